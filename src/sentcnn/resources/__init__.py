@@ -1,0 +1,1 @@
+"""Word vectors and data sets: the catalogue, downloads and the cache."""
