@@ -1,0 +1,61 @@
+"""sentcnn fetch"""
+
+from dataclasses import astuple
+from pathlib import Path
+
+import click
+
+
+@click.command("fetch")
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option(
+    "-o",
+    "--output",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Also write each data set into DIR as label<TAB>text files.",
+)
+@click.option("--force", is_flag=True, help="Fetch again what is already cached.")
+@click.option("--remove", is_flag=True, help="Delete each NAME from the cache instead.")
+@click.option(
+    "--from",
+    "source",
+    type=click.Path(path_type=Path),
+    metavar="PATH",
+    help="Take the vectors NAME from a file that you already have.",
+)
+def command(
+    names: tuple[str, ...], folder: Path | None, force: bool, remove: bool, source: Path | None
+) -> None:
+    """Download word vectors and the paper's data sets.
+
+    With no NAME, list them all and show which are cached. SENTCNN_CACHE moves the cache, and
+    SENTCNN_MIRROR is a base URL to download from in place of the usual hosts.
+    """
+    if not names and (folder or force or remove or source):
+        raise click.UsageError("give a NAME. To list the names, run: sentcnn fetch")
+    if remove and (folder or force or source):
+        raise click.UsageError("--remove goes with no other option.")
+    if source and (folder or len(names) > 1):
+        raise click.UsageError("--from takes one NAME and no -o.")
+
+    from sentcnn.cli.display import Display, print_table
+    from sentcnn.resources import cache, fetch
+
+    if not names:
+        headers = ["name", "what", "size", "cached", "credit", "terms"]
+        print_table(headers, [list(astuple(item)) for item in fetch.listing()])
+        click.echo(f"Cache: {cache.cache_folder()}")
+        return
+    written: list[Path] = []
+    with Display() as display:
+        if remove:
+            for name in names:
+                fetch.remove(name, display)
+        elif source:
+            fetch.register(names[0], source, display, force)
+        else:
+            written = fetch.fetch_all(names, folder, display, force)
+    for path in written:
+        click.echo(path)

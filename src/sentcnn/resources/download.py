@@ -1,0 +1,122 @@
+"""Downloading one catalogue file: resumed, retried and checked."""
+
+import http.client
+import os
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+from sentcnn.errors import SentCNNError
+from sentcnn.listener import Listener
+from sentcnn.resources import cache
+from sentcnn.resources.catalogue import RemoteFile
+
+TIMEOUT = 30.0  # seconds of silence from the server
+PAUSES = (1.0, 2.0, 4.0, 8.0)  # seconds before each retry; a try that gains bytes starts them anew
+PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+CHUNK = 1 << 18
+
+
+class WrongFile(Exception):
+    """The server's bytes are not the catalogue's."""
+
+
+def download(file: RemoteFile, listener: Listener, force: bool = False) -> Path:
+    """Bring `file` into the cache unless it is there, and return its path."""
+    path = cache.download_path(file)
+    partial = cache.partial_path(path)
+    with cache.locked(path, listener):
+        if not force and cache.matches(path, file):
+            return path
+        url = _address(file)
+        cache.check_space(file.size - cache.size_on_disk(partial), f"downloading {file.name}")
+        try:
+            _complete(url, file, partial, listener)
+        except WrongFile as error:
+            cache.delete(partial)
+            raise SentCNNError(
+                f"{url} is not the expected file: {error}. It was discarded. "
+                "Try again, or set SENTCNN_MIRROR to a server with a true copy."
+            ) from error
+        partial.replace(path)
+    return path
+
+
+def _address(file: RemoteFile) -> str:
+    mirror = os.environ.get("SENTCNN_MIRROR")
+    if not mirror:
+        return file.url
+    if not mirror.startswith(("http://", "https://", "file://")):
+        raise SentCNNError(
+            f"SENTCNN_MIRROR is {mirror!r}, not a URL. Begin it with https://, http:// or file://."
+        )
+    return f"{mirror.rstrip('/')}/{file.name}"
+
+
+def _complete(url: str, file: RemoteFile, partial: Path, listener: Listener) -> None:
+    """Make `partial` the whole, right file."""
+    inherited = cache.size_on_disk(partial)
+    _transfer_with_retries(url, file, partial, listener)
+    if cache.matches(partial, file):
+        return
+    if not inherited:
+        raise WrongFile("its SHA-256 differs from the catalogue's")
+    listener.notice(f"The resumed {file.name} fails its SHA-256 check. Starting it again.")
+    cache.delete(partial)
+    _complete(url, file, partial, listener)
+
+
+def _transfer_with_retries(url: str, file: RemoteFile, partial: Path, listener: Listener) -> None:
+    furthest, failures = cache.size_on_disk(partial), 0
+    while cache.size_on_disk(partial) < file.size:
+        try:
+            _transfer(url, file, partial, listener)
+        except (OSError, http.client.HTTPException, ValueError) as error:
+            if cache.size_on_disk(partial) > furthest:
+                furthest, failures = cache.size_on_disk(partial), 0
+            cause = " ".join(_cause(error).split())
+            if failures == len(PAUSES) or not _may_pass(error):
+                raise SentCNNError(
+                    f"cannot download {url}: {cause}. Check the connection, the proxy variables "
+                    "and SENTCNN_MIRROR, then run the command again: it resumes."
+                ) from error
+            listener.notice(f"{file.name}: {cause}. Trying again in {PAUSES[failures]:g} s.")
+            time.sleep(PAUSES[failures])
+            failures += 1
+
+
+def _transfer(url: str, file: RemoteFile, partial: Path, listener: Listener) -> None:
+    """Ask once for the bytes that `partial` lacks, and append those that arrive."""
+    done = cache.size_on_disk(partial)
+    headers = {"User-Agent": "sentcnn"} | ({"Range": f"bytes={done}-"} if done else {})
+    opener = urllib.request.build_opener()  # a new one, so it reads today's proxy variables
+    with opener.open(urllib.request.Request(url, headers=headers), timeout=TIMEOUT) as response:
+        if response.status != 206:  # the server ignores Range and sends the file from its start
+            done = 0
+        length = response.headers.get("Content-Length", "")
+        if response.status != 206 and length.isdecimal() and int(length) != file.size:
+            raise WrongFile(f"it has {int(length):,} bytes, not {file.size:,}")
+        # Bytes already here are written over, not dropped, in case this try ends sooner.
+        with partial.open("r+b" if partial.exists() else "wb") as output:
+            output.seek(done)
+            while done < file.size:
+                listener.progress(f"Downloading {file.name}", done, file.size, in_bytes=True)
+                chunk = response.read1(min(CHUNK, file.size - done))
+                if not chunk:
+                    raise ConnectionError(f"the connection closed after {done:,} bytes")
+                done += output.write(chunk)
+                output.flush()  # so that a kill loses nothing
+    listener.progress(f"Downloading {file.name}", done, file.size, in_bytes=True)
+
+
+def _may_pass(error: Exception) -> bool:
+    if isinstance(error, urllib.error.HTTPError):
+        return error.code in PASSING_STATUSES
+    return not isinstance(error, ValueError | http.client.InvalidURL)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, urllib.error.HTTPError):
+        return f"the server answered {error.code} {error.reason}"
+    return str(error.reason if isinstance(error, urllib.error.URLError) else error)

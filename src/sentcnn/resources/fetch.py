@@ -1,0 +1,158 @@
+"""Filling, listing and emptying the cache."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sentcnn.atomic import replacing
+from sentcnn.errors import SentCNNError
+from sentcnn.listener import QUIET, Listener
+from sentcnn.resources import cache, store
+from sentcnn.resources.catalogue import DATASETS, NAMES, VECTORS, look_up
+from sentcnn.resources.datasets import load_dataset
+from sentcnn.resources.download import download
+from sentcnn.resources.vectors import import_vectors, imports_of
+
+
+@dataclass(frozen=True)
+class Item:
+    """A line of the listing."""
+
+    name: str
+    about: str
+    size: str
+    cached: str
+    credit: str = ""
+    terms: str = ""
+
+
+def fetch(name: str, listener: Listener = QUIET, force: bool = False) -> None:
+    """Make a catalogue entry ready for use. What is cached needs no network, unless forced."""
+    entry = look_up(name)
+    if cache.is_cached(name) and not force:
+        return
+    if name in VECTORS:
+        _fetch_vectors(name, listener, force)
+    else:
+        for file in entry.files:
+            download(file, listener, force)
+
+
+def fetch_all(
+    names: Sequence[str], folder: Path | None, listener: Listener = QUIET, force: bool = False
+) -> list[Path]:
+    """Fetch each name and, given a folder, write the data sets there. Returns the files written."""
+    for name in names:
+        look_up(name)  # a misspelt last name should not wait for the first one's download
+    if folder is not None:
+        folder.mkdir(parents=True, exist_ok=True)
+    written = []
+    for name in dict.fromkeys(names):
+        fetch(name, listener, force)
+        listener.notice(f"{name} is in the cache.")
+        if folder is not None and name in DATASETS:
+            written += write_tsv(name, folder)
+        elif folder is not None:
+            listener.notice(f"Only data sets are written to {folder}. Use --vectors {name}.")
+    return written
+
+
+def _fetch_vectors(name: str, listener: Listener, force: bool) -> None:
+    entry, folder = VECTORS[name], cache.store_path(name)
+    (file,) = entry.files
+    with cache.locked(folder, listener):
+        if cache.is_cached(name) and not force:  # another process fetched it meanwhile
+            return
+        cache.delete(cache.partial_path(folder))  # a killed import may hold the space needed
+        archive = cache.download_path(file)
+        here = max(map(cache.size_on_disk, (archive, cache.partial_path(archive))))
+        cache.check_space(file.size - here + entry.words * entry.size * 4, f"fetching {name}")
+        import_vectors(download(file, listener, force), folder, listener)
+        cache.delete(archive)
+
+
+def register(name: str, path: Path, listener: Listener = QUIET, force: bool = False) -> None:
+    """Import a file that the user already has as the catalogue's vectors `name`."""
+    if name not in VECTORS:
+        raise SentCNNError(
+            f"--from is for vectors, not {name!r}. Name one of: {', '.join(VECTORS)}."
+        )
+    if not path.is_file():
+        raise SentCNNError(f"{path} is not a file. Give --from the path of a vector file.")
+    entry, folder = VECTORS[name], cache.store_path(name)
+    with cache.locked(folder, listener):
+        if cache.is_cached(name) and not force:
+            listener.notice(f"{name} is already in the cache. Add --force to replace it.")
+            return
+        import_vectors(path, folder, listener)
+    # Copies are packed in several ways, so no checksum can tell whether this is the real one.
+    vectors = store.WordVectors(folder)
+    if (len(vectors), vectors.size) != (entry.words, entry.size):
+        listener.notice(
+            f"{path} has {len(vectors):,} words of size {vectors.size}; "
+            f"the published {name} has {entry.words:,} of size {entry.size}."
+        )
+    listener.notice(f"{name} is in the cache.")
+
+
+def write_tsv(name: str, folder: Path) -> list[Path]:
+    """Write a fetched data set as NAME.tsv, or as one file for each of its standard splits."""
+    splits = {split: rows for split, rows in vars(load_dataset(name)).items() if rows is not None}
+    paths = []
+    for split, examples in splits.items():
+        paths.append(folder / (f"{name}.{split}.tsv" if len(splits) > 1 else f"{name}.tsv"))
+        with replacing(paths[-1]) as file:
+            file.write(b"label\ttext\n")
+            for (label,), text in zip(examples.labels, examples.texts, strict=True):
+                file.write(f"{label}\t{_field(text)}\n".encode())
+    return paths
+
+
+def _field(text: str) -> str:
+    # Readers take a leading quote for quoting, so such a text must be quoted to keep it.
+    return '"' + text.replace('"', '""') + '"' if text.startswith('"') else text
+
+
+def remove(name: str, listener: Listener = QUIET) -> None:
+    """Free the space of a catalogue entry, or of the import of the vector file at a path."""
+    if name in NAMES:
+        files = look_up(name).files
+        paths = [cache.store_path(name), *map(cache.download_path, files)]
+        # SST-1 and SST-2 are one download, so they go together.
+        name = " and ".join(other for other in NAMES if look_up(other).files == files)
+    else:
+        paths = [imports_of(Path(name))]
+    freed = 0
+    for path in paths:
+        with cache.locked(path, listener):
+            freed += cache.delete(*path.parent.glob(f"{path.name}*"))  # unfinished parts too
+    if freed:
+        listener.notice(f"Removed {name} from the cache, freeing {cache.readable_size(freed)}.")
+    elif paths[0].name in NAMES:
+        listener.notice(f"The cache holds nothing of {name}.")
+    else:
+        raise SentCNNError(
+            f"{name!r} is neither in the catalogue nor an imported file. "
+            "To list both, run: sentcnn fetch"
+        )
+
+
+def listing() -> list[Item]:
+    """The catalogue, and then the user's own vector files that have been imported."""
+    items = []
+    for name in NAMES:
+        entry = look_up(name)
+        size = cache.readable_size(entry.download_size)
+        items.append(Item(name, entry.about, size, _state(name), entry.credit, entry.terms))
+    for folder in sorted(cache.store_path("file").parent.glob("file-*")):
+        if store.is_whole(folder):
+            size = cache.readable_size(cache.size_on_disk(folder))
+            items.append(Item(store.describe(folder)["source"], "your vectors", size, "yes"))
+    return items
+
+
+def _state(name: str) -> str:
+    if cache.is_cached(name):
+        return "yes"
+    paths = [cache.download_path(file) for file in look_up(name).files]
+    return "partly" if any(p.exists() or cache.partial_path(p).exists() for p in paths) else "no"

@@ -1,0 +1,78 @@
+"""Opening word vectors by name or path. A file is imported into the cache at its first use."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from sentcnn.errors import SentCNNError
+from sentcnn.listener import QUIET, Listener
+from sentcnn.resources import cache
+from sentcnn.resources.catalogue import VECTORS
+from sentcnn.resources.store import StoreWriter, WordVectors, is_whole
+
+__all__ = ["WordVectors", "import_vectors", "imports_of", "open_vectors"]
+
+
+def open_vectors(source: str | Path, listener: Listener = QUIET) -> WordVectors:
+    """Open a vector file or, if there is no such file, fetched vectors. Never uses the network."""
+    path, name = Path(source).expanduser(), str(source)
+    if path.is_file():
+        return _open_file(path, listener)
+    if name not in VECTORS:
+        problem = "is not a regular file" if path.exists() else "does not exist"
+        raise SentCNNError(
+            f"{name} {problem}. Give the path of a vector file, or one of: {', '.join(VECTORS)}."
+        )
+    if not cache.is_cached(name):
+        size = cache.readable_size(VECTORS[name].download_size)
+        raise SentCNNError(
+            f"the {name} vectors ({size}) are not in the cache. Run: sentcnn fetch {name}"
+        )
+    return WordVectors(cache.store_path(name))
+
+
+def import_vectors(path: Path, folder: Path, listener: Listener) -> None:
+    """Make `folder` the store of a vector file. The caller holds the lock."""
+    from sentcnn.resources.vector_files import read_vectors  # gensim takes a second to import
+
+    partial = cache.partial_path(folder)
+    cache.delete(partial)  # left by a killed import
+    try:
+        with StoreWriter(partial) as writer:
+            read_vectors(path, writer.add, listener)
+            writer.finish(source=str(path.resolve()))
+        cache.delete(folder)
+        partial.rename(folder)
+    except SentCNNError:
+        raise
+    except ValueError as error:
+        raise SentCNNError(
+            f"cannot read the vectors in {path}: {error}. "
+            "Give a whole word2vec, GloVe, .vec or gensim file."
+        ) from error
+    finally:
+        cache.delete(partial)
+
+
+def imports_of(path: Path) -> Path:
+    """The name that all stores of the file at `path` begin with, and that locks them."""
+    return cache.store_path(f"file-{_short_hash(os.fsencode(path.resolve()))}")
+
+
+def _open_file(path: Path, listener: Listener) -> WordVectors:
+    # Each state of the file has a folder of its own, so no reader sees its store change.
+    status = path.stat()
+    state = _short_hash(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}".encode())
+    stem = imports_of(path)
+    folder = stem.with_name(f"{stem.name}-{state}")
+    if not is_whole(folder):
+        with cache.locked(stem, listener):
+            if not is_whole(folder):  # another process may have imported it meanwhile
+                cache.delete(*stem.parent.glob(f"{stem.name}-*"))
+                listener.notice(f"Importing {path} into the cache. Later runs skip this step.")
+                import_vectors(path, folder, listener)
+    return WordVectors(folder)
+
+
+def _short_hash(contents: bytes) -> str:
+    return hashlib.sha256(contents).hexdigest()[:16]
