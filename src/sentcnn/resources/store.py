@@ -69,7 +69,7 @@ class WordVectors:
         with (self.folder / "vectors.f32").open("rb", buffering=0) as file:
             for vector, offset in zip(vectors, (rows * self.size * 4).tolist(), strict=True):
                 file.seek(offset)
-                file.readinto(vector)
+                file.readinto(vector.data)
         vectors *= self._scale
         return vectors
 

@@ -91,7 +91,7 @@ def _read_word2vec(path: Path, head: bytes, add: Add, listener: Listener) -> Non
     class Relay(KeyedVectors):  # type: ignore[misc]
         """Hands on each row that gensim parses, so that they are never all in memory."""
 
-        def add_vector(self, word: str, vector: Any) -> None:
+        def add_vector(self, word: str, vector: Any) -> int:
             self.next_index += 1
             if len(vector) != size:
                 raise ValueError(
@@ -101,6 +101,7 @@ def _read_word2vec(path: Path, head: bytes, add: Add, listener: Listener) -> Non
             if self.next_index % 1000 == 1:
                 listener.progress(task, min(file.tell(), length - 1), length, in_bytes=True)
             add(word, vector)
+            return self.next_index - 1
 
         def set_vecattr(self, *attribute: object) -> None:
             """Drops the word counts that gensim makes up."""
