@@ -1,0 +1,39 @@
+"""The words that hint at what a column holds."""
+
+# ruff: noqa: SIM905 (a list literal would take a line for each word)
+import re
+import unicodedata
+
+TEXT_NAMES = frozenset(
+    "text texts sentence sentences document doc review reviews comment comments message body "
+    "content tweet utterance query question answer description title subject summary headline "
+    "phrase feedback input texte texto satz 문장 리뷰 내용 文本 评论 本文 текст".split()
+)
+LABEL_NAMES = frozenset(
+    "label labels class classes category categories target intent sentiment polarity topic topics "
+    "tag tags emotion emotions rating stars type klasse kategorie catégorie categoría etiqueta "
+    "라벨 레이블 분류 标签 类别 ラベル метка".split()
+)
+USUAL_LABELS = frozenset("pos neg positive negative neutral spam ham true false".split())
+# Without "a" and "it", which are also a grade and a language code.
+SENTENCE_OPENERS = frozenset(
+    "the an i i'm we you he she they this that these there it's my our what how why when where who "
+    "which is are was do does did can if in and but please".split()
+)
+NUMBER = re.compile(r"[-+]?\d[\d.,]*")
+
+
+def fold(word: str) -> str:
+    """One form for spellings that differ only in letter case, spacing or Unicode composition."""
+    return " ".join(unicodedata.normalize("NFC", word).lstrip("\ufeff").casefold().split())
+
+
+def is_named(name: str, names: frozenset[str]) -> bool:
+    """Whether a short column name ends in one of `names`: `reviewText` does, `review_id` not."""
+    words = re.findall(r"[^\W\d_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:100])))
+    return 0 < len(words) <= 3 and words[-1] in names
+
+
+def looks_like_label(word: str) -> bool:
+    """Whether a folded word is one that labels rows and seldom opens a sentence."""
+    return word in USUAL_LABELS or bool(NUMBER.fullmatch(word) or re.search(r"\w[_:]\w", word))
