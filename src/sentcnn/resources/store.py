@@ -9,6 +9,7 @@ Caches outlive releases: a change to any of this needs a new VERSION, and a read
 """
 
 import hashlib
+import itertools
 import json
 import os
 from collections.abc import Iterable, Iterator
@@ -24,6 +25,7 @@ VERSION = 1
 WORD2VEC_STD = 0.15
 SCALE_ROWS = 100_000  # rare words' vectors are unlike those that a model uses
 BLOCK_VALUES = 1 << 20
+READ_ROWS = 64
 
 
 class WordVectors:
@@ -64,12 +66,18 @@ class WordVectors:
         rows = np.asarray(rows, np.int64)
         if len(rows) and not 0 <= rows.min() <= rows.max() < len(self):
             raise IndexError(f"rows must be from 0 to {len(self) - 1}")
-        vectors = np.empty((len(rows), self.size), "<f4")
-        # A memory map would bring in each row's neighbours too: for scattered rows, gigabytes.
-        with (self.folder / "vectors.f32").open("rb", buffering=0) as file:
-            for vector, offset in zip(vectors, (rows * self.size * 4).tolist(), strict=True):
-                file.seek(offset)
-                file.readinto(vector.data)
+        vectors = np.empty((len(rows), self.size), np.float32)
+        order = np.argsort(rows)
+        rows = rows[order]
+        edges = np.flatnonzero(np.diff(rows // READ_ROWS, prepend=-1)).tolist()
+        # Rows that lie close together share a read. A memory map would bring in far more of each
+        # row's neighbours: for scattered rows, gigabytes.
+        with (self.folder / "vectors.f32").open("rb") as file:
+            for start, stop in itertools.pairwise([*edges, len(rows)]):
+                first, last = rows.item(start), rows.item(stop - 1)
+                file.seek(first * self.size * 4)
+                span = np.frombuffer(file.read((last + 1 - first) * self.size * 4), "<f4")
+                vectors[order[start:stop]] = span.reshape(-1, self.size)[rows[start:stop] - first]
         vectors *= self._scale
         return vectors
 
