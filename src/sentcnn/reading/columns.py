@@ -9,8 +9,8 @@ from sentcnn.errors import SentCNNError
 from sentcnn.reading.header import Header, values_at
 from sentcnn.reading.words import LABEL_NAMES, TEXT_NAMES, USUAL_LABELS, fold, is_named
 
-# Numbers, dates, times, identifiers and addresses.
-CODE = re.compile(r"[-+\d.,:/ ]+|(?=\S*[\d@/])[!-~]+")
+FIGURES = re.compile(r"[-+\d.,:/ ]+")  # numbers, dates and times
+CODE = re.compile(r"(?=\S*[\d@/])[!-~]+")  # identifiers and addresses
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,9 @@ class Column:
 
     def mean(self, measure: Callable[[str], float]) -> float:
         return fmean(map(measure, self.values or [""]))
+
+    def matches(self, pattern: re.Pattern[str]) -> bool:
+        return self.mean(lambda value: bool(pattern.fullmatch(value))) > 0.5
 
     def holds(self, labels: Collection[str]) -> bool:
         """Whether most cells are one of `labels`, or a list that starts with one."""
@@ -58,18 +61,23 @@ def asked_column(columns: list[Column], value: str | None, flag: str, name: str)
 
 
 def choose_text(columns: list[Column], known_labels: Collection[str], name: str) -> Column:
-    found = _narrow(columns, lambda c: bool(c.values))
+    found = [c for c in columns if c.values or fold(c.name) == "text"] or columns
     pair = len(found) == 2  # then one is the label, and a small difference settles which
     found = _narrow(
         found,
         lambda c: fold(c.name) == "text",
         lambda c: not is_named(c.name, LABEL_NAMES),
         lambda c: not c.holds(known_labels),
-        lambda c: c.mean(lambda v: any(map(str.isalpha, v))) > 0.5,
+        lambda c: not c.matches(FIGURES),
         lambda c: is_named(c.name, TEXT_NAMES),
         lambda c: not c.holds(USUAL_LABELS),
-        lambda c: not _is_identifier(c),
+        lambda c: not (c.matches(CODE) and 2 * c.distinct > len(c.values)),
     )
+    if found[0].matches(FIGURES) and fold(found[0].name) != "text":
+        raise SentCNNError(
+            f"{name}: found no column of texts among {', '.join(map(str, columns[:30]))}. "
+            "Add one, or choose one with --text-column."
+        )
     variety = max(c.distinct for c in found)
     if not (pair and all(c.distinct > 0.9 * len(c.values) for c in found)):
         found = _narrow(found, lambda c: c.distinct >= variety * (1 if pair else 0.5))
@@ -93,12 +101,6 @@ def choose_label(columns: list[Column], known_labels: Collection[str], name: str
         lambda c: 2 * c.distinct <= len(c.values),
     )
     return _only(found, "label", name)
-
-
-def _is_identifier(column: Column) -> bool:
-    """Codes that seldom repeat; a word with a digit in it may well be a label or a short text."""
-    coded = column.mean(lambda value: bool(CODE.fullmatch(value))) > 0.5
-    return coded and 2 * column.distinct > len(column.values)
 
 
 def _narrow(columns: list[Column], *tests: Callable[[Column], bool]) -> list[Column]:

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, product
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -14,10 +14,11 @@ from typing import Any
 from sentcnn.errors import SentCNNError, import_extra
 from sentcnn.listener import Listener
 from sentcnn.reading.lines import MAX_LINE, decode_lines, display_name, read_blocks
-from sentcnn.reading.words import fold, looks_like_label
+from sentcnn.reading.words import TEXT_NAMES, fold, looks_like_label
 
 Row = tuple[int, list[str]]  # the number of the line it starts on, and its cells
 
+PLAIN = "plain lines"
 DELIMITED = {"\t": "TSV", ";": "CSV with semicolons", ",": "CSV"}  # the rarest in prose first
 TSV_CELL = re.compile(r'\t(?: *"((?:[^"]|"")*+)" *(?=\t|$)|([^\t]*))')
 QUOTED_CELL = re.compile(r'(?<![^,;\t\n]) *"(?:[^"]|"")*+"(?![^,;\t\n])')
@@ -65,7 +66,7 @@ def open_table(source: str | Path, encoding: str | None, listener: Listener) -> 
         return Table("fastText", _fasttext_rows(lines), ["label", "text"])
     delimiter = _find_delimiter(sample, suffix)
     if delimiter is None:
-        return Table("plain lines", ((number, [line]) for number, line in enumerate(lines, 1)))
+        return Table(PLAIN, ((number, ["\t".join(cells)]) for number, cells in _tsv_rows(lines)))
     if delimiter == "\t":
         return Table("TSV", _tsv_rows(lines))
     return Table(DELIMITED[delimiter], _csv_rows(lines, delimiter, name, listener))
@@ -96,6 +97,10 @@ def _find_delimiter(sample: list[str], suffix: str) -> str | None:
     marks = [mark for mark in DELIMITED if _most(mark in line for line in lines)]
     if suffix == ".csv":
         return max(marks or ",;", key=regularity)
+    for line, mark in product(sample[:5], DELIMITED):  # a header such as `id,text` settles it
+        names = [fold(cell).strip('"') for cell in line.split(mark)]
+        if len(names) > 1 and TEXT_NAMES.intersection(names) and " " not in "".join(names):
+            return mark
     if not marks:
         return None
     mark = max(marks, key=regularity)
@@ -174,8 +179,8 @@ def _excel_rows(blocks: Iterable[bytes], name: str, listener: Listener) -> Itera
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             for sheet in book:
                 sheet.reset_dimensions()  # some writers understate them, which would lose rows
-            sheets = [sheet for sheet in book if any(any(row) for row in sheet.values)]
-            sheets.sort(key=lambda sheet: (sheet.sheet_state != "visible", sheet != book.active))
+            sheets = [s for s in book if s.sheet_state == "visible" and _fullness(s)]
+            sheets.sort(key=_fullness, reverse=True)  # not a cover sheet, or a list of the labels
             if len(sheets) > 1:
                 listener.notice(f"{name}: read only sheet {sheets[0].title!r} of {len(sheets)}")
             for number, values in enumerate(sheets[0].values if sheets else [], 1):
@@ -184,6 +189,10 @@ def _excel_rows(blocks: Iterable[bytes], name: str, listener: Listener) -> Itera
             raise SentCNNError(
                 f"{name} is a zip file but not a readable .xlsx workbook. Unpack or save it again."
             ) from error
+
+
+def _fullness(sheet: Any) -> int:
+    return sum(value is not None for row in islice(sheet.values, 200) for value in row)
 
 
 def _parquet_rows(blocks: Iterable[bytes], name: str, names: list[str]) -> Iterator[Row]:

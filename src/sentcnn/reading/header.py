@@ -10,7 +10,7 @@ from statistics import fmean
 from sentcnn.errors import SentCNNError
 from sentcnn.listener import Listener
 from sentcnn.reading.formats import DELIMITED, Row, Table, some_lines
-from sentcnn.reading.words import LABEL_NAMES, NUMBER, TEXT_NAMES, fold, is_named
+from sentcnn.reading.words import LABEL_NAMES, NUMBER, TEXT_NAMES, USUAL_LABELS, fold, is_named
 
 SAMPLE_ROWS = 2000
 MAX_TITLE_ROWS = 30
@@ -101,9 +101,9 @@ def _header_index(
     top = ((index, cells) for index, (_, cells) in enumerate(rows) if filled(cells))
     full: list[tuple[int, list[tuple[str, list[str]]]]] = []
     for index, cells in islice(top, MAX_TITLE_ROWS):
-        words = set(map(fold, cells)).difference(known_labels)
-        familiar = words & asked or (words & TEXT_NAMES and words & LABEL_NAMES)
-        if familiar and filled(cells) >= min(usual, 2):
+        words = [cell for cell in cells if fold(cell) not in known_labels]
+        familiar = _has_name(words, TEXT_NAMES) and _has_name(words, LABEL_NAMES)
+        if (familiar or asked.intersection(map(fold, cells))) and filled(cells) >= min(usual, 2):
             return index
         if filled(cells) + (not cells[0].strip()) >= usual:  # pandas leaves its index unnamed
             others = [
@@ -116,26 +116,32 @@ def _header_index(
     return full[0][0] if full and _stands_out(full[0][1], known_labels) else None
 
 
+def _has_name(cells: list[str], names: frozenset[str]) -> bool:
+    """Only single words count here: "a fair review" is a text, and `user_review` a name."""
+    return any(len(cell.split()) == 1 and is_named(cell, names) for cell in cells)
+
+
 def _stands_out(pairs: list[tuple[str, list[str]]], known_labels: Collection[str]) -> bool:
     """Whether a row is a header, given each of its cells with the other values in that column."""
     if len(pairs) > 1 and all(cell == str(i) for i, (cell, _) in enumerate(pairs)):
         return True  # pandas numbers the columns that have no name
-    if len(pairs) == 1 and is_named(pairs[0][0], TEXT_NAMES):
+    if len(pairs) == 1 and _has_name([pairs[0][0]], TEXT_NAMES):
         return True
-    if any(NUMBER.fullmatch(c) or fold(c) in known_labels or fold(c) in col for c, col in pairs):
+    labels = USUAL_LABELS.union(known_labels)
+    if any(NUMBER.fullmatch(c) or fold(c) in labels or fold(c) in col for c, col in pairs):
         return False
     pairs = [(cell, column) for cell, column in pairs if column]
     if len(pairs) < 2:
         return False
     pairs.sort(key=lambda pair: fmean(map(len, pair[1])))
     *others, (over_texts, texts) = pairs
-    if is_named(over_texts, TEXT_NAMES) or any(is_named(c, LABEL_NAMES) for c, _ in others):
+    if _has_name([over_texts], TEXT_NAMES) or _has_name([c for c, _ in others], LABEL_NAMES):
         return True
     if any(len(column) > 2 and all(map(NUMBER.fullmatch, column)) for _, column in pairs):
         return True
     # A new value above a few repeated ones may be a rare class, so its text must be odd too.
     return (
-        any(2 * len(set(column)) <= len(column) for _, column in others)
+        any(2 * len(set(column) - labels) <= len(column) for _, column in others)
         and len(over_texts.split()) <= 2
         and fmean(len(text.split()) > 2 or len(text) > 2 * len(over_texts) for text in texts) > 0.9
     )

@@ -2,14 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sentcnn.errors import SentCNNError
 from sentcnn.listener import QUIET, Listener
 from sentcnn.reading.columns import Column, asked_column, choose_label, choose_text, make_columns
 from sentcnn.reading.folders import read_folder
-from sentcnn.reading.formats import Row, Table, open_table, some_lines
+from sentcnn.reading.formats import PLAIN, Row, Table, open_table, some_lines
 from sentcnn.reading.header import filled, find_header, fit_rows, sample_rows
 from sentcnn.reading.labels import resolve_labels
 from sentcnn.reading.lines import check_length, display_name
@@ -40,22 +40,23 @@ def read_labelled(
         return read_folder(Path(source), layout.encoding, known_labels, listener)
     name, known = display_name(source), set(map(fold, known_labels))
     table = open_table(source, layout.encoding, listener)
-    if table.format == "plain lines":
+    if table.format == PLAIN:
         split = ((number, [*line.split(None, 1), "", ""][:2]) for number, (line,) in table.rows)
         table = Table(FIRST_WORD, split)
     rows = [(number, cells[:]) for number, cells in table.rows]  # a copy drops spare room and JSON
     flags = layout.text_column, layout.label_column
     header = find_header(table, rows, flags, known, name, listener)
+    if len(header.names) < 2:
+        raise SentCNNError(f"{name} has one column, so no labels. Put them in a second column.")
     rows = list(fit_rows(table, header, rows[header.start :], name, listener))
     if not (sample := sample_rows(rows)):
         raise SentCNNError(f"{name} has a header but no rows. Check that it is the right file.")
 
     columns = make_columns(header, sample)
-    if table.format == FIRST_WORD and flags == (None, None):
-        label, text = columns
-        _check_first_words(label, known, name)
-    else:
-        text, label = _choose_columns(columns, layout, known, name)
+    if table.format == FIRST_WORD and layout.label_column is None:
+        _check_first_words(columns[0], known, name)
+        layout = replace(layout, text_column=layout.text_column or "2")
+    text, label = _choose_columns(columns, layout, known, name)
     listener.notice(f"{name}: {header.description}; text in {text}, label in {label}")
 
     cells = Counter(row[label.index] for _, row in rows)
@@ -76,8 +77,6 @@ def _choose_columns(
 ) -> tuple[Column, Column]:
     text = asked_column(columns, layout.text_column, "--text-column", name)
     label = asked_column(columns, layout.label_column, "--label-column", name)
-    if len(columns) < 2:
-        raise SentCNNError(f"{name} has only one column. Give each text a label in a second one.")
     if text and text is label:
         raise SentCNNError(f"--text-column and --label-column both give {text}. Change one.")
     text = text or choose_text([c for c in columns if c is not label], known, name)

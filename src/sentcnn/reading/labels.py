@@ -26,11 +26,12 @@ def resolve_labels(
     known = {fold(label): label for label in known_labels}
     classes, merged = {}, []
     for key, counts in sorted(spellings.items()):
-        # Ties go by the alphabet, so that the order of the rows does not matter.
-        commonest = max(sorted(counts), key=counts.__getitem__)
-        chosen = known.get(key) or " ".join(commonest.split())
+        tidy: Counter[str] = Counter()
+        for label in sorted(counts):  # ties go by the alphabet, not by the order of the rows
+            tidy[" ".join(label.split())] += counts[label]
+        chosen = known.get(key) or tidy.most_common(1)[0][0]
         classes.update(dict.fromkeys(counts, chosen))
-        if len(counts) > 1 or commonest.strip() != chosen:
+        if len(counts) > 1 or chosen not in tidy:
             merged += [f"{label!r} as {chosen!r}" for label in sorted(counts) if label != chosen]
     if merged:
         more = f" and {len(merged) - 5:,} more" if len(merged) > 5 else ""

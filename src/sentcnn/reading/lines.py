@@ -68,7 +68,7 @@ def decode_lines(blocks: Iterable[bytes], name: str, encoding: str | None) -> It
         if count == 0:
             text = text.removeprefix("\ufeff")
             end = "\r" if "\r" in text[:-2] and "\n" not in text[:-1] else "\n"
-            if "\0" in text[: text.find(end) + 2 or None]:  # UTF-16 can pass for UTF-8 with NULs
+            if text[:1000].count("\0") > 1 + text[:1000].count(end):  # UTF-16 can pass for UTF-8
                 raise undecodable(1)
         *lines, rest = text.split(end)
         count += len(lines)
