@@ -47,6 +47,13 @@ def zipped(members):
     return buffer.getvalue()
 
 
+def zip_with_field(offset, value):
+    """A zip with one byte of its directory entry changed."""
+    contents = bytearray(zipped({"a.vec": as_text()}))
+    contents[contents.rindex(b"PK\x01\x02") + offset] = value
+    return contents
+
+
 def with_value(value):
     values = VALUES.copy()
     values[2, 3] = value
@@ -136,6 +143,8 @@ BAD_FILES = {
     "altered gzip": (gzip.compress(as_binary())[:-8] + bytes(8), "damaged.*CRC"),
     "cut zip": (zipped({"a.vec": as_text()})[:-30], "damaged or cut short"),
     "zip of several": (zipped({"50d.txt": "a 1", "100d.txt": "a 1"}), "zip of 2 files"),
+    "zip with a password": (zip_with_field(8, 1), "password"),
+    "Deflate64 zip": (zip_with_field(10, 9), "unusual compression"),
     "NaN, binary": (as_binary(values=with_value(np.nan)), "'Paris' holds NaN"),
     "NaN, text": (as_text(values=with_value(np.nan)), "'Paris' holds NaN"),
     "too large for float32": (b"a 1 1e99\n", "'a' holds NaN or infinity"),

@@ -30,7 +30,6 @@ def download(file: RemoteFile, listener: Listener, force: bool = False) -> Path:
         if not force and cache.matches(path, file):
             return path
         url = _address(file)
-        cache.check_space(file.size - cache.size_on_disk(partial), f"downloading {file.name}")
         try:
             _complete(url, file, partial, listener)
         except WrongFile as error:
@@ -70,9 +69,12 @@ def _complete(url: str, file: RemoteFile, partial: Path, listener: Listener) -> 
 def _transfer_with_retries(url: str, file: RemoteFile, partial: Path, listener: Listener) -> None:
     furthest, failures = cache.size_on_disk(partial), 0
     while cache.size_on_disk(partial) < file.size:
+        cache.check_space(file.size - cache.size_on_disk(partial), f"downloading {file.name}")
         try:
             _transfer(url, file, partial, listener)
         except (OSError, http.client.HTTPException, ValueError) as error:
+            if isinstance(error, urllib.error.HTTPError) and error.code == 416:
+                raise WrongFile("it is shorter than the part already downloaded") from error
             if cache.size_on_disk(partial) > furthest:
                 furthest, failures = cache.size_on_disk(partial), 0
             cause = " ".join(_cause(error).split())

@@ -56,9 +56,10 @@ class WordVectors:
         for spell in (str, str.lower, str.capitalize, str.upper):
             missing = np.flatnonzero(rows < 0)
             wanted = _as_numbers(_hash(_encode(spell(tokens[i]))) for i in missing.tolist())
-            places = np.searchsorted(hashes, wanted).clip(max=len(self) - 1)
-            found = hashes[places] == wanted
-            rows[missing[found]] = row_of_hash[places[found]]
+            order = np.argsort(wanted)  # searching in order is kinder to the processor's cache
+            places = np.searchsorted(hashes, wanted[order]).clip(max=len(self) - 1)
+            found = hashes[places] == wanted[order]
+            rows[missing[order[found]]] = row_of_hash[places[found]]
         return rows
 
     def take(self, rows: ArrayLike) -> NDArray[np.float32]:
@@ -180,7 +181,7 @@ def is_whole(folder: Path) -> bool:
 
 
 def _encode(word: str) -> bytes:
-    return word.encode(errors="backslashreplace")  # a lone surrogate is no reason to fail
+    return word.encode("utf-8", "backslashreplace")  # a lone surrogate is no reason to fail
 
 
 def _hash(word: bytes) -> bytes:

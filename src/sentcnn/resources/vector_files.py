@@ -40,6 +40,8 @@ def read_vectors(path: Path, add: Add, listener: Listener) -> None:
             _read_word2vec(path, head, add, listener)
     except EOFError as error:
         raise ValueError("it is cut short: it ends before its last vector") from error
+    except NotImplementedError as error:
+        raise ValueError("the zip uses an unusual compression, so unpack it first") from error
     except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"the archive is damaged or cut short ({error})") from error
 
@@ -64,6 +66,8 @@ def _only_member(archive: zipfile.ZipFile) -> str:
     members = [name for name in files if name.endswith(".vec")] or files
     if len(members) != 1:
         raise ValueError(f"it is a zip of {len(members)} files, so unpack the one that you want")
+    if archive.getinfo(members[0]).flag_bits & 1:
+        raise ValueError("the zip has a password, so unpack it first")
     return members[0]
 
 
