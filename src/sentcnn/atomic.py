@@ -3,7 +3,7 @@
 import os
 import secrets
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -11,10 +11,12 @@ from typing import BinaryIO
 from sentcnn.errors import SentCNNError
 
 
-def check_writable(path: Path) -> None:
+def check_writable(path: Path, inputs: Iterable[str | Path | None] = ()) -> None:
     """Refuse an output path now, before the work that would be lost on it."""
     if path.exists() and not path.is_file():
         raise SentCNNError(f"cannot write {path}: it is not a regular file. Name a file instead.")
+    if path.exists() and any(each and Path(each).resolve() == path.resolve() for each in inputs):
+        raise SentCNNError(f"cannot write {path}: it is also an input. Name another file.")
     try:
         tempfile.TemporaryFile(dir=path.resolve().parent).close()
     except OSError as error:

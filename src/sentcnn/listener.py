@@ -12,8 +12,8 @@ class Listener:
     def progress(self, task: str, done: int, total: int, *, in_bytes: bool = False) -> None:
         """`done` of `total` units of `task` are finished. Equal numbers end the task."""
 
-    def epoch(self, record: dict[str, Any]) -> None:
-        """A training epoch has ended; `record` is its entry in the history."""
+    def epoch(self, record: dict[str, Any], measure: str | None) -> None:
+        """A training epoch has ended; `record` is its entry in the history, judged by `measure`."""
 
 
 QUIET = Listener()

@@ -1,0 +1,3 @@
+from sentcnn.cli import main
+
+main(prog_name="sentcnn")

@@ -1,0 +1,132 @@
+"""A whole benchmark: the trials of each data set and variant, side by side, each run only once."""
+
+import json
+import statistics
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import joblib
+
+from sentcnn.api import choose_vectors, with_vectors
+from sentcnn.atomic import replacing
+from sentcnn.bench.cluster import Excerpt, dask_backend
+from sentcnn.bench.paper import paper_tokenizer, published_accuracy
+from sentcnn.bench.trial import Trial, fingerprint, trials_of
+from sentcnn.cores import thread_count, usable_cores
+from sentcnn.data import is_dataset, read_splits
+from sentcnn.errors import SentCNNError
+from sentcnn.listener import Listener
+from sentcnn.reading.labelled import Layout
+from sentcnn.resources.cache import cache_folder
+from sentcnn.resources.catalogue import DATASETS
+from sentcnn.resources.fetch import fetch
+from sentcnn.settings import VARIANTS, make_settings
+from sentcnn.training.checks import check_labels
+from sentcnn.training.engine import choose_hardware
+
+
+def run_bench(
+    sources: Sequence[str],
+    variants: Sequence[str],
+    given: dict[str, Any],
+    *,
+    vectors: str | None,
+    dev: str | None,
+    test: str | None,
+    layout: Layout,
+    folds: int,
+    seeds: int,
+    jobs: int | None,
+    scheduler: str | None,
+    engine: str,
+    listener: Listener,
+) -> list[dict[str, Any]]:
+    """A result for each data set and variant. `given` are the settings that the user chose."""
+    store = choose_vectors(max(variants, key=VARIANTS.index, default=None), vectors, listener)
+    variants = list(dict.fromkeys(variants)) or (VARIANTS if store else ["rand"])
+    given = with_vectors({name: value for name, value in given.items() if value is not None}, store)
+    hardware = choose_hardware(engine, "cpu", 1, listener)
+    jobs = jobs or (-1 if scheduler else usable_cores())
+    if hardware.engine == "native" and not scheduler:  # its results do not depend on the threads
+        hardware = hardware._replace(threads=max(1, thread_count(None) // jobs))
+
+    cells: dict[tuple[str, str], dict[Path, Trial]] = {}
+    for source in sources or DATASETS:
+        chosen = given
+        if is_dataset(source):
+            fetch(source, listener)
+            if given.get("recipe") == "paper":
+                chosen = {"tokenizer": paper_tokenizer(source)} | given
+        data = read_splits(source, dev, test, layout, (), listener)
+        check_labels(data.train)
+        if not data.test and len(data.train) < 2 * folds:
+            raise SentCNNError(f"{source} has too few rows for {folds} folds. Lower --folds.")
+        available = Excerpt(store, data, make_settings(chosen)) if store and scheduler else store
+        name = fingerprint(data)
+        for variant in variants:
+            settings = make_settings(chosen | {"variant": variant})
+            trials = trials_of(data, settings, available, hardware, folds, seeds)
+            cells[source, variant] = {
+                cache_folder() / "bench" / f"{trial.key(name)}.json": trial for trial in trials
+            }
+
+    waiting = {
+        path: trial for cell in cells.values() for path, trial in cell.items() if not path.exists()
+    }
+    total = len({path for cell in cells.values() for path in cell})
+    if len(waiting) < total:
+        listener.notice(
+            f"{total - len(waiting)} of {total} runs are already done, and are not run again"
+        )
+    listener.progress("Benchmark", 0, len(waiting))
+    for done, path in enumerate(run_trials(waiting, jobs, scheduler), 1):
+        for (source, variant), cell in cells.items():
+            if path in cell and all(each.exists() for each in cell):
+                listener.notice(
+                    f"{source} {variant}: {_result(source, variant, cell)['accuracy']:.1%}"
+                )
+        listener.progress("Benchmark", done, len(waiting))
+    return [_result(source, variant, cell) for (source, variant), cell in cells.items()]
+
+
+def run_trials(trials: dict[Path, Trial], jobs: int, scheduler: str | None) -> Iterator[Path]:
+    """Save each trial's result to its path as it finishes, and yield the path."""
+    # A trial travels inside the function. As an argument, Dask would keep its only copy on one
+    # worker, and could not run it again after that worker died.
+    calls = (
+        joblib.delayed(partial(_run, number, trial))()
+        for number, trial in enumerate(trials.values())
+    )
+    paths = list(trials)
+    with dask_backend(scheduler) if scheduler else nullcontext():
+        for number, result in joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)(
+            calls
+        ):
+            paths[number].parent.mkdir(parents=True, exist_ok=True)
+            with replacing(paths[number]) as file:
+                file.write(json.dumps(result).encode())
+            yield paths[number]
+
+
+def _run(number: int, trial: Trial) -> tuple[int, dict[str, float]]:
+    return number, trial.run()
+
+
+def _result(source: str, variant: str, cell: dict[Path, Trial]) -> dict[str, Any]:
+    runs = [json.loads(path.read_bytes()) for path in cell]
+    accuracies = [run["accuracy"] for run in runs]
+    return {
+        "dataset": source,
+        "variant": variant,
+        **{
+            name: statistics.fmean(run[name] for run in runs)
+            for name in ("accuracy", "macro_f1", "micro_f1")
+        },
+        "deviation": statistics.stdev(accuracies) if len(runs) > 1 else None,
+        "runs": accuracies,
+        "paper": published_accuracy(source, variant) if is_dataset(source) else None,
+        "seconds": sum(run["seconds"] for run in runs),
+    }

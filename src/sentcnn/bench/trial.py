@@ -1,0 +1,102 @@
+"""One fold or seed of a benchmark: train a model, and score it as `predict` would."""
+
+import dataclasses
+import hashlib
+import json
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.metadata import version
+
+import numpy as np
+
+from sentcnn.evaluation import Evaluation
+from sentcnn.resources.datasets import DataSet
+from sentcnn.settings import Settings
+from sentcnn.text.examples import Examples
+from sentcnn.training.engine import Hardware
+from sentcnn.training.fit import Job, fit
+from sentcnn.training.splits import assign_folds
+from sentcnn.training.start import Vectors
+
+
+@dataclass(frozen=True)
+class Trial:
+    data: DataSet
+    settings: Settings
+    vectors: Vectors | None
+    hardware: Hardware
+    fold: tuple[int, int] | None  # which, and of how many; None uses the data's own test rows
+
+    def rows(self) -> tuple[Examples, Examples]:
+        """The training and the test rows."""
+        rows = self.data.train
+        if self.fold is None:
+            assert self.data.test
+            return rows, self.data.test
+        held_out = (
+            assign_folds(rows, self.fold[1], np.random.default_rng(self.settings.seed))
+            == self.fold[0]
+        )
+        return rows.take(np.flatnonzero(~held_out)), rows.take(np.flatnonzero(held_out))
+
+    def run(self) -> dict[str, float]:
+        began = time.perf_counter()
+        train, test = self.rows()
+        classifier = fit(Job(self.settings, self.hardware, self.vectors), train, self.data.dev)
+        scores = Evaluation(classifier, test).scores
+        seconds = time.perf_counter() - began
+        return {
+            "accuracy": scores.accuracy,
+            "macro_f1": scores.macro_f1,
+            "micro_f1": scores.micro_f1,
+            "seconds": seconds,
+        }
+
+    def key(self, data_fingerprint: str) -> str:
+        """A name for everything that the result depends on."""
+        vectors = self.vectors.fingerprint if self.vectors else None
+        settings = dataclasses.asdict(self.settings)
+        return _digest(
+            [
+                version("sentcnn"),
+                data_fingerprint,
+                settings,
+                vectors,
+                self.hardware.engine,
+                self.fold,
+            ]
+        )
+
+
+def fingerprint(data: DataSet) -> str:
+    return _digest(
+        [part and (part.texts, part.labels) for part in (data.train, data.dev, data.test)]
+    )
+
+
+def _digest(plain: object) -> str:
+    return hashlib.sha256(json.dumps(plain).encode()).hexdigest()
+
+
+def trials_of(
+    data: DataSet,
+    settings: Settings,
+    vectors: Vectors | None,
+    hardware: Hardware,
+    folds: int,
+    seeds: int,
+) -> Iterator[Trial]:
+    """A trial for each seed where there is a fixed split, else for each fold."""
+    vectors = None if settings.variant == "rand" else vectors
+    for number in range(seeds if data.test else folds):
+        if data.test:
+            yield Trial(
+                data,
+                dataclasses.replace(settings, seed=settings.seed + number),
+                vectors,
+                hardware,
+                None,
+            )
+        else:
+            yield Trial(data, settings, vectors, hardware, (number, folds))

@@ -1,0 +1,49 @@
+"""The `sentcnn` command. Each file here is one command, which imports its heavy parts when it runs."""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from sentcnn.cli import bench, evaluate, export, fetch, inspect, predict, train
+from sentcnn.errors import SentCNNError
+from sentcnn.text.safe import printable
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """Turn what a user can mend into one line and an exit code."""
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(130)
+        except (
+            BrokenPipeError
+        ):  # the reader has all it wants; Python's last flush must not fail too
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(0)
+        except SentCNNError as error:
+            raise click.ClickException(printable(str(error))) from error
+        except OSError as error:
+            message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            raise click.ClickException(printable(message)) from error
+        except MemoryError as error:
+            raise click.ClickException(
+                "out of memory. Try fewer rows or a smaller model."
+            ) from error
+
+
+@click.group(
+    "sentcnn",
+    _Group,
+    commands=[
+        module.command for module in (fetch, train, predict, evaluate, inspect, bench, export)
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="sentcnn")
+def main() -> None:
+    """Train and run Kim's (2014) CNN for sentence classification."""
+    # NumPy's BLAS would start a spinning thread for each core, and sentcnn gives it no large work.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -1,0 +1,68 @@
+"""sentcnn inspect"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sentcnn.cli import options
+from sentcnn.cli.display import MEASURE_NAMES, percent, print_json, print_table
+
+
+@click.command("inspect")
+@options.model
+@click.option(
+    "--neighbours",
+    "words",
+    multiple=True,
+    metavar="WORD",
+    help="Show the words nearest to WORD; for a multichannel model, before and after training.",
+)
+@options.as_json
+def command(model: Path, words: tuple[str, ...], as_json: bool) -> None:
+    """Show a model's settings, labels, training history and size."""
+    from sentcnn.inspection import describe_model, neighbours
+    from sentcnn.model.file import read_model
+
+    contents = read_model(model)
+    nearest = {word: neighbours(contents, word) for word in words}
+    summary = {"bytes": model.stat().st_size, **describe_model(contents), "neighbours": nearest}
+    if as_json:
+        print_json(summary)
+    elif nearest:
+        rows = [
+            [word, when, ", ".join(each["word"] for each in found)]
+            for word, channels in nearest.items()
+            for when, found in channels.items()
+        ]
+        print_table(["word", "training", "nearest words"], rows)
+    else:
+        _print_summary(summary)
+
+
+def _print_summary(summary: dict[str, Any]) -> None:
+    training = summary["training"]
+    facts = {
+        "size": f"{summary['bytes'] / 1e6:.1f} MB, {summary['parameters']:,} parameters",
+        "words": f"{summary['trained_words']:,} from training, {summary['extra_words']:,} more from the vectors",
+        "labels": ", ".join(summary["labels"]),
+        "rows": f"{training['examples']:,}",
+        "temperature": f"{summary['temperature']:.3f}",
+        "threshold": summary["threshold"] and f"{summary['threshold']:.3f}",
+        **{name.replace("_", "-"): value for name, value in summary["settings"].items()},
+    }
+    print_table(
+        ["", "value"], [[name, str(value)] for name, value in facts.items() if value is not None]
+    )
+    score = f"dev_{training['measure']}"
+    rows = [
+        [
+            f"{epoch['epoch']}{' (kept)' if epoch['epoch'] == training['best_epoch'] else ''}",
+            f"{epoch['loss']:.4f}",
+            "" if epoch[score] is None else percent(epoch[score]),
+            f"{epoch['seconds']:.1f}",
+        ]
+        for epoch in training["epochs"]
+    ]
+    click.echo()
+    print_table(["epoch", "loss", f"dev {MEASURE_NAMES[training['measure']]}", "seconds"], rows)

@@ -1,0 +1,123 @@
+"""The arguments and flags that several commands share."""
+
+import io
+from collections.abc import Callable
+from dataclasses import Field
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sentcnn.errors import SentCNNError
+from sentcnn.settings import ENGINES, FIELDS, RECIPES, checked
+
+Decorator = Callable[[Any], Any]
+
+
+def _together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _known_encoding(context: click.Context, flag: click.Parameter, name: str | None) -> str | None:
+    try:
+        io.TextIOWrapper(io.BytesIO(), name or "utf-8")
+    except LookupError as error:
+        raise click.BadParameter(
+            f"{name!r} is not a text encoding. Try cp1252 or utf-16."
+        ) from error
+    return name
+
+
+def _setting_flag(setting: Field) -> Decorator:
+    flag = "--" + setting.name.replace("_", "-")
+
+    def check(context: click.Context, flag: click.Parameter, value: Any) -> Any:
+        if setting.name == "widths" and value is not None:
+            value = [click.INT.convert(width, flag, context) for width in value.split(",")]
+        try:
+            return None if value is None else checked(setting, value)
+        except SentCNNError as error:
+            raise click.BadParameter(str(error)) from error
+
+    kinds: dict[Any, dict[str, Any]] = {
+        bool: {"default": None},
+        int: {"type": int, "metavar": "N"},
+        float: {"type": float, "metavar": "X"},
+        str: {"type": click.Choice(setting.metadata["of"])},
+    }
+    return click.option(
+        f"{flag}/--no-{flag[2:]}" if setting.type is bool else flag,
+        help=f"{setting.metadata['help']} ({_defaults(setting)})",
+        callback=check,
+        **kinds.get(setting.type, {"metavar": "N,N,..."}),
+    )
+
+
+def _defaults(setting: Field) -> str:
+    if setting.name == "variant":
+        return "default: non-static if there are vectors, else rand"
+    values = {name: recipe.get(setting.name, setting.default) for name, recipe in RECIPES.items()}
+    shown = {
+        name: str(value).strip("()").replace(" ", "").lower() for name, value in values.items()
+    }
+    if len(set(shown.values())) == 1:
+        return f"default: {shown['default']}"
+    return "by recipe: " + ", ".join(f"{name} {value}" for name, value in shown.items())
+
+
+def settings(*, without: str = "") -> Decorator:
+    """A flag for each setting. One that is not given arrives as None."""
+    return _together(*(_setting_flag(each) for name, each in FIELDS.items() if name != without))
+
+
+def take_layout(flags: dict[str, Any]) -> dict[str, Any]:
+    """Remove the flags of `layout` from a command's keywords, and return them."""
+    return {
+        name: flags.pop(name)
+        for name in ("text_column", "label_column", "label_separator", "encoding")
+    }
+
+
+model = click.argument("model", type=click.Path(path_type=Path))
+as_json = click.option(
+    "--json", "as_json", is_flag=True, help="Print the result as one JSON object."
+)
+vectors = click.option(
+    "--vectors",
+    metavar="NAME|PATH",
+    help="Word vectors: a fetched name or a file (default: word2vec).",
+)
+engine = click.option(
+    "--engine", type=click.Choice(ENGINES), default="auto", help="auto is native where it can run."
+)
+threads = click.option(
+    "--threads",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="Threads (default: the usable cores, up to 8).",
+)
+encoding = click.option(
+    "--encoding",
+    metavar="NAME",
+    callback=_known_encoding,
+    help="The input's encoding (default: UTF-8).",
+)
+layout = _together(
+    click.option(
+        "--text-column", metavar="COLUMN", help="The texts' column: a name, or a number from 1."
+    ),
+    click.option(
+        "--label-column", metavar="COLUMN", help="The labels' column: a name, or a number from 1."
+    ),
+    click.option(
+        "--label-separator",
+        metavar="TEXT",
+        help="Split each label cell at this, for several labels a row.",
+    ),
+    encoding,
+)

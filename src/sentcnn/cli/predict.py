@@ -1,0 +1,89 @@
+"""sentcnn predict"""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import click
+
+from sentcnn.cli import options
+from sentcnn.cli.display import Display
+from sentcnn.text.safe import printable
+
+
+@click.command("predict")
+@options.model
+@click.argument("files", nargs=-1, metavar="[FILE]...", type=click.Path(allow_dash=True))
+@click.option(
+    "--top-k", type=click.IntRange(min=1), metavar="K", help="Give the K likeliest labels."
+)
+@click.option(
+    "--threshold",
+    type=click.FloatRange(0, 1),
+    metavar="P",
+    help="Leave the label empty where its probability is under P.",
+)
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["tsv", "jsonl", "csv"]),
+    default="tsv",
+    help="The output's format (default: tsv). jsonl and csv give a table's rows back.",
+)
+@click.option("--explain", is_flag=True, help="Add the phrases that decided each answer.")
+@click.option(
+    "--text-column",
+    metavar="COLUMN",
+    help="Read tables, with the text in this column: a name, or a number from 1.",
+)
+@options.encoding
+@options.engine
+@options.threads
+def command(
+    model: Path,
+    files: tuple[str, ...],
+    top_k: int | None,
+    threshold: float | None,
+    output_format: str,
+    explain: bool,
+    text_column: str | None,
+    encoding: str | None,
+    engine: str,
+    threads: int | None,
+) -> None:
+    """Label each line of the FILEs, or of standard input.
+
+    Prints label<TAB>probability, one line for each line read.
+    """
+    import sentcnn
+    from sentcnn.cores import thread_count
+    from sentcnn.predicting.answers import Request
+    from sentcnn.predicting.stream import predict_files
+
+    terminal = sys.stdout.isatty()
+
+    def write(text: str) -> None:
+        if terminal and output_format == "csv":  # the one format that passes control characters on
+            text = "\n".join(map(printable, text.split("\r\n")))
+        sys.stdout.buffer.write(text.encode(errors="replace"))
+        sys.stdout.buffer.flush()
+
+    with Display() as display:
+        classifier = sentcnn.load(model, engine=engine, _listener=display)
+        if threads and "torch" in sys.modules:
+            sys.modules["torch"].set_num_threads(1)  # each of our threads would start its own team
+        if not files and sys.stdin.isatty():
+            display.notice("Type a text on each line. Ctrl-D ends.")
+        predict_files(
+            Request(classifier, top_k, threshold, explain),
+            files or ["-"],
+            write,
+            output_format=output_format,
+            text_column=text_column,
+            encoding=encoding,
+            highlight=partial(click.style, fg="green", bold=True, underline=True)
+            if terminal
+            else None,
+            threads=thread_count(threads),
+            listener=display,
+        )

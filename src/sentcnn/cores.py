@@ -1,0 +1,49 @@
+"""How many threads to use, and a team of them that shares out one job at a time."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+# A training step is a few milliseconds, and prediction's Python share is serial: more don't help.
+MOST_THREADS = 8
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, within its container's quota.
+
+    joblib.cpu_count() knows the same, but importing it would slow every `predict` down.
+    """
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    limit = Path("/sys/fs/cgroup/cpu.max")
+    quota, period = limit.read_text().split() if limit.exists() else ("max", "1")
+    return cores if quota == "max" else min(cores, -(-int(quota) // int(period)))
+
+
+def thread_count(wanted: int | None) -> int:
+    return wanted or min(usable_cores(), MOST_THREADS)
+
+
+class Team:
+    """Threads that sleep between jobs, so they never spin against another process."""
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+        self._others = ThreadPoolExecutor(max(1, threads - 1))
+
+    def run(self, jobs: Sequence[Callable[[], None]]) -> None:
+        """Run the jobs side by side, the first on this thread, and wait for them all."""
+        own = len(jobs) if self._threads == 1 else 1
+        others = [self._others.submit(job) for job in jobs[own:]]
+        for job in jobs[:own]:
+            job()
+        for other in others:
+            other.result()
+
+    def share(self, work: Callable[[slice], None], count: int, grain: int = 1) -> None:
+        """Run `work` on slices that cover `range(count)` and start at multiples of `grain`."""
+        size = grain * max(1, -(-count // (grain * self._threads)))
+        self.run([partial(work, slice(at, min(at + size, count))) for at in range(0, count, size)])

@@ -1,0 +1,23 @@
+"""Running a trained network with torch, where the C extension is not built or not wanted."""
+
+import numpy as np
+import torch
+
+from sentcnn.model.network import Features
+from sentcnn.model.weights import Embedding, Layers
+from sentcnn.text.packed import Packed
+
+
+class TorchScorer:
+    def __init__(self, embedding: Embedding, layers: Layers, device: str = "cpu") -> None:
+        self._embedding, self._device = embedding, device
+        self._features = Features(layers).to(device)
+
+    def features(self, batch: Packed) -> np.ndarray:
+        return self.windows(batch)[0]
+
+    @torch.no_grad()
+    def windows(self, batch: Packed) -> tuple[np.ndarray, np.ndarray]:
+        words = torch.from_numpy(self._embedding.rows(batch.tokens)).to(self._device)
+        features, starts = self._features(words, torch.from_numpy(batch.lengths).to(self._device))
+        return features.cpu().numpy(), starts.cpu().numpy()

@@ -1,0 +1,51 @@
+from collections.abc import Callable
+
+from numpy import ndarray as Array
+
+SLACK: int
+
+def multiply(a: Array, b: Array, out: Array, /) -> None: ...
+def convolve(
+    words: Array,
+    filters: Array,
+    tokens: Array,
+    bounds: Array,
+    widths: Array,
+    first_map: int,
+    last_map: int,
+    peaks: Array,
+    starts: Array,
+    /,
+) -> None: ...
+def look_up(
+    table: Array, tokens: Array, bounds: Array, widths: Array, affine: Array, features: Array, /
+) -> None: ...
+def backward(
+    words: Array,
+    filters: Array,
+    tokens: Array,
+    bounds: Array,
+    widths: Array,
+    starts: Array,
+    d_peaks: Array,
+    d_words: Array,
+    d_filters: Array,
+    /,
+) -> None: ...
+def adadelta(
+    weights: Array,
+    gradient: Array,
+    squares: Array,
+    moves: Array,
+    rows: Array,
+    decays: Array,
+    rho: float,
+    epsilon: float,
+    rate: float,
+    /,
+) -> None: ...
+def use_avx2(wanted: bool, /) -> bool: ...
+def new_memo() -> object: ...
+def encode(
+    memo: object, texts: tuple[bytes, ...], ask: Callable[[bytes], bytes], /
+) -> tuple[bytes, bytes]: ...

@@ -1,0 +1,1 @@
+"""The work of `sentcnn predict`: blocks of input in, formatted answers out."""

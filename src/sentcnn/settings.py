@@ -1,0 +1,127 @@
+"""Variants, recipes and every setting: the only home of defaults. Each setting is also a flag."""
+
+import math
+from dataclasses import Field, dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any
+
+from sentcnn.errors import SentCNNError
+from sentcnn.text.tokenizers import TOKENIZERS
+
+VARIANTS = ("rand", "static", "non-static", "multichannel")
+ACTIVATIONS = ("relu", "tanh")
+ENGINES = ("auto", "native", "torch")
+DEFAULT_VECTORS = "word2vec"
+MOST_WIDTH = 64
+
+# What each recipe changes. The values in `Settings` are the paper's.
+RECIPES: dict[str, dict[str, Any]] = {
+    "paper": {},
+    "default": {},
+    "best": {},
+}
+
+
+REFIT_SHARE = 0.4  # of the first run's epochs
+
+
+def epochs_for(rows: int) -> int:
+    """Few rows need many passes to make enough steps; many rows need few."""
+    return max(2, round(1200 / math.sqrt(rows)))
+
+
+def _setting(paper: Any, help: str, least: float = 0, most: float = math.inf, of: Any = ()) -> Any:
+    """A number from `least` to `most`, or one `of` some names."""
+    return field(
+        default=paper, metadata={"help": help, "least": least, "most": most, "of": tuple(of)}
+    )
+
+
+@dataclass(frozen=True)
+class Settings:
+    variant: str = _setting(
+        "rand", "What the word vectors start from, and whether they learn.", of=VARIANTS
+    )
+    recipe: str = _setting("default", "Supplies each setting that is not given.", of=RECIPES)
+    seed: int = _setting(0, "Fixes every random choice.")
+
+    # The network
+    tokenizer: str = _setting("unicode", "How text becomes tokens.", of=TOKENIZERS)
+    widths: tuple[int, ...] = _setting((3, 4, 5), "Filter widths, in tokens.", 1, MOST_WIDTH)
+    maps: int = _setting(100, "Filters of each width.", 1, 4096)
+    activation: str = _setting("relu", "The filters' nonlinearity.", of=ACTIVATIONS)
+    vector_size: int = _setting(300, "Size of random word vectors.", 1, 4096)
+    extra_words: int = _setting(
+        100_000, "Common words from the vectors to keep beside the training words."
+    )
+
+    # Starting values are uniform between minus and plus these
+    word_range: float = _setting(0.25, "Starting range of random word vectors.")
+    filter_range: float = _setting(0.01, "Starting range of the filters.")
+    output_range: float = _setting(0.0, "Starting range of the output weights.")
+
+    # A step
+    batch_size: int = _setting(50, "Rows in a step.", 1)
+    learning_rate: float = _setting(1.0, "Multiplies Adadelta's step for the filters and output.")
+    vector_rate: float = _setting(1.0, "Multiplies Adadelta's step for the word vectors.")
+    rho: float = _setting(0.95, "Decay of Adadelta's running averages.", 0, 0.9999)
+    epsilon: float = _setting(1e-6, "Adadelta's epsilon.", 1e-20)
+    dropout: float = _setting(0.5, "Share of the features dropped.", 0, 0.99)
+    max_norm: float = _setting(3.0, "Longest that a class's output weights may be; 0 for no limit.")
+    weight_decay: float = _setting(
+        0.0, "Share by which a step shrinks the filters and output.", 0, 0.5
+    )
+    word_dropout: float = _setting(0.0, "Share of the tokens made unknown.", 0, 0.99)
+    label_smoothing: float = _setting(0.0, "Share of a target spread over all classes.", 0, 0.99)
+    class_weight: str = _setting(
+        "none", "balanced makes each class count the same.", of=("none", "balanced")
+    )
+
+    # The run
+    epochs: int = _setting(25, "Most passes over the rows; 0 chooses by their number.")
+    patience: int = _setting(
+        6, "Stop after this many epochs without a better dev score; 0 never stops."
+    )
+    anneal: bool = _setting(False, "Lower the rates and word dropout to zero over the epochs.")
+    dev_fraction: float = _setting(
+        0.1, "Share of the rows held out when there is no --dev.", 0, 0.5
+    )
+    refit: bool = _setting(False, "Finish by also training on the rows that were held out.")
+
+    @property
+    def trains_vectors(self) -> bool:
+        return self.variant != "static"
+
+
+FIELDS = {each.name: each for each in fields(Settings)}
+
+
+def make_settings(given: dict[str, Any]) -> Settings:
+    """The recipe's settings, with the `given` ones in their place. None means not given."""
+    if unknown := sorted(given.keys() - FIELDS.keys()):
+        raise TypeError(f"unknown setting {unknown[0]!r}; the settings are {', '.join(FIELDS)}")
+    chosen = {
+        name: checked(FIELDS[name], value) for name, value in given.items() if value is not None
+    }
+    return Settings(**RECIPES[chosen.get("recipe", Settings.recipe)] | chosen)
+
+
+def checked(setting: Field, value: Any) -> Any:
+    """`value` as the setting's own type, if it is allowed."""
+    least, most, names = (setting.metadata[key] for key in ("least", "most", "of"))
+    if names or setting.type is bool:
+        if value not in (allowed := names or (True, False)):
+            raise SentCNNError(
+                f"{setting.name} must be one of {', '.join(map(str, allowed))}, not {value!r}"
+            )
+        return allowed[allowed.index(value)]
+    several = setting.name == "widths"
+    numbers = list(value) if several and isinstance(value, list | tuple) else [value]
+    kind, plain = (Real, float) if setting.type is float else (Integral, int)
+    if not numbers or not all(
+        isinstance(n, kind) and least <= float(n) <= most and math.isfinite(n) for n in numbers
+    ):
+        noun = "a number" if plain is float else "whole numbers" if several else "a whole number"
+        span = f"from {least:g} to {most:g}" if most < math.inf else f"of {least:g} or more"
+        raise SentCNNError(f"{setting.name} must be {noun} {span}, not {value!r}")
+    return tuple(map(plain, numbers)) if several else plain(value)

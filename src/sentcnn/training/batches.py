@@ -1,0 +1,52 @@
+"""Training rows as shuffled batches. All of a run's randomness is drawn here, outside the engines."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sentcnn.settings import Settings
+from sentcnn.text.packed import UNKNOWN, Packed
+from sentcnn.training.engine import Batch
+from sentcnn.training.scores import as_matrix
+
+
+class Batches:
+    def __init__(
+        self,
+        text: Packed,
+        truth: Packed,
+        classes: int,
+        multi_label: bool,
+        settings: Settings,
+        rng: np.random.Generator,
+    ) -> None:
+        self._text, self._truth, self._classes = text, truth, classes
+        self.multi_label, self.settings, self._rng = multi_label, settings, rng
+        self.rows = text.sentences
+        self.steps = -(-self.rows // settings.batch_size)  # in an epoch
+        self._weights = np.ones(self.rows, np.float32)
+        if settings.class_weight == "balanced":  # a row with several labels gets their mean
+            inverse = 1 / np.bincount(truth.tokens)[truth.tokens]
+            means = np.bincount(truth.owners, inverse, self.rows) / np.maximum(truth.lengths, 1)
+            means[truth.lengths == 0] = 1 / max(1, np.count_nonzero(truth.lengths == 0))
+            self._weights[:] = means / means.mean()
+
+    def epoch(self, number: int) -> Iterator[Batch]:
+        """The batches of epoch `number`, from 0. The last one may be short."""
+        settings, rng = self.settings, self._rng
+        order = rng.permutation(self.rows)
+        features = len(settings.widths) * settings.maps
+        for step in range(self.steps):
+            rows = order[step * settings.batch_size : (step + 1) * settings.batch_size]
+            pace = 1 - (number + step / self.steps) / settings.epochs if settings.anneal else 1.0
+            mask = (rng.random((len(rows), features), np.float32) >= settings.dropout).astype(
+                np.float32
+            )
+            text, targets = self._text.take(rows), as_matrix(self._truth.take(rows), self._classes)
+            if settings.word_dropout:
+                text.tokens[rng.random(len(text.tokens)) < pace * settings.word_dropout] = UNKNOWN
+            if settings.label_smoothing:  # towards the same total, spread evenly
+                targets += settings.label_smoothing * (
+                    targets.mean(axis=1, keepdims=True) - targets
+                )
+            yield Batch(text, targets, self._weights[rows], mask, pace)
