@@ -69,7 +69,7 @@ def choose_vectors(
         return None
     if variant is None and source is None and not is_cached(DEFAULT_VECTORS):
         listener.notice(
-            "No word vectors, so only the rand variant can run. On English text, pretrained vectors "
+            "No word vectors, so the variant is rand. On English text, pretrained vectors "
             f"gained 2 to 6 points in the paper. To get them, run: sentcnn fetch {DEFAULT_VECTORS}"
         )
         return None
@@ -82,7 +82,8 @@ def with_vectors(given: dict[str, Any], vectors: WordVectors | None) -> dict[str
         return given
     if given.get("vector_size", vectors.size) != vectors.size:
         raise SentCNNError(
-            f"the vectors have size {vectors.size}, but --vector-size or --init has {given['vector_size']}"
+            f"the vectors have size {vectors.size}, "
+            f"but --vector-size or the --init model has {given['vector_size']}"
         )
     return {"variant": "non-static", "vector_size": vectors.size} | given
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from sentcnn.listener import QUIET, Listener
 from sentcnn.model.file import read_model, write_model
+from sentcnn.model.ngrams import NGrams
 from sentcnn.model.scorer import TOKENS_AT_ONCE, make_scorer
 from sentcnn.model.trained import Model, to_probabilities
 from sentcnn.native import choose_engine
@@ -34,6 +35,10 @@ class Classifier:
             output=model.layers.output / model.temperature,
             output_bias=model.layers.output_bias / model.temperature,
         )
+        self._ngrams = None
+        if model.ngrams is not None and model.ngram_share:
+            weights = model.ngrams * np.float32(model.ngram_share / model.temperature)
+            self._ngrams = NGrams(weights, len(model.embedding.vectors))
 
     @property
     def labels(self) -> list[str]:
@@ -68,7 +73,8 @@ class Classifier:
         embedding = self._model.embedding
         ids = np.arange(len(embedding))
         frozen = None if embedding.frozen is None else embedding.channel(embedding.frozen, ids)
-        return Network(embedding.channel(embedding.vectors, ids), frozen, self._calibrated).eval()
+        vectors = embedding.channel(embedding.vectors, ids)
+        return Network(vectors, frozen, self._calibrated, self._ngrams).eval()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Classifier, (self._model, self._engine)
@@ -77,8 +83,11 @@ class Classifier:
         return f"<Classifier of {len(self._model.labels)} labels, {len(self._model.words)} words>"
 
     def _logits(self, packed: Packed) -> np.ndarray:
-        features = map(self._scorer.features, packed.parts(TOKENS_AT_ONCE))
-        logits = [self._calibrated.logits(part) for part in features]
+        logits = []
+        for part in packed.parts(TOKENS_AT_ONCE):
+            logits.append(self._calibrated.logits(self._scorer.features(part)))
+            if self._ngrams:
+                logits[-1] += self._ngrams.logits(part)
         return logits[0] if len(logits) == 1 else np.concatenate(logits)
 
     def _probabilities(self, packed: Packed) -> np.ndarray:

@@ -98,7 +98,7 @@ class Evaluation:
         return float(np.abs(gaps).sum() / len(bins))
 
     def coverage(self, threshold: float) -> tuple[float, float | None]:
-        """At `--threshold`: the share of rows that get a label, and the share of those that is right."""
+        """At a threshold: the share of rows that get a label, and of labels that are right."""
         kept = self.confidence >= threshold
         answered = len(np.unique(self.answers.owners[kept])) / len(self.examples)
         return answered, float(self.correct[kept].mean()) if kept.any() else None

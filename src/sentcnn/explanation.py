@@ -54,27 +54,34 @@ class Explanation:
 
 def explain(classifier: Classifier, texts: list[str], columns: list[int]) -> list[Explanation]:
     """Explain each text's calibrated logit for the label in its column."""
-    model, layers = classifier._model, classifier._calibrated
+    model, layers, packed = classifier._model, classifier._calibrated, classifier._pack(texts)
     widths = np.repeat(layers.widths, layers.maps).tolist()
-    parts = map(classifier._scorer.windows, classifier._pack(texts).parts(TOKENS_AT_ONCE))
+    parts = map(classifier._scorer.windows, packed.parts(TOKENS_AT_ONCE))
     windows = (row for part in parts for row in zip(*part, strict=True))
     explanations = []
-    for text, column, (features, starts) in zip(texts, columns, windows, strict=True):
+    for row, (features, starts) in enumerate(windows):
+        text, column = texts[row], columns[row]
+        # Each term of the logit, with the first token and the width of the run that it comes from
+        terms = list(
+            zip((features * layers.output[column]).tolist(), starts.tolist(), widths, strict=True)
+        )
+        if classifier._ngrams:
+            counted = classifier._ngrams.terms(packed.take(np.array([row])), column).tolist()
+            for width, runs in enumerate(counted, 1):
+                terms += [(term, start, width) for start, term in enumerate(runs)]
         spans = token_spans(text, TOKENIZERS[model.tokenizer])
-        terms, bias = (features * layers.output[column]).tolist(), float(layers.output_bias[column])
-        by_span: dict[tuple[int, int], float] = defaultdict(float)
-        for term, start, width in zip(terms, starts.tolist(), widths, strict=True):
+        bias, by_span = (
+            float(layers.output_bias[column]),
+            defaultdict[tuple[int, int], float](float),
+        )
+        for term, start, width in terms:
             if not spans:  # with no token there is no window, and the features are constants
                 bias += term
             elif term:
-                by_span[spans[max(start, 0)][0], spans[min(start + width, len(spans)) - 1][1]] += (
-                    term
-                )
-        phrases = [
-            Phrase(text[start:end], start, end, by_span[start, end]) for start, end in by_span
-        ]
+                last = min(start + width, len(spans)) - 1
+                by_span[spans[max(start, 0)][0], spans[last][1]] += term
+        phrases = [Phrase(text[slice(*span)], *span, term) for span, term in by_span.items()]
         phrases.sort(key=lambda phrase: -phrase.contribution)
-        explanations.append(
-            Explanation(model.labels[column], bias + sum(by_span.values()), bias, phrases)
-        )
+        logit = bias + sum(by_span.values())
+        explanations.append(Explanation(model.labels[column], logit, bias, phrases))
     return explanations

@@ -9,6 +9,7 @@ import numpy as np
 from sentcnn.atomic import check_writable, replacing
 from sentcnn.classifier import Classifier, load
 from sentcnn.errors import SentCNNError, import_extra
+from sentcnn.model.ngrams import LONGEST, MODULUS, MULTIPLIER, NGrams
 from sentcnn.text.packed import FIRST_WORD, PADDING, UNKNOWN
 
 MOST_BYTES = 2**31 - 2**20  # of one protocol buffer
@@ -28,8 +29,9 @@ sentcnn (int64[batch, length] ids) => (float[batch, {classes}] probabilities) {{
     peaks = Mul(all_peaks, any_token)  # an empty sentence has peaks of zero
     biased = Add(peaks, bias)
     features = {activation}(biased)
-    logits = Gemm<transB = 1>(features, output, output_bias)
-    probabilities = {squash}(logits)
+    network = Gemm<transB = 1>(features, output, output_bias)
+    {ngrams}
+    probabilities = {squash}({logits})
 }}
 """
 _WIDTH = """
@@ -38,6 +40,34 @@ _WIDTH = """
     touches{n} = Greater(tokens{n}, half)
     masked{n} = Where(touches{n}, sums{n}, lowest)
     peaks{n} = ReduceMax<axes = [2], keepdims = 0>(masked{n})
+"""
+# As in model/ngrams.py. Ids that training never saw become 0, and so does all past the end.
+_NGRAMS = """
+    is_word = Greater(ids, unknown)
+    is_trained = Less(ids, trained)
+    is_seen = And(is_word, is_trained)
+    seen = Where(is_seen, ids, padding)
+    {runs}
+    total = Sum({totals})
+    token_count = ReduceSum(flat_present, second_axis)
+    some_tokens = Max(token_count, unit)
+    root = Sqrt(some_tokens)
+    counted = Div(total, root)
+    logits = Add(network, counted)
+"""
+_RUN = """
+    padded{n} = Pad(seen, pads{n})
+    following{n} = Slice(padded{n}, offset{n}, far, second_axis)
+    least{n} = Min(following{n}, {least})
+    whole{n} = Greater(least{n}, padding)
+    raised{n} = Mul({code}, multiplier)
+    summed{n} = Add(raised{n}, following{n})
+    code{n} = Mod(summed{n}, modulus)
+    remainder{n} = Mod(code{n}, real_buckets)
+    hashed{n} = Add(remainder{n}, one)
+    bucket{n} = Where(whole{n}, hashed{n}, padding)
+    runs{n} = Gather(ngram_weights, bucket{n})
+    total{n} = ReduceSum<keepdims = 0>(runs{n}, second_axis)
 """
 
 
@@ -82,11 +112,14 @@ def _graph(classifier: Classifier) -> Any:
     for n, filters in enumerate(layers.convolutions()):
         tensors[f"filters{n}"] = filters
         tensors[f"ones{n}"] = np.ones((1, 1, layers.widths[n]), np.float32)
+    ngrams = _ngram_nodes(classifier._ngrams, tensors) if classifier._ngrams else ""
     if sum(tensor.nbytes for tensor in tensors.values()) > MOST_BYTES:
         raise SentCNNError("an ONNX file holds 2 GB at most. Train with fewer --extra-words.")
     graph = onnx.parser.parse_model(
         _GRAPH.format(
             classes=len(model.labels),
+            ngrams=ngrams,
+            logits="logits" if ngrams else "network",
             widths="".join(
                 _WIDTH.format(n=n, pad=width - 1) for n, width in enumerate(layers.widths)
             ),
@@ -99,3 +132,27 @@ def _graph(classifier: Classifier) -> Any:
         onnx.numpy_helper.from_array(tensors[name], name) for name in tensors
     )
     return graph
+
+
+def _ngram_nodes(ngrams: NGrams, tensors: dict[str, np.ndarray]) -> str:
+    """The nodes' text. Their constants are added to `tensors`."""
+    integers = {
+        "unknown": UNKNOWN,
+        "trained": ngrams.trained,
+        "multiplier": MULTIPLIER,
+        "modulus": MODULUS,
+        "real_buckets": len(ngrams.weights) - 1,
+        "one": 1,
+        "far": [2**62],
+        **{f"offset{n}": [n] for n in range(LONGEST)},
+        **{f"pads{n}": [0, 0, 0, n] for n in range(LONGEST)},
+    }
+    tensors |= {name: np.array(value, np.int64) for name, value in integers.items()}
+    tensors |= {"ngram_weights": ngrams.weights, "unit": np.array(1, np.float32)}
+    runs = (
+        _RUN.format(
+            n=n, least=f"least{n - 1}" if n else "one", code=f"code{n - 1}" if n else "padding"
+        )
+        for n in range(LONGEST)
+    )
+    return _NGRAMS.format(runs="".join(runs), totals=", ".join(f"total{n}" for n in range(LONGEST)))

@@ -21,6 +21,7 @@ def describe_model(model: Model) -> dict[str, Any]:
         "trained_words": len(embedding.vectors) - FIRST_WORD,
         "extra_words": len(embedding.extra),
         "parameters": sum(array.size for array in arrays),
+        "ngram_share": model.ngram_share,
         "temperature": model.temperature,
         "threshold": model.threshold,
         "settings": model.settings,

@@ -1,7 +1,7 @@
 """Variants, recipes and every setting: the only home of defaults. Each setting is also a flag."""
 
 import math
-from dataclasses import Field, dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -13,21 +13,31 @@ ACTIVATIONS = ("relu", "tanh")
 ENGINES = ("auto", "native", "torch")
 DEFAULT_VECTORS = "word2vec"
 MOST_WIDTH = 64
+BY_DATA = -1  # in a recipe: `settle` works the value out
 
+_DEFAULT = {
+    "word_range": 0.1,
+    "filter_range": 0.02,
+    "output_range": 0.1,
+    "learning_rate": 3.0,
+    "vector_rate": 2.0,
+    "word_dropout": 0.1,
+    "label_smoothing": 0.1,
+    "epochs": BY_DATA,
+    "patience": 0,
+    "choose_by": "loss",
+    "anneal": True,
+    "refit": True,
+}
 # What each recipe changes. The values in `Settings` are the paper's.
 RECIPES: dict[str, dict[str, Any]] = {
     "paper": {},
-    "default": {},
-    "best": {},
+    "default": _DEFAULT,
+    "best": _DEFAULT | {"ngrams": True},
 }
 
 
 REFIT_SHARE = 0.4  # of the first run's epochs
-
-
-def epochs_for(rows: int) -> int:
-    """Few rows need many passes to make enough steps; many rows need few."""
-    return max(2, round(1200 / math.sqrt(rows)))
 
 
 def _setting(paper: Any, help: str, least: float = 0, most: float = math.inf, of: Any = ()) -> Any:
@@ -54,6 +64,7 @@ class Settings:
     extra_words: int = _setting(
         100_000, "Common words from the vectors to keep beside the training words."
     )
+    ngrams: bool = _setting(False, "Add a naive Bayes score over runs of one to three tokens.")
 
     # Starting values are uniform between minus and plus these
     word_range: float = _setting(0.25, "Starting range of random word vectors.")
@@ -78,9 +89,12 @@ class Settings:
     )
 
     # The run
-    epochs: int = _setting(25, "Most passes over the rows; 0 chooses by their number.")
+    epochs: int = _setting(25, "Most passes over the rows.", 1)
     patience: int = _setting(
         6, "Stop after this many epochs without a better dev score; 0 never stops."
+    )
+    choose_by: str = _setting(
+        "score", "What makes an epoch best: its dev score or dev loss.", of=("score", "loss")
     )
     anneal: bool = _setting(False, "Lower the rates and word dropout to zero over the epochs.")
     dev_fraction: float = _setting(
@@ -103,6 +117,8 @@ def make_settings(given: dict[str, Any]) -> Settings:
     chosen = {
         name: checked(FIELDS[name], value) for name, value in given.items() if value is not None
     }
+    if chosen.get("class_weight") == "balanced":  # the loss would favour the large classes again
+        chosen.setdefault("choose_by", "score")
     return Settings(**RECIPES[chosen.get("recipe", Settings.recipe)] | chosen)
 
 
@@ -125,3 +141,10 @@ def checked(setting: Field, value: Any) -> Any:
         span = f"from {least:g} to {most:g}" if most < math.inf else f"of {least:g} or more"
         raise SentCNNError(f"{setting.name} must be {noun} {span}, not {value!r}")
     return tuple(map(plain, numbers)) if several else plain(value)
+
+
+def settle(settings: Settings, rows: int, classes: int) -> Settings:
+    """Work out what the settings leave to the data."""
+    if settings.epochs == BY_DATA:  # few rows need many passes to make enough steps
+        settings = replace(settings, epochs=max(2, round(1200 / math.sqrt(rows))))
+    return settings

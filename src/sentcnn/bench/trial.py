@@ -20,29 +20,27 @@ from sentcnn.training.splits import assign_folds
 from sentcnn.training.start import Vectors
 
 
+def split_rows(data: DataSet, fold: tuple[int, int] | None, seed: int) -> tuple[Examples, Examples]:
+    """The training and test rows of a `fold` (which, and of how many), or else the data's own."""
+    rows = data.train
+    if fold is None:
+        assert data.test
+        return rows, data.test
+    held_out = assign_folds(rows, fold[1], np.random.default_rng(seed)) == fold[0]
+    return rows.take(np.flatnonzero(~held_out)), rows.take(np.flatnonzero(held_out))
+
+
 @dataclass(frozen=True)
 class Trial:
     data: DataSet
     settings: Settings
     vectors: Vectors | None
     hardware: Hardware
-    fold: tuple[int, int] | None  # which, and of how many; None uses the data's own test rows
-
-    def rows(self) -> tuple[Examples, Examples]:
-        """The training and the test rows."""
-        rows = self.data.train
-        if self.fold is None:
-            assert self.data.test
-            return rows, self.data.test
-        held_out = (
-            assign_folds(rows, self.fold[1], np.random.default_rng(self.settings.seed))
-            == self.fold[0]
-        )
-        return rows.take(np.flatnonzero(~held_out)), rows.take(np.flatnonzero(held_out))
+    fold: tuple[int, int] | None
 
     def run(self) -> dict[str, float]:
         began = time.perf_counter()
-        train, test = self.rows()
+        train, test = split_rows(self.data, self.fold, self.settings.seed)
         classifier = fit(Job(self.settings, self.hardware, self.vectors), train, self.data.dev)
         scores = Evaluation(classifier, test).scores
         seconds = time.perf_counter() - began

@@ -1,4 +1,4 @@
-"""The `sentcnn` command. Each file here is one command, which imports its heavy parts when it runs."""
+"""The `sentcnn` command. Each command has a file, and imports its heavy parts when it runs."""
 
 import os
 import sys
@@ -47,3 +47,5 @@ def main() -> None:
     """Train and run Kim's (2014) CNN for sentence classification."""
     # NumPy's BLAS would start a spinning thread for each core, and sentcnn gives it no large work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # torch's idle threads would spin too, which makes it crawl beside another busy process.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")

@@ -74,7 +74,7 @@ def command(
             rows.append(_row("mean", variant, group))
     print_table(["data", "variant", "accuracy", "spread", "paper", "difference", "time"], rows)
     click.echo(
-        f"\nThe spread is the runs' standard deviation, and the time their sum. This took {seconds:,.0f} s."
+        f"\nSpread: the runs' standard deviation. Time: their sum. In all: {seconds:,.0f} s."
     )
 
 

@@ -42,9 +42,8 @@ class Display(Listener):
         score = (
             f"  dev {MEASURE_NAMES[measure]} {percent(record[f'dev_{measure}'])}" if measure else ""
         )
-        self.notice(
-            f"epoch {record['epoch']:2}  loss {record['loss']:.4f}{score}  {record['seconds']:.1f} s"
-        )
+        loss, seconds = record["loss"], record["seconds"]
+        self.notice(f"epoch {record['epoch']:2}  loss {loss:.4f}{score}  {seconds:.1f} s")
 
     def progress(self, task: str, done: int, total: int, *, in_bytes: bool = False) -> None:
         if task != self._task:

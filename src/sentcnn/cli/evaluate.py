@@ -56,7 +56,8 @@ def _print_summary(summary: dict[str, Any], multi_label: bool) -> None:
     low, high = map(percent, summary["accuracy_interval"])
     name = "all labels right" if multi_label else "accuracy"
     click.echo(
-        f"{summary['examples']:,} rows: {name} {percent(summary['accuracy'])} (95% interval {low} to {high})"
+        f"{summary['examples']:,} rows: {name} {percent(summary['accuracy'])} "
+        f"(95% interval {low} to {high})"
     )
     micro = f", micro F1 {percent(summary['micro_f1'])}" if multi_label else ""
     click.echo(f"macro F1 {percent(summary['macro_f1'])}{micro}\n")

@@ -44,7 +44,8 @@ def _print_summary(summary: dict[str, Any]) -> None:
     training = summary["training"]
     facts = {
         "size": f"{summary['bytes'] / 1e6:.1f} MB, {summary['parameters']:,} parameters",
-        "words": f"{summary['trained_words']:,} from training, {summary['extra_words']:,} more from the vectors",
+        "words": f"{summary['trained_words']:,} from training, "
+        f"{summary['extra_words']:,} more from the vectors",
         "labels": ", ".join(summary["labels"]),
         "rows": f"{training['examples']:,}",
         "temperature": f"{summary['temperature']:.3f}",

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from sentcnn.errors import SentCNNError
-from sentcnn.settings import ENGINES, FIELDS, RECIPES, checked
+from sentcnn.settings import BY_DATA, ENGINES, FIELDS, RECIPES, checked
 
 Decorator = Callable[[Any], Any]
 
@@ -63,7 +63,10 @@ def _defaults(setting: Field) -> str:
         return "default: non-static if there are vectors, else rand"
     values = {name: recipe.get(setting.name, setting.default) for name, recipe in RECIPES.items()}
     shown = {
-        name: str(value).strip("()").replace(" ", "").lower() for name, value in values.items()
+        name: "from the data"
+        if value == BY_DATA
+        else str(value).strip("()").replace(" ", "").lower()
+        for name, value in values.items()
     }
     if len(set(shown.values())) == 1:
         return f"default: {shown['default']}"

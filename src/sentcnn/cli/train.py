@@ -55,7 +55,7 @@ def command(
     with Display() as display:
         init = flags["init"] = flags["init"] and sentcnn.load(flags["init"])
         rows = read_splits(data, dev, test, layout, init.labels if init else (), display)
-        pair = rows.dev and (rows.dev.texts, rows.dev.labels)
+        pair = (rows.dev.texts, rows.dev.labels) if rows.dev else None
         try:
             classifier = sentcnn.train(
                 rows.train.texts, rows.train.labels, dev=pair, _listener=display, **flags

@@ -17,7 +17,7 @@ _STORAGES = {"FloatStorage": "<f4", "HalfStorage": "<f2", "CharStorage": "i1"}
 
 
 def read_archive(contents: bytes) -> Any:
-    """The saved object, with tensors as read-only views of `contents`. Bad contents may raise anything."""
+    """The saved object, with tensors as views of `contents`. Bad contents may raise anything."""
     return _Unpickler(contents).load()
 
 

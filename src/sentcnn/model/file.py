@@ -17,7 +17,16 @@ from sentcnn.text.packed import FIRST_WORD
 from sentcnn.text.tokenizers import TOKENIZERS
 
 VERSION = 1
-_PLAIN = ("labels", "multi_label", "tokenizer", "temperature", "threshold", "settings", "training")
+_PLAIN = (
+    "labels",
+    "multi_label",
+    "tokenizer",
+    "ngram_share",
+    "temperature",
+    "threshold",
+    "settings",
+    "training",
+)
 _EMBEDDING = ("vectors", "frozen", "extra", "extra_scales")
 _LAYERS = ("filters", "bias", "output", "output_bias")
 
@@ -26,7 +35,10 @@ def write_model(model: Model, path: Path) -> None:
     import torch
 
     arrays = {name: getattr(model.embedding, name) for name in _EMBEDDING}
-    arrays |= {name: getattr(model.layers, name) for name in _LAYERS} | {"reach": model.reach}
+    arrays |= {name: getattr(model.layers, name) for name in _LAYERS} | {
+        "reach": model.reach,
+        "ngrams": model.ngrams,
+    }
     arrays = {name: array for name, array in arrays.items() if array is not None}
     plain = {
         "format": "sentcnn",
@@ -80,7 +92,7 @@ def _checksum(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> int:
 
 
 def _checked_model(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
-    """A right checksum shows that nothing happened by accident; this, that the parts fit together."""
+    """A right checksum rules out accidents; this makes sure that the parts fit together."""
     words = plain["words"].split("\n") if plain["words"] else []
     widths, labels = tuple(plain["widths"]), plain["labels"]
     (trained, size), filters = arrays["vectors"].shape, len(arrays["bias"])
@@ -95,14 +107,16 @@ def _checked_model(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> Mode
         "output": ("<f4", (len(labels), filters)),
         "output_bias": ("<f4", (len(labels),)),
         "reach": ("<f4", (filters,)),
+        "ngrams": ("<f2", (max(2, len(arrays.get("ngrams", ()))), len(labels))),
     }
     fits = (
-        arrays.keys() | {"frozen"} == expected.keys()
+        arrays.keys() | {"frozen", "ngrams"} == expected.keys()
         and all((array.dtype.str, array.shape) == expected[name] for name, array in arrays.items())
         and all(np.isfinite(arrays[name]).all() for name in (*_LAYERS, "reach"))
         and all(type(width) is int and 0 < width <= MOST_WIDTH for width in widths)
         and all(type(label) is str for label in labels)
         and min(trained, len(labels)) >= 2
+        and plain["ngram_share"] >= 0
         and min(filters, size, plain["temperature"]) > 0
         and (plain["threshold"] > 0 if plain["multi_label"] else plain["threshold"] is None)
         and plain["tokenizer"] in TOKENIZERS
@@ -117,5 +131,6 @@ def _checked_model(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> Mode
         ),
         layers=Layers(widths, plain["activation"], *(arrays[name] for name in _LAYERS)),
         reach=arrays["reach"],
+        ngrams=arrays.get("ngrams"),
         **{name: plain[name] for name in _PLAIN},
     )

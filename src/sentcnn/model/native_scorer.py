@@ -21,7 +21,7 @@ class NativeScorer:
     def __init__(
         self, embedding: Embedding, layers: Layers, reach: np.ndarray | None = None
     ) -> None:
-        """`reach` [F] bounds each filter's window sums; `features` needs it to fit them in int16."""
+        """`reach` [F] bounds each filter's window sums; with it, `features` fits them in int16."""
         self._embedding, self._layers = embedding, layers
         self._widths = np.array(layers.widths, np.int32)
         self._taps = len(layers.filters)

@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sentcnn.model.ngrams import NGrams
 from sentcnn.model.weights import Layers
-from sentcnn.text.packed import PADDING
+from sentcnn.text.packed import PADDING, Packed
 
 
 class Features(nn.Module):
@@ -57,8 +58,15 @@ def _first_best(sums: Tensor, owner: Tensor, count: int) -> Tensor:
 class Network(nn.Module):
     """Word vectors, features and the output layer."""
 
-    def __init__(self, vectors: np.ndarray, frozen: np.ndarray | None, layers: Layers) -> None:
+    def __init__(
+        self,
+        vectors: np.ndarray,
+        frozen: np.ndarray | None,
+        layers: Layers,
+        ngrams: NGrams | None = None,
+    ) -> None:
         super().__init__()
+        self.ngrams = ngrams  # a fixed term, which gradients do not reach
         self.vectors = nn.Embedding.from_pretrained(torch.tensor(vectors), freeze=False)
         self.frozen = None if frozen is None else nn.Embedding.from_pretrained(torch.tensor(frozen))
         self.features = Features(layers)
@@ -78,4 +86,9 @@ class Network(nn.Module):
     def forward(self, ids: Tensor) -> Tensor:
         """Padded ids [B, longest], as `Classifier.encode` gives them -> logits [B, C]."""
         present = ids != PADDING
-        return self.classify(self.embed(ids[present]), present.sum(1))
+        tokens, lengths = ids[present], present.sum(1)
+        logits = self.classify(self.embed(tokens), lengths)
+        if self.ngrams:
+            text = Packed(tokens.numpy(force=True), np.cumsum([0, *lengths.tolist()]))
+            logits = logits + logits.new_tensor(self.ngrams.logits(text))
+        return logits

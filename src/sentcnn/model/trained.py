@@ -17,6 +17,8 @@ class Model:
     embedding: Embedding
     layers: Layers
     reach: np.ndarray  # [F]: no window of known words sums to more than this, or less than minus it
+    ngrams: np.ndarray | None  # float16 [buckets, C]
+    ngram_share: float  # multiplies their score before it joins the network's logits
     temperature: float  # logits are divided by it
     threshold: float | None  # multi-label: a label applies from this probability on
     settings: dict[str, Any]  # a record of the training; prediction reads none of it

@@ -1,4 +1,4 @@
-"""A network's weights as NumPy arrays. `native/kernels.h` defines the size letters; C is classes."""
+"""A network's weights in NumPy. `native/kernels.h` defines the size letters; C is classes."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ class Embedding:
         return len(self.vectors) + len(self.extra)
 
     def channel(self, trained: np.ndarray, ids: np.ndarray) -> np.ndarray:
-        """float32 [ids, D] of one channel, `vectors` or `frozen`. Extra words are the same in both."""
+        """float32 [ids, D] of `vectors` or `frozen`. Extra words are the same in both."""
         rows = np.empty((len(ids), trained.shape[1]), np.float32)
         seen = ids < len(trained)
         rows[seen] = trained[ids[seen]]
@@ -29,7 +29,7 @@ class Embedding:
         return rows
 
     def rows(self, ids: np.ndarray) -> np.ndarray:
-        """What the filters read. A filter's results on two channels add up to its result on their sum."""
+        """What the filters read: being linear, they can take two channels as their sum."""
         rows = self.channel(self.vectors, ids)
         return rows if self.frozen is None else rows + self.channel(self.frozen, ids)
 
@@ -68,7 +68,7 @@ class Layers:
         return [part.transpose(1, 2, 0).copy() for part in parts]
 
     def activate(self, peaks: np.ndarray) -> np.ndarray:
-        """Peaks [B, F] to features. Both activations rise, so taking the max first changes nothing."""
+        """Peaks [B, F] to features. Both activations rise, so the max can come first."""
         peaks = peaks + self.bias
         return np.tanh(peaks) if self.activation == "tanh" else np.maximum(peaks, 0)
 

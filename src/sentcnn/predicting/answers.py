@@ -38,7 +38,7 @@ class Request:
 
 
 class Answers:
-    """`columns` [texts, ranks], likeliest first, NO_LABEL below the floor; and their `probabilities`."""
+    """`columns` [texts, ranks], likeliest first or NO_LABEL, and their `probabilities`."""
 
     def __init__(self, request: Request, texts: list[str]) -> None:
         self._request, self.texts = request, texts

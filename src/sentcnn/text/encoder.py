@@ -32,7 +32,7 @@ class Encoder:
         encoded = tuple([text.encode("utf-8", "replace") for text in texts])
         if encoded and len(longest := max(encoded, key=len)) > MAX_TEXT_BYTES:
             raise SentCNNError(
-                f"text {encoded.index(longest) + 1} is over the limit of 1 MiB. Split or shorten it."
+                f"text {encoded.index(longest) + 1} is over the limit of 1 MiB. Split it."
             )
         if self._memo is None:
             rows = [self._ids(text) for text in encoded]

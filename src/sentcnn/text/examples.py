@@ -41,7 +41,7 @@ def as_texts(texts: Iterable[str]) -> list[str]:
 
 
 def as_examples(texts: Iterable[str], labels: Iterable[Any]) -> Examples:
-    """Examples from a caller's sequences. A label is taken as a string, a list of them as several."""
+    """From a caller's sequences. A label is taken as a string, and a list of them as several."""
     rows = []
     for position, given in enumerate(labels):
         several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]

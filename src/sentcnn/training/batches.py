@@ -1,4 +1,4 @@
-"""Training rows as shuffled batches. All of a run's randomness is drawn here, outside the engines."""
+"""Training rows as shuffled batches. Dropout is drawn here too, so the engines agree."""
 
 from collections.abc import Iterator
 
@@ -28,7 +28,7 @@ class Batches:
         if settings.class_weight == "balanced":  # a row with several labels gets their mean
             inverse = 1 / np.bincount(truth.tokens)[truth.tokens]
             means = np.bincount(truth.owners, inverse, self.rows) / np.maximum(truth.lengths, 1)
-            means[truth.lengths == 0] = 1 / max(1, np.count_nonzero(truth.lengths == 0))
+            means[truth.lengths == 0] = 1 / max(1, int((truth.lengths == 0).sum()))
             self._weights[:] = means / means.mean()
 
     def epoch(self, number: int) -> Iterator[Batch]:

@@ -5,19 +5,34 @@ import numpy as np
 from sentcnn.model.scorer import TOKENS_AT_ONCE, make_scorer
 from sentcnn.model.trained import to_probabilities
 from sentcnn.model.weights import Embedding, Layers
+from sentcnn.settings import Settings
 from sentcnn.text.packed import Packed
 from sentcnn.training.engine import Hardware
-from sentcnn.training.objective import cross_entropy
+from sentcnn.training.objective import best_temperature, cross_entropy
 from sentcnn.training.scores import MEASURES, Scores, as_matrix, decide
 
 
 class Dev:
     def __init__(
-        self, text: Packed, truth: Packed, classes: int, multi_label: bool, balanced: bool
+        self, text: Packed, truth: Packed, classes: int, multi_label: bool, settings: Settings
     ) -> None:
         self.text, self._truth, self._multi_label = text, truth, multi_label
         self._targets = as_matrix(truth, classes)
+        self._scorable = self._targets.any(axis=1) | multi_label  # not rows of unknown classes
+        self._by_loss = settings.choose_by == "loss"
+        balanced = settings.class_weight == "balanced"
         self.measure = "macro_f1" if balanced else "micro_f1" if multi_label else "accuracy"
+
+    def judge(self, logits: np.ndarray) -> tuple[tuple[float, float], dict[str, float]]:
+        """An epoch's merit, where more is better, and its scores."""
+        scores = self.scores(logits)
+        first = -self.calibrated_loss(logits) if self._by_loss else scores[self.measure]
+        return (first, -scores["loss"]), scores
+
+    def calibrated_loss(self, logits: np.ndarray) -> float:
+        """The loss at the best temperature, which does not punish mere overconfidence."""
+        losses = cross_entropy(logits / self.temperature(logits), self._targets, self._multi_label)
+        return float(losses[self._scorable].sum())
 
     def scores(self, logits: np.ndarray, threshold: float | None = None) -> dict[str, float]:
         """The measures and the loss. A multi-label model without a threshold gets its best one."""
@@ -38,22 +53,16 @@ class Dev:
         return max((step / 50 for step in range(1, 50)), key=merit)
 
     def temperature(self, logits: np.ndarray) -> float:
-        """The divisor of the logits that gives the least loss.
+        """The temperature that suits these rows.
 
         As in Platt's method the targets keep a doubt of one row's worth, so that a few dev rows,
         all right, do not make the model certain.
         """
-        known = self._targets.any(axis=1) | self._multi_label
-        logits, targets = logits[known], self._targets[known]
+        logits, targets = logits[self._scorable], self._targets[self._scorable]
         if not len(logits):
             return 1.0
         targets = targets + (targets.mean(axis=1, keepdims=True) - targets) * 2 / (len(targets) + 2)
-        low, high = np.log([0.05, 20.0]).tolist()
-        for _ in range(16):  # the loss is convex in 1 / temperature: bisect on its slope
-            middle = (low + high) / 2
-            errors = to_probabilities(logits / float(np.exp(middle)), self._multi_label) - targets
-            low, high = (middle, high) if (errors * logits).sum() > 0 else (low, middle)
-        return float(np.exp(middle))
+        return best_temperature(logits, targets, self._multi_label)
 
 
 def logits_of(text: Packed, embedding: Embedding, layers: Layers, hardware: Hardware) -> np.ndarray:

@@ -4,13 +4,22 @@ import dataclasses
 
 import numpy as np
 
+from sentcnn.classifier import Classifier
 from sentcnn.cores import Team
 from sentcnn.errors import SentCNNError
+from sentcnn.model.ngrams import NGrams
+from sentcnn.model.scorer import TOKENS_AT_ONCE
+from sentcnn.model.trained import Model
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.native import product
+from sentcnn.training.dev import Dev
 from sentcnn.training.loop import DIVERGED
+from sentcnn.training.objective import best_temperature
+from sentcnn.training.scores import MEASURES
 
 _WORDS_AT_ONCE = 1024
+_SAMPLE_ROWS = 2000
+_NGRAM_SHARES = (0, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1, 1.4)  # of the network's spread of logits
 
 
 def halved(embedding: Embedding) -> Embedding:
@@ -41,3 +50,31 @@ def measure_reach(embedding: Embedding, layers: Layers, threads: int) -> np.ndar
     ):
         raise SentCNNError(DIVERGED)
     return reach
+
+
+def calibrated(model: Model, dev: Dev, engine: str) -> Model:
+    """The model with the n-gram share, temperature and threshold that suit the dev rows."""
+    logits, share = Classifier(model, engine)._logits(dev.text), 0.0
+    if model.ngrams is not None:
+        ngrams = NGrams(model.ngrams, len(model.embedding.vectors))
+        counted = np.concatenate([ngrams.logits(part) for part in dev.text.parts(TOKENS_AT_ONCE)])
+        counted /= (scale := max(1e-6, float(counted.std() / logits.std().clip(1e-6))))
+        share = min(_NGRAM_SHARES, key=lambda share: dev.calibrated_loss(logits + share * counted))
+        logits, share = logits + share * counted, share / scale
+    temperature = dev.temperature(logits)
+    threshold = dev.threshold(logits / temperature)
+    scores = dev.scores(logits / temperature, threshold)
+    training = model.training | {f"dev_{name}": scores[name] for name in MEASURES}
+    return dataclasses.replace(
+        model, ngram_share=share, temperature=temperature, threshold=threshold, training=training
+    )
+
+
+def as_confident_as(model: Model, earlier: Model, texts: list[str], engine: str) -> Model:
+    """A refitted model has no dev rows left. It gets the temperature at which it best repeats the
+    calibrated `earlier` model's probabilities, on texts that both were trained on."""
+    sample = texts[:: 1 + len(texts) // _SAMPLE_ROWS]
+    targets = Classifier(earlier, engine).predict_proba(sample)
+    plain = Classifier(dataclasses.replace(model, temperature=1.0), engine)
+    temperature = best_temperature(plain._logits(plain._pack(sample)), targets, model.multi_label)
+    return dataclasses.replace(model, temperature=temperature)

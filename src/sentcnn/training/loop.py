@@ -46,10 +46,9 @@ def run_epochs(
     batches: Batches,
     dev: Dev | None,
     hardware: Hardware,
-    task: str,
     listener: Listener,
 ) -> Checkpoint:
-    """Train from `start`. Returns the epoch that is best on the dev rows, or without any, the last."""
+    """Train from `start`. Returns the epoch that is best on the dev rows, or else the last."""
     settings = batches.settings
     # Dropout leaves a share of the features in training; prediction scales the weights instead.
     keep = np.float32(1 - settings.dropout)
@@ -60,7 +59,7 @@ def run_epochs(
     for epoch in range(1, settings.epochs + 1):
         began, loss = time.perf_counter(), 0.0
         for step, batch in enumerate(batches.epoch(epoch - 1)):
-            listener.progress(task, (epoch - 1) * batches.steps + step, total)
+            listener.progress("Training", (epoch - 1) * batches.steps + step, total)
             with np.errstate(all="ignore"):
                 loss += engine.step(batch) * batch.text.sentences / batches.rows
             if not math.isfinite(loss):
@@ -75,8 +74,9 @@ def run_epochs(
         vectors, layers = engine.weights()
         layers = dataclasses.replace(layers, output=layers.output * keep)
         embedding = dataclasses.replace(start.embedding, vectors=vectors)
-        scores = dev.scores(logits_of(dev.text, embedding, layers, hardware)) if dev else {}
-        merit = (scores[dev.measure], -scores["loss"]) if dev else (epoch, 0.0)
+        merit, scores = (float(epoch), 0.0), dict[str, float]()
+        if dev:
+            merit, scores = dev.judge(logits_of(dev.text, embedding, layers, hardware))
         run.epochs.append(
             record | {f"dev_{name}": scores.get(name) for name in (*MEASURES, "loss")}
         )
@@ -87,5 +87,5 @@ def run_epochs(
         listener.epoch(run.epochs[-1], dev.measure if dev else None)
         if settings.patience and epoch - best.epoch >= settings.patience:
             break
-    listener.progress(task, total, total)
+    listener.progress("Training", total, total)
     return best

@@ -109,7 +109,8 @@ def _report_coverage(words: list[str], text: Packed, found: np.ndarray, listener
     counts = np.bincount(text.tokens, minlength=FIRST_WORD + len(words))[FIRST_WORD:]
     share = counts[found].sum() / max(1, counts.sum())
     listener.notice(
-        f"Vector coverage: {found.sum():,} of {len(words):,} words ({found.mean():.1%}), {share:.1%} of the tokens"
+        f"Vector coverage: {found.sum():,} of {len(words):,} words ({found.mean():.1%}), "
+        f"{share:.1%} of the tokens"
     )
     missing = np.flatnonzero(~found)
     if commonest := [
@@ -118,7 +119,7 @@ def _report_coverage(words: list[str], text: Packed, found: np.ndarray, listener
         listener.notice(f"The commonest words without a vector: {some(commonest, 8)}")
     if share < POOR_COVERAGE:
         listener.notice(
-            "The vectors cover little of this text. Try vectors for its language, or --variant rand."
+            "The vectors cover little of this text. Try some for its language, or --variant rand."
         )
 
 

@@ -20,7 +20,7 @@ def check_device(device: str) -> None:
         torch.zeros(1, device=device).item()
     except Exception as error:  # each back end fails in its own way
         raise SentCNNError(
-            f"torch cannot use the device {device!r} here. Use cpu, or a cuda or mps build of torch."
+            f"torch cannot use the device {device!r} here. Use cpu, or a torch built for it."
         ) from error
 
 
@@ -74,7 +74,7 @@ class TorchEngine:
         return network.vectors.weight.numpy(force=True), dataclasses.replace(self._layers, **arrays)
 
     def gradients(self, batch: Batch) -> tuple[float, Tensor, Tensor | None]:
-        """The loss, the batch's distinct words and their gradient. The layers get theirs in `.grad`."""
+        """The loss, the distinct words and their gradient. The layers get theirs in `.grad`."""
         distinct, text = batch.text.distinct()
         arrays = distinct, text.tokens, text.lengths, batch.targets, batch.weights, batch.mask
         ids, tokens, lengths, targets, weights, mask = (

@@ -1,0 +1,79 @@
+"""What each part of a recipe is worth, measured without any test row.
+
+    python benchmarks/ablation.py VECTORS FOLDER [--data NAME]... [--try 'dropout=0.3 maps=200']...
+
+A data set's score is on its own dev rows or, without any, on a quarter of its training rows (those
+of the first fold, where it is cross-validated). The model never sees the scored rows.
+"""
+
+import argparse
+import ast
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+from common import load, splits
+
+import sentcnn
+from sentcnn.bench.trial import split_rows
+from sentcnn.resources.datasets import DataSet
+from sentcnn.settings import Settings
+
+DATA = ("mr", "trec", "cr", "mpqa", "banking77", "nsmc")
+
+
+def paper(*names: str) -> dict[str, Any]:
+    return {name: getattr(Settings, name) for name in names}
+
+
+CHANGES = {
+    "paper recipe": {"recipe": "paper"},
+    "default recipe": {},
+    "best recipe": {"recipe": "best"},
+}
+
+
+def score(name: str, folder: Path, vectors: str, settings: dict[str, Any]) -> tuple[float, float]:
+    """Accuracy, and log loss, which is the steadier of the two."""
+    data = load(name, folder)
+    train, scored = (
+        (data.train, data.dev) if data.dev else split_rows(DataSet(splits(data)[0][0]), (0, 4), 0)
+    )
+    source = {"variant": "rand"} if name == "nsmc" else {"vectors": vectors}
+    classifier = sentcnn.train(train.texts, train.labels, threads=1, **source | settings)
+    probabilities = classifier.predict_proba(scored.texts)
+    truth = np.array([classifier.labels.index(row[0]) for row in scored.labels])
+    loss = -np.log(probabilities[np.arange(len(truth)), truth]).mean()
+    return 100 * (probabilities.argmax(axis=1) == truth).mean(), loss
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("vectors")
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--data", action="append")
+    parser.add_argument(
+        "--try", dest="tries", action="append", default=[], help="settings to try instead"
+    )
+    arguments = parser.parse_args()
+    names = arguments.data or DATA
+    changes = {
+        line: {pair.split("=")[0]: ast.literal_eval(pair.split("=")[1]) for pair in line.split()}
+        for line in arguments.tries
+    } or CHANGES
+    calls = (
+        joblib.delayed(score)(name, arguments.folder, arguments.vectors, settings)
+        for settings in changes.values()
+        for name in names
+    )
+    results = joblib.Parallel(-1, return_as="generator", batch_size=1)(calls)
+    print("|", " | ".join(["", *names, "mean", "mean log loss"]), "|")
+    for change in changes:
+        accuracies, losses = zip(*(next(results) for _ in names), strict=True)
+        cells = [f"{each:.1f}" for each in (*accuracies, np.mean(accuracies))]
+        print("|", " | ".join([change, *cells, f"{np.mean(losses):.3f}"]), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

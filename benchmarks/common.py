@@ -1,0 +1,120 @@
+"""What the benchmarks share: data, timing and printing."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sentcnn.bench.trial import split_rows
+from sentcnn.data import is_dataset, read_splits
+from sentcnn.listener import QUIET
+from sentcnn.reading.labelled import Layout
+from sentcnn.resources.datasets import DataSet
+from sentcnn.resources.fetch import fetch
+from sentcnn.text.examples import Examples
+
+SENTCNN = [str(Path(sys.executable).with_name("sentcnn"))]
+THREADS = 2
+FILES = {  # in the folder of other data sets: the training file, the test file, the label separator
+    "banking77": ("train.csv", "test.csv", None),
+    "nsmc": ("train.tsv", "test.tsv", None),
+    "goemotions": ("train.tsv", "test.tsv", ","),
+}
+
+
+def load(name: str, folder: Path | None = None) -> DataSet:
+    if is_dataset(name):
+        fetch(name)
+        return read_splits(name, None, None, Layout(), (), QUIET)
+    assert folder, f"{name} needs the folder of other data sets"
+    train, test, separator = FILES[name]
+    dev = folder / name / "dev.tsv"
+    paths = (
+        str(folder / name / train),
+        str(dev) if dev.exists() else None,
+        str(folder / name / test),
+    )
+    return read_splits(*paths, Layout(label_separator=separator), (), QUIET)
+
+
+def splits(data: DataSet) -> list[tuple[Examples, Examples]]:
+    """The training and test rows that `sentcnn bench` uses."""
+    return [
+        split_rows(data, fold, 0)
+        for fold in ([None] if data.test else [(n, 10) for n in range(10)])
+    ]
+
+
+def write_tsv(path: Path, examples: Examples) -> Path:
+    with path.open("w", encoding="utf-8") as file:
+        file.write("label\ttext\n")
+        file.writelines(
+            f"{row[0]}\t{text}\n" for text, row in zip(examples.texts, examples.labels, strict=True)
+        )
+    return path
+
+
+def spliced(texts: Sequence[str], count: int) -> Iterator[tuple[int, str]]:
+    """Different lines, each half of one text (given by number) and half of another."""
+    words = [text.split() for text in texts]
+    firsts = {
+        " ".join(row[: len(row) // 2]): number for number, row in enumerate(words) if len(row) > 1
+    }
+    seconds = list(dict.fromkeys(" ".join(row[len(row) // 2 :]) for row in words))
+    starts = list(firsts)
+    for pair in (
+        np.random.default_rng(0).choice(len(starts) * len(seconds), count, replace=False).tolist()
+    ):
+        first, second = divmod(pair, len(seconds))
+        yield firsts[starts[first]], f"{starts[first]} {seconds[second]}"
+
+
+def timed(work: Callable[[], Any]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def run(*command: Any, output: Any = subprocess.DEVNULL, input: bytes | None = None) -> bytes:
+    arguments = list(map(str, command))
+    done = subprocess.run(arguments, input=input, stdout=output, stderr=subprocess.PIPE)
+    if done.returncode:
+        sys.exit(f"{' '.join(arguments)} failed:\n{done.stderr.decode()}")
+    return done.stdout
+
+
+def peak_memory(*command: Any) -> tuple[float, float]:
+    """A command's seconds, and its peak resident megabytes (on Linux)."""
+    # A child's peak starts at its parent's size, so a small process has to be that parent.
+    script = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=-3);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    began = time.perf_counter()
+    kilobytes = int(run(sys.executable, "-c", script, *command, output=subprocess.PIPE))
+    return time.perf_counter() - began, kilobytes * 1024 / 1e6
+
+
+def in_turn(repeats: int, contenders: dict[str, Callable[[], float]]) -> dict[str, np.ndarray]:
+    """Each contender's figures, taken in turns so that a slow minute falls on all of them."""
+    rounds = [[measure() for measure in contenders.values()] for _ in range(repeats)]
+    return dict(zip(contenders, np.transpose(rounds), strict=True))
+
+
+def show(name: str, values: Any, unit: str, note: str = "") -> None:
+    """The median, then the least and the most."""
+    median, least, most = (
+        f"{f(values):,.{0 if min(values) >= 100 else 2}f}" for f in (statistics.median, min, max)
+    )
+    print(f"  {name:48}{median:>9} {unit:9}({least} to {most})  {note}".rstrip(), flush=True)
+
+
+def pin_to_two_cores() -> None:
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:THREADS])

@@ -1,0 +1,109 @@
+"""The classifiers that people would otherwise use. Each has `fit` and `predict`."""
+
+import subprocess
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from common import THREADS, run
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.svm import LinearSVC
+
+from sentcnn.text.examples import Examples
+
+
+def tfidf(shortest: int = 2) -> Any:
+    """Runs of 1 or 2 words, and of `shortest` to 4 characters."""
+    return make_union(
+        TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True),
+        TfidfVectorizer(analyzer="char_wb", ngram_range=(shortest, 4), sublinear_tf=True),
+    )
+
+
+class TfidfSvm:
+    def __init__(self, unspaced: bool = False) -> None:
+        self._pipeline = make_pipeline(tfidf(1 if unspaced else 2), LinearSVC(C=0.5))
+
+    def fit(self, examples: Examples) -> Self:
+        self._pipeline.fit(examples.texts, [row[0] for row in examples.labels])
+        return self
+
+    def predict(self, texts: list[str]) -> list[str]:
+        return self._pipeline.predict(texts).tolist()
+
+
+class FastText:
+    """The `fasttext` program, with bigrams in 200,000 buckets and no pretrained vectors."""
+
+    def __init__(self, folder: Path, unspaced: bool = False) -> None:
+        self._folder, self.model = folder, folder / "fasttext.bin"
+        self._flags = (
+            "-wordNgrams 2 -bucket 200000 -epoch 25 -lr 0.5" + " -minn 2 -maxn 4" * unspaced
+        )
+
+    def fit(self, examples: Examples) -> Self:
+        self._labels = sorted({row[0] for row in examples.labels})
+        shuffled = examples.take(np.random.default_rng(0).permutation(len(examples)))
+        numbers = [self._labels.index(row[0]) for row in shuffled.labels]
+        lines = (
+            f"__label__{n} {_line(text)}" for n, text in zip(numbers, shuffled.texts, strict=True)
+        )
+        (data := self._folder / "fasttext.txt").write_text("".join(lines), "utf-8")
+        files = "-input", data, "-output", self.model.with_suffix("")
+        run("fasttext", "supervised", *files, *self._flags.split(), "-thread", THREADS)
+        return self
+
+    def predict(self, texts: list[str]) -> list[str]:
+        lines = "".join(map(_line, texts)).encode()
+        answers = run("fasttext", "predict", self.model, "-", input=lines, output=subprocess.PIPE)
+        return [self._labels[int(answer.removeprefix(b"__label__"))] for answer in answers.split()]
+
+
+def _line(text: str) -> str:
+    return " ".join(text.lower().split()) + "\n"
+
+
+class MiniLm:
+    """Frozen all-MiniLM-L6-v2 under a logistic regression."""
+
+    NAME = "sentence-transformers/all-MiniLM-L6-v2"
+
+    def __init__(self) -> None:
+        from transformers import AutoModel, AutoTokenizer
+
+        self._tokenizer, self._network = (
+            AutoTokenizer.from_pretrained(self.NAME),
+            AutoModel.from_pretrained(self.NAME),
+        )
+
+    def _embed(self, texts: list[str]) -> np.ndarray:
+        import torch
+
+        order, parts = np.argsort([len(text) for text in texts]), []
+        for rows in np.split(order, range(64, len(order), 64)):
+            batch = self._tokenizer(
+                [texts[row] for row in rows], padding=True, truncation=True, return_tensors="pt"
+            )
+            with torch.inference_mode():
+                states = (
+                    self._network(**batch).last_hidden_state * batch["attention_mask"][..., None]
+                )
+            parts.append(torch.nn.functional.normalize(states.sum(1)).numpy())
+        return np.concatenate(parts)[np.argsort(order)]
+
+    def fit(self, examples: Examples) -> Self:
+        self._head = LogisticRegression(C=10, max_iter=1000).fit(
+            self._embed(examples.texts), [row[0] for row in examples.labels]
+        )
+        return self
+
+    def predict(self, texts: list[str]) -> list[str]:
+        return self._head.predict(self._embed(texts)).tolist()
+
+
+def accuracy(predicted: list[str], examples: Examples) -> float:
+    return float(
+        np.mean([(label,) == row for label, row in zip(predicted, examples.labels, strict=True)])
+    )

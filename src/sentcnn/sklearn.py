@@ -1,0 +1,97 @@
+"""sentcnn as a scikit-learn estimator."""
+
+import os
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from sentcnn.api import train
+from sentcnn.errors import import_extra
+
+import_extra("sklearn", "sklearn")
+
+from sklearn.base import BaseEstimator, ClassifierMixin  # noqa: E402
+from sklearn.utils.multiclass import check_classification_targets, type_of_target  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, column_or_1d  # noqa: E402
+
+__all__ = ["SentCNNClassifier"]
+
+
+class SentCNNClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Takes raw texts. Each parameter is the `sentcnn.train` keyword of its name, None leaves it to
+    the recipe, and `settings` is a dict of any other keywords.
+
+    After `fit`, `classifier_` is the `sentcnn.Classifier`.
+    """
+
+    def __init__(
+        self,
+        *,
+        variant: str | None = None,
+        vectors: str | os.PathLike[str] | None = None,
+        recipe: str | None = None,
+        seed: int | None = None,
+        tokenizer: str | None = None,
+        widths: tuple[int, ...] | None = None,
+        maps: int | None = None,
+        activation: str | None = None,
+        vector_size: int | None = None,
+        batch_size: int | None = None,
+        learning_rate: float | None = None,
+        dropout: float | None = None,
+        max_norm: float | None = None,
+        class_weight: str | None = None,
+        epochs: int | None = None,
+        patience: int | None = None,
+        engine: str = "auto",
+        device: str = "cpu",
+        threads: int | None = None,
+        settings: dict[str, Any] | None = None,
+    ) -> None:
+        for name, value in list(locals().items())[1:]:  # scikit-learn wants each kept as it is
+            setattr(self, name, value)
+
+    def fit(self, X: Iterable[str], y: Any) -> Self:
+        """`y` has a label for each text, or is a matrix of 0 and 1 for a multi-label task."""
+        check_classification_targets(y)
+        self._indicator = type_of_target(y) == "multilabel-indicator"
+        if self._indicator:
+            matrix = y.toarray() if hasattr(y, "toarray") else np.asarray(y)
+            self.classes_ = np.arange(matrix.shape[1])
+            labels: list[Any] = [self.classes_[row != 0] for row in matrix]
+        else:
+            y = column_or_1d(y, warn=True)
+            self.classes_, labels = np.unique(y), list(y)
+        keywords = self.get_params(deep=False)
+        others = keywords.pop("settings") or {}
+        self.classifier_ = train(_texts(X), labels, **keywords | others)
+        return self
+
+    def predict_proba(self, X: Iterable[str]) -> np.ndarray:
+        """[texts, classes], in the order of `classes_`."""
+        check_is_fitted(self)
+        found = self.classifier_.predict_proba(_texts(X))
+        columns = {str(label): column for column, label in enumerate(self.classes_)}
+        probabilities = np.zeros((len(found), len(columns)))
+        probabilities[:, [columns[label] for label in self.classifier_.labels]] = found
+        return probabilities
+
+    def predict(self, X: Iterable[str]) -> np.ndarray:
+        """Labels of the type that `fit` was given."""
+        probabilities = self.predict_proba(X)
+        if not self._indicator:
+            return self.classes_[probabilities.argmax(axis=1)]
+        least = self.classifier_._model.threshold or probabilities.max(axis=1, keepdims=True)
+        return (probabilities >= least).astype(int)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+def _texts(X: Any) -> Iterable[str]:
+    """A `ColumnTransformer` hands one column over as a table."""
+    return np.asarray(X)[:, 0] if getattr(X, "shape", ())[1:] == (1,) else X

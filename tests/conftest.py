@@ -1,0 +1,65 @@
+import dataclasses
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import settings
+from support import SMALL, TINY, reviews, run, write_tsv, write_vectors
+
+import sentcnn
+from sentcnn.model.file import write_model
+from sentcnn.native import kernels
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+torch.set_num_threads(1)  # the networks here are tiny
+
+
+def isolate(patch, cache):
+    """No test sees the user's cache, or any host but this one."""
+    patch.setenv("SENTCNN_CACHE", str(cache))
+    patch.setenv("SENTCNN_MIRROR", "http://127.0.0.1:9")
+    for name in ("http_proxy", "https_proxy", "all_proxy"):
+        patch.delenv(name, raising=False)
+        patch.delenv(name.upper(), raising=False)
+
+
+@pytest.fixture(autouse=True)
+def fresh_state(tmp_path_factory, tmp_path, monkeypatch):
+    isolate(monkeypatch, tmp_path_factory.mktemp("cache"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(params=["avx2", "baseline"])
+def simd(request):
+    if kernels.use_avx2(request.param == "avx2") != (request.param == "avx2"):
+        pytest.skip("this processor has no AVX2")
+    yield
+    kernels.use_avx2(True)
+
+
+@pytest.fixture(scope="session")
+def files(tmp_path_factory):
+    """A folder with train.tsv, test.tsv, vectors.txt and model.pt. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("files")
+    write_tsv(folder / "train.tsv", *reviews(400, seed=1))
+    write_tsv(folder / "test.tsv", *reviews(150, seed=2, noise=0.1))
+    write_vectors(folder / "vectors.txt", np.random.default_rng(0))
+    with pytest.MonkeyPatch.context() as patch:
+        isolate(patch, folder / "cache")
+        vectors = "--vectors", folder / "vectors.txt"
+        run("train", folder / "train.tsv", *vectors, "-o", folder / "model.pt", *SMALL)
+    return folder
+
+
+@pytest.fixture
+def model(files):
+    return files / "model.pt"
+
+
+@pytest.fixture(scope="session")
+def with_ngrams(files):
+    """A model of the best recipe whose n-grams surely count, whatever its dev rows made of them."""
+    model = sentcnn.train(*reviews(200), recipe="best", variant="rand", **TINY)._model
+    write_model(dataclasses.replace(model, ngram_share=0.3), files / "best.pt")
+    return files / "best.pt"

@@ -1,0 +1,88 @@
+"""Invented data, and ways to run the command."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from sentcnn.cli import main
+
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared" / "data"
+needs_data = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data sets are not here")
+
+COMMAND = [sys.executable, "-m", "sentcnn"]
+SMALL = ("--maps", "10", "--vector-size", "20", "--threads", "1")
+TINY = {"maps": 10, "vector_size": 20, "threads": 1}
+
+CUES = {"pos": ["good", "lovely", "fine", "warm"], "neg": ["bad", "dull", "cold", "awful"]}
+UNSEEN_CUES = {"pos": "splendid", "neg": "dreadful"}  # in the vectors, never in the rows
+FILLER = ["the", "a", "film", "plot", "was", "is", "and", "quite", "cast", "story", "it", "very"]
+
+
+def run(*args, input=None, code=0):
+    """The real command, in this process."""
+    result = CliRunner().invoke(main, list(map(str, args)), input=input, catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result
+
+
+def run_json(*args, **keywords):
+    return json.loads(run(*args, "--json", **keywords).stdout)
+
+
+def fails(*args, **keywords):
+    """The one line that a failing command ends on."""
+    result = run(*args, code=1, **keywords)
+    errors = [line for line in result.stderr.splitlines() if line.startswith("Error: ")]
+    assert errors == result.stderr.splitlines()[-1:], result.stderr
+    return errors[0]
+
+
+def spawn(*args, **keywords):
+    """The real command, in a process of its own."""
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    return subprocess.Popen([*COMMAND, *map(str, args)], **pipes | keywords)
+
+
+def sentence(rng, cues):
+    words = [*rng.choice(FILLER, rng.integers(0, 9)), *cues]
+    return " ".join(rng.permutation(words))
+
+
+def reviews(count, seed=0, noise=0.0):
+    """Texts whose label one word decides, but for a share of `noise`."""
+    rng = np.random.default_rng(seed)
+    meant = [("pos", "neg")[row % 2] for row in range(count)]
+    texts = [sentence(rng, [rng.choice(CUES[label])]) for label in meant]
+    other = {"pos": "neg", "neg": "pos"}
+    return texts, [other[label] if rng.random() < noise else label for label in meant]
+
+
+def tagged(count, seed=0):
+    """Multi-label rows: each label is a word of the text."""
+    rng = np.random.default_rng(seed)
+    tags = ["red", "green", "blue", "grey"]
+    labels = [sorted(map(str, rng.choice(tags, rng.integers(1, 3), False))) for _ in range(count)]
+    return [sentence(rng, row) for row in labels], labels
+
+
+def write_tsv(path, texts, labels):
+    rows = "".join(f"{label}\t{text}\n" for text, label in zip(texts, labels, strict=True))
+    Path(path).write_text("label\ttext\n" + rows, "utf-8")
+    return path
+
+
+def write_vectors(path, rng):
+    """Cues of one class lie close together."""
+    vectors = {word: rng.normal(size=20) for word in [*FILLER, "Paris", "ice_cream"]}
+    for label, cues in CUES.items():
+        centre = rng.normal(size=20)
+        vectors |= {
+            word: centre + 0.2 * rng.normal(size=20) for word in [*cues, UNSEEN_CUES[label]]
+        }
+    path.write_text("".join(f"{word} {' '.join(map(str, row))}\n" for word, row in vectors.items()))

@@ -1,0 +1,181 @@
+"""The C kernels against NumPy, and their refusal of bad buffers. CI also runs these sanitized."""
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from sentcnn.native import kernels, product
+
+many = settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+shapes = {
+    "widths": st.lists(st.integers(1, 7), min_size=1, max_size=3),
+    "maps": st.sampled_from([1, 3, 16, 17, 113]),
+    "size": st.sampled_from([1, 7, 32, 45]),
+    "lengths": st.lists(st.integers(0, 9), max_size=5),
+}
+
+
+class Case:
+    """Small whole numbers, so that sums are exact and ties are common."""
+
+    def __init__(self, widths=(3, 2), maps=5, size=6, lengths=(3, 1, 4), words=6):
+        rng = np.random.default_rng(0)
+        self.widths, self.maps = np.array(widths, np.int32), maps
+        self.words = rng.integers(-2, 3, (words, size)).astype(np.float32)
+        self.filters = rng.integers(-2, 3, (sum(widths) * maps, size)).astype(np.float32)
+        self.tokens = rng.integers(0, words, sum(lengths)).astype(np.int32)
+        self.bounds = np.cumsum([0, *lengths], dtype=np.int64)
+        self.shape = len(lengths), len(widths) * maps
+        self.d_peaks = rng.integers(-1, 2, self.shape).astype(np.float32)
+
+    def reference(self):
+        """Peaks, starts and both gradients, one filter and one window at a time."""
+        peaks, starts = np.zeros(self.shape, np.float32), np.zeros(self.shape, np.int32)
+        d_words, d_filters = np.zeros_like(self.words), np.zeros_like(self.filters)
+        projected = self.words @ self.filters.T
+        for b, f in np.ndindex(self.shape):
+            tokens = self.tokens[self.bounds[b] : self.bounds[b + 1]]
+            group, m = divmod(f, self.maps)
+            width, first = self.widths[group], self.widths[:group].sum() * self.maps + m
+            windows = {
+                s: [
+                    (tokens[s + k], first + k * self.maps)
+                    for k in range(width)
+                    if 0 <= s + k < len(tokens)
+                ]
+                for s in range(1 - width, len(tokens))
+            }
+            sums = {s: sum(projected[pair] for pair in pairs) for s, pairs in windows.items()}
+            if len(tokens):
+                starts[b, f] = best = max(sums, key=sums.get)
+                peaks[b, f] = sums[best]
+                for word, tap in windows[best]:
+                    d_words[word] += self.d_peaks[b, f] * self.filters[tap]
+                    d_filters[tap] += self.d_peaks[b, f] * self.words[word]
+        return peaks, starts, d_words, d_filters
+
+    def arguments(self, kernel):
+        batch = self.tokens, self.bounds, self.widths
+        floats, integers = np.zeros(self.shape, np.float32), np.zeros(self.shape, np.int32)
+        table = np.pad(self.words @ self.filters.T, [(0, 0), (0, kernels.SLACK)]).astype(np.int16)
+        affine = np.tile(np.float32([[0.5], [1], [-3]]), self.shape[1])
+        gradients = np.ones_like(self.words), np.ones_like(self.filters)
+        rows, state = np.int32([0, 2]), np.zeros((2, *self.words.shape), np.float32)
+        return {
+            "multiply": [
+                self.words,
+                self.filters.T,
+                np.zeros((len(self.words), len(self.filters)), "f"),
+            ],
+            "convolve": [self.words, self.filters, *batch, 0, self.maps, floats, integers],
+            "look_up": [table, *batch, affine, floats],
+            "backward": [self.words, self.filters, *batch, integers, self.d_peaks, *gradients],
+            "adadelta": [
+                self.words,
+                self.words[:2].copy(),
+                *state,
+                rows,
+                np.float32([1, 1]),
+                0.9,
+                1e-6,
+                1,
+            ],
+        }[kernel]
+
+
+@many
+@given(**shapes)
+def test_convolution_forward_and_backward(simd, widths, maps, size, lengths):
+    case = Case(widths, maps, size, lengths)
+    peaks, starts, d_words, d_filters = case.reference()
+    kernels.convolve(*(forward := case.arguments("convolve")))
+    np.testing.assert_array_equal(forward[-2], peaks)
+    filled = np.diff(case.bounds) > 0
+    np.testing.assert_array_equal(forward[-1][filled], starts[filled])
+
+    kernels.look_up(*(table := case.arguments("look_up")))
+    np.testing.assert_array_equal(table[-1], np.maximum(0.5 * peaks + 1, -3))
+
+    backward = case.arguments("backward")
+    backward[5] = forward[-1]
+    kernels.backward(*backward)
+    np.testing.assert_array_equal(backward[-2], d_words)
+    np.testing.assert_array_equal(backward[-1], d_filters)
+
+
+@many
+@given(st.integers(0, 14), st.integers(0, 40), st.integers(0, 150), st.booleans())
+def test_product(simd, rows, depth, columns, transposed):
+    rng = np.random.default_rng(0)
+    a, b = rng.random((rows, depth), np.float32), rng.random((depth, columns), np.float32)
+    b = np.asfortranarray(b) if transposed else b
+    np.testing.assert_allclose(product(a, b), a @ b, rtol=1e-5)
+    np.testing.assert_array_equal(product(a[-1:], b), product(a, b)[-1:])
+
+
+@pytest.mark.parametrize("kernel", ["multiply", "convolve", "look_up", "backward", "adadelta"])
+def test_a_buffer_of_the_wrong_type_or_size_is_refused(simd, kernel):
+    call = getattr(kernels, kernel)
+    call(*Case().arguments(kernel))
+    for position, array in enumerate(Case().arguments(kernel)):
+        if isinstance(array, np.ndarray):
+            for spoilt in (array.astype(np.float64), array[..., :-1], array[None, None], b"", None):
+                arguments = Case().arguments(kernel)
+                arguments[position] = spoilt
+                with pytest.raises((ValueError, TypeError, BufferError)):
+                    call(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("field", "index", "value"),
+    [
+        ("tokens", 0, -1),
+        ("tokens", 7, 6),
+        ("bounds", 0, -1),
+        ("bounds", 1, 7),
+        ("bounds", 3, 9),
+        ("widths", 0, 0),
+        ("widths", 0, 2**31 - 1),
+    ],
+)
+@pytest.mark.parametrize("kernel", ["convolve", "look_up", "backward"])
+def test_an_index_out_of_range_is_refused(kernel, field, index, value):
+    case = Case()
+    arguments = case.arguments(kernel)
+    getattr(case, field)[index] = value
+    with pytest.raises(ValueError, match="kernel needs"):
+        getattr(kernels, kernel)(*arguments)
+
+
+def test_other_bad_arguments_are_refused():
+    for kernel, position, value in [
+        ("convolve", 5, -1),
+        ("convolve", 6, 6),
+        ("adadelta", 4, np.int32([0, 6])),
+        ("multiply", 0, np.asfortranarray(Case().words)),
+        ("multiply", 2, np.broadcast_to(np.float32(0), (6, 25))),
+    ]:
+        arguments = Case().arguments(kernel)
+        arguments[position] = value
+        with pytest.raises(ValueError, match=r"kernel needs|read-only"):
+            getattr(kernels, kernel)(*arguments)
+
+
+@pytest.mark.parametrize("start", [-(2**31), 2**31 - 1])
+def test_a_window_outside_its_sentence_touches_nothing(simd, start):
+    arguments = Case().arguments("backward")
+    arguments[5][:] = start
+    kernels.backward(*arguments)
+    assert not arguments[-1].any()
+
+
+def test_the_encoder_passes_errors_on():
+    memo = kernels.new_memo()
+    with pytest.raises(ZeroDivisionError):
+        kernels.encode(memo, (b"a b",), lambda piece: 1 / 0)
+    with pytest.raises(TypeError):
+        kernels.encode(memo, ("a b",), bytes)
+    with pytest.raises(TypeError):
+        kernels.encode(memo, (b"a b",), str)
+    assert kernels.encode(memo, (b"a b a", b""), lambda piece: piece * 4)[0] == b"aaaabbbbaaaa"
