@@ -1,5 +1,6 @@
 """The `sentcnn` command. Each command has a file, and imports its heavy parts when it runs."""
 
+import io
 import os
 import sys
 from typing import Any
@@ -45,6 +46,8 @@ class _Group(click.Group):
 @click.version_option(package_name="sentcnn")
 def main() -> None:
     """Train and run Kim's (2014) CNN for sentence classification."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a user's text may not fit the locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     # NumPy's BLAS would start a spinning thread for each core, and sentcnn gives it no large work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # torch's idle threads would spin too, which makes it crawl beside another busy process.

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+import sentcnn
 from sentcnn.cli import options
 from sentcnn.cli.display import Display, percent, print_json, print_table
 
@@ -28,7 +29,6 @@ def command(model: Path, data: str, report: Path | None, as_json: bool, **layout
 
     DATA is a file, a folder, - or a fetched data set, whose test rows are used if it has any.
     """
-    import sentcnn
     from sentcnn.atomic import check_writable
     from sentcnn.data import read_held_out
     from sentcnn.evaluation import Evaluation

@@ -1,11 +1,13 @@
 """sentcnn predict"""
 
+import os
 import sys
 from functools import partial
 from pathlib import Path
 
 import click
 
+import sentcnn
 from sentcnn.cli import options
 from sentcnn.cli.display import Display
 from sentcnn.text.safe import printable
@@ -55,11 +57,11 @@ def command(
 
     Prints label<TAB>probability, one line for each line read.
     """
-    import sentcnn
     from sentcnn.cores import thread_count
     from sentcnn.predicting.answers import Request
     from sentcnn.predicting.stream import predict_files
 
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # or torch starts a team in each of our threads
     terminal = sys.stdout.isatty()
 
     def write(text: str) -> None:
@@ -70,8 +72,6 @@ def command(
 
     with Display() as display:
         classifier = sentcnn.load(model, engine=engine, _listener=display)
-        if threads and "torch" in sys.modules:
-            sys.modules["torch"].set_num_threads(1)  # each of our threads would start its own team
         if not files and sys.stdin.isatty():
             display.notice("Type a text on each line. Ctrl-D ends.")
         predict_files(

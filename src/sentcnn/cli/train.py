@@ -1,10 +1,12 @@
 """sentcnn train"""
 
+import signal
 from pathlib import Path
 from typing import Any
 
 import click
 
+import sentcnn
 from sentcnn.cli import options
 from sentcnn.cli.display import Display, percent, print_json
 from sentcnn.text.safe import printable
@@ -43,7 +45,6 @@ def command(
 
     DATA is a file, a folder with one file a class, - for standard input, or a fetched data set.
     """
-    import sentcnn
     from sentcnn.atomic import check_writable
     from sentcnn.data import read_splits
     from sentcnn.evaluation import training_summary
@@ -61,10 +62,10 @@ def command(
                 rows.train.texts, rows.train.labels, dev=pair, _listener=display, **flags
             )
         except Interrupted as interrupted:
-            interrupted.classifier.save(output)
+            _save(interrupted.classifier, output)
             display.notice(f"Interrupted. Saved the best model so far to {output}")
             raise
-        classifier.save(output)
+        _save(classifier, output)
     summary = {"model": str(output), **training_summary(classifier, rows.train, rows.test)}
     if as_json:
         print_json(summary)
@@ -73,6 +74,15 @@ def command(
         if summary[f"{part}_examples"]:
             click.echo(_score_line(summary, part))
     click.echo(printable(f"Saved {output} ({output.stat().st_size / 1e6:.1f} MB)"))
+
+
+def _save(classifier: "sentcnn.Classifier", path: Path) -> None:
+    """A Ctrl-C in these last seconds would throw the whole run away, so it is ignored."""
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        classifier.save(path)
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _score_line(summary: dict[str, Any], part: str) -> str:

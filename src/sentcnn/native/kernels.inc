@@ -144,15 +144,21 @@ static int convolve(Matrix words, Matrix filters, Batch batch, Bank bank, Size f
  * table [words, T + SLACK] of int16 -> features [B, F].
  * affine [3, F] holds a scale, a bias and a floor: feature = max(peak * scale + bias, floor). */
 #define SPAN (7 * 2 * LANES)
+#define AHEAD 12 /* tokens: a rare word's row takes that long to arrive from memory */
 static int look_up(Matrix table, Batch batch, Bank bank, Matrix affine, Matrix features) {
     for (Size b = 0; b < batch.count; b++) {
         const int32_t *tokens = batch.tokens + batch.bounds[b];
         Size length = batch.bounds[b + 1] - batch.bounds[b], tap = 0;
+        Size left = batch.bounds[batch.count] - batch.bounds[b];
         for (Size g = 0; g < bank.count; tap += bank.widths[g++] * bank.maps) {
             for (Size m = 0; m < bank.maps; m += SPAN) {
                 Shorts best[7], sum[7];
                 UNROLLED(v, 7) best[v] = splat_shorts(length ? INT16_MIN : 0);
                 for (Size s = 1 - bank.widths[g]; s < length; s++) {
+                    if (!m && s >= 0 && s + AHEAD < left) {
+                        const int16_t *soon = ROW(int16_t, table, tokens[s + AHEAD]) + tap;
+                        for (Size i = 0; i < bank.widths[g] * bank.maps; i += 32) prefetch(soon + i);
+                    }
                     UNROLLED(v, 7) sum[v] = splat_shorts(0);
                     for (Size k = MAX(0, -s); k < MIN(bank.widths[g], length - s); k++) {
                         const int16_t *row = ROW(int16_t, table, tokens[s + k]) + tap + k * bank.maps;

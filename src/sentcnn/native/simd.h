@@ -55,3 +55,11 @@ typedef int16x8_t Shorts;
 #define max_shorts vmaxq_s16
 
 #endif
+
+#ifdef __GNUC__
+#define prefetch __builtin_prefetch
+#elif defined(X86_64)
+#define prefetch(at) _mm_prefetch((const char *)(at), _MM_HINT_T0)
+#else
+#define prefetch(at) ((void)(at))
+#endif

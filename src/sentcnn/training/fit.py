@@ -110,42 +110,44 @@ def _train(
         dev_truth, _ = pack_labels(held_out.labels, labels)
         dev = Dev(dev_text, dev_truth, len(labels), multi_label, settings)
 
-    run, stopped = Run(), False
+    run = Run()
+
+    def finish(best: Checkpoint) -> Model:
+        embedding = halved(best.embedding)
+        counted = settings.ngrams and len(labels) <= naive_bayes.MOST_CLASSES
+        model = Model(
+            labels=labels,
+            multi_label=multi_label,
+            tokenizer=settings.tokenizer,
+            words=words,
+            embedding=embedding,
+            layers=best.layers,
+            reach=measure_reach(embedding, best.layers, job.hardware.threads),
+            ngrams=naive_bayes.count_ngrams(text, truth, len(labels), len(embedding.vectors))
+            if counted
+            else None,
+            ngram_share=0.0,
+            temperature=1.0,
+            threshold=0.5 if multi_label else None,
+            settings=asdict(settings),
+            training={
+                "engine": job.hardware.engine,
+                "epochs": run.epochs,
+                "best_epoch": best.epoch,
+                "measure": dev.measure if dev else "accuracy",
+                "dev_examples": len(held_out),
+                "dev_majority": majority_baseline(train, held_out) if dev else None,
+                **{f"dev_{name}": None for name in MEASURES},
+            },
+        )
+        return calibrated(model, dev, job.hardware.engine) if dev else model
+
     try:
-        best = run_epochs(run, start, batches, dev, job.hardware, job.listener)
+        return finish(run_epochs(run, start, batches, dev, job.hardware, job.listener)), False
     except KeyboardInterrupt:
         if run.best is None:
             raise
-        best, stopped = run.best, True
-
-    embedding = halved(best.embedding)
-    counted = settings.ngrams and len(labels) <= naive_bayes.MOST_CLASSES
-    model = Model(
-        labels=labels,
-        multi_label=multi_label,
-        tokenizer=settings.tokenizer,
-        words=words,
-        embedding=embedding,
-        layers=best.layers,
-        reach=measure_reach(embedding, best.layers, job.hardware.threads),
-        ngrams=naive_bayes.count_ngrams(text, truth, len(labels), len(embedding.vectors))
-        if counted
-        else None,
-        ngram_share=0.0,
-        temperature=1.0,
-        threshold=0.5 if multi_label else None,
-        settings=asdict(settings),
-        training={
-            "engine": job.hardware.engine,
-            "epochs": run.epochs,
-            "best_epoch": best.epoch,
-            "measure": dev.measure if dev else "accuracy",
-            "dev_examples": len(held_out),
-            "dev_majority": majority_baseline(train, held_out) if dev else None,
-            **{f"dev_{name}": None for name in MEASURES},
-        },
-    )
-    return calibrated(model, dev, job.hardware.engine) if dev else model, stopped
+        return finish(run.best), True
 
 
 def _start(job: Job, train: Examples, classes: int) -> tuple[list[str], Packed, Checkpoint]:
