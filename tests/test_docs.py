@@ -18,17 +18,18 @@ from sentcnn.cli import main
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+@pytest.fixture(autouse=True)
+def this_environment(monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
 def shell(script):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
-        ["bash", "-euo", "pipefail", "-c", script],
-        env=os.environ | {"PATH": path},
-        capture_output=True,
-        text=True,
+        ["bash", "-euo", "pipefail", "-c", script], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
     return done.stdout

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sentcnn.native import kernels, product
+from sentcnn.native import kernels, new_queue, product
 
 many = settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 shapes = {
@@ -68,7 +68,7 @@ class Case:
                 self.filters.T,
                 np.zeros((len(self.words), len(self.filters)), "f"),
             ],
-            "convolve": [self.words, self.filters, *batch, 0, self.maps, floats, integers],
+            "convolve": [self.words, self.filters, *batch, floats, integers, new_queue()],
             "look_up": [table, *batch, affine, floats],
             "backward": [self.words, self.filters, *batch, integers, self.d_peaks, *gradients],
             "adadelta": [
@@ -90,18 +90,18 @@ def test_convolution_forward_and_backward(simd, widths, maps, size, lengths):
     case = Case(widths, maps, size, lengths)
     peaks, starts, d_words, d_filters = case.reference()
     kernels.convolve(*(forward := case.arguments("convolve")))
-    np.testing.assert_array_equal(forward[-2], peaks)
+    np.testing.assert_array_equal(forward[5], peaks)
     filled = np.diff(case.bounds) > 0
-    np.testing.assert_array_equal(forward[-1][filled], starts[filled])
+    np.testing.assert_array_equal(forward[6][filled], starts[filled])
 
     kernels.look_up(*(table := case.arguments("look_up")))
     np.testing.assert_array_equal(table[-1], np.maximum(0.5 * peaks + 1, -3))
 
     backward = case.arguments("backward")
-    backward[5] = forward[-1]
+    backward[5] = forward[6]
     kernels.backward(*backward)
-    np.testing.assert_array_equal(backward[-2], d_words)
-    np.testing.assert_array_equal(backward[-1], d_filters)
+    np.testing.assert_array_equal(backward[7], d_words)
+    np.testing.assert_array_equal(backward[8], d_filters)
 
 
 @many
@@ -150,8 +150,6 @@ def test_an_index_out_of_range_is_refused(kernel, field, index, value):
 
 def test_other_bad_arguments_are_refused():
     for kernel, position, value in [
-        ("convolve", 5, -1),
-        ("convolve", 6, 6),
         ("adadelta", 4, np.int32([0, 6])),
         ("multiply", 0, np.asfortranarray(Case().words)),
         ("multiply", 2, np.broadcast_to(np.float32(0), (6, 25))),
@@ -167,7 +165,7 @@ def test_a_window_outside_its_sentence_touches_nothing(simd, start):
     arguments = Case().arguments("backward")
     arguments[5][:] = start
     kernels.backward(*arguments)
-    assert not arguments[-1].any()
+    assert not arguments[8].any()
 
 
 def test_the_encoder_passes_errors_on():

@@ -95,7 +95,7 @@ class Textbook(nn.Module):
         for group, rate in zip(self.optimizer.param_groups, rates, strict=True):
             group["lr"] = rate * batch.pace
         self.optimizer.step()
-        for layer in (*self.convolutions, self.output):
+        for layer in self.convolutions:
             layer.weight.data *= 1 - batch.pace * settings.weight_decay
         self.output.weight.data.renorm_(2, 0, settings.max_norm)
         return loss

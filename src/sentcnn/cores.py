@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 # A training step is a few milliseconds, and prediction's Python share is serial: more don't help.
@@ -31,19 +30,14 @@ class Team:
     """Threads that sleep between jobs, so they never spin against another process."""
 
     def __init__(self, threads: int) -> None:
-        self._threads = threads
+        self.size = threads
         self._others = ThreadPoolExecutor(max(1, threads - 1))
 
     def run(self, jobs: Sequence[Callable[[], None]]) -> None:
         """Run the jobs side by side, the first on this thread, and wait for them all."""
-        own = len(jobs) if self._threads == 1 else 1
+        own = len(jobs) if self.size == 1 else 1
         others = [self._others.submit(job) for job in jobs[own:]]
         for job in jobs[:own]:
             job()
         for other in others:
             other.result()
-
-    def share(self, work: Callable[[slice], None], count: int, grain: int = 1) -> None:
-        """Run `work` on slices that cover `range(count)` and start at multiples of `grain`."""
-        size = grain * max(1, -(-count // (grain * self._threads)))
-        self.run([partial(work, slice(at, min(at + size, count))) for at in range(0, count, size)])

@@ -20,7 +20,9 @@ _DEFAULT = {
     "filter_range": 0.02,
     "output_range": 0.1,
     "learning_rate": 3.0,
-    "vector_rate": 2.0,
+    "dropout": 0.2,
+    "max_norm": BY_DATA,
+    "weight_decay": 0.001,
     "word_dropout": 0.1,
     "label_smoothing": 0.1,
     "epochs": BY_DATA,
@@ -79,9 +81,7 @@ class Settings:
     epsilon: float = _setting(1e-6, "Adadelta's epsilon.", 1e-20)
     dropout: float = _setting(0.5, "Share of the features dropped.", 0, 0.99)
     max_norm: float = _setting(3.0, "Longest that a class's output weights may be; 0 for no limit.")
-    weight_decay: float = _setting(
-        0.0, "Share by which a step shrinks the filters and output.", 0, 0.5
-    )
+    weight_decay: float = _setting(0.0, "Share by which a step shrinks the filters.", 0, 0.5)
     word_dropout: float = _setting(0.0, "Share of the tokens made unknown.", 0, 0.99)
     label_smoothing: float = _setting(0.0, "Share of a target spread over all classes.", 0, 0.99)
     class_weight: str = _setting(
@@ -147,4 +147,6 @@ def settle(settings: Settings, rows: int, classes: int) -> Settings:
     """Work out what the settings leave to the data."""
     if settings.epochs == BY_DATA:  # few rows need many passes to make enough steps
         settings = replace(settings, epochs=max(2, round(1200 / math.sqrt(rows))))
+    if settings.max_norm == BY_DATA:  # to stand out among more classes, a logit must be larger
+        settings = replace(settings, max_norm=round(1.25 * math.log(classes), 2))
     return settings

@@ -9,7 +9,7 @@ import threading
 import numpy as np
 
 from sentcnn.model.weights import Embedding, Layers
-from sentcnn.native import kernels
+from sentcnn.native import kernels, new_queue
 from sentcnn.text.packed import Packed
 
 TABLE_BYTES = 192 << 20
@@ -52,7 +52,7 @@ class NativeScorer:
         words, layers = self._embedding.rows(ids), self._layers
         peaks = np.empty((batch.sentences, len(layers.bias)), np.float32)
         starts = np.empty(peaks.shape, np.int32)
-        kernels.convolve(words, layers.filters, *local, self._widths, 0, layers.maps, peaks, starts)
+        kernels.convolve(words, layers.filters, *local, self._widths, peaks, starts, new_queue())
         return layers.activate(peaks), starts
 
     def _new_table(self, least_words: int) -> None:

@@ -1,15 +1,20 @@
 """Kim's network in plain PyTorch: the definition that the native engine is tested against.
 
-N is the tokens of all B sentences, end to end. The equation numbers are the paper's.
+The B sentences have N tokens, end to end, of U distinct words. The equation numbers are the paper's.
 """
+
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from sentcnn.model.ngrams import NGrams
 from sentcnn.model.weights import Layers
 from sentcnn.text.packed import PADDING, Packed
+
+_MAX = 2  # torch.embedding_bag's number for that mode
 
 
 class Features(nn.Module):
@@ -22,37 +27,30 @@ class Features(nn.Module):
         self.bias = nn.Parameter(torch.tensor(layers.bias))
         self.activation = nn.Tanh() if layers.activation == "tanh" else nn.ReLU()
 
-    def forward(self, words: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        """words [N, D] -> features [B, F], and the token at which each one's window starts."""
-        # (1) Join the sentences in one strip, with gaps of zeros that no window reaches across.
-        gap, count = max(self.widths), len(lengths)
-        numbers = torch.arange(1, count + 1, device=words.device)
-        sentence = numbers.repeat_interleave(lengths)
-        place = torch.arange(len(words), device=words.device) + gap * sentence
-        size = len(words) + gap * (count + 1)
-        strip = words.new_zeros(size, words.shape[1]).index_copy(0, place, words)
-        owner = numbers.new_zeros(size).index_copy(0, place, sentence)  # 0 in the gaps
-
+    def forward(self, words: Tensor, tokens: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """words [U, D], and tokens [N] that index them -> features [B, F], and the token at which
+        each one's window starts."""
+        count = partial(torch.arange, device=words.device)
+        sentence = count(len(lengths)).repeat_interleave(lengths)
+        words = functional.pad(words, (0, 0, 1, 0))  # word 0 is now a vector of zeros
         peaks, starts = [], []
         for width, filters in zip(self.widths, self.filters, strict=True):
-            sums = torch.conv1d(strip.T, filters).T  # (2), (3): [windows, M]
-            best = _first_best(sums.detach(), owner.unfold(0, width, 1).amax(1), count)
-            peaks.append(sums.gather(0, best))
-            starts.append(best)
-        first_token = lengths.cumsum(0) - lengths + gap * numbers
+            # (1) Join the sentences with gaps of zeros, so that each window touches just one.
+            gap = width - 1
+            strip = tokens.new_zeros(len(tokens) + gap * (len(lengths) + 1) + 1)
+            strip[count(len(tokens)) + gap * (sentence + 1)] = tokens + 1
+            # (2), (3) A window's product with a filter is the sum of its words' products with the
+            # filter's taps. Those are computed once for each distinct word.
+            products = torch.einsum("ud,mdk->ukm", words, filters).flatten(0, 1)
+            windows = strip.unfold(0, width, 1) * width + count(width)
+            sums = functional.embedding_bag(windows, products, mode="sum")  # [windows, M]
+            # Max over time. Each sentence's windows are a bag; the last window is a spare one.
+            first = functional.pad((lengths + gap).cumsum(0), (1, 0))
+            peak, _, _, best = torch.embedding_bag(sums, count(len(sums)), first, mode=_MAX)
+            peaks.append(peak[:-1])
+            starts.append((best - first[:, None] - gap)[:-1])
         # Both activations rise, so the bias and activation of (2) can wait until after the max.
-        features = self.activation(torch.cat(peaks, 1) + self.bias)
-        return features, torch.cat(starts, 1) - first_token[:, None]
-
-
-def _first_best(sums: Tensor, owner: Tensor, count: int) -> Tensor:
-    """[B, M]: each sentence's first best window. An empty one gets window 0, which is all zeros."""
-    groups = owner[:, None].expand_as(sums)
-    empty = sums.new_zeros(count + 1, sums.shape[1])
-    peaks = empty.scatter_reduce(0, groups, sums, "amax", include_self=False)
-    windows = torch.arange(len(sums), device=sums.device)[:, None]
-    ties = torch.where(sums < peaks[owner], len(sums), windows)
-    return empty.long().scatter_reduce(0, groups, ties, "amin", include_self=False)[1:]
+        return self.activation(torch.cat(peaks, 1) + self.bias), torch.cat(starts, 1)
 
 
 class Network(nn.Module):
@@ -78,16 +76,19 @@ class Network(nn.Module):
         words = self.vectors(tokens)
         return words if self.frozen is None else words + self.frozen(tokens)
 
-    def classify(self, words: Tensor, lengths: Tensor, mask: Tensor | float = 1.0) -> Tensor:
-        """words [N, D] -> logits [B, C]: equation 4, or with a dropout mask [B, F], equation 5."""
-        features, _ = self.features(words, lengths)
-        return nn.functional.linear(features * mask, self.output, self.output_bias)
+    def classify(
+        self, words: Tensor, tokens: Tensor, lengths: Tensor, mask: Tensor | float = 1.0
+    ) -> Tensor:
+        """Logits [B, C]: equation 4, or with a dropout mask [B, F], equation 5."""
+        features, _ = self.features(words, tokens, lengths)
+        return functional.linear(features * mask, self.output, self.output_bias)
 
     def forward(self, ids: Tensor) -> Tensor:
         """Padded ids [B, longest], as `Classifier.encode` gives them -> logits [B, C]."""
         present = ids != PADDING
         tokens, lengths = ids[present], present.sum(1)
-        logits = self.classify(self.embed(tokens), lengths)
+        distinct, places = tokens.unique(return_inverse=True)
+        logits = self.classify(self.embed(distinct), places, lengths)
         if self.ngrams:
             text = Packed(tokens.numpy(force=True), np.cumsum([0, *lengths.tolist()]))
             logits = logits + logits.new_tensor(self.ngrams.logits(text))

@@ -18,6 +18,9 @@ class TorchScorer:
 
     @torch.no_grad()
     def windows(self, batch: Packed) -> tuple[np.ndarray, np.ndarray]:
-        words = torch.from_numpy(self._embedding.rows(batch.tokens)).to(self._device)
-        features, starts = self._features(words, torch.from_numpy(batch.lengths).to(self._device))
+        ids, text = batch.distinct()
+        arrays = self._embedding.rows(ids), text.tokens, text.lengths
+        features, starts = self._features(
+            *(torch.tensor(each, device=self._device) for each in arrays)
+        )
         return features.cpu().numpy(), starts.cpu().numpy()

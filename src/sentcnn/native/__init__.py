@@ -12,7 +12,7 @@ try:
 except ImportError:  # installed without a compiler
     BUILT = False
 
-__all__ = ["BUILT", "choose_engine", "kernels", "product"]
+__all__ = ["BUILT", "choose_engine", "kernels", "new_queue", "product"]
 
 
 def choose_engine(engine: str, device: str, listener: Listener) -> str:
@@ -31,6 +31,11 @@ def choose_engine(engine: str, device: str, listener: Listener) -> str:
     if device == "cpu" and not BUILT:
         listener.notice(f"The C extension is not built, so the slower torch engine runs. {remedy}.")
     return "native" if device == "cpu" and BUILT else "torch"
+
+
+def new_queue() -> np.ndarray:
+    """The counter through which threads share the jobs of one kernel call."""
+    return np.zeros(1, np.int32)
 
 
 def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:

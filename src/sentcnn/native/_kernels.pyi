@@ -11,10 +11,9 @@ def convolve(
     tokens: Array,
     bounds: Array,
     widths: Array,
-    first_map: int,
-    last_map: int,
     peaks: Array,
     starts: Array,
+    queue: Array,
     /,
 ) -> None: ...
 def look_up(

@@ -9,6 +9,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef _MSC_VER
+#include <intrin.h>
+#endif
+
 #if defined(__x86_64__) || defined(_M_X64)
 #define X86_64
 #endif
@@ -36,11 +40,15 @@ typedef struct {
     Size count, maps;
 } Bank;
 
+/* A counter, from 0, of a call's jobs. Threads that make the same call share its jobs out through it,
+ * so a slow or busy core simply takes fewer. */
+typedef int32_t *Queue;
+
 /* Each returns 0, or -1 when memory runs out. */
 typedef struct {
     int (*multiply)(Matrix a, Matrix b, Matrix out);
-    int (*convolve)(Matrix words, Matrix filters, Batch batch, Bank bank, Size first, Size last,
-                    Matrix peaks, Matrix starts);
+    int (*convolve)(Matrix words, Matrix filters, Batch batch, Bank bank, Matrix peaks,
+                    Matrix starts, Queue queue);
     int (*look_up)(Matrix table, Batch batch, Bank bank, Matrix affine, Matrix features);
     int (*backward)(Matrix words, Matrix filters, Batch batch, Bank bank, Matrix starts,
                     Matrix d_peaks, Matrix d_words, Matrix d_filters);

@@ -33,6 +33,14 @@ static inline void store_part(float *at, Floats value, Size count) {
         for (Size i = 0; i < count; i++) at[i] = part[i];
 }
 
+static Size next_job(Queue queue) {
+#ifdef _MSC_VER
+    return (uint32_t)_InterlockedExchangeAdd((volatile long *)queue, 1);
+#else
+    return (uint32_t)__atomic_fetch_add(queue, 1, __ATOMIC_RELAXED);
+#endif
+}
+
 static float *on_cache_line(float *memory) { return memory + (0 - (uintptr_t)memory) % 64 / 4; }
 
 /* Products read their right-hand matrix [depth, n] as panels [n / PANEL, depth, PANEL]. */
@@ -115,28 +123,26 @@ static void pool(Matrix projected, Batch batch, Size width, Size maps, Size firs
 }
 
 /* words [U, D], filters [T, D] -> peaks [B, F], and starts [B, F], where the first best window
- * begins; for maps first .. last - 1 of each width. Convolution is linear, so each distinct word is
- * projected once, and a window is a sum of projections. PANEL filters at a time stay in cache. */
-static int convolve(Matrix words, Matrix filters, Batch batch, Bank bank, Size first, Size last,
-                    Matrix peaks, Matrix starts) {
-    for (Size g = 0, tap = 0; g < bank.count; tap += bank.widths[g++] * bank.maps) {
-        Size width = bank.widths[g];
-        float *memory = calloc(words.cols + words.rows + 3, width * PANEL * sizeof *memory);
-        if (!memory) return -1;
-        float *panels = on_cache_line(memory);
-        Matrix projected = {panels + words.cols * width * PANEL, words.rows, 0, width * PANEL, 1};
-        for (Size m = first; m < last; m += PANEL) {
-            Size maps = MIN(PANEL, last - m);
-            projected.cols = width * maps;
-            for (Size c = 0; c < projected.cols; c++) {
-                const float *row = ROW(float, filters, tap + c / maps * bank.maps + m + c % maps);
-                pack_column(panels, c, row, 1, words.cols);
-            }
-            multiply_panels(words, panels, projected);
-            pool(projected, batch, width, maps, g * bank.maps + m, peaks, starts);
-        }
-        free(memory);
+ * begins. Convolution is linear, so each distinct word is projected once, and a window is a sum of
+ * projections. A job is PANEL filters of one width, whose projections stay in cache. */
+static int convolve(Matrix words, Matrix filters, Batch batch, Bank bank, Matrix peaks,
+                    Matrix starts, Queue queue) {
+    Size widest = 0, jobs = bank.count * ((bank.maps + PANEL - 1) / PANEL);
+    for (Size g = 0; g < bank.count; g++) widest = MAX(widest, bank.widths[g]);
+    float *memory = calloc(words.cols + words.rows + 3, widest * PANEL * sizeof *memory);
+    if (!memory) return -1;
+    float *panels = on_cache_line(memory), *room = panels + words.cols * widest * PANEL;
+    for (Size job; (job = next_job(queue)) < jobs;) {
+        Size g = job % bank.count, m = job / bank.count * PANEL, tap = m;
+        Size width = bank.widths[g], maps = MIN(PANEL, bank.maps - m);
+        for (Size earlier = 0; earlier < g; earlier++) tap += bank.widths[earlier] * bank.maps;
+        Matrix projected = {room, words.rows, width * maps, width * PANEL, 1};
+        for (Size c = 0; c < projected.cols; c++)
+            pack_column(panels, c, ROW(float, filters, tap + c / maps * bank.maps + c % maps), 1, words.cols);
+        multiply_panels(words, panels, projected);
+        pool(projected, batch, width, maps, g * bank.maps + m, peaks, starts);
     }
+    free(memory);
     return 0;
 }
 

@@ -6,9 +6,6 @@
 #ifdef X86_64
 #include <xmmintrin.h>
 #endif
-#ifdef _MSC_VER
-#include <intrin.h>
-#endif
 
 static int has_avx2(void) {
 #if !defined(X86_64)
@@ -137,9 +134,8 @@ static PyObject *multiply(PyObject *module, PyObject *args) {
 }
 
 static PyObject *convolve(PyObject *module, PyObject *args) {
-    PyObject *o[7];
-    Py_ssize_t first, last;
-    if (!PyArg_ParseTuple(args, "OOOOOnnOO", o, o + 1, o + 2, o + 3, o + 4, &first, &last, o + 5, o + 6))
+    PyObject *o[8];
+    if (!PyArg_ParseTuple(args, "OOOOOOOO", o, o + 1, o + 2, o + 3, o + 4, o + 5, o + 6, o + 7))
         return NULL;
     Call call = {0};
     Size taps;
@@ -149,8 +145,8 @@ static PyObject *convolve(PyObject *module, PyObject *args) {
     Matrix filters = borrow_sized(&call, o[1], 'f', READ, taps, words.cols);
     Matrix starts = borrow_sized(&call, o[6], 'i', WRITE, batch.count, peaks.cols);
     require(&call, peaks.rows == batch.count, "matching shapes");
-    require(&call, first >= 0 && last <= bank.maps, "maps in range");
-    RUN_AND_RETURN(call, kernels->convolve(words, filters, batch, bank, first, last, peaks, starts));
+    Queue queue = borrow_sized(&call, o[7], 'i', WRITE, 1, 1).at;
+    RUN_AND_RETURN(call, kernels->convolve(words, filters, batch, bank, peaks, starts, queue));
 }
 
 static PyObject *look_up(PyObject *module, PyObject *args) {
@@ -180,7 +176,8 @@ static PyObject *backward(PyObject *module, PyObject *args) {
     Matrix d_words = borrow_sized(&call, o[7], 'f', WRITE, words.rows, words.cols);
     Matrix d_filters = borrow_sized(&call, o[8], 'f', WRITE, taps, words.cols);
     require(&call, starts.rows == batch.count, "matching shapes");
-    RUN_AND_RETURN(call, kernels->backward(words, filters, batch, bank, starts, d_peaks, d_words, d_filters));
+    RUN_AND_RETURN(call, kernels->backward(words, filters, batch, bank, starts, d_peaks, d_words,
+                                           d_filters));
 }
 
 static PyObject *adadelta(PyObject *module, PyObject *args) {

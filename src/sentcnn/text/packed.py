@@ -40,6 +40,11 @@ class Packed(NamedTuple):
         places = np.repeat(starts - bounds[:-1], lengths) + np.arange(bounds[-1])
         return Packed(self.tokens[places], bounds)
 
+    def span(self, first: int, last: int) -> "Packed":
+        """Sentences `first` to `last` - 1, sharing these tokens."""
+        bounds = self.bounds[first : last + 1]
+        return Packed(self.tokens[bounds[0] : bounds[-1]], bounds - bounds[0])
+
     def parts(self, size: int) -> Iterator["Packed"]:
         """Runs of whole sentences with about `size` tokens at most, or one longer sentence."""
         if len(self.tokens) + self.sentences <= size:
@@ -49,8 +54,7 @@ class Packed(NamedTuple):
         first = 0
         while first < self.sentences:
             last = max(first + 1, int(np.searchsorted(costs, costs[first] + size, "right")) - 1)
-            bounds = self.bounds[first : last + 1]
-            yield Packed(self.tokens[bounds[0] : bounds[-1]], bounds - bounds[0])
+            yield self.span(first, last)
             first = last
 
     def distinct(self) -> tuple[np.ndarray, "Packed"]:

@@ -36,13 +36,10 @@ class Batches:
         settings, rng = self.settings, self._rng
         order = rng.permutation(self.rows)
         features = len(settings.widths) * settings.maps
-        for step in range(self.steps):
-            rows = order[step * settings.batch_size : (step + 1) * settings.batch_size]
+        for step, (rows, text, targets) in enumerate(self._slices(order)):
             pace = 1 - (number + step / self.steps) / settings.epochs if settings.anneal else 1.0
-            mask = (rng.random((len(rows), features), np.float32) >= settings.dropout).astype(
-                np.float32
-            )
-            text, targets = self._text.take(rows), as_matrix(self._truth.take(rows), self._classes)
+            mask = rng.random((len(rows), features), np.float32)
+            np.greater_equal(mask, settings.dropout, out=mask)
             if settings.word_dropout:
                 text.tokens[rng.random(len(text.tokens)) < pace * settings.word_dropout] = UNKNOWN
             if settings.label_smoothing:  # towards the same total, spread evenly
@@ -50,3 +47,12 @@ class Batches:
                     targets.mean(axis=1, keepdims=True) - targets
                 )
             yield Batch(text, targets, self._weights[rows], mask, pace)
+
+    def _slices(self, order: np.ndarray) -> Iterator[tuple[np.ndarray, Packed, np.ndarray]]:
+        """Each batch's rows, text and targets. Gathering a few batches at once is much quicker."""
+        size = self.settings.batch_size
+        for first in range(0, len(order), 16 * size):
+            rows = order[first : first + 16 * size]
+            text, targets = self._text.take(rows), as_matrix(self._truth.take(rows), self._classes)
+            for at in range(0, len(rows), size):
+                yield rows[at : at + size], text.span(at, at + size), targets[at : at + size]

@@ -1,11 +1,11 @@
 """From a checkpoint to the numbers that a model file stores."""
 
 import dataclasses
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from sentcnn.classifier import Classifier
-from sentcnn.cores import Team
 from sentcnn.errors import SentCNNError
 from sentcnn.model.ngrams import NGrams
 from sentcnn.model.scorer import TOKENS_AT_ONCE
@@ -33,18 +33,15 @@ def halved(embedding: Embedding) -> Embedding:
 
 def measure_reach(embedding: Embedding, layers: Layers, threads: int) -> np.ndarray:
     """[F]: for each filter, the sum over its taps of the largest projection of any word."""
-    largest = []
 
-    def measure(words: slice) -> None:
-        most = np.zeros(len(layers.filters), np.float32)
-        for first in range(words.start, words.stop, _WORDS_AT_ONCE):
-            rows = embedding.rows(np.arange(first, min(first + _WORDS_AT_ONCE, words.stop)))
-            projected = product(rows, layers.filters.T)
-            most = np.maximum(most, np.abs(projected, out=projected).max(axis=0))
-        largest.append(most)
+    def largest(first: int) -> np.ndarray:
+        rows = embedding.rows(np.arange(first, min(first + _WORDS_AT_ONCE, len(embedding))))
+        projected = product(rows, layers.filters.T)
+        return np.abs(projected, out=projected).max(axis=0)
 
-    Team(threads).share(measure, len(embedding))
-    reach = np.bincount(layers.filter_of_tap, np.max(largest, axis=0)).astype(np.float32)
+    with ThreadPoolExecutor(threads) as pool:
+        by_tap = np.max(list(pool.map(largest, range(0, len(embedding), _WORDS_AT_ONCE))), axis=0)
+    reach = np.bincount(layers.filter_of_tap, by_tap).astype(np.float32)
     if not all(
         np.isfinite(each).all() for each in (reach, layers.bias, layers.output, layers.output_bias)
     ):

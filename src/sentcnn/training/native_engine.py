@@ -1,6 +1,7 @@
 """A training step on the C kernels. docs/speed.md explains why it is quick."""
 
 import copy
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from sentcnn.cores import Team
 from sentcnn.model.trained import to_probabilities
 from sentcnn.model.weights import Embedding, Layers
-from sentcnn.native import kernels, product
+from sentcnn.native import kernels, new_queue, product
 from sentcnn.settings import Settings
 from sentcnn.text.packed import FIRST_WORD
 from sentcnn.training.engine import Batch
@@ -61,6 +62,9 @@ class NativeEngine:
         self._multi_label, self._settings = multi_label, settings
         self._widths = np.array(layers.widths, np.int32)
         self._team = Team(threads)
+        size = layers.filters.shape[1]
+        share = 32 * -(-size // (32 * threads))  # the backward kernel takes 32 columns at a time
+        self._columns = [slice(first, first + share) for first in range(0, size, share)]
         self._steps = 0
         self._d_filters = np.empty_like(layers.filters)
         self._word_optimizer = LazyAdadelta(self._vectors, settings)
@@ -82,13 +86,10 @@ class NativeEngine:
         if self._frozen is not None:
             words += self._frozen.take(ids, axis=0)
         peaks, starts = np.empty_like(batch.mask), np.empty(batch.mask.shape, np.int32)
-
-        def forward(maps: slice) -> None:
-            kernels.convolve(
-                words, layers.filters, *text, widths, maps.start, maps.stop, peaks, starts
-            )
-
-        self._team.share(forward, layers.maps, grain=4)
+        forward = partial(
+            kernels.convolve, words, layers.filters, *text, widths, peaks, starts, new_queue()
+        )
+        self._team.run([forward] * self._team.size)
         features = layers.activate(peaks)
         kept = features * batch.mask
         logits = layers.logits(kept)
@@ -104,7 +105,7 @@ class NativeEngine:
             inputs = words[:, columns], layers.filters[:, columns], *text, widths, starts
             kernels.backward(*inputs, d_peaks, d_words[:, columns], d_filters[:, columns])
 
-        self._team.share(backward, words.shape[1], grain=32)
+        self._team.run([partial(backward, columns) for columns in self._columns])
         head = d_peaks.sum(axis=0), product(d_logits.T, kept), d_logits.sum(axis=0)
         return loss, Gradients(ids, d_words, d_filters, *head)
 
@@ -123,7 +124,6 @@ class NativeEngine:
                 optimizer.update(self._steps, optimizer.all_rows, gradient, rate)
             if settings.weight_decay:
                 layers.filters[:] *= shrink
-                layers.output[:] *= shrink
             if settings.max_norm:
                 lengths = np.sqrt((layers.output**2).sum(axis=1, keepdims=True))
                 layers.output[:] *= settings.max_norm / np.maximum(lengths, settings.max_norm)

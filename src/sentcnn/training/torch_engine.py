@@ -55,7 +55,7 @@ class TorchEngine:
             if d_words is not None:
                 real = ids >= FIRST_WORD  # the unknown word stays zero
                 self._update_words(ids[real], d_words[real], batch.pace * settings.vector_rate)
-            for weights in (*network.features.filters, network.output):
+            for weights in network.features.filters:
                 weights.mul_(1 - batch.pace * settings.weight_decay)
             if settings.max_norm:
                 network.output.renorm_(2, 0, settings.max_norm)
@@ -81,7 +81,7 @@ class TorchEngine:
             torch.tensor(a, device=self._device) for a in arrays
         )
         words = self.network.embed(ids).requires_grad_(self._settings.trains_vectors)
-        logits = self.network.classify(functional.embedding(tokens, words), lengths, mask)
+        logits = self.network.classify(words, tokens, lengths, mask)
         if self._multi_label:
             losses = functional.binary_cross_entropy_with_logits(
                 logits, targets, reduction="none"
