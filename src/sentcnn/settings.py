@@ -19,11 +19,12 @@ _DEFAULT = {
     "word_range": 0.1,
     "filter_range": 0.02,
     "output_range": 0.1,
-    "learning_rate": 3.0,
-    "dropout": 0.2,
-    "max_norm": BY_DATA,
+    "epsilon": 1e-7,
+    "learning_rate": 6.0,
+    "vector_rate": 2.5,
+    "dropout": 0.4,
     "weight_decay": 0.001,
-    "word_dropout": 0.1,
+    "word_dropout": 0.05,
     "label_smoothing": 0.1,
     "epochs": BY_DATA,
     "patience": 0,
@@ -143,10 +144,8 @@ def checked(setting: Field, value: Any) -> Any:
     return tuple(map(plain, numbers)) if several else plain(value)
 
 
-def settle(settings: Settings, rows: int, classes: int) -> Settings:
+def settle(settings: Settings, rows: int) -> Settings:
     """Work out what the settings leave to the data."""
     if settings.epochs == BY_DATA:  # few rows need many passes to make enough steps
         settings = replace(settings, epochs=max(2, round(1200 / math.sqrt(rows))))
-    if settings.max_norm == BY_DATA:  # to stand out among more classes, a logit must be larger
-        settings = replace(settings, max_norm=round(1.25 * math.log(classes), 2))
     return settings

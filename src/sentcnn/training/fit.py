@@ -100,7 +100,7 @@ def _train(
     job: Job, train: Examples, held_out: Examples, labels: list[str], multi_label: bool
 ) -> tuple[Model, bool]:
     """The calibrated model of the best epoch, and whether Ctrl-C cut the run short."""
-    settings = settle(job.settings, len(train), len(labels))
+    settings = settle(job.settings, len(train))
     words, text, start = _start(job, train, len(labels))
     truth, _ = pack_labels(train.labels, labels)
     batches = Batches(text, truth, len(labels), multi_label, settings, job.rng("batches"))
