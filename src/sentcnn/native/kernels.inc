@@ -214,6 +214,11 @@ static void list_touches(Batch batch, Bank bank, Matrix starts, Matrix d_peaks, 
 /* d_peaks [B, F] -> d_words [U, D] and d_filters [T, D], through the winning windows alone.
  * It works on STRIP columns at a time, so that the words and their gradients stay in cache. */
 #define STRIP (4 * LANES)
+static inline void prefetch_strip(Matrix matrix, Size row, Size column) {
+    if (row < matrix.rows) /* a walk down the rows is too wide for the processor to foresee */
+        UNROLLED(i, 3) prefetch(ROW(float, matrix, row) + MIN(column + i * STRIP / 2, matrix.cols));
+}
+
 static int backward(Matrix words, Matrix filters, Batch batch, Bank bank, Matrix starts,
                     Matrix d_peaks, Matrix d_words, Matrix d_filters) {
     Touch *touches = malloc((filters.rows * batch.count + 1) * sizeof *touches);
@@ -235,6 +240,7 @@ static int backward(Matrix words, Matrix filters, Batch batch, Bank bank, Matrix
             }
         for (Size t = 0; t < filters.rows; t++) {
             Floats tap[4], d_tap[4];
+            prefetch_strip(filters, t + 6, d), prefetch_strip(d_filters, t + 6, d);
             UNROLLED(v, 4) tap[v] = load_part(ROW(float, filters, t) + at[v], count[v]);
             UNROLLED(v, 4) d_tap[v] = splat(0);
             for (Size end = ends[t]; i < end; i++) {
