@@ -8,6 +8,7 @@ of the first fold, where it is cross-validated). The model never sees the scored
 
 import argparse
 import ast
+import time
 from pathlib import Path
 from typing import Any
 
@@ -28,24 +29,35 @@ def paper(*names: str) -> dict[str, Any]:
 
 
 CHANGES = {
-    "paper recipe": {"recipe": "paper"},
-    "default recipe": {},
-    "best recipe": {"recipe": "best"},
+    "`paper`": {"recipe": "paper"},
+    "`default`": {},
+    "`best`: with n-grams": {"recipe": "best"},
+    "`default` with the paper's epsilon and rates": paper(
+        "epsilon", "learning_rate", "vector_rate"
+    ),
+    "with its starting ranges": paper("word_range", "filter_range", "output_range"),
+    "without annealing": paper("anneal"),
+    "without weight decay": paper("weight_decay"),
+    "without word dropout, at dropout 0.5": paper("word_dropout", "dropout"),
+    "without label smoothing": paper("label_smoothing"),
+    "without the refit": paper("refit"),
 }
 
 
-def score(name: str, folder: Path, vectors: str, settings: dict[str, Any]) -> tuple[float, float]:
-    """Accuracy, and log loss, which is the steadier of the two."""
+def score(name: str, folder: Path, vectors: str, settings: dict[str, Any]) -> tuple[float, ...]:
+    """Accuracy; log loss, which is the steadier of the two; and the seconds of training."""
     data = load(name, folder)
     train, scored = (
         (data.train, data.dev) if data.dev else split_rows(DataSet(splits(data)[0][0]), (0, 4), 0)
     )
     source = {"variant": "rand"} if name == "nsmc" else {"vectors": vectors}
+    began = time.perf_counter()
     classifier = sentcnn.train(train.texts, train.labels, threads=1, **source | settings)
+    seconds = time.perf_counter() - began
     probabilities = classifier.predict_proba(scored.texts)
     truth = np.array([classifier.labels.index(row[0]) for row in scored.labels])
     loss = -np.log(probabilities[np.arange(len(truth)), truth]).mean()
-    return 100 * (probabilities.argmax(axis=1) == truth).mean(), loss
+    return 100 * (probabilities.argmax(axis=1) == truth).mean(), loss, seconds
 
 
 def main() -> None:
@@ -68,11 +80,12 @@ def main() -> None:
         for name in names
     )
     results = joblib.Parallel(-1, return_as="generator", batch_size=1)(calls)
-    print("|", " | ".join(["", *names, "mean", "mean log loss"]), "|")
+    print("|", " | ".join(["", *names, "mean", "mean log loss", "time"]), "|")
     for change in changes:
-        accuracies, losses = zip(*(next(results) for _ in names), strict=True)
+        accuracies, losses, seconds = zip(*(next(results) for _ in names), strict=True)
         cells = [f"{each:.1f}" for each in (*accuracies, np.mean(accuracies))]
-        print("|", " | ".join([change, *cells, f"{np.mean(losses):.3f}"]), "|", flush=True)
+        cells += [f"{np.mean(losses):.3f}", f"{sum(seconds):.0f} s"]
+        print("|", " | ".join([change, *cells]), "|", flush=True)
 
 
 if __name__ == "__main__":

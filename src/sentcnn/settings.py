@@ -97,7 +97,7 @@ class Settings:
     choose_by: str = _setting(
         "score", "What makes an epoch best: its dev score or dev loss.", of=("score", "loss")
     )
-    anneal: bool = _setting(False, "Lower the rates and word dropout to zero over the epochs.")
+    anneal: bool = _setting(False, "Lower the rates, weight decay and word dropout to zero.")
     dev_fraction: float = _setting(
         0.1, "Share of the rows held out when there is no --dev.", 0, 0.5
     )

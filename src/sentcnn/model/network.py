@@ -1,6 +1,6 @@
 """Kim's network in plain PyTorch: the definition that the native engine is tested against.
 
-The B sentences have N tokens, end to end, of U distinct words. The equation numbers are the paper's.
+The B sentences have N tokens, end to end, of U distinct words. Equation numbers are the paper's.
 """
 
 from functools import partial

@@ -22,7 +22,8 @@ PLAIN = "plain lines"
 DELIMITED = {"\t": "TSV", ";": "CSV with semicolons", ",": "CSV"}  # the rarest in prose first
 TSV_CELL = re.compile(r'\t(?: *"((?:[^"]|"")*+)" *(?=\t|$)|([^\t]*))')
 QUOTED_CELL = re.compile(r'(?<![^,;\t\n]) *"(?:[^"]|"")*+"(?![^,;\t\n])')
-FASTTEXT_LINE = re.compile(r"^\s*__label__[^\s,;]+(?:\s|$)|(?<![,;])\s__label__\S+\s*$")
+BARE_WORD = re.compile(r"[^\s,;]+")
+FASTTEXT_LINE = re.compile(r"^\s*__label__[^\s,;]+(?:\s|$)|(?:(?<![,;])\s|\t)__label__\S+\s*$")
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*)\s*")
 
 
@@ -92,18 +93,23 @@ def _find_delimiter(sample: list[str], suffix: str) -> str | None:
         counts = Counter(line.count(mark) for line in lines if mark in line)
         return max(counts.values(), default=0) / len(lines)
 
+    def merit(mark: str) -> tuple[float, int]:
+        """Of two equally regular marks, the right one cuts a label off cleanly."""
+        cuts = (line.split(mark) for line in lines)
+        return regularity(mark), sum(any(map(BARE_WORD.fullmatch, cells)) for cells in cuts)
+
     if suffix == ".tsv" and any("\t" in line for line in lines):
         return "\t"
     marks = [mark for mark in DELIMITED if _most(mark in line for line in lines)]
     if suffix == ".csv":
-        return max(marks or ",;", key=regularity)
+        return max(marks or ",;", key=merit)
     for line, mark in product(sample[:5], DELIMITED):  # a header such as `id,text` settles it
         names = [fold(cell).strip('"') for cell in line.split(mark)]
         if len(names) > 1 and TEXT_NAMES.intersection(names) and " " not in "".join(names):
             return mark
     if not marks:
         return None
-    mark = max(marks, key=regularity)
+    mark = max(marks, key=merit)
     if mark == "\t" or _most(re.search(mark + r"\S", line) for line in lines):
         return mark
     # Prose has a space after each comma, and so have some tables.
