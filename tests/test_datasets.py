@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 from mirror_server import MirrorServer
-from support import SHARED, needs_data, run
+from support import SHARED, needs_data, run, run_json
 
 from sentcnn.errors import SentCNNError
 from sentcnn.resources.catalogue import DATASETS
@@ -137,3 +137,11 @@ def test_absent_and_unknown_sets():
         load_dataset("trec")
     with pytest.raises(SentCNNError, match="mr, sst1, sst2, subj, trec, cr, mpqa"):
         load_dataset("word2vec")
+
+
+@needs_data
+@pytest.mark.parametrize("recipe", ["paper", "best"])
+def test_real_questions_are_learnt(fetched, recipe):
+    train, test = (fetched[1] / f"trec.{part}.tsv" for part in ("train", "test"))
+    result = run_json("train", train, "--test", test, "--recipe", recipe, "--epochs", 4)
+    assert result["test_majority"] < 0.3 < 0.85 < result["test_accuracy"]
