@@ -69,17 +69,7 @@ class Benchmark:
 
     def epoch(self, data: Path, *flags: object) -> float:
         """Seconds for one epoch's steps over all the rows."""
-        usual = (
-            "--recipe",
-            "paper",
-            "--epochs",
-            1,
-            "--dev-fraction",
-            0,
-            "--extra-words",
-            0,
-            "--json",
-        )
+        usual = "--recipe=paper", "--epochs=1", "--dev-fraction=0", "--extra-words=0", "--json"
         command = *SENTCNN, "train", data, *usual, "-o", self.folder / "scratch.pt", *flags
         return json.loads(run(*command, output=subprocess.PIPE))["epochs"][0]["seconds"]
 
@@ -117,10 +107,8 @@ class Benchmark:
         """A million different lines, whole process. Conv1d and ONNX Runtime get ids, in process"""
         classifier = sentcnn.load(self.model("default")[0])
         batches = equal_length_batches(classifier._pack(self.sample))
-        session, network = (
-            onnx_session(classifier._model),
-            Textbook(len(classifier._model.embedding), 2).eval(),
-        )
+        session = onnx_session(classifier._model)
+        network = Textbook(len(classifier._model.embedding), 2).eval()
         torch.set_num_threads(THREADS)
 
         def per_million(work: Callable) -> float:
@@ -174,10 +162,8 @@ class Benchmark:
         """One sentence a call in a warm process. ONNX Runtime gets ids"""
         classifier, texts = sentcnn.load(self.model("default")[0]), self.sample[:5000]
         classifier.predict(self.train.texts)
-        session, ids = (
-            onnx_session(classifier._model),
-            [classifier.encode([text]) for text in texts],
-        )
+        session = onnx_session(classifier._model)
+        ids = [classifier.encode([text]) for text in texts]
         seconds = in_turn(
             3 * self.repeats,
             {
@@ -205,17 +191,9 @@ class Benchmark:
             data = write_tsv(
                 self.folder / "many.tsv", Examples(list(texts), self.train.take(numbers).labels)
             )
-            flags = (
-                "--vectors",
-                self.vectors,
-                "--recipe",
-                "paper",
-                "--epochs",
-                1,
-                "-o",
-                self.folder / "scratch.pt",
-            )
-            seconds, megabytes = peak_memory(*SENTCNN, "train", data, *flags)
+            flags = "--recipe=paper", "--epochs=1", f"--vectors={self.vectors}"
+            output = "-o", self.folder / "scratch.pt"
+            seconds, megabytes = peak_memory(*SENTCNN, "train", data, *flags, *output)
             print(f"  train, one epoch of {rows:,} rows: {seconds:.1f} s, {megabytes:,.0f} MB")
 
         # Ten copies of MR, with the same words or each with its own. Common words stay shared,

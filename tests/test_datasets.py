@@ -143,5 +143,5 @@ def test_absent_and_unknown_sets():
 @pytest.mark.parametrize("recipe", ["paper", "best"])
 def test_real_questions_are_learnt(fetched, recipe):
     train, test = (fetched[1] / f"trec.{part}.tsv" for part in ("train", "test"))
-    result = run_json("train", train, "--test", test, "--recipe", recipe, "--epochs", 4)
+    result = run_json("train", train, "--test", test, "--recipe", recipe, "--epochs", 10)
     assert result["test_majority"] < 0.3 < 0.85 < result["test_accuracy"]

@@ -22,7 +22,7 @@ def test_the_figures_equal_scikit_learns(model):
     assert result["accuracy"] == pytest.approx(metrics.accuracy_score(labels, predicted))
     assert result["macro_f1"] == pytest.approx(metrics.f1_score(labels, predicted, average="macro"))
     expected = metrics.precision_recall_fscore_support(
-        labels, predicted, labels=names, zero_division=0
+        labels, predicted, labels=names, average=None, zero_division=0
     )
     np.testing.assert_allclose(
         [list(result["per_label"][name].values()) for name in names], np.transpose(expected)

@@ -23,17 +23,8 @@ def weights(path):
 @pytest.mark.parametrize("engine", ["native", "torch"])
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_each_variant_learns(files, variant, engine):
-    flags = (
-        "--variant",
-        variant,
-        "--engine",
-        engine,
-        "--vectors",
-        files / "vectors.txt",
-        "--epochs",
-        25,
-    )
-    result = run_json("train", files / "train.tsv", *flags, *SMALL)
+    flags = f"--variant={variant}", f"--engine={engine}", f"--vectors={files}/vectors.txt"
+    result = run_json("train", files / "train.tsv", *flags, "--epochs=25", *SMALL)
     assert (result["examples"], result["labels"], result["engine"]) == (400, ["neg", "pos"], engine)
     assert result["dev_accuracy"] >= 0.95
     assert [epoch["examples"] for epoch in result["epochs"]] == [360] * 25
@@ -41,9 +32,8 @@ def test_each_variant_learns(files, variant, engine):
     expected = (
         ["pos", "neg"] if variant != "rand" else sentcnn.load("model.pt").predict(["zz", "qq"])
     )
-    assert (
-        sentcnn.load("model.pt").predict(["splendid", "dreadful"]) == expected
-    )  # unseen in training
+    unseen_in_training = ["splendid", "dreadful"]
+    assert sentcnn.load("model.pt").predict(unseen_in_training) == expected
 
 
 def test_the_frozen_vectors_never_move(files):

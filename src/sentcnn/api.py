@@ -42,20 +42,12 @@ def train(
     """
     hardware = choose_hardware(engine, device, threads, _listener)
     given = {name: value for name, value in settings.items() if value is not None}
-    earlier = (
-        init._model
-        if isinstance(init, Classifier)
-        else None
-        if init is None
-        else read_model(Path(init))
-    )
-    if earlier:
+    earlier = store = None
+    if init is not None:
+        earlier = init._model if isinstance(init, Classifier) else read_model(Path(init))
         given = _inherit(given, earlier)
-    store = (
-        None
-        if earlier and vectors is None
-        else choose_vectors(given.get("variant"), vectors, _listener)
-    )
+    if earlier is None or vectors is not None:
+        store = choose_vectors(given.get("variant"), vectors, _listener)
     job = Job(make_settings(with_vectors(given, store)), hardware, store, earlier, _listener)
     return fit(job, as_examples(texts, labels), dev and as_examples(*dev))
 

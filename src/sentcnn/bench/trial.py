@@ -55,16 +55,8 @@ class Trial:
         """A name for everything that the result depends on."""
         vectors = self.vectors.fingerprint if self.vectors else None
         settings = dataclasses.asdict(self.settings)
-        return _digest(
-            [
-                version("sentcnn"),
-                data_fingerprint,
-                settings,
-                vectors,
-                self.hardware.engine,
-                self.fold,
-            ]
-        )
+        engine = self.hardware.engine
+        return _digest([version("sentcnn"), data_fingerprint, settings, vectors, engine, self.fold])
 
 
 def fingerprint(data: DataSet) -> str:
@@ -89,12 +81,7 @@ def trials_of(
     vectors = None if settings.variant == "rand" else vectors
     for number in range(seeds if data.test else folds):
         if data.test:
-            yield Trial(
-                data,
-                dataclasses.replace(settings, seed=settings.seed + number),
-                vectors,
-                hardware,
-                None,
-            )
+            seeded = dataclasses.replace(settings, seed=settings.seed + number)
+            yield Trial(data, seeded, vectors, hardware, None)
         else:
             yield Trial(data, settings, vectors, hardware, (number, folds))

@@ -19,9 +19,7 @@ class _Group(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt:
             ctx.exit(130)
-        except (
-            BrokenPipeError
-        ):  # the reader has all it wants; Python's last flush must not fail too
+        except BrokenPipeError:  # the reader is done; Python's last flush must not fail too
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(0)
         except SentCNNError as error:

@@ -39,6 +39,8 @@ class Display(Listener):
             click.echo(printable(message), err=True)
 
     def epoch(self, record: dict[str, Any], measure: str | None) -> None:
+        if sys.stderr.isatty() and record["epoch"] > 25 and record["epoch"] % 10:
+            return  # a hundred short epochs would push the data checks off the screen
         score = (
             f"  dev {MEASURE_NAMES[measure]} {percent(record[f'dev_{measure}'])}" if measure else ""
         )
@@ -53,9 +55,7 @@ class Display(Listener):
                 self._bar = _start_bar(task, done, in_bytes)
         if self._bar:
             self._bar.update(self._bar.task_ids[0], completed=done, total=total)
-        elif (
-            in_bytes and total >= 50e6 and 10 * done // total > self._tenths
-        ):  # a long silence else
+        elif in_bytes and total >= 50e6 and 10 * done // total > self._tenths:
             self._tenths = 10 * done // total
             self.notice(f"{task}: {done / 1e6:,.0f} of {total / 1e6:,.0f} MB")
         if done == total:

@@ -81,9 +81,7 @@ def _lines(source: str, encoding: str | None, most: int, listener: Listener) -> 
 def _table(
     source: str, text_column: str, encoding: str | None, most: int, listener: Listener
 ) -> tuple[list[str], Iterator[Block]]:
-    from sentcnn.reading.tables import (
-        read_text_table,
-    )  # plain lines should not wait for this import
+    from sentcnn.reading.tables import read_text_table  # plain lines need not wait for it
 
     table = read_text_table(source, text_column, encoding, listener)
     return table.names, (

@@ -131,7 +131,10 @@ def _mistakes(mistakes: list[Mistake]) -> str:
             else escape(part)
             for part, phrase in mistake.explanation.mark(mistake.text)
         )
-        labels = (escape(", ".join(each)) for each in (mistake.true, mistake.predicted))
+        labels = (  # a long label may wrap at its underscores
+            escape(", ".join(each)).replace("_", "_<wbr>")
+            for each in (mistake.true, mistake.predicted)
+        )
         rows.append([*labels, f"{mistake.probability:.3f}", f'<div dir="auto">{text}</div>'])
     headers = ["true", "predicted", "probability", "text, with the deciding phrases marked"]
     return _table(headers, rows, "words mistakes")
