@@ -221,9 +221,7 @@ def test_weights_after_a_run_of_steps(engine, variant, shape, multi_label):
         close(actual, expected)
     assert np.array_equal(vectors, embedding.vectors) == (variant == "static")
     assert not vectors[:FIRST_WORD].any()
-    np.testing.assert_array_equal(
-        embedding.rows(np.arange(WORDS)), before
-    )  # the frozen channel too
+    np.testing.assert_array_equal(embedding.rows(np.arange(WORDS)), before)  # both channels
 
 
 def test_the_native_step_does_not_depend_on_the_threads():
