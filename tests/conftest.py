@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 import torch
 from hypothesis import settings
-from support import SMALL, TINY, reviews, run, write_tsv, write_vectors
+from support import SIMD_LEVELS, SMALL, TINY, reviews, run, simd_level, write_tsv, write_vectors
 
 import sentcnn
 from sentcnn.model.file import write_model
-from sentcnn.native import kernels
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -30,12 +29,10 @@ def fresh_state(tmp_path_factory, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture(params=["avx2", "baseline"])
+@pytest.fixture(params=SIMD_LEVELS)
 def simd(request):
-    if kernels.use_avx2(request.param == "avx2") != (request.param == "avx2"):
-        pytest.skip("this processor has no AVX2")
-    yield
-    kernels.use_avx2(True)
+    with simd_level(request.param):
+        yield
 
 
 @pytest.fixture(scope="session")

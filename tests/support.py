@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from sentcnn.cli import main
+from sentcnn.native import kernels
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared" / "data"
@@ -18,10 +20,22 @@ needs_data = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data sets 
 COMMAND = [sys.executable, "-m", "sentcnn"]
 SMALL = ("--maps", "10", "--vector-size", "20", "--threads", "1")
 TINY = {"maps": 10, "vector_size": 20, "threads": 1}
+SIMD_LEVELS = ["baseline", "AVX2", "AVX-512"]
 
 CUES = {"pos": ["good", "lovely", "fine", "warm"], "neg": ["bad", "dull", "cold", "awful"]}
 UNSEEN_CUES = {"pos": "splendid", "neg": "dreadful"}  # in the vectors, never in the rows
 FILLER = ["the", "a", "film", "plot", "was", "is", "and", "quite", "cast", "story", "it", "very"]
+
+
+@contextmanager
+def simd_level(name):
+    level = SIMD_LEVELS.index(name)
+    try:
+        if kernels.use_level(level) != level:
+            pytest.skip(f"this processor has no {name}")
+        yield
+    finally:
+        kernels.use_level(len(SIMD_LEVELS) - 1)
 
 
 def run(*args, input=None, code=0):

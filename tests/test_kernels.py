@@ -10,8 +10,8 @@ from sentcnn.native import kernels, new_queue, product
 many = settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 shapes = {
     "widths": st.lists(st.integers(1, 7), min_size=1, max_size=3),
-    "maps": st.sampled_from([1, 3, 16, 17, 113]),
-    "size": st.sampled_from([1, 7, 32, 45]),
+    "maps": st.sampled_from([1, 3, 16, 17, 33, 113, 129]),
+    "size": st.sampled_from([1, 7, 32, 45, 64, 81]),
     "lengths": st.lists(st.integers(0, 9), max_size=5),
 }
 
@@ -105,7 +105,7 @@ def test_convolution_forward_and_backward(simd, widths, maps, size, lengths):
 
 
 @many
-@given(st.integers(0, 14), st.integers(0, 40), st.integers(0, 150), st.booleans())
+@given(st.integers(0, 14), st.integers(0, 40), st.integers(0, 300), st.booleans())
 def test_product(simd, rows, depth, columns, transposed):
     rng = np.random.default_rng(0)
     a, b = rng.random((rows, depth), np.float32), rng.random((depth, columns), np.float32)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from support import SIMD_LEVELS, simd_level
 from torch import nn
 
 from sentcnn.model.scorer import make_scorer
@@ -161,14 +162,13 @@ def make_case(variant, shape, multi_label=False):
     ), batch
 
 
-@pytest.fixture(params=["native avx2", "native baseline", "torch"])
+@pytest.fixture(params=[*SIMD_LEVELS, "torch"])
 def engine(request):
-    from sentcnn.native import kernels
-
-    if kernels.use_avx2("avx2" in request.param) != ("avx2" in request.param):
-        pytest.skip("this processor has no AVX2")
-    yield request.param.split()[0]
-    kernels.use_avx2(True)
+    if request.param == "torch":
+        yield "torch"
+    else:
+        with simd_level(request.param):
+            yield "native"
 
 
 def cases(test):
@@ -224,13 +224,20 @@ def test_weights_after_a_run_of_steps(engine, variant, shape, multi_label):
     np.testing.assert_array_equal(embedding.rows(np.arange(WORDS)), before)  # both channels
 
 
+def bits_after_some_steps(threads):
+    start, make_batch = make_case("non-static", "paper")
+    trainer = make_engine(*start, Hardware("native", "cpu", threads))
+    losses = [trainer.step(make_batch()) for _ in range(4)]
+    vectors, layers = trainer.weights()
+    return losses, vectors.tobytes(), layers.filters.tobytes()
+
+
 def test_the_native_step_does_not_depend_on_the_threads():
-    results = []
-    for threads in (1, 3):
-        start, make_batch = make_case("non-static", "paper")
-        trainer = make_engine(*start, Hardware("native", "cpu", threads))
-        losses = [trainer.step(make_batch()) for _ in range(4)]
-        results.append(
-            (losses, trainer.weights()[0].tobytes(), trainer.weights()[1].filters.tobytes())
-        )
-    assert results[0] == results[1]
+    assert bits_after_some_steps(threads=1) == bits_after_some_steps(threads=3)
+
+
+def test_avx512_gives_the_bits_of_avx2():
+    with simd_level("AVX-512"):
+        wide = bits_after_some_steps(threads=2)
+    with simd_level("AVX2"):
+        assert bits_after_some_steps(threads=2) == wide

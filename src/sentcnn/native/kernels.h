@@ -18,7 +18,7 @@
 #endif
 
 /* Spare columns after the T projections of a word, so that `look_up` needs no scalar tail. */
-#define SLACK 112
+#define SLACK 128
 
 typedef ptrdiff_t Size;
 
@@ -56,6 +56,6 @@ typedef struct {
                     const int32_t *rows, const float *decays, float rho, float epsilon, float rate);
 } Kernels;
 
-extern const Kernels baseline_kernels, avx2_kernels;
+extern const Kernels baseline_kernels, avx2_kernels, avx512_kernels;
 
 #endif

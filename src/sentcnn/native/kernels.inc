@@ -19,6 +19,11 @@
 #define UNROLLED(i, n) UNROLL for (int i = 0; i < (n); i++)
 
 /* The first `count` floats at an address as one vector, and back. */
+#ifdef USE_AVX512
+#define FIRST(count) ((__mmask16)((1 << MIN(count, LANES)) - 1))
+#define load_part(at, count) _mm512_maskz_loadu_ps(FIRST(count), at)
+#define store_part(at, value, count) _mm512_mask_storeu_ps(at, FIRST(count), value)
+#else
 static inline Floats load_part(const float *at, Size count) {
     if (count >= LANES) return load(at);
     float part[LANES] = {0};
@@ -32,6 +37,7 @@ static inline void store_part(float *at, Floats value, Size count) {
     if (count < LANES)
         for (Size i = 0; i < count; i++) at[i] = part[i];
 }
+#endif
 
 static Size next_job(Queue queue) {
 #ifdef _MSC_VER
@@ -149,7 +155,8 @@ static int convolve(Matrix words, Matrix filters, Batch batch, Bank bank, Matrix
 /* `convolve` for prediction, from stored projections:
  * table [words, T + SLACK] of int16 -> features [B, F].
  * affine [3, F] holds a scale, a bias and a floor: feature = max(peak * scale + bias, floor). */
-#define SPAN (7 * 2 * LANES)
+#define RUNNING (LANES == 16 ? 4 : 7) /* vectors of maxima: 100 maps take one pass from AVX2 up */
+#define SPAN (RUNNING * 2 * LANES)
 #define AHEAD 12 /* tokens: a rare word's row takes that long to arrive from memory */
 static int look_up(Matrix table, Batch batch, Bank bank, Matrix affine, Matrix features) {
     for (Size b = 0; b < batch.count; b++) {
@@ -158,22 +165,22 @@ static int look_up(Matrix table, Batch batch, Bank bank, Matrix affine, Matrix f
         Size left = batch.bounds[batch.count] - batch.bounds[b];
         for (Size g = 0; g < bank.count; tap += bank.widths[g++] * bank.maps) {
             for (Size m = 0; m < bank.maps; m += SPAN) {
-                Shorts best[7], sum[7];
-                UNROLLED(v, 7) best[v] = splat_shorts(length ? INT16_MIN : 0);
+                Shorts best[RUNNING], sum[RUNNING];
+                UNROLLED(v, RUNNING) best[v] = splat_shorts(length ? INT16_MIN : 0);
                 for (Size s = 1 - bank.widths[g]; s < length; s++) {
                     if (!m && s >= 0 && s + AHEAD < left) {
                         const int16_t *soon = ROW(int16_t, table, tokens[s + AHEAD]) + tap;
                         for (Size i = 0; i < bank.widths[g] * bank.maps; i += 32) prefetch(soon + i);
                     }
-                    UNROLLED(v, 7) sum[v] = splat_shorts(0);
+                    UNROLLED(v, RUNNING) sum[v] = splat_shorts(0);
                     for (Size k = MAX(0, -s); k < MIN(bank.widths[g], length - s); k++) {
                         const int16_t *row = ROW(int16_t, table, tokens[s + k]) + tap + k * bank.maps;
-                        UNROLLED(v, 7) sum[v] = add_shorts(sum[v], load_shorts(row + m + v * 2 * LANES));
+                        UNROLLED(v, RUNNING) sum[v] = add_shorts(sum[v], load_shorts(row + m + v * 2 * LANES));
                     }
-                    UNROLLED(v, 7) best[v] = max_shorts(best[v], sum[v]);
+                    UNROLLED(v, RUNNING) best[v] = max_shorts(best[v], sum[v]);
                 }
                 int16_t values[SPAN];
-                UNROLLED(v, 7) store_shorts(values + v * 2 * LANES, best[v]);
+                UNROLLED(v, RUNNING) store_shorts(values + v * 2 * LANES, best[v]);
                 const float *scale = ROW(float, affine, 0) + g * bank.maps + m;
                 const float *bias = scale + affine.stride, *least = bias + affine.stride;
                 float *out = ROW(float, features, b) + g * bank.maps + m;

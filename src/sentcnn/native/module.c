@@ -7,22 +7,31 @@
 #include <xmmintrin.h>
 #endif
 
-static int has_avx2(void) {
+/* The SIMD levels, and the highest that this processor and its system support. */
+#ifdef X86_64
+static const Kernels *levels[] = {&baseline_kernels, &avx2_kernels, &avx512_kernels};
+#else
+static const Kernels *levels[] = {&baseline_kernels};
+#endif
+
+static long highest_level(void) {
 #if !defined(X86_64)
     return 0;
 #elif defined(_MSC_VER)
     int basic[4], extended[4];
-    const int fma_xsave_avx = 1 << 12 | 1 << 27 | 1 << 28;
+    const int fma_xsave_avx = 1 << 12 | 1 << 27 | 1 << 28, avx512_f_bw = 1 << 16 | 1 << 30;
     __cpuid(basic, 1);
     __cpuidex(extended, 7, 0);
-    return (basic[2] & fma_xsave_avx) == fma_xsave_avx && (_xgetbv(0) & 6) == 6 &&
-           (extended[1] & 1 << 5);
+    if ((basic[2] & fma_xsave_avx) != fma_xsave_avx || (_xgetbv(0) & 6) != 6) return 0;
+    if (!(extended[1] & 1 << 5)) return 0;
+    return (extended[1] & avx512_f_bw) == avx512_f_bw && (_xgetbv(0) & 0xe0) == 0xe0 ? 2 : 1;
 #else
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 0;
+    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") ? 2 : 1;
 #endif
 }
 
-static const Kernels *kernels = &baseline_kernels;
+static const Kernels *kernels;
 
 /* The buffers that one call has borrowed. After a failed check, further steps do nothing. */
 typedef struct {
@@ -195,19 +204,19 @@ static PyObject *adadelta(PyObject *module, PyObject *args) {
                                            epsilon, rate));
 }
 
-/* use_avx2(wanted) -> whether AVX2 is now in use. Tests turn it off to reach the baseline. */
-static PyObject *use_avx2(PyObject *module, PyObject *wanted) {
-    kernels = &baseline_kernels;
-#ifdef X86_64
-    if (wanted == Py_True && has_avx2()) kernels = &avx2_kernels;
-#endif
-    return PyBool_FromLong(kernels != &baseline_kernels);
+/* use_level(wanted) -> the level now in use, which is lower if need be. Tests reach each this way. */
+static PyObject *use_level(PyObject *module, PyObject *args) {
+    long level;
+    if (!PyArg_ParseTuple(args, "l", &level)) return NULL;
+    if (level < 0 || level > highest_level()) level = highest_level();
+    kernels = levels[level];
+    return PyLong_FromLong(level);
 }
 
 static PyMethodDef methods[] = {
     {"multiply", multiply, METH_VARARGS, NULL}, {"convolve", convolve, METH_VARARGS, NULL},
     {"look_up", look_up, METH_VARARGS, NULL},   {"backward", backward, METH_VARARGS, NULL},
-    {"adadelta", adadelta, METH_VARARGS, NULL}, {"use_avx2", use_avx2, METH_O, NULL},
+    {"adadelta", adadelta, METH_VARARGS, NULL}, {"use_level", use_level, METH_VARARGS, NULL},
     {"new_memo", new_memo, METH_NOARGS, NULL},  {"encode", encode, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
@@ -215,7 +224,7 @@ static PyMethodDef methods[] = {
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_kernels", .m_methods = methods};
 
 PyMODINIT_FUNC PyInit__kernels(void) {
-    Py_DECREF(use_avx2(NULL, Py_True));
+    kernels = levels[highest_level()];
     PyObject *module = PyModule_Create(&definition);
     if (module && PyModule_AddIntConstant(module, "SLACK", SLACK)) Py_CLEAR(module);
     return module;

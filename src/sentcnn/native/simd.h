@@ -1,6 +1,23 @@
-/* The few vector operations that the kernels use, for AVX2, SSE2 and NEON. */
+/* The few vector operations that the kernels use, for AVX-512, AVX2, SSE2 and NEON. */
 
-#ifdef USE_AVX2
+#ifdef USE_AVX512
+
+#define LANES 16
+typedef __m512 Floats;
+typedef __m512i Shorts;
+#define load _mm512_loadu_ps
+#define store _mm512_storeu_ps
+#define splat _mm512_set1_ps
+#define add _mm512_add_ps
+#define mul_add _mm512_fmadd_ps
+#define if_greater(a, b, yes, no) _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_GT_OQ), no, yes)
+#define load_shorts _mm512_loadu_si512
+#define store_shorts _mm512_storeu_si512
+#define splat_shorts _mm512_set1_epi16
+#define add_shorts _mm512_add_epi16
+#define max_shorts _mm512_max_epi16
+
+#elif defined(USE_AVX2)
 
 #define LANES 8
 typedef __m256 Floats;

@@ -63,7 +63,7 @@ class NativeEngine:
         self._widths = np.array(layers.widths, np.int32)
         self._team = Team(threads)
         size = layers.filters.shape[1]
-        share = 32 * -(-size // (32 * threads))  # the backward kernel takes 32 columns at a time
+        share = 32 * -(-size // (32 * threads))  # whole vectors for the backward kernel
         self._columns = [slice(first, first + share) for first in range(0, size, share)]
         self._steps = 0
         self._d_filters = np.empty_like(layers.filters)
