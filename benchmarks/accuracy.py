@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from common import SENTCNN, load, run, splits, write_tsv
-from peers import FastText, TfidfSvm, accuracy, tfidf
+from peers import FastText, TfidfSvm, accuracy, mean_accuracy, tfidf
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.multiclass import OneVsRestClassifier
@@ -29,8 +29,8 @@ def peers(vectors: str, folder: Path, scratch: Path) -> None:
     for name in (*DATASETS, "banking77", "nsmc"):
         pairs = splits(load(name, folder))
         for peer in (TfidfSvm(name == "nsmc"), FastText(scratch, name == "nsmc")):
-            scores = [accuracy(peer.fit(train).predict(test.texts), test) for train, test in pairs]
-            print(f"  {name:10}{type(peer).__name__:10}{np.mean(scores):.1%}", flush=True)
+            score = mean_accuracy(peer, pairs)
+            print(f"  {name:10}{type(peer).__name__:10}{score:.1%}", flush=True)
 
 
 def held_out(vectors: str, folder: Path, scratch: Path) -> None:

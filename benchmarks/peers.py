@@ -77,21 +77,22 @@ class MiniLm:
             AutoTokenizer.from_pretrained(self.NAME),
             AutoModel.from_pretrained(self.NAME),
         )
+        self._known: dict[str, np.ndarray] = {}  # so that ten folds embed each text once
 
     def _embed(self, texts: list[str]) -> np.ndarray:
         import torch
 
-        order, parts = np.argsort([len(text) for text in texts]), []
-        for rows in np.split(order, range(64, len(order), 64)):
-            batch = self._tokenizer(
-                [texts[row] for row in rows], padding=True, truncation=True, return_tensors="pt"
-            )
+        new = sorted(set(texts) - self._known.keys(), key=len)
+        for first in range(0, len(new), 64):
+            part = new[first : first + 64]
+            batch = self._tokenizer(part, padding=True, truncation=True, return_tensors="pt")
             with torch.inference_mode():
                 states = (
                     self._network(**batch).last_hidden_state * batch["attention_mask"][..., None]
                 )
-            parts.append(torch.nn.functional.normalize(states.sum(1)).numpy())
-        return np.concatenate(parts)[np.argsort(order)]
+            vectors = torch.nn.functional.normalize(states.sum(1)).numpy()
+            self._known.update(zip(part, vectors, strict=True))
+        return np.stack([self._known[text] for text in texts])
 
     def fit(self, examples: Examples) -> Self:
         self._head = LogisticRegression(C=10, max_iter=1000).fit(
@@ -107,3 +108,7 @@ def accuracy(predicted: list[str], examples: Examples) -> float:
     return float(
         np.mean([(label,) == row for label, row in zip(predicted, examples.labels, strict=True)])
     )
+
+
+def mean_accuracy(peer: Any, splits: list[tuple[Examples, Examples]]) -> float:
+    return np.mean([accuracy(peer.fit(train).predict(test.texts), test) for train, test in splits])

@@ -32,7 +32,7 @@ from common import (
     timed,
     write_tsv,
 )
-from peers import FastText, MiniLm, TfidfSvm, accuracy
+from peers import FastText, MiniLm, TfidfSvm, mean_accuracy
 from textbook import Textbook, equal_length_batches, onnx_session, textbook_epoch
 
 import sentcnn
@@ -41,13 +41,14 @@ from sentcnn.text.examples import Examples
 
 LINES = 1_000_000
 SAMPLE = 20_000  # of the lines, for the slow peers
+RECIPES = ("paper", "default", "best")
 PARTS = ("training", "prediction", "start", "latency", "scale", "peers")
 
 
 class Benchmark:
     def __init__(self, vectors: str, folder: Path, repeats: int, chart: Path | None) -> None:
         self.vectors, self.folder, self.repeats, self.chart = vectors, folder, repeats, chart
-        self.train, self.test = splits(load("mr"))[0]
+        self.train, _ = splits(load("mr"))[0]
         self.data = write_tsv(folder / "mr.tsv", self.train)
         self.lines = self.write_lines(LINES)
         with self.lines.open(encoding="utf-8") as file:
@@ -248,32 +249,36 @@ class Benchmark:
             )
 
     def peers(self) -> None:
-        """Accuracy on the first fold of MR, training time and prediction speed, each from text"""
-        results = {}
-        for recipe in ("paper", "default", "best"):
-            path, seconds = self.model(recipe)
-            score = accuracy(sentcnn.load(path).predict(self.test.texts), self.test)
-            results[f"sentcnn {recipe}"] = score, seconds, LINES / self.predict(recipe)
-        score = accuracy(self.fasttext.predict(self.test.texts), self.test)
-        results["fastText"] = score, self.fasttext_seconds, LINES / self.fasttext_predict()
-        for name, peer, count in (
-            ("TF-IDF + SVM", TfidfSvm(), SAMPLE),
-            ("MiniLM + logistic regression", MiniLm(), 2000),
-        ):
-            seconds = timed(partial(peer.fit, self.train))
-            speed = count / timed(partial(peer.predict, self.sample[:count]))
-            results[name] = accuracy(peer.predict(self.test.texts), self.test), seconds, speed
-        for name, (score, seconds, speed) in results.items():
-            print(f"  {name:30}{score:7.1%}{seconds:7.1f} s to train{speed:11,.0f} lines/s")
+        """On MR, from text: accuracy over ten folds, training time and prediction speed"""
+        seconds = {f"sentcnn {recipe}": self.model(recipe)[1] for recipe in RECIPES}
+        work = {f"sentcnn {recipe}": partial(self.predict, recipe) for recipe in RECIPES}
+        seconds["fastText"], work["fastText"] = self.fasttext_seconds, self.fasttext_predict
+        speeds = {
+            name: LINES / np.median(each) for name, each in in_turn(self.repeats, work).items()
+        }
+        peers = {"TF-IDF + SVM": TfidfSvm(), "MiniLM + logistic regression": MiniLm()}
+        for (name, peer), count in zip(peers.items(), (SAMPLE, 2000), strict=True):
+            seconds[name] = timed(partial(peer.fit, self.train))
+            speeds[name] = count / timed(partial(peer.predict, self.sample[:count]))
+
+        scores, folds = {}, splits(load("mr"))
+        for recipe in RECIPES:
+            flags = "--recipe", recipe, "--variant=non-static", "--vectors", self.vectors, "--json"
+            output = run(*SENTCNN, "bench", "mr", *flags, output=subprocess.PIPE)
+            scores[f"sentcnn {recipe}"] = json.loads(output)["results"][0]["accuracy"]
+        for name, peer in ({"fastText": self.fasttext} | peers).items():
+            scores[name] = mean_accuracy(peer, folds)
+        for name, score in scores.items():
+            print(f"  {name:30}{score:7.1%}{seconds[name]:7.1f} s{speeds[name]:11,.0f} lines/s")
         if self.chart:
-            draw({name: (speed, score) for name, (score, _, speed) in results.items()}, self.chart)
+            draw({name: (speeds[name], score) for name, score in scores.items()}, self.chart)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("vectors", help="300-dimensional word vectors: a fetched name or a file")
     parser.add_argument("--only", action="append", choices=PARTS)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--chart", type=Path)
     arguments = parser.parse_args()
     pin_to_two_cores()

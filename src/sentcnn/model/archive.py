@@ -9,24 +9,25 @@ import math
 import pickle
 import struct
 import zipfile
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 _STORAGES = {"FloatStorage": "<f4", "HalfStorage": "<f2", "CharStorage": "i1"}
 
 
-def read_archive(contents: bytes) -> Any:
-    """The saved object, with tensors as views of `contents`. Bad contents may raise anything."""
-    return _Unpickler(contents).load()
+def read_archive(file: BinaryIO) -> Any:
+    """The saved object, with arrays for its tensors. Bad contents may raise anything."""
+    return _Unpickler(file).load()
 
 
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, contents: bytes) -> None:
-        archive = zipfile.ZipFile(io.BytesIO(contents))
+    def __init__(self, file: BinaryIO) -> None:
+        archive = zipfile.ZipFile(file)
         if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
             raise pickle.UnpicklingError("a compressed member")
-        self._contents = contents
+        file.seek(0)
+        self._contents = np.fromfile(file, np.uint8).data  # in huge pages: quicker than `read`
         self._members = {member.filename.partition("/")[2]: member for member in archive.infolist()}
         super().__init__(io.BytesIO(archive.read(self._members["data.pkl"])))
 

@@ -60,16 +60,15 @@ def write_model(model: Model, path: Path) -> None:
 def read_model(path: Path) -> Model:
     remedy = "Copy or train it again."
     with path.open("rb") as file:
-        start = file.read(4)  # a file of another kind may be huge, or endless
-        if start != b"PK\x03\x04":
+        if file.read(4) != b"PK\x03\x04":  # a file of another kind may be huge, or endless
             raise SentCNNError(f"{path} is not a sentcnn model. `sentcnn train` writes one.")
-    try:
-        plain = read_archive(path.read_bytes())
-        ours, newer = plain["format"] == "sentcnn", plain["version"] > VERSION
-    except Exception as error:  # zipfile and pickle have no one exception for bad bytes
-        raise SentCNNError(
-            f"{path} is cut short, damaged or not a sentcnn model. {remedy}"
-        ) from error
+        try:
+            plain = read_archive(file)
+            ours, newer = plain["format"] == "sentcnn", plain["version"] > VERSION
+        except Exception as error:  # zipfile and pickle have no one exception for bad bytes
+            raise SentCNNError(
+                f"{path} is cut short, damaged or not a sentcnn model. {remedy}"
+            ) from error
     if ours and newer:
         raise SentCNNError(
             f"{path} is from a newer sentcnn: its format is {plain['version']}, and this one reads "

@@ -39,7 +39,7 @@ class NativeScorer:
         with self._lock:
             slots = self._slots.take(batch.tokens)
             if not slots.all():
-                self._admit(batch.tokens, np.unique(batch.tokens[slots == 0]))
+                self._admit(batch.tokens, _distinct(batch.tokens[slots == 0]))
                 slots = self._slots.take(batch.tokens)
             table = self._table
         features = np.empty((batch.sentences, self._affine.shape[1]), np.float32)
@@ -66,7 +66,7 @@ class NativeScorer:
 
     def _admit(self, tokens: np.ndarray, missing: np.ndarray) -> None:
         if self._used + len(missing) > len(self._table):
-            missing = np.unique(tokens)
+            missing = _distinct(tokens)
             self._new_table(len(missing))
         for first in range(0, len(missing), _WORDS_AT_ONCE):
             ids = missing[first : first + _WORDS_AT_ONCE]
@@ -76,3 +76,8 @@ class NativeScorer:
             self._table[slots, : self._taps] = np.rint(projected, out=projected)
             self._slots[ids] = slots
             self._used += len(ids)
+
+
+def _distinct(tokens: np.ndarray) -> np.ndarray:
+    # Asked for no counts, np.unique imports numpy.ma: a twentieth of `predict`'s start.
+    return np.unique(tokens, return_counts=True)[0]
