@@ -1,4 +1,4 @@
-"""Accuracy that `sentcnn bench` does not cover: the peers on its splits, calibration, multi-label.
+"""Accuracy that `sentcnn bench` does not cover: peers, few rows, calibration, multi-label.
 
     python benchmarks/accuracy.py VECTORS FOLDER [--only PART]...
 
@@ -22,6 +22,7 @@ import sentcnn
 from sentcnn.bench.trial import split_rows
 from sentcnn.evaluation import Evaluation
 from sentcnn.resources.catalogue import DATASETS
+from sentcnn.settings import RECIPES
 
 
 def peers(vectors: str, folder: Path, scratch: Path) -> None:
@@ -31,6 +32,20 @@ def peers(vectors: str, folder: Path, scratch: Path) -> None:
         for peer in (TfidfSvm(name == "nsmc"), FastText(scratch, name == "nsmc")):
             score = mean_accuracy(peer, pairs)
             print(f"  {name:10}{type(peer).__name__:10}{score:.1%}", flush=True)
+
+
+def few_rows(vectors: str, folder: Path, scratch: Path) -> None:
+    """400 training rows, drawn three times from the first split"""
+    for name in ("mr", "trec", "cr", "banking77", "nsmc"):
+        rows, test = splits(load(name, folder))[0]
+        draws = [rows.take(np.random.default_rng(n).permutation(len(rows))[:400]) for n in range(3)]
+        source = {"variant": "rand"} if name == "nsmc" else {"vectors": vectors}
+        for recipe in RECIPES:
+            models = (sentcnn.train(d.texts, d.labels, recipe=recipe, **source) for d in draws)
+            score = np.mean([accuracy(model.predict(test.texts), test) for model in models])
+            print(f"  {name:10}{recipe:10}{score:.1%}", flush=True)
+        score = mean_accuracy(TfidfSvm(name == "nsmc"), [(draw, test) for draw in draws])
+        print(f"  {name:10}{'TfidfSvm':10}{score:.1%}", flush=True)
 
 
 def held_out(vectors: str, folder: Path, scratch: Path) -> None:
@@ -61,7 +76,7 @@ def multi_label(vectors: str, folder: Path, scratch: Path) -> None:
         micro, macro = (
             f1_score(binary(test.labels), answers, average=kind) for kind in ("micro", "macro")
         )
-        print(f"  {name:40}micro F1 {micro:.1%}, macro F1 {macro:.1%}", flush=True)
+        print(f"  {name:42}micro F1 {micro:.1%}, macro F1 {macro:.1%}", flush=True)
 
     classifier = sentcnn.train(
         train.texts, train.labels, dev=(dev.texts, dev.labels), vectors=vectors
@@ -87,7 +102,7 @@ def multi_label(vectors: str, folder: Path, scratch: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (peers, held_out, multi_label)}
+    parts = {part.__name__: part for part in (peers, few_rows, held_out, multi_label)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("vectors")
     parser.add_argument("folder", type=Path)

@@ -1,5 +1,6 @@
 """The classifiers that people would otherwise use. Each has `fit` and `predict`."""
 
+import re
 import subprocess
 from pathlib import Path
 from typing import Any, Self
@@ -13,11 +14,13 @@ from sklearn.svm import LinearSVC
 
 from sentcnn.text.examples import Examples
 
+TOKEN = r"\w+|[^\w\s]"  # both peers do better with one-letter words and punctuation as tokens
+
 
 def tfidf(shortest: int = 2) -> Any:
     """Runs of 1 or 2 words, and of `shortest` to 4 characters."""
     return make_union(
-        TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True),
+        TfidfVectorizer(ngram_range=(1, 2), token_pattern=TOKEN, sublinear_tf=True),
         TfidfVectorizer(analyzer="char_wb", ngram_range=(shortest, 4), sublinear_tf=True),
     )
 
@@ -62,7 +65,7 @@ class FastText:
 
 
 def _line(text: str) -> str:
-    return " ".join(text.lower().split()) + "\n"
+    return " ".join(re.findall(TOKEN, text.lower())) + "\n"
 
 
 class MiniLm:
