@@ -1,4 +1,4 @@
-"""What each part of a recipe is worth, measured without any test row.
+"""What each part of a recipe is worth, measured on dev rows.
 
     python benchmarks/ablation.py VECTORS FOLDER [--data NAME]... [--try 'dropout=0.3 maps=200']...
 
