@@ -14,7 +14,7 @@ from typing import Any
 
 import joblib
 import numpy as np
-from common import load, splits
+from common import load, splits, word_source
 
 import sentcnn
 from sentcnn.bench.trial import split_rows
@@ -50,7 +50,7 @@ def score(name: str, folder: Path, vectors: str, settings: dict[str, Any]) -> tu
     train, scored = (
         (data.train, data.dev) if data.dev else split_rows(DataSet(splits(data)[0][0]), (0, 4), 0)
     )
-    source = {"variant": "rand"} if name == "nsmc" else {"vectors": vectors}
+    source = word_source(name, vectors)
     began = time.perf_counter()
     classifier = sentcnn.train(train.texts, train.labels, threads=1, **source | settings)
     seconds = time.perf_counter() - began

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import SENTCNN, load, run, splits, write_tsv
+from common import SENTCNN, load, run, splits, word_source, write_tsv
 from peers import FastText, TfidfSvm, accuracy, mean_accuracy, tfidf
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
@@ -39,7 +39,7 @@ def few_rows(vectors: str, folder: Path, scratch: Path) -> None:
     for name in ("mr", "trec", "cr", "banking77", "nsmc"):
         rows, test = splits(load(name, folder))[0]
         draws = [rows.take(np.random.default_rng(n).permutation(len(rows))[:400]) for n in range(3)]
-        source = {"variant": "rand"} if name == "nsmc" else {"vectors": vectors}
+        source = word_source(name, vectors)
         for recipe in RECIPES:
             models = (sentcnn.train(d.texts, d.labels, recipe=recipe, **source) for d in draws)
             score = np.mean([accuracy(model.predict(test.texts), test) for model in models])

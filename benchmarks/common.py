@@ -51,6 +51,11 @@ def splits(data: DataSet) -> list[tuple[Examples, Examples]]:
     ]
 
 
+def word_source(name: str, vectors: str) -> dict[str, str]:
+    """The arguments of `sentcnn.train` for a data set's words: English vectors do not suit nsmc."""
+    return {"variant": "rand"} if name == "nsmc" else {"vectors": vectors}
+
+
 def write_tsv(path: Path, examples: Examples) -> Path:
     with path.open("w", encoding="utf-8") as file:
         file.write("label\ttext\n")

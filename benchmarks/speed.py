@@ -48,7 +48,8 @@ PARTS = ("training", "prediction", "start", "latency", "scale", "peers")
 class Benchmark:
     def __init__(self, vectors: str, folder: Path, repeats: int, chart: Path | None) -> None:
         self.vectors, self.folder, self.repeats, self.chart = vectors, folder, repeats, chart
-        self.train, _ = splits(load("mr"))[0]
+        self.folds = splits(load("mr"))
+        self.train, _ = self.folds[0]
         self.data = write_tsv(folder / "mr.tsv", self.train)
         self.lines = self.write_lines(LINES)
         with self.lines.open(encoding="utf-8") as file:
@@ -261,13 +262,13 @@ class Benchmark:
             seconds[name] = timed(partial(peer.fit, self.train))
             speeds[name] = count / timed(partial(peer.predict, self.sample[:count]))
 
-        scores, folds = {}, splits(load("mr"))
+        scores = {}
         for recipe in RECIPES:
             flags = "--recipe", recipe, "--variant=non-static", "--vectors", self.vectors, "--json"
             output = run(*SENTCNN, "bench", "mr", *flags, output=subprocess.PIPE)
             scores[f"sentcnn {recipe}"] = json.loads(output)["results"][0]["accuracy"]
         for name, peer in ({"fastText": self.fasttext} | peers).items():
-            scores[name] = mean_accuracy(peer, folds)
+            scores[name] = mean_accuracy(peer, self.folds)
         for name, score in scores.items():
             print(f"  {name:30}{score:7.1%}{seconds[name]:7.1f} s{speeds[name]:11,.0f} lines/s")
         if self.chart:
