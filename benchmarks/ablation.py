@@ -17,8 +17,8 @@ import numpy as np
 from common import load, splits, word_source
 
 import sentcnn
-from sentcnn.bench.trial import split_rows
-from sentcnn.resources.datasets import DataSet
+from sentcnn.jobs.bench.trial import split_rows
+from sentcnn.reading.datasets import DataSet
 from sentcnn.settings import Settings
 
 DATA = ("mr", "trec", "cr", "mpqa", "banking77", "nsmc")

@@ -19,8 +19,8 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MultiLabelBinarizer
 
 import sentcnn
-from sentcnn.bench.trial import split_rows
-from sentcnn.evaluation import Evaluation
+from sentcnn.jobs.bench.trial import split_rows
+from sentcnn.jobs.evaluate.evaluation import Evaluation
 from sentcnn.resources.catalogue import DATASETS
 from sentcnn.settings import RECIPES
 

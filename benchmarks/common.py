@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from sentcnn.bench.trial import split_rows
-from sentcnn.data import is_dataset, read_splits
-from sentcnn.listener import QUIET
+from sentcnn.jobs.bench.trial import split_rows
+from sentcnn.jobs.data import is_dataset, read_splits
+from sentcnn.jobs.fetch import fetch
+from sentcnn.reading.datasets import DataSet
+from sentcnn.reading.examples import Examples
 from sentcnn.reading.labelled import Layout
-from sentcnn.resources.datasets import DataSet
-from sentcnn.resources.fetch import fetch
-from sentcnn.text.examples import Examples
+from sentcnn.system.listener import QUIET
 
 SENTCNN = [str(Path(sys.executable).with_name("sentcnn"))]
 THREADS = 2

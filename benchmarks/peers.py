@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
-from sentcnn.text.examples import Examples
+from sentcnn.reading.examples import Examples
 
 TOKEN = r"\w+|[^\w\s]"  # both peers do better with one-letter words and punctuation as tokens
 

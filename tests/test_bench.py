@@ -13,8 +13,8 @@ from mirror_server import MirrorServer
 from support import ROOT, SHARED, needs_data, reviews, run, run_json, spawn, write_tsv
 
 import sentcnn
+from sentcnn.reading.examples import as_examples
 from sentcnn.settings import VARIANTS
-from sentcnn.text.examples import as_examples
 from sentcnn.training.splits import assign_folds
 
 QUICK = ("--maps", 10, "--vector-size", 20, "--folds", 3, "--epochs", 3)

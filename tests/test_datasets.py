@@ -8,9 +8,9 @@ from mirror_server import MirrorServer
 from support import SHARED, needs_data, run, run_json
 
 from sentcnn.errors import SentCNNError
+from sentcnn.jobs.fetch import fetch
+from sentcnn.reading.datasets import load_dataset
 from sentcnn.resources.catalogue import DATASETS
-from sentcnn.resources.datasets import load_dataset
-from sentcnn.resources.fetch import fetch
 from sentcnn.text.tokenizers import TOKENIZERS
 
 POLARITY = {"negative", "positive"}

@@ -18,12 +18,12 @@ from mirror_server import MirrorServer
 from support import SHARED, needs_data, run
 
 from sentcnn.errors import SentCNNError
-from sentcnn.listener import Listener
+from sentcnn.jobs.fetch import fetch, listing
+from sentcnn.reading.datasets import load_dataset
 from sentcnn.resources import cache, download
 from sentcnn.resources.catalogue import DATASETS, VECTORS, RemoteFile
-from sentcnn.resources.datasets import load_dataset
-from sentcnn.resources.fetch import fetch, listing
 from sentcnn.resources.vectors import open_vectors
+from sentcnn.system.listener import Listener
 
 ROWS = 20_000
 DATA = b"".join(b"%d review number %d\n" % (row % 2, row) for row in range(ROWS))

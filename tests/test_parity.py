@@ -6,11 +6,11 @@ import torch
 from support import SIMD_LEVELS, simd_level
 from torch import nn
 
-from sentcnn.model.scorer import make_scorer
+from sentcnn.engines.choice import Batch, Hardware, make_engine
+from sentcnn.engines.interface import make_scorer
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.settings import VARIANTS, make_settings
 from sentcnn.text.packed import FIRST_WORD, UNKNOWN, Packed
-from sentcnn.training.engine import Batch, Hardware, make_engine
 
 WORDS, CLASSES = 40, 3
 THREADS = {"native": 2, "torch": 1}

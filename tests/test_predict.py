@@ -10,8 +10,8 @@ import pytest
 from support import COMMAND, TINY, fails, reviews, run, spawn
 
 import sentcnn
-from sentcnn.model import native_scorer
-from sentcnn.predicting import blocks
+from sentcnn.engines.native import scorer as native_scorer
+from sentcnn.jobs.predict import blocks
 
 
 def answers(model, text, *flags):

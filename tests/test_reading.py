@@ -12,11 +12,11 @@ import pytest
 from support import SHARED, needs_data
 
 from sentcnn.errors import MissingExtraError, SentCNNError
-from sentcnn.listener import Listener
+from sentcnn.reading.examples import MAX_TEXT_BYTES
 from sentcnn.reading.labelled import Layout, read_labelled
 from sentcnn.reading.lines import BLOCK_BYTES
 from sentcnn.reading.tables import read_text_table
-from sentcnn.text.examples import MAX_TEXT_BYTES
+from sentcnn.system.listener import Listener
 
 ROWS = [
     ("the soup was warm", "good"),

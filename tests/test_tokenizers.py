@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import SHARED, needs_data
 
-from sentcnn.text.encoder import encode_growing
 from sentcnn.text.packed import FIRST_WORD
 from sentcnn.text.spans import token_spans
 from sentcnn.text.tokenizers import TOKENIZERS
+from sentcnn.text.vocabulary import encode_growing
 
 unicode = TOKENIZERS["unicode"]
 TRICKY = " \t\r\n\x00\x85\xa0\u2028\u200d\u0301\ufe0f'’nts.ΣİﬁA가\u1100\u1161ｶﾞ👍🏽🇰🇷¨"

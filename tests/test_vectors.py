@@ -17,9 +17,9 @@ import pytest
 from gensim.models import FastText, KeyedVectors, Word2Vec
 
 from sentcnn.errors import SentCNNError
-from sentcnn.listener import Listener
 from sentcnn.resources import cache, store
 from sentcnn.resources.vectors import open_vectors
+from sentcnn.system.listener import Listener
 
 WORDS = ["the", "The", "Paris", "NASA", "New_York", "café", "7", "iPhone"]
 VALUES = np.random.default_rng(0).normal(0, 0.4, (len(WORDS), 5)).astype(np.float32)

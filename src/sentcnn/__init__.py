@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 from sentcnn.errors import SentCNNError
 
 if TYPE_CHECKING:
-    from sentcnn.api import train
     from sentcnn.classifier import Classifier, load
+    from sentcnn.jobs.prepare import train
 
 __all__ = ["Classifier", "SentCNNError", "load", "train"]
 
-_HOMES = {"Classifier": "classifier", "load": "classifier", "train": "api"}
+_HOMES = {"Classifier": "classifier", "load": "classifier", "train": "jobs.prepare"}
 
 
 def __getattr__(name: str) -> object:

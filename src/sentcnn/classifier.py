@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sentcnn.listener import QUIET, Listener
+from sentcnn.engines.interface import TOKENS_AT_ONCE, make_scorer
 from sentcnn.model.file import read_model, write_model
 from sentcnn.model.ngrams import NGrams
-from sentcnn.model.scorer import TOKENS_AT_ONCE, make_scorer
 from sentcnn.model.trained import Model, to_probabilities
 from sentcnn.native import choose_engine
-from sentcnn.text.encoder import Encoder
-from sentcnn.text.examples import as_texts
+from sentcnn.reading.examples import as_texts
+from sentcnn.system.listener import QUIET, Listener
 from sentcnn.text.packed import Packed
+from sentcnn.text.vocabulary import Encoder
 
 if TYPE_CHECKING:
     import torch

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from sentcnn.api import train
 from sentcnn.errors import import_extra
+from sentcnn.jobs.prepare import train
 
 import_extra("sklearn", "sklearn")
 

@@ -56,7 +56,7 @@ def command(
     """
     if (flags["dev"] or flags["test"]) and len(sources) != 1:
         raise click.UsageError("--dev and --test go with exactly one DATA.")
-    from sentcnn.bench.run import run_bench
+    from sentcnn.jobs.bench.run import run_bench
     from sentcnn.reading.labelled import Layout
 
     began = time.perf_counter()

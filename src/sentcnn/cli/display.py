@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import click
 
-from sentcnn.listener import Listener
+from sentcnn.system.listener import Listener
 from sentcnn.text.safe import printable
 
 if TYPE_CHECKING:

@@ -29,11 +29,11 @@ def command(model: Path, data: str, report: Path | None, as_json: bool, **layout
 
     DATA is a file, a folder, - or a fetched data set, whose test rows are used if it has any.
     """
-    from sentcnn.atomic import check_writable
-    from sentcnn.data import read_held_out
-    from sentcnn.evaluation import Evaluation
+    from sentcnn.jobs.data import read_held_out
+    from sentcnn.jobs.evaluate.evaluation import Evaluation
+    from sentcnn.jobs.evaluate.report import write_report
     from sentcnn.reading.labelled import Layout
-    from sentcnn.report import write_report
+    from sentcnn.system.files import check_writable
 
     if report:
         check_writable(report, inputs=[model, data])
@@ -51,7 +51,7 @@ def command(model: Path, data: str, report: Path | None, as_json: bool, **layout
 
 
 def _print_summary(summary: dict[str, Any], multi_label: bool) -> None:
-    from sentcnn.evaluation import top_confusions
+    from sentcnn.jobs.evaluate.evaluation import top_confusions
 
     low, high = map(percent, summary["accuracy_interval"])
     name = "all labels right" if multi_label else "accuracy"

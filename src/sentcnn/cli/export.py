@@ -15,7 +15,7 @@ def command(model: Path, output: Path) -> None:
 
     OUT.json, beside it, gets the vocabulary, the labels and the tokenizer's name.
     """
-    from sentcnn.export import export_onnx
+    from sentcnn.jobs.export import export_onnx
 
     for path in export_onnx(model, output):
         click.echo(path)

@@ -41,7 +41,8 @@ def command(
         raise click.UsageError("--from takes one NAME and no -o.")
 
     from sentcnn.cli.display import Display, print_table
-    from sentcnn.resources import cache, fetch
+    from sentcnn.jobs import fetch
+    from sentcnn.resources import cache
 
     if not names:
         headers = ["name", "what", "size", "cached", "credit", "terms"]

@@ -21,7 +21,7 @@ from sentcnn.cli.display import MEASURE_NAMES, percent, print_json, print_table
 @options.as_json
 def command(model: Path, words: tuple[str, ...], as_json: bool) -> None:
     """Show a model's settings, labels, training history and size."""
-    from sentcnn.inspection import describe_model, neighbours
+    from sentcnn.jobs.inspect import describe_model, neighbours
     from sentcnn.model.file import read_model
 
     contents = read_model(model)

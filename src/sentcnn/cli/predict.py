@@ -57,9 +57,9 @@ def command(
 
     Prints label<TAB>probability, one line for each line read.
     """
-    from sentcnn.cores import thread_count
-    from sentcnn.predicting.answers import Request
-    from sentcnn.predicting.stream import predict_files
+    from sentcnn.jobs.predict.answers import Request
+    from sentcnn.jobs.predict.stream import predict_files
+    from sentcnn.system.threads import thread_count
 
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # or torch starts a team in each of our threads
     terminal = sys.stdout.isatty()

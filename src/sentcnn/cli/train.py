@@ -45,10 +45,10 @@ def command(
 
     DATA is a file, a folder with one file a class, - for standard input, or a fetched data set.
     """
-    from sentcnn.atomic import check_writable
-    from sentcnn.data import read_splits
-    from sentcnn.evaluation import training_summary
+    from sentcnn.jobs.data import read_splits
+    from sentcnn.jobs.evaluate.evaluation import training_summary
     from sentcnn.reading.labelled import Layout
+    from sentcnn.system.files import check_writable
     from sentcnn.training.fit import Interrupted
 
     check_writable(output, inputs=[data, dev, test, flags["vectors"]])

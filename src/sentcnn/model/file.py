@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from sentcnn.atomic import replacing
 from sentcnn.errors import SentCNNError
 from sentcnn.model.archive import read_archive
 from sentcnn.model.trained import Model
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.settings import ACTIVATIONS, MOST_WIDTH
+from sentcnn.system.files import replacing
 from sentcnn.text.packed import FIRST_WORD
 from sentcnn.text.tokenizers import TOKENIZERS
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sentcnn.errors import SentCNNError
-from sentcnn.listener import Listener
+from sentcnn.system.listener import Listener
 
 try:
     from sentcnn.native import _kernels as kernels

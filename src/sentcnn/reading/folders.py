@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sentcnn.errors import SentCNNError
-from sentcnn.listener import Listener
+from sentcnn.reading.examples import Examples
 from sentcnn.reading.labels import resolve_labels
 from sentcnn.reading.lines import check_length, decode_lines, read_blocks
-from sentcnn.text.examples import Examples
+from sentcnn.system.listener import Listener
 
 NOT_CLASSES = ("readme", "license", "licence", "thumbs.db", "desktop.ini")
 TABLE_SUFFIXES = {"csv", "tsv", "json", "jsonl", "xlsx", "parquet"}

@@ -12,9 +12,9 @@ from tempfile import TemporaryFile
 from typing import Any
 
 from sentcnn.errors import SentCNNError, import_extra
-from sentcnn.listener import Listener
 from sentcnn.reading.lines import MAX_LINE, decode_lines, display_name, read_blocks
 from sentcnn.reading.words import TEXT_NAMES, fold, looks_like_label
+from sentcnn.system.listener import Listener
 
 Row = tuple[int, list[str]]  # the number of the line it starts on, and its cells
 

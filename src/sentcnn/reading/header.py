@@ -8,9 +8,9 @@ from itertools import islice
 from statistics import fmean
 
 from sentcnn.errors import SentCNNError
-from sentcnn.listener import Listener
 from sentcnn.reading.formats import DELIMITED, Row, Table, some_lines
 from sentcnn.reading.words import LABEL_NAMES, NUMBER, TEXT_NAMES, USUAL_LABELS, fold, is_named
+from sentcnn.system.listener import Listener
 
 SAMPLE_ROWS = 2000
 MAX_TITLE_ROWS = 30

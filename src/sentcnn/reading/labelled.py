@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sentcnn.errors import SentCNNError
-from sentcnn.listener import QUIET, Listener
 from sentcnn.reading.columns import Column, asked_column, choose_label, choose_text, make_columns
+from sentcnn.reading.examples import Examples
 from sentcnn.reading.folders import read_folder
 from sentcnn.reading.formats import PLAIN, Row, Table, open_table, some_lines
 from sentcnn.reading.header import filled, find_header, fit_rows, sample_rows
 from sentcnn.reading.labels import resolve_labels
 from sentcnn.reading.lines import check_length, display_name
 from sentcnn.reading.words import SENTENCE_OPENERS, fold, looks_like_label
-from sentcnn.text.examples import Examples
+from sentcnn.system.listener import QUIET, Listener
 
 FIRST_WORD = '"label text" lines'
 

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
-from sentcnn.listener import Listener
 from sentcnn.reading.words import fold
+from sentcnn.system.listener import Listener
 
 
 def resolve_labels(

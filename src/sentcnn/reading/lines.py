@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import cast
 
 from sentcnn.errors import SentCNNError
-from sentcnn.text.examples import MAX_TEXT_BYTES
+from sentcnn.reading.examples import MAX_TEXT_BYTES
 
 BLOCK_BYTES = 1 << 18
 MAX_LINE = 8 * MAX_TEXT_BYTES  # room for the longest text in JSON's escapes, and other columns

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
-from sentcnn.listener import QUIET, Listener
 from sentcnn.reading.columns import asked_column, choose_text, make_columns
 from sentcnn.reading.formats import Row, open_table
 from sentcnn.reading.header import SAMPLE_ROWS, find_header, fit_rows, sample_rows
 from sentcnn.reading.lines import check_length, display_name
+from sentcnn.system.listener import QUIET, Listener
 
 
 @dataclass(frozen=True)

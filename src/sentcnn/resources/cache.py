@@ -11,9 +11,9 @@ import filelock
 import platformdirs
 
 from sentcnn.errors import SentCNNError
-from sentcnn.listener import Listener
 from sentcnn.resources.catalogue import VECTORS, RemoteFile, look_up
 from sentcnn.resources.store import is_whole
+from sentcnn.system.listener import Listener
 
 
 def cache_folder() -> Path:

@@ -8,9 +8,9 @@ import urllib.request
 from pathlib import Path
 
 from sentcnn.errors import SentCNNError
-from sentcnn.listener import Listener
 from sentcnn.resources import cache
 from sentcnn.resources.catalogue import RemoteFile
+from sentcnn.system.listener import Listener
 
 TIMEOUT = 30.0  # seconds of silence from the server
 PAUSES = (1.0, 2.0, 4.0, 8.0)  # seconds before each retry; a try that gains bytes starts them anew

@@ -14,8 +14,8 @@ import numpy as np
 from gensim.models.keyedvectors import KeyedVectors, _word2vec_read_binary, _word2vec_read_text
 from gensim.utils import SaveLoad
 
-from sentcnn.listener import Listener
 from sentcnn.resources.cache import check_space
+from sentcnn.system.listener import Listener
 
 Add = Callable[[str, Any], None]
 

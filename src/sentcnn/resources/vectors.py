@@ -5,10 +5,10 @@ import os
 from pathlib import Path
 
 from sentcnn.errors import SentCNNError
-from sentcnn.listener import QUIET, Listener
 from sentcnn.resources import cache
 from sentcnn.resources.catalogue import VECTORS
 from sentcnn.resources.store import StoreWriter, WordVectors, is_whole
+from sentcnn.system.listener import QUIET, Listener
 
 __all__ = ["WordVectors", "import_vectors", "imports_of", "open_vectors"]
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sentcnn.engines.choice import Batch
+from sentcnn.inference.metrics import as_matrix
 from sentcnn.settings import Settings
 from sentcnn.text.packed import UNKNOWN, Packed
-from sentcnn.training.engine import Batch
-from sentcnn.training.scores import as_matrix
 
 
 class Batches:

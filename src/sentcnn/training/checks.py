@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from sentcnn.errors import SentCNNError
-from sentcnn.listener import Listener
-from sentcnn.text.examples import MAX_CLASSES, Examples
+from sentcnn.reading.examples import MAX_CLASSES, Examples
+from sentcnn.system.listener import Listener
 
 RARE_ROWS = 5
 IMBALANCE = 10

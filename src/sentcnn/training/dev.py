@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from sentcnn.model.scorer import TOKENS_AT_ONCE, make_scorer
+from sentcnn.engines.choice import Hardware
+from sentcnn.engines.interface import TOKENS_AT_ONCE, make_scorer
+from sentcnn.inference.metrics import MEASURES, Scores, as_matrix, decide
+from sentcnn.model.loss import best_temperature, cross_entropy
 from sentcnn.model.trained import to_probabilities
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.settings import Settings
 from sentcnn.text.packed import Packed
-from sentcnn.training.engine import Hardware
-from sentcnn.training.objective import best_temperature, cross_entropy
-from sentcnn.training.scores import MEASURES, Scores, as_matrix, decide
 
 
 class Dev:

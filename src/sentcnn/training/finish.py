@@ -6,16 +6,16 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from sentcnn.classifier import Classifier
+from sentcnn.engines.interface import TOKENS_AT_ONCE
 from sentcnn.errors import SentCNNError
+from sentcnn.inference.metrics import MEASURES
+from sentcnn.model.loss import best_temperature
 from sentcnn.model.ngrams import NGrams
-from sentcnn.model.scorer import TOKENS_AT_ONCE
 from sentcnn.model.trained import Model
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.native import product
 from sentcnn.training.dev import Dev
 from sentcnn.training.loop import DIVERGED
-from sentcnn.training.objective import best_temperature
-from sentcnn.training.scores import MEASURES
 
 _WORDS_AT_ONCE = 1024
 _SAMPLE_ROWS = 2000

@@ -6,20 +6,20 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from sentcnn.classifier import Classifier
+from sentcnn.engines.choice import Hardware
 from sentcnn.errors import SentCNNError
-from sentcnn.listener import QUIET, Listener
+from sentcnn.inference.metrics import MEASURES, majority_baseline, pack_labels
 from sentcnn.model.trained import Model
+from sentcnn.reading.examples import Examples
 from sentcnn.settings import REFIT_SHARE, Settings, settle
-from sentcnn.text.encoder import Encoder, encode_growing
-from sentcnn.text.examples import Examples
+from sentcnn.system.listener import QUIET, Listener
 from sentcnn.text.packed import FIRST_WORD, Packed
+from sentcnn.text.vocabulary import Encoder, encode_growing
 from sentcnn.training import checks, naive_bayes
 from sentcnn.training.batches import Batches
 from sentcnn.training.dev import Dev
-from sentcnn.training.engine import Hardware
 from sentcnn.training.finish import as_confident_as, calibrated, halved, measure_reach
 from sentcnn.training.loop import Checkpoint, Run, run_epochs
-from sentcnn.training.scores import MEASURES, majority_baseline, pack_labels
 from sentcnn.training.splits import split_dev
 from sentcnn.training.start import Vectors, start_embedding, start_layers
 

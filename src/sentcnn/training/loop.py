@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from sentcnn.engines.choice import Hardware, make_engine
 from sentcnn.errors import SentCNNError
-from sentcnn.listener import Listener
+from sentcnn.inference.metrics import MEASURES
 from sentcnn.model.weights import Embedding, Layers
+from sentcnn.system.listener import Listener
 from sentcnn.training.batches import Batches
 from sentcnn.training.dev import Dev, logits_of
-from sentcnn.training.engine import Hardware, make_engine
-from sentcnn.training.scores import MEASURES
 
 DIVERGED = (
     "training diverged: the weights are no longer finite. "

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from sentcnn.text.examples import Examples
+from sentcnn.reading.examples import Examples
 
 MOST_DEV_ROWS = 10_000  # more would slow each epoch's check and hardly sharpen it
 

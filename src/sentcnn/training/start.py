@@ -7,10 +7,10 @@ from typing import Protocol
 
 import numpy as np
 
-from sentcnn.listener import Listener
 from sentcnn.model.trained import Model
 from sentcnn.model.weights import Embedding, Layers, quantize
 from sentcnn.settings import Settings
+from sentcnn.system.listener import Listener
 from sentcnn.text.packed import FIRST_WORD, Packed
 from sentcnn.text.tokenizers import TOKENIZERS, Tokenizer
 from sentcnn.training.checks import some

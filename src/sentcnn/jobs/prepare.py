@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from sentcnn.classifier import Classifier
+from sentcnn.engines.choice import choose_hardware
 from sentcnn.errors import SentCNNError
-from sentcnn.listener import QUIET, Listener
 from sentcnn.model.file import read_model
 from sentcnn.model.trained import Model
+from sentcnn.reading.examples import as_examples
 from sentcnn.resources.cache import is_cached
 from sentcnn.resources.vectors import WordVectors, open_vectors
 from sentcnn.settings import DEFAULT_VECTORS, make_settings
-from sentcnn.text.examples import as_examples
-from sentcnn.training.engine import choose_hardware
+from sentcnn.system.listener import QUIET, Listener
 from sentcnn.training.fit import Job, fit
 
 _INHERITED = ("variant", "tokenizer", "widths", "maps", "activation", "vector_size")

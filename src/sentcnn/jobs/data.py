@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sentcnn.errors import SentCNNError
-from sentcnn.listener import Listener
+from sentcnn.reading.datasets import DataSet, load_dataset
+from sentcnn.reading.examples import Examples
 from sentcnn.reading.labelled import Layout, read_labelled
 from sentcnn.resources.catalogue import DATASETS
-from sentcnn.resources.datasets import DataSet, load_dataset
-from sentcnn.text.examples import Examples
+from sentcnn.system.listener import Listener
 from sentcnn.training.checks import note_overlap, note_unknown_labels
 
 

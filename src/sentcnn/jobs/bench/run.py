@@ -10,22 +10,22 @@ from typing import Any
 
 import joblib
 
-from sentcnn.api import choose_vectors, with_vectors
-from sentcnn.atomic import replacing
-from sentcnn.bench.cluster import Excerpt, dask_backend
-from sentcnn.bench.paper import paper_tokenizer, published_accuracy
-from sentcnn.bench.trial import Trial, fingerprint, trials_of
-from sentcnn.cores import thread_count, usable_cores
-from sentcnn.data import is_dataset, read_splits
+from sentcnn.engines.choice import choose_hardware
 from sentcnn.errors import SentCNNError
-from sentcnn.listener import Listener
+from sentcnn.jobs.bench.cluster import Excerpt, dask_backend
+from sentcnn.jobs.bench.paper import paper_tokenizer, published_accuracy
+from sentcnn.jobs.bench.trial import Trial, fingerprint, trials_of
+from sentcnn.jobs.data import is_dataset, read_splits
+from sentcnn.jobs.fetch import fetch
+from sentcnn.jobs.prepare import choose_vectors, with_vectors
 from sentcnn.reading.labelled import Layout
 from sentcnn.resources.cache import cache_folder
 from sentcnn.resources.catalogue import DATASETS
-from sentcnn.resources.fetch import fetch
 from sentcnn.settings import VARIANTS, make_settings
+from sentcnn.system.files import replacing
+from sentcnn.system.listener import Listener
+from sentcnn.system.threads import thread_count, usable_cores
 from sentcnn.training.checks import check_labels
-from sentcnn.training.engine import choose_hardware
 
 
 def run_bench(

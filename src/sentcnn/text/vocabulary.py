@@ -8,7 +8,7 @@ import numpy as np
 
 from sentcnn import native
 from sentcnn.errors import SentCNNError
-from sentcnn.text.examples import MAX_TEXT_BYTES
+from sentcnn.reading.examples import MAX_TEXT_BYTES
 from sentcnn.text.packed import FIRST_WORD, UNKNOWN, Packed
 from sentcnn.text.tokenizers import TOKENIZERS
 

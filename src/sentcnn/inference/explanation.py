@@ -12,7 +12,7 @@ from itertools import groupby
 import numpy as np
 
 from sentcnn.classifier import Classifier
-from sentcnn.model.scorer import TOKENS_AT_ONCE
+from sentcnn.engines.interface import TOKENS_AT_ONCE
 from sentcnn.text.spans import token_spans
 from sentcnn.text.tokenizers import TOKENIZERS
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from sentcnn.atomic import check_writable, replacing
 from sentcnn.classifier import Classifier, load
 from sentcnn.errors import SentCNNError, import_extra
 from sentcnn.model.ngrams import LONGEST, MODULUS, MULTIPLIER, NGrams
+from sentcnn.system.files import check_writable, replacing
 from sentcnn.text.packed import FIRST_WORD, PADDING, UNKNOWN
 
 MOST_BYTES = 2**31 - 2**20  # of one protocol buffer

@@ -6,9 +6,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from sentcnn.atomic import replacing
-from sentcnn.evaluation import Evaluation, Mistake, top_confusions
-from sentcnn.report.plots import Point, line_plot
+from sentcnn.jobs.evaluate.evaluation import Evaluation, Mistake, top_confusions
+from sentcnn.jobs.evaluate.plots import Point, line_plot
+from sentcnn.system.files import replacing
 
 MOST_MATRIX_LABELS = 12
 THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -22,7 +22,7 @@ def write_report(evaluation: Evaluation, title: str, path: Path) -> None:
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>{escape(title)}</title>
-<style>{files(__name__).joinpath("style.css").read_text("utf-8")}</style>
+<style>{files(__package__).joinpath("style.css").read_text("utf-8")}</style>
 <h1>{escape(title)}</h1>
 {_headline(summary, evaluation.multi_label)}
 <div class="pair">

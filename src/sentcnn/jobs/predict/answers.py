@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from sentcnn.classifier import Classifier
-from sentcnn.explanation import Explanation, explain
+from sentcnn.inference.explanation import Explanation, explain
 from sentcnn.text.packed import UNKNOWN
 
 NO_LABEL = -1

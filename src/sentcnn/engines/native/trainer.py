@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sentcnn.cores import Team
+from sentcnn.engines.choice import Batch
+from sentcnn.model.loss import cross_entropy
 from sentcnn.model.trained import to_probabilities
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.native import kernels, new_queue, product
 from sentcnn.settings import Settings
+from sentcnn.system.threads import Team
 from sentcnn.text.packed import FIRST_WORD
-from sentcnn.training.engine import Batch
-from sentcnn.training.objective import cross_entropy
 
 
 class Gradients(NamedTuple):

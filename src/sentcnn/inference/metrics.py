@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sentcnn.text.examples import Examples
+from sentcnn.reading.examples import Examples
 from sentcnn.text.packed import Packed
 
 MEASURES = ("accuracy", "macro_f1", "micro_f1")

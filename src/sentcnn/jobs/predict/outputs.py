@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import asdict
 from typing import Any
 
-from sentcnn.predicting.answers import NO_LABEL, Answers, Request
+from sentcnn.jobs.predict.answers import NO_LABEL, Answers, Request
 from sentcnn.text.safe import inert, printable
 
 

@@ -27,9 +27,9 @@ def make_scorer(
 ) -> Scorer:
     # Each import can fail or be slow where the other engine is the one in use.
     if engine == "native":
-        from sentcnn.model.native_scorer import NativeScorer
+        from sentcnn.engines.native.scorer import NativeScorer
 
         return NativeScorer(embedding, layers, reach)
-    from sentcnn.model.torch_scorer import TorchScorer
+    from sentcnn.engines.torch.scorer import TorchScorer
 
     return TorchScorer(embedding, layers, device)

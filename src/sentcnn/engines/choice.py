@@ -4,12 +4,12 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from sentcnn.cores import thread_count
 from sentcnn.errors import SentCNNError
-from sentcnn.listener import Listener
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.native import choose_engine
 from sentcnn.settings import Settings
+from sentcnn.system.listener import Listener
+from sentcnn.system.threads import thread_count
 from sentcnn.text.packed import Packed
 
 
@@ -40,7 +40,7 @@ def choose_hardware(engine: str, device: str, threads: int | None, listener: Lis
         raise SentCNNError(f"threads must be 1 or more, not {threads}")
     engine = choose_engine(engine, device, listener)
     if device != "cpu":
-        from sentcnn.training.torch_engine import check_device
+        from sentcnn.engines.torch.trainer import check_device
 
         check_device(device)
     return Hardware(engine, device, thread_count(threads))
@@ -51,9 +51,9 @@ def make_engine(
 ) -> Engine:
     """An engine that starts from a copy of these weights."""
     if hardware.engine == "native":
-        from sentcnn.training.native_engine import NativeEngine
+        from sentcnn.engines.native.trainer import NativeEngine
 
         return NativeEngine(embedding, layers, multi_label, settings, hardware.threads)
-    from sentcnn.training.torch_engine import TorchEngine
+    from sentcnn.engines.torch.trainer import TorchEngine
 
     return TorchEngine(embedding, layers, multi_label, settings, hardware.device, hardware.threads)

@@ -8,8 +8,8 @@ from io import BufferedIOBase
 from typing import TypeVar
 
 from sentcnn.errors import SentCNNError
-from sentcnn.listener import Listener
-from sentcnn.text.examples import MAX_TEXT_BYTES
+from sentcnn.reading.examples import MAX_TEXT_BYTES
+from sentcnn.system.listener import Listener
 
 BLOCK_BYTES = 1 << 18
 Block = TypeVar("Block")

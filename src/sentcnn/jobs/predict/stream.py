@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, cast
 
 from sentcnn.errors import SentCNNError
-from sentcnn.listener import Listener
-from sentcnn.predicting.answers import Answers, Request
-from sentcnn.predicting.blocks import in_order, line_blocks, row_blocks
-from sentcnn.predicting.formats import Csv, JsonLines, Tsv
+from sentcnn.jobs.predict.answers import Answers, Request
+from sentcnn.jobs.predict.blocks import in_order, line_blocks, row_blocks
+from sentcnn.jobs.predict.outputs import Csv, JsonLines, Tsv
+from sentcnn.system.listener import Listener
 
 MOST_ROWS = 4096
 MOST_PROBABILITIES = 1 << 20  # in one block

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sentcnn.atomic import replacing
 from sentcnn.errors import SentCNNError
-from sentcnn.listener import QUIET, Listener
+from sentcnn.reading.datasets import load_dataset
 from sentcnn.resources import cache, store
 from sentcnn.resources.catalogue import DATASETS, NAMES, VECTORS, look_up
-from sentcnn.resources.datasets import load_dataset
 from sentcnn.resources.download import download
 from sentcnn.resources.vectors import import_vectors, imports_of
+from sentcnn.system.files import replacing
+from sentcnn.system.listener import QUIET, Listener
 
 
 @dataclass(frozen=True)

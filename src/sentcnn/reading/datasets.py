@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sentcnn.errors import SentCNNError
-from sentcnn.listener import QUIET, Listener
+from sentcnn.reading.examples import Examples
 from sentcnn.resources import cache
 from sentcnn.resources.catalogue import DATASETS
-from sentcnn.text.examples import Examples
+from sentcnn.system.listener import QUIET, Listener
 
 POLARITY = {"0": "negative", "1": "positive"}
 LABEL_NAMES = {

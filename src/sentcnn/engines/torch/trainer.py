@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from sentcnn.engines.choice import Batch
 from sentcnn.errors import SentCNNError
 from sentcnn.model.network import Network
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.settings import Settings
 from sentcnn.text.packed import FIRST_WORD
-from sentcnn.training.engine import Batch
 
 
 def check_device(device: str) -> None:

@@ -10,11 +10,11 @@ from importlib.metadata import version
 
 import numpy as np
 
-from sentcnn.evaluation import Evaluation
-from sentcnn.resources.datasets import DataSet
+from sentcnn.engines.choice import Hardware
+from sentcnn.jobs.evaluate.evaluation import Evaluation
+from sentcnn.reading.datasets import DataSet
+from sentcnn.reading.examples import Examples
 from sentcnn.settings import Settings
-from sentcnn.text.examples import Examples
-from sentcnn.training.engine import Hardware
 from sentcnn.training.fit import Job, fit
 from sentcnn.training.splits import assign_folds
 from sentcnn.training.start import Vectors

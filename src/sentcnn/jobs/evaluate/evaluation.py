@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from sentcnn.classifier import Classifier
-from sentcnn.explanation import Explanation, explain
-from sentcnn.text.examples import Examples
+from sentcnn.inference.explanation import Explanation, explain
+from sentcnn.inference.metrics import MEASURES, Scores, decide, majority_baseline, pack_labels
+from sentcnn.reading.examples import Examples
 from sentcnn.text.packed import Packed
-from sentcnn.training.scores import MEASURES, Scores, decide, majority_baseline, pack_labels
 
 ROWS_AT_ONCE = 1024
 MOST_MISTAKES = 50

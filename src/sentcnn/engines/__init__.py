@@ -1,0 +1,1 @@
+"""Two ways to run and train the same network: `native` for the CPU, and `torch` for any device."""

@@ -1,0 +1,1 @@
+"""The network on NumPy and the C kernels."""

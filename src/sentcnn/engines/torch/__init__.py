@@ -1,0 +1,1 @@
+"""The network on torch operations, tuned for packed sentences."""

@@ -1,0 +1,1 @@
+"""The work of `sentcnn evaluate`: scores, mistakes and the report."""
