@@ -38,7 +38,7 @@ from textbook import Textbook, equal_length_batches, onnx_session, textbook_epoc
 import sentcnn
 from sentcnn.reading.examples import Examples
 from sentcnn.settings import RECIPES
-from sentcnn.text.vocabulary import encode_growing
+from sentcnn.text.encoder import encode_growing
 
 LINES = 1_000_000
 SAMPLE = 20_000  # of the lines, for the slow peers

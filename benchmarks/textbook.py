@@ -32,7 +32,7 @@ class Textbook(nn.Module):
 def textbook_epoch(text: Packed, targets: np.ndarray) -> float:
     """Seconds for an epoch. A batch is padded only to its own longest sentence, before timing."""
     torch.set_num_threads(THREADS)
-    network = Textbook(int(text.tokens.max()) + 1, int(targets.max()) + 1)
+    network = Textbook(int(text.ids.max()) + 1, int(targets.max()) + 1)
     optimizer = torch.optim.Adadelta(network.parameters(), rho=0.95, eps=1e-6)
     order = np.random.default_rng(0).permutation(len(targets))
     batches = [

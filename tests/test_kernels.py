@@ -69,7 +69,7 @@ class Case:
                 np.zeros((len(self.words), len(self.filters)), "f"),
             ],
             "convolve": [self.words, self.filters, *batch, floats, integers, new_queue()],
-            "look_up": [table, *batch, affine, floats],
+            "pool_table": [table, *batch, affine, floats],
             "backward": [self.words, self.filters, *batch, integers, self.d_peaks, *gradients],
             "adadelta": [
                 self.words,
@@ -94,7 +94,7 @@ def test_convolution_forward_and_backward(simd, widths, maps, size, lengths):
     filled = np.diff(case.bounds) > 0
     np.testing.assert_array_equal(forward[6][filled], starts[filled])
 
-    kernels.look_up(*(table := case.arguments("look_up")))
+    kernels.pool_table(*(table := case.arguments("pool_table")))
     np.testing.assert_array_equal(table[-1], np.maximum(0.5 * peaks + 1, -3))
 
     backward = case.arguments("backward")
@@ -114,7 +114,7 @@ def test_product(simd, rows, depth, columns, transposed):
     np.testing.assert_array_equal(product(a[-1:], b), product(a, b)[-1:])
 
 
-@pytest.mark.parametrize("kernel", ["multiply", "convolve", "look_up", "backward", "adadelta"])
+@pytest.mark.parametrize("kernel", ["multiply", "convolve", "pool_table", "backward", "adadelta"])
 def test_a_buffer_of_the_wrong_type_or_size_is_refused(simd, kernel):
     call = getattr(kernels, kernel)
     call(*Case().arguments(kernel))
@@ -139,7 +139,7 @@ def test_a_buffer_of_the_wrong_type_or_size_is_refused(simd, kernel):
         ("widths", 0, 2**31 - 1),
     ],
 )
-@pytest.mark.parametrize("kernel", ["convolve", "look_up", "backward"])
+@pytest.mark.parametrize("kernel", ["convolve", "pool_table", "backward"])
 def test_an_index_out_of_range_is_refused(kernel, field, index, value):
     case = Case()
     arguments = case.arguments(kernel)

@@ -10,7 +10,7 @@ from sentcnn.engines.choice import Batch, Hardware, make_engine
 from sentcnn.engines.interface import make_scorer
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.settings import VARIANTS, make_settings
-from sentcnn.text.packed import FIRST_WORD, UNKNOWN, Packed
+from sentcnn.text.packed import FIRST_WORD_ID, UNKNOWN_ID, Packed
 
 WORDS, CLASSES = 40, 3
 THREADS = {"native": 2, "torch": 1}
@@ -71,7 +71,9 @@ class Textbook(nn.Module):
 
     def forward(self, text, mask):
         ids, lengths = torch.tensor(text.padded()), torch.tensor(text.lengths)
-        channels = [(channel(ids) * (ids >= FIRST_WORD)[..., None]).mT for channel in self.channels]
+        channels = [
+            (channel(ids) * (ids >= FIRST_WORD_ID)[..., None]).mT for channel in self.channels
+        ]
         features = []
         for convolution in self.convolutions:
             maps = sum(map(convolution, channels)) - (len(channels) - 1) * convolution.bias[:, None]
@@ -123,7 +125,7 @@ def make_case(variant, shape, multi_label=False):
         return rng.uniform(-bound, bound, size).astype(np.float32)
 
     size, filters = settings.vector_size, len(settings.widths) * settings.maps
-    vectors, frozen = uniform(0.25, 2, WORDS, size) * (np.arange(WORDS) >= FIRST_WORD)[:, None]
+    vectors, frozen = uniform(0.25, 2, WORDS, size) * (np.arange(WORDS) >= FIRST_WORD_ID)[:, None]
     embedding = Embedding(
         vectors,
         frozen if variant == "multichannel" else None,
@@ -140,13 +142,13 @@ def make_case(variant, shape, multi_label=False):
 
     def batch(pace=1.0):
         # Few words, so rows sit out steps. One-word sentences, and repeats that tie in the max.
-        some = rng.choice(np.arange(FIRST_WORD, WORDS), 9)
+        some = rng.choice(np.arange(FIRST_WORD_ID, WORDS), 9)
         rows = [
             some[:1],
             [some[1]] * 12,
             [some[2], some[3]] * 8,
-            [UNKNOWN],
-            [some[4], UNKNOWN, some[5]],
+            [UNKNOWN_ID],
+            [some[4], UNKNOWN_ID, some[5]],
         ]
         rows += [rng.choice(some, length) for length in (2, 5, 11)]
         text = Packed(np.concatenate(rows).astype(np.int32), np.cumsum([0, *map(len, rows)]))
@@ -200,7 +202,7 @@ def test_logits_loss_and_gradients(engine, variant, shape, multi_label):
     for actual, expected in zip(dense, textbook.layers("grad"), strict=True):
         close(actual, expected)
     if settings.trains_vectors:
-        close(d_words[1:], textbook.channels[0].weight.grad[ids[1:]])  # the first is UNKNOWN
+        close(d_words[1:], textbook.channels[0].weight.grad[ids[1:]])  # the first is UNKNOWN_ID
 
 
 @cases
@@ -220,7 +222,7 @@ def test_weights_after_a_run_of_steps(engine, variant, shape, multi_label):
     for actual, expected in zip(ours, textbook.layers("data"), strict=True):
         close(actual, expected)
     assert np.array_equal(vectors, embedding.vectors) == (variant == "static")
-    assert not vectors[:FIRST_WORD].any()
+    assert not vectors[:FIRST_WORD_ID].any()
     np.testing.assert_array_equal(embedding.rows(np.arange(WORDS)), before)  # both channels
 
 

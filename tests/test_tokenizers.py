@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import SHARED, needs_data
 
-from sentcnn.text.packed import FIRST_WORD
+from sentcnn.text.encoder import encode_growing
+from sentcnn.text.packed import FIRST_WORD_ID
 from sentcnn.text.spans import token_spans
 from sentcnn.text.tokenizers import TOKENIZERS
-from sentcnn.text.vocabulary import encode_growing
 
 unicode = TOKENIZERS["unicode"]
 TRICKY = " \t\r\n\x00\x85\xa0\u2028\u200d\u0301\ufe0f'’nts.ΣİﬁA가\u1100\u1161ｶﾞ👍🏽🇰🇷¨"
@@ -54,7 +54,9 @@ def test_the_paper_tokenizer_gives_the_papers_word_types():
 
 def through_the_encoder(name, batch):
     words, packed = encode_growing(name, batch)
-    return [[words[token - FIRST_WORD] for token in packed.row(row)] for row in range(len(batch))]
+    return [
+        [words[token - FIRST_WORD_ID] for token in packed.row(row)] for row in range(len(batch))
+    ]
 
 
 @given(st.sampled_from(list(TOKENIZERS)), st.lists(texts, max_size=5))

@@ -15,8 +15,8 @@ from sentcnn.model.trained import Model, to_probabilities
 from sentcnn.native import choose_engine
 from sentcnn.reading.examples import as_texts
 from sentcnn.system.listener import QUIET, Listener
+from sentcnn.text.encoder import Encoder
 from sentcnn.text.packed import Packed
-from sentcnn.text.vocabulary import Encoder
 
 if TYPE_CHECKING:
     import torch

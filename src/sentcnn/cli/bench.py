@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from sentcnn.cli import options
+from sentcnn.cli import options, reading_options
 from sentcnn.cli.display import Display, print_json, print_table
 from sentcnn.settings import FIELDS, VARIANTS
 
@@ -43,7 +43,7 @@ from sentcnn.settings import FIELDS, VARIANTS
     help="Runs at a time (default: the usable cores).",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Send the runs to this Dask scheduler.")
-@options.layout
+@reading_options.layout
 @options.engine
 @options.as_json
 @options.settings(without="variant")
@@ -57,10 +57,9 @@ def command(
     if (flags["dev"] or flags["test"]) and len(sources) != 1:
         raise click.UsageError("--dev and --test go with exactly one DATA.")
     from sentcnn.jobs.bench.run import run_bench
-    from sentcnn.reading.labelled import Layout
 
     began = time.perf_counter()
-    layout = Layout(**options.take_layout(flags))
+    layout = reading_options.take_layout(flags)
     given = {name: flags.pop(name) for name in FIELDS if name != "variant"}
     with Display() as display:
         results = run_bench(sources, variants, given, layout=layout, listener=display, **flags)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import sentcnn
-from sentcnn.cli import options
+from sentcnn.cli import options, reading_options
 from sentcnn.cli.display import Display, percent, print_json, print_table
 
 MOST_MATRIX_LABELS = 8
@@ -22,7 +22,7 @@ SHOWN = 10
     metavar="FILE.html",
     help="Also write a self-contained page with plots and marked mistakes.",
 )
-@options.layout
+@reading_options.layout
 @options.as_json
 def command(model: Path, data: str, report: Path | None, as_json: bool, **layout: Any) -> None:
     """Score a model on labelled DATA, and show its mistakes.
@@ -32,14 +32,15 @@ def command(model: Path, data: str, report: Path | None, as_json: bool, **layout
     from sentcnn.jobs.data import read_held_out
     from sentcnn.jobs.evaluate.evaluation import Evaluation
     from sentcnn.jobs.evaluate.report import write_report
-    from sentcnn.reading.labelled import Layout
     from sentcnn.system.files import check_writable
 
     if report:
         check_writable(report, inputs=[model, data])
     with Display() as display:
         classifier = sentcnn.load(model, _listener=display)
-        examples = read_held_out(data, "test", Layout(**layout), classifier.labels, display)
+        examples = read_held_out(
+            data, "test", reading_options.take_layout(layout), classifier.labels, display
+        )
         evaluation = Evaluation(classifier, examples)
         if report:
             write_report(evaluation, f"{model.name} on {Path(data).name}", report)

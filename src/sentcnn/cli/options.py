@@ -1,6 +1,5 @@
 """The arguments and flags that several commands share."""
 
-import io
 from collections.abc import Callable
 from dataclasses import Field
 from pathlib import Path
@@ -14,23 +13,13 @@ from sentcnn.settings import BY_DATA, ENGINES, FIELDS, RECIPES, checked
 Decorator = Callable[[Any], Any]
 
 
-def _together(*decorators: Decorator) -> Decorator:
+def together(*decorators: Decorator) -> Decorator:
     def decorate(command: Any) -> Any:
         for decorator in reversed(decorators):
             command = decorator(command)
         return command
 
     return decorate
-
-
-def _known_encoding(context: click.Context, flag: click.Parameter, name: str | None) -> str | None:
-    try:
-        io.TextIOWrapper(io.BytesIO(), name or "utf-8")
-    except LookupError as error:
-        raise click.BadParameter(
-            f"{name!r} is not a text encoding. Try cp1252 or utf-16."
-        ) from error
-    return name
 
 
 def _setting_flag(setting: Field) -> Decorator:
@@ -75,15 +64,7 @@ def _defaults(setting: Field) -> str:
 
 def settings(*, without: str = "") -> Decorator:
     """A flag for each setting. One that is not given arrives as None."""
-    return _together(*(_setting_flag(each) for name, each in FIELDS.items() if name != without))
-
-
-def take_layout(flags: dict[str, Any]) -> dict[str, Any]:
-    """Remove the flags of `layout` from a command's keywords, and return them."""
-    return {
-        name: flags.pop(name)
-        for name in ("text_column", "label_column", "label_separator", "encoding")
-    }
+    return together(*(_setting_flag(each) for name, each in FIELDS.items() if name != without))
 
 
 model = click.argument("model", type=click.Path(path_type=Path))
@@ -103,24 +84,4 @@ threads = click.option(
     type=click.IntRange(1, 256),
     metavar="N",
     help="Threads (default: the usable cores, up to 8).",
-)
-encoding = click.option(
-    "--encoding",
-    metavar="NAME",
-    callback=_known_encoding,
-    help="The input's encoding (default: UTF-8).",
-)
-layout = _together(
-    click.option(
-        "--text-column", metavar="COLUMN", help="The texts' column: a name, or a number from 1."
-    ),
-    click.option(
-        "--label-column", metavar="COLUMN", help="The labels' column: a name, or a number from 1."
-    ),
-    click.option(
-        "--label-separator",
-        metavar="TEXT",
-        help="Split each label cell at this, for several labels a row.",
-    ),
-    encoding,
 )

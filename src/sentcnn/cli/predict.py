@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 import sentcnn
-from sentcnn.cli import options
+from sentcnn.cli import options, reading_options
 from sentcnn.cli.display import Display
 from sentcnn.text.safe import printable
 
@@ -38,7 +38,7 @@ from sentcnn.text.safe import printable
     metavar="COLUMN",
     help="Read tables, with the text in this column: a name, or a number from 1.",
 )
-@options.encoding
+@reading_options.encoding
 @options.engine
 @options.threads
 def command(

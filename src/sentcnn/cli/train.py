@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import sentcnn
-from sentcnn.cli import options
+from sentcnn.cli import options, reading_options
 from sentcnn.cli.display import Display, percent, print_json
 from sentcnn.text.safe import printable
 
@@ -32,7 +32,7 @@ from sentcnn.text.safe import printable
     metavar="MODEL",
     help="Go on from this model, with new rows, words and labels.",
 )
-@options.layout
+@reading_options.layout
 @options.engine
 @click.option("--device", default="cpu", metavar="D", help="cpu (the default), cuda or mps.")
 @options.threads
@@ -47,12 +47,11 @@ def command(
     """
     from sentcnn.jobs.data import read_splits
     from sentcnn.jobs.evaluate.evaluation import training_summary
-    from sentcnn.reading.labelled import Layout
     from sentcnn.system.files import check_writable
     from sentcnn.training.fit import Interrupted
 
     check_writable(output, inputs=[data, dev, test, flags["vectors"]])
-    layout = Layout(**options.take_layout(flags))
+    layout = reading_options.take_layout(flags)
     with Display() as display:
         init = flags["init"] = flags["init"] and sentcnn.load(flags["init"])
         rows = read_splits(data, dev, test, layout, init.labels if init else (), display)

@@ -22,9 +22,9 @@ def pack_labels(rows: Sequence[Sequence[str]], labels: list[str]) -> tuple[Packe
 
 def as_matrix(truth: Packed, classes: int) -> np.ndarray:
     """float32 [rows, classes] of 0 and 1, without the labels that the model lacks."""
-    matrix = np.zeros((truth.sentences, classes), np.float32)
-    known = truth.tokens < classes
-    matrix[truth.owners[known], truth.tokens[known]] = 1
+    matrix = np.zeros((truth.row_count, classes), np.float32)
+    known = truth.ids < classes
+    matrix[truth.row_of_id[known], truth.ids[known]] = 1
     return matrix
 
 
@@ -53,12 +53,12 @@ class Scores:
 
     @classmethod
     def of(cls, answers: Packed, truth: Packed) -> "Scores":
-        count = 1 + int(max(answers.tokens.max(initial=0), truth.tokens.max(initial=0)))
-        pairs = [rows.owners * count + rows.tokens for rows in (answers, truth)]
+        count = 1 + int(max(answers.ids.max(initial=0), truth.ids.max(initial=0)))
+        pairs = [rows.row_of_id * count + rows.ids for rows in (answers, truth)]
         hit_rows, hit_labels = np.divmod(np.intersect1d(*pairs), count)
-        row_hits = np.bincount(hit_rows, minlength=truth.sentences)
+        row_hits = np.bincount(hit_rows, minlength=truth.row_count)
         right = (row_hits == truth.lengths) & (row_hits == answers.lengths)
-        labels = (hit_labels, answers.tokens, truth.tokens)
+        labels = (hit_labels, answers.ids, truth.ids)
         return cls(right, *(np.bincount(each, minlength=count) for each in labels))
 
     @property

@@ -10,7 +10,7 @@ from sentcnn.classifier import Classifier, load
 from sentcnn.errors import SentCNNError, import_extra
 from sentcnn.model.ngrams import LONGEST, MODULUS, MULTIPLIER, NGrams
 from sentcnn.system.files import check_writable, replacing
-from sentcnn.text.packed import FIRST_WORD, PADDING, UNKNOWN
+from sentcnn.text.packed import FIRST_WORD_ID, PADDING_ID, UNKNOWN_ID
 
 MOST_BYTES = 2**31 - 2**20  # of one protocol buffer
 
@@ -85,9 +85,9 @@ def export_onnx(model_path: Path, path: Path) -> list[Path]:
         "multi_label": model.multi_label,
         "threshold": model.threshold,
         "tokenizer": model.tokenizer,
-        "padding_id": PADDING,
-        "unknown_id": UNKNOWN,
-        "vocabulary": {word: number for number, word in enumerate(model.words, FIRST_WORD)},
+        "padding_id": PADDING_ID,
+        "unknown_id": UNKNOWN_ID,
+        "vocabulary": {word: number for number, word in enumerate(model.words, FIRST_WORD_ID)},
     }
     graph = _graph(classifier).SerializeToString()
     with replacing(path) as graph_file, replacing(companion) as companion_file:
@@ -104,7 +104,7 @@ def _graph(classifier: Classifier) -> Any:
         "bias": layers.bias,
         "output": layers.output,
         "output_bias": layers.output_bias,
-        "padding": np.array(PADDING, np.int64),
+        "padding": np.array(PADDING_ID, np.int64),
         "second_axis": np.array([1], np.int64),
         "half": np.array(0.5, np.float32),
         "lowest": np.array(-1e30, np.float32),
@@ -137,7 +137,7 @@ def _graph(classifier: Classifier) -> Any:
 def _ngram_nodes(ngrams: NGrams, tensors: dict[str, np.ndarray]) -> str:
     """The nodes' text. Their constants are added to `tensors`."""
     integers = {
-        "unknown": UNKNOWN,
+        "unknown": UNKNOWN_ID,
         "trained": ngrams.trained,
         "multiplier": MULTIPLIER,
         "modulus": MODULUS,

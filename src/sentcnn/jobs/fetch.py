@@ -7,7 +7,7 @@ from pathlib import Path
 from sentcnn.errors import SentCNNError
 from sentcnn.reading.datasets import load_dataset
 from sentcnn.resources import cache, store
-from sentcnn.resources.catalogue import DATASETS, NAMES, VECTORS, look_up
+from sentcnn.resources.catalogue import DATASETS, NAMES, VECTORS, catalogue_entry
 from sentcnn.resources.download import download
 from sentcnn.resources.vectors import import_vectors, imports_of
 from sentcnn.system.files import replacing
@@ -28,7 +28,7 @@ class Item:
 
 def fetch(name: str, listener: Listener = QUIET, force: bool = False) -> None:
     """Make a catalogue entry ready for use. What is cached needs no network, unless forced."""
-    entry = look_up(name)
+    entry = catalogue_entry(name)
     if cache.is_cached(name) and not force:
         return
     if name in VECTORS:
@@ -43,7 +43,7 @@ def fetch_all(
 ) -> list[Path]:
     """Fetch each name and, given a folder, write the data sets there. Returns the files written."""
     for name in names:
-        look_up(name)  # a misspelt last name should not wait for the first one's download
+        catalogue_entry(name)  # a misspelt last name should not wait for the first one's download
     if folder is not None:
         folder.mkdir(parents=True, exist_ok=True)
     written = []
@@ -116,10 +116,10 @@ def _field(text: str) -> str:
 def remove(name: str, listener: Listener = QUIET) -> None:
     """Free the space of a catalogue entry, or of the import of the vector file at a path."""
     if name in NAMES:
-        files = look_up(name).files
+        files = catalogue_entry(name).files
         paths = [cache.store_path(name), *map(cache.download_path, files)]
         # SST-1 and SST-2 are one download, so they go together.
-        name = " and ".join(other for other in NAMES if look_up(other).files == files)
+        name = " and ".join(other for other in NAMES if catalogue_entry(other).files == files)
     else:
         paths = [imports_of(Path(name))]
     freed = 0
@@ -141,7 +141,7 @@ def listing() -> list[Item]:
     """The catalogue, and then the user's own vector files that have been imported."""
     items = []
     for name in NAMES:
-        entry = look_up(name)
+        entry = catalogue_entry(name)
         size = cache.readable_size(entry.download_size)
         items.append(Item(name, entry.about, size, _state(name), entry.credit, entry.terms))
     for folder in sorted(cache.store_path("file").parent.glob("file-*")):
@@ -154,5 +154,5 @@ def listing() -> list[Item]:
 def _state(name: str) -> str:
     if cache.is_cached(name):
         return "yes"
-    paths = [cache.download_path(file) for file in look_up(name).files]
+    paths = [cache.download_path(file) for file in catalogue_entry(name).files]
     return "partly" if any(p.exists() or cache.partial_path(p).exists() for p in paths) else "no"

@@ -13,7 +13,7 @@ from sentcnn.model.trained import Model
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.settings import ACTIVATIONS, MOST_WIDTH
 from sentcnn.system.files import replacing
-from sentcnn.text.packed import FIRST_WORD
+from sentcnn.text.packed import FIRST_WORD_ID
 from sentcnn.text.tokenizers import TOKENIZERS
 
 VERSION = 1
@@ -95,7 +95,7 @@ def _checked_model(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> Mode
     words = plain["words"].split("\n") if plain["words"] else []
     widths, labels = tuple(plain["widths"]), plain["labels"]
     (trained, size), filters = arrays["vectors"].shape, len(arrays["bias"])
-    extra = FIRST_WORD + len(words) - trained
+    extra = FIRST_WORD_ID + len(words) - trained
     expected = {
         "vectors": ("<f2", (trained, size)),
         "frozen": ("<f2", (trained, size)),

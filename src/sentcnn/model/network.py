@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from sentcnn.model.ngrams import NGrams
 from sentcnn.model.weights import Layers
-from sentcnn.text.packed import PADDING, Packed
+from sentcnn.text.packed import PADDING_ID, Packed
 
 _MAX = 2  # torch.embedding_bag's number for that mode
 
@@ -85,7 +85,7 @@ class Network(nn.Module):
 
     def forward(self, ids: Tensor) -> Tensor:
         """Padded ids [B, longest], as `Classifier.encode` gives them -> logits [B, C]."""
-        present = ids != PADDING
+        present = ids != PADDING_ID
         tokens, lengths = ids[present], present.sum(1)
         distinct, places = tokens.unique(return_inverse=True)
         logits = self.classify(self.embed(distinct), places, lengths)

@@ -13,7 +13,7 @@ class Model:
     labels: list[str]
     multi_label: bool
     tokenizer: str
-    words: list[str]  # by token id, from FIRST_WORD on
+    words: list[str]  # by token id, from FIRST_WORD_ID on
     embedding: Embedding
     layers: Layers
     reach: np.ndarray  # [F]: no window of known words sums to more than this, or less than minus it

@@ -11,7 +11,7 @@ from sentcnn.native import product
 class Embedding:
     """Word vectors by token id: first the rows that training saw, then the extra words."""
 
-    vectors: np.ndarray  # float [trained, D]; the rows of PADDING and UNKNOWN are zero
+    vectors: np.ndarray  # float [trained, D]; the rows of PADDING_ID and UNKNOWN_ID are zero
     frozen: np.ndarray | None  # float [trained, D]: a multichannel model's second channel
     extra: np.ndarray  # int8 [extra, D]: pretrained vectors of words that training never saw
     extra_scales: np.ndarray  # float32 [extra]

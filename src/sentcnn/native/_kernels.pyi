@@ -16,7 +16,7 @@ def convolve(
     queue: Array,
     /,
 ) -> None: ...
-def look_up(
+def pool_table(
     table: Array, tokens: Array, bounds: Array, widths: Array, affine: Array, features: Array, /
 ) -> None: ...
 def backward(

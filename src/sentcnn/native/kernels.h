@@ -17,7 +17,7 @@
 #define X86_64
 #endif
 
-/* Spare columns after the T projections of a word, so that `look_up` needs no scalar tail. */
+/* Spare columns after the T projections of a word, so that `pool_table` needs no scalar tail. */
 #define SLACK 128
 
 typedef ptrdiff_t Size;
@@ -49,7 +49,7 @@ typedef struct {
     int (*multiply)(Matrix a, Matrix b, Matrix out);
     int (*convolve)(Matrix words, Matrix filters, Batch batch, Bank bank, Matrix peaks,
                     Matrix starts, Queue queue);
-    int (*look_up)(Matrix table, Batch batch, Bank bank, Matrix affine, Matrix features);
+    int (*pool_table)(Matrix table, Batch batch, Bank bank, Matrix affine, Matrix features);
     int (*backward)(Matrix words, Matrix filters, Batch batch, Bank bank, Matrix starts,
                     Matrix d_peaks, Matrix d_words, Matrix d_filters);
     int (*adadelta)(Matrix weights, Matrix gradient, Matrix squares, Matrix moves,

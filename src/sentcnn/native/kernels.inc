@@ -158,7 +158,7 @@ static int convolve(Matrix words, Matrix filters, Batch batch, Bank bank, Matrix
 #define RUNNING (LANES == 16 ? 4 : 7) /* vectors of maxima: 100 maps take one pass from AVX2 up */
 #define SPAN (RUNNING * 2 * LANES)
 #define AHEAD 12 /* tokens: a rare word's row takes that long to arrive from memory */
-static int look_up(Matrix table, Batch batch, Bank bank, Matrix affine, Matrix features) {
+static int pool_table(Matrix table, Batch batch, Bank bank, Matrix affine, Matrix features) {
     for (Size b = 0; b < batch.count; b++) {
         const int32_t *tokens = batch.tokens + batch.bounds[b];
         Size length = batch.bounds[b + 1] - batch.bounds[b], tap = 0;
@@ -293,4 +293,4 @@ static int adadelta(Matrix weights, Matrix gradient, Matrix squares, Matrix move
     return 0;
 }
 
-const Kernels KERNELS = {multiply, convolve, look_up, backward, adadelta};
+const Kernels KERNELS = {multiply, convolve, pool_table, backward, adadelta};

@@ -158,7 +158,7 @@ static PyObject *convolve(PyObject *module, PyObject *args) {
     RUN_AND_RETURN(call, kernels->convolve(words, filters, batch, bank, peaks, starts, queue));
 }
 
-static PyObject *look_up(PyObject *module, PyObject *args) {
+static PyObject *pool_table(PyObject *module, PyObject *args) {
     PyObject *o[6];
     if (!PyArg_ParseTuple(args, "OOOOOO", o, o + 1, o + 2, o + 3, o + 4, o + 5)) return NULL;
     Call call = {0};
@@ -168,7 +168,7 @@ static PyObject *look_up(PyObject *module, PyObject *args) {
     Bank bank = borrow_bank(&call, o[3], affine.cols, &taps);
     Matrix features = borrow_sized(&call, o[5], 'f', WRITE, batch.count, affine.cols);
     require(&call, affine.rows == 3 && table.cols >= taps + SLACK, "matching shapes");
-    RUN_AND_RETURN(call, kernels->look_up(table, batch, bank, affine, features));
+    RUN_AND_RETURN(call, kernels->pool_table(table, batch, bank, affine, features));
 }
 
 static PyObject *backward(PyObject *module, PyObject *args) {
@@ -215,7 +215,7 @@ static PyObject *use_level(PyObject *module, PyObject *args) {
 
 static PyMethodDef methods[] = {
     {"multiply", multiply, METH_VARARGS, NULL}, {"convolve", convolve, METH_VARARGS, NULL},
-    {"look_up", look_up, METH_VARARGS, NULL},   {"backward", backward, METH_VARARGS, NULL},
+    {"pool_table", pool_table, METH_VARARGS, NULL},   {"backward", backward, METH_VARARGS, NULL},
     {"adadelta", adadelta, METH_VARARGS, NULL}, {"use_level", use_level, METH_VARARGS, NULL},
     {"new_memo", new_memo, METH_NOARGS, NULL},  {"encode", encode, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},

@@ -16,7 +16,7 @@ from sentcnn.reading.lines import check_length, display_name
 from sentcnn.reading.words import SENTENCE_OPENERS, fold, looks_like_label
 from sentcnn.system.listener import QUIET, Listener
 
-FIRST_WORD = '"label text" lines'
+LABEL_SPACE_TEXT = '"label text" lines'
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def read_labelled(
     table = open_table(source, layout.encoding, listener)
     if table.format == PLAIN:
         split = ((number, [*line.split(None, 1), "", ""][:2]) for number, (line,) in table.rows)
-        table = Table(FIRST_WORD, split)
+        table = Table(LABEL_SPACE_TEXT, split)
     rows = [(number, cells[:]) for number, cells in table.rows]  # a copy drops spare room and JSON
     flags = layout.text_column, layout.label_column
     header = find_header(table, rows, flags, known, name, listener)
@@ -53,7 +53,7 @@ def read_labelled(
         raise SentCNNError(f"{name} has a header but no rows. Check that it is the right file.")
 
     columns = make_columns(header, sample)
-    if table.format == FIRST_WORD and layout.label_column is None:
+    if table.format == LABEL_SPACE_TEXT and layout.label_column is None:
         _check_first_words(columns[0], known, name)
         layout = replace(layout, text_column=layout.text_column or "2")
     text, label = _choose_columns(columns, layout, known, name)

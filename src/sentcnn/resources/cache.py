@@ -11,7 +11,7 @@ import filelock
 import platformdirs
 
 from sentcnn.errors import SentCNNError
-from sentcnn.resources.catalogue import VECTORS, RemoteFile, look_up
+from sentcnn.resources.catalogue import VECTORS, RemoteFile, catalogue_entry
 from sentcnn.resources.store import is_whole
 from sentcnn.system.listener import Listener
 
@@ -38,7 +38,7 @@ def is_cached(name: str) -> bool:
     """Whether a catalogue entry can be used without the network."""
     if name in VECTORS:
         return is_whole(store_path(name))
-    return all(matches(download_path(file), file) for file in look_up(name).files)
+    return all(matches(download_path(file), file) for file in catalogue_entry(name).files)
 
 
 def matches(path: Path, file: RemoteFile) -> bool:

@@ -117,7 +117,7 @@ VECTORS = {
 NAMES = (*VECTORS, *DATASETS)
 
 
-def look_up(name: str) -> Entry:
+def catalogue_entry(name: str) -> Entry:
     entry = VECTORS.get(name) or DATASETS.get(name)
     if entry is None:
         raise SentCNNError(f"{name!r} is not in the catalogue. Choose from: {', '.join(NAMES)}.")

@@ -1,1 +1,1 @@
-"""What sentcnn asks of the operating system: safe writes, threads, and a way to report progress."""
+"""What sentcnn asks of the operating system: safe writes, threads, and reporting progress."""

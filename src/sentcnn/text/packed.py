@@ -1,23 +1,34 @@
-"""Sentences of token ids, end to end with no padding."""
+"""Rows of ids, end to end with no padding: the tokens of sentences, or the labels of examples."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 # Both have a zero vector. An unknown token counts towards a sentence's length; padding does not.
-PADDING, UNKNOWN = 0, 1
-FIRST_WORD = 2
+PADDING_ID, UNKNOWN_ID = 0, 1
+FIRST_WORD_ID = 2
 
 
 class Packed(NamedTuple):
-    """Sentence b is `tokens[bounds[b] : bounds[b + 1]]`."""
+    """Row b is `ids[bounds[b] : bounds[b + 1]]`."""
 
-    tokens: np.ndarray  # int32 [all tokens]
+    ids: np.ndarray  # int32 [all ids]
     bounds: np.ndarray  # int64 [B + 1]
 
+    @classmethod
+    def from_lengths(cls, ids: np.ndarray, lengths: np.ndarray | Sequence[int]) -> "Packed":
+        bounds = np.zeros(len(lengths) + 1, np.int64)
+        np.cumsum(lengths, out=bounds[1:])
+        return cls(ids, bounds)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Packed"]) -> "Packed":
+        ids = np.concatenate([part.ids for part in parts])
+        return cls.from_lengths(ids, np.concatenate([part.lengths for part in parts]))
+
     @property
-    def sentences(self) -> int:
+    def row_count(self) -> int:
         return len(self.bounds) - 1
 
     @property
@@ -25,46 +36,53 @@ class Packed(NamedTuple):
         return self.bounds[1:] - self.bounds[:-1]
 
     @property
-    def owners(self) -> np.ndarray:
-        """The sentence that each token is in."""
-        return np.repeat(np.arange(self.sentences), self.lengths)
+    def row_of_id(self) -> np.ndarray:
+        """For each entry of `ids`, the row that it is in."""
+        return np.repeat(np.arange(self.row_count), self.lengths)
 
-    def row(self, sentence: int) -> list[int]:
-        return self.tokens[self.bounds[sentence] : self.bounds[sentence + 1]].tolist()
+    def row(self, row: int) -> list[int]:
+        return self.ids[self.bounds[row] : self.bounds[row + 1]].tolist()
 
-    def take(self, rows: np.ndarray) -> "Packed":
+    def positions(self, rows: np.ndarray) -> "Packed":
+        """The chosen rows, with each id's position in `ids` in place of the id."""
         starts = self.bounds[rows]
         lengths = self.bounds[rows + 1] - starts
         bounds = np.zeros(len(rows) + 1, np.int64)
         np.cumsum(lengths, out=bounds[1:])
-        places = np.repeat(starts - bounds[:-1], lengths) + np.arange(bounds[-1])
-        return Packed(self.tokens[places], bounds)
+        return Packed(np.repeat(starts - bounds[:-1], lengths) + np.arange(bounds[-1]), bounds)
 
-    def span(self, first: int, last: int) -> "Packed":
-        """Sentences `first` to `last` - 1, sharing these tokens."""
-        bounds = self.bounds[first : last + 1]
-        return Packed(self.tokens[bounds[0] : bounds[-1]], bounds - bounds[0])
+    def take(self, rows: np.ndarray) -> "Packed":
+        positions, bounds = self.positions(rows)
+        return Packed(self.ids[positions], bounds)
 
-    def parts(self, size: int) -> Iterator["Packed"]:
-        """Runs of whole sentences with about `size` tokens at most, or one longer sentence."""
-        if len(self.tokens) + self.sentences <= size:
+    def span(self, start: int, stop: int) -> "Packed":
+        """Rows `start` to `stop` - 1, sharing these ids."""
+        bounds = self.bounds[start : stop + 1]
+        return Packed(self.ids[bounds[0] : bounds[-1]], bounds - bounds[0])
+
+    def parts(self, size: int, row_cost: int = 8) -> Iterator["Packed"]:
+        """Runs of whole rows that cost about `size` at most, or one dearer row.
+
+        An id costs 1, and each row `row_cost` more, because a short row's results take room too.
+        """
+        if len(self.ids) + row_cost * self.row_count <= size:
             yield self
             return
-        costs = self.bounds + 8 * np.arange(len(self.bounds))  # a short sentence takes room too
-        first = 0
-        while first < self.sentences:
-            last = max(first + 1, int(np.searchsorted(costs, costs[first] + size, "right")) - 1)
-            yield self.span(first, last)
-            first = last
+        costs = self.bounds + row_cost * np.arange(len(self.bounds))
+        start = 0
+        while start < self.row_count:
+            stop = max(start + 1, int(np.searchsorted(costs, costs[start] + size, "right")) - 1)
+            yield self.span(start, stop)
+            start = stop
 
     def distinct(self) -> tuple[np.ndarray, "Packed"]:
-        """The distinct ids [U], sorted, and these sentences as positions in that list."""
-        ids, places = np.unique(self.tokens, return_inverse=True)
-        return ids, Packed(places.astype(np.int32), self.bounds)
+        """The distinct ids [U], sorted, and these rows as positions in that list."""
+        ids, positions = np.unique(self.ids, return_inverse=True)
+        return ids, Packed(positions.astype(np.int32), self.bounds)
 
     def padded(self) -> np.ndarray:
-        """int64 [B, longest], filled up with PADDING on the right."""
+        """int64 [B, longest], filled up with PADDING_ID on the right."""
         present = np.arange(self.lengths.max(initial=1)) < self.lengths[:, None]
-        ids = np.full(present.shape, PADDING, np.int64)
-        ids[present] = self.tokens
+        ids = np.full(present.shape, PADDING_ID, np.int64)
+        ids[present] = self.ids
         return ids

@@ -7,7 +7,7 @@ import numpy as np
 from sentcnn.engines.choice import Batch
 from sentcnn.inference.metrics import as_matrix
 from sentcnn.settings import Settings
-from sentcnn.text.packed import UNKNOWN, Packed
+from sentcnn.text.packed import UNKNOWN_ID, Packed
 
 
 class Batches:
@@ -22,12 +22,12 @@ class Batches:
     ) -> None:
         self._text, self._truth, self._classes = text, truth, classes
         self.multi_label, self.settings, self._rng = multi_label, settings, rng
-        self.rows = text.sentences
+        self.rows = text.row_count
         self.steps = -(-self.rows // settings.batch_size)  # in an epoch
         self._weights = np.ones(self.rows, np.float32)
         if settings.class_weight == "balanced":  # a row with several labels gets their mean
-            inverse = 1 / np.bincount(truth.tokens)[truth.tokens]
-            means = np.bincount(truth.owners, inverse, self.rows) / np.maximum(truth.lengths, 1)
+            inverse = 1 / np.bincount(truth.ids)[truth.ids]
+            means = np.bincount(truth.row_of_id, inverse, self.rows) / np.maximum(truth.lengths, 1)
             means[truth.lengths == 0] = 1 / max(1, int((truth.lengths == 0).sum()))
             self._weights[:] = means / means.mean()
 
@@ -41,7 +41,7 @@ class Batches:
             mask = rng.random((len(rows), features), np.float32)
             np.greater_equal(mask, settings.dropout, out=mask)
             if settings.word_dropout:
-                text.tokens[rng.random(len(text.tokens)) < pace * settings.word_dropout] = UNKNOWN
+                text.ids[rng.random(len(text.ids)) < pace * settings.word_dropout] = UNKNOWN_ID
             if settings.label_smoothing:  # towards the same total, spread evenly
                 targets += settings.label_smoothing * (
                     targets.mean(axis=1, keepdims=True) - targets

@@ -13,8 +13,8 @@ from sentcnn.model.trained import Model
 from sentcnn.reading.examples import Examples
 from sentcnn.settings import REFIT_SHARE, Settings, settle
 from sentcnn.system.listener import QUIET, Listener
-from sentcnn.text.packed import FIRST_WORD, Packed
-from sentcnn.text.vocabulary import Encoder, encode_growing
+from sentcnn.text.encoder import Encoder, encode_growing
+from sentcnn.text.packed import FIRST_WORD_ID, Packed
 from sentcnn.training import checks, naive_bayes
 from sentcnn.training.batches import Batches
 from sentcnn.training.dev import Dev
@@ -153,9 +153,9 @@ def _train(
 def _start(job: Job, train: Examples, classes: int) -> tuple[list[str], Packed, Checkpoint]:
     """The words, the encoded rows and the starting weights. Only the training rows shape them."""
     settings, earlier = job.settings, job.earlier
-    known = earlier.words[: len(earlier.embedding.vectors) - FIRST_WORD] if earlier else []
+    known = earlier.words[: len(earlier.embedding.vectors) - FIRST_WORD_ID] if earlier else []
     words, text = encode_growing(settings.tokenizer, train.texts, known)
-    if not len(text.tokens):
+    if not len(text.ids):
         raise SentCNNError(
             f"the {settings.tokenizer} tokenizer finds no word. Try another --tokenizer."
         )

@@ -61,7 +61,7 @@ def run_epochs(
         for step, batch in enumerate(batches.epoch(epoch - 1)):
             listener.progress("Training", (epoch - 1) * batches.steps + step, total)
             with np.errstate(all="ignore"):
-                loss += engine.step(batch) * batch.text.sentences / batches.rows
+                loss += engine.step(batch) * batch.text.row_count / batches.rows
             if not math.isfinite(loss):
                 raise SentCNNError(DIVERGED)
         record = {

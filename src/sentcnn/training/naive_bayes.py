@@ -14,13 +14,13 @@ _ROWS_AT_ONCE = 1 << 15
 
 def count_ngrams(text: Packed, truth: Packed, classes: int, trained: int) -> np.ndarray:
     """How much likelier each run is in a class's rows than in the others', as a logarithm."""
-    buckets = min(MOST_BUCKETS, MOST_WEIGHTS // classes, 8 * LONGEST * len(text.tokens))
+    buckets = min(MOST_BUCKETS, MOST_WEIGHTS // classes, 8 * LONGEST * len(text.ids))
     counts = np.zeros((buckets, classes), np.float32)
-    owners = truth.owners
+    owners = truth.row_of_id
     for first in range(0, len(owners), _ROWS_AT_ONCE):  # a row counts once for each of its labels
         part = slice(first, first + _ROWS_AT_ONCE)
         rows = text.take(owners[part])
-        cells = buckets_of(rows, trained, buckets) * classes + truth.tokens[part][rows.owners]
+        cells = buckets_of(rows, trained, buckets) * classes + truth.ids[part][rows.row_of_id]
         counts += np.bincount(cells.ravel(), minlength=counts.size).reshape(counts.shape)
     counts[0] = 0
     seen = counts.any(axis=1)

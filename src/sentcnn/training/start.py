@@ -11,7 +11,7 @@ from sentcnn.model.trained import Model
 from sentcnn.model.weights import Embedding, Layers, quantize
 from sentcnn.settings import Settings
 from sentcnn.system.listener import Listener
-from sentcnn.text.packed import FIRST_WORD, Packed
+from sentcnn.text.packed import FIRST_WORD_ID, Packed
 from sentcnn.text.tokenizers import TOKENIZERS, Tokenizer
 from sentcnn.training.checks import some
 
@@ -59,11 +59,11 @@ def start_embedding(
 
     A word takes its row from the `earlier` model, else from the `vectors`, else at random.
     """
-    trained = _uniform(rng, settings.word_range, FIRST_WORD + len(words), settings.vector_size)
-    trained[:FIRST_WORD] = 0
+    trained = _uniform(rng, settings.word_range, FIRST_WORD_ID + len(words), settings.vector_size)
+    trained[:FIRST_WORD_ID] = 0
     if vectors is not None:
         rows = vectors.find(words)
-        trained[FIRST_WORD:][rows >= 0] = vectors.take(rows[rows >= 0])
+        trained[FIRST_WORD_ID:][rows >= 0] = vectors.take(rows[rows >= 0])
         _report_coverage(words, text, rows >= 0, listener)
     frozen = trained.copy() if settings.variant == "multichannel" else None
 
@@ -72,8 +72,8 @@ def start_embedding(
         return words + extra_words, Embedding(trained, frozen, extra, scales)
 
     old = earlier.embedding
-    old_ids = {word: number for number, word in enumerate(earlier.words, FIRST_WORD)}
-    ids = np.array([0] * FIRST_WORD + [old_ids.pop(word, 0) for word in words])
+    old_ids = {word: number for number, word in enumerate(earlier.words, FIRST_WORD_ID)}
+    ids = np.array([0] * FIRST_WORD_ID + [old_ids.pop(word, 0) for word in words])
     for new_channel, old_channel in ((trained, old.vectors), (frozen, old.frozen)):
         if new_channel is not None and old_channel is not None:
             new_channel[ids > 0] = old.channel(old_channel, ids[ids > 0])
@@ -106,7 +106,7 @@ def _common_words(
 
 
 def _report_coverage(words: list[str], text: Packed, found: np.ndarray, listener: Listener) -> None:
-    counts = np.bincount(text.tokens, minlength=FIRST_WORD + len(words))[FIRST_WORD:]
+    counts = np.bincount(text.ids, minlength=FIRST_WORD_ID + len(words))[FIRST_WORD_ID:]
     share = counts[found].sum() / max(1, counts.sum())
     listener.notice(
         f"Vector coverage: {found.sum():,} of {len(words):,} words ({found.mean():.1%}), "

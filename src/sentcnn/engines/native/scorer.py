@@ -37,20 +37,20 @@ class NativeScorer:
     def features(self, batch: Packed) -> np.ndarray:
         """[B, F], through the table."""
         with self._lock:
-            slots = self._slots.take(batch.tokens)
+            slots = self._slots.take(batch.ids)
             if not slots.all():
-                self._admit(batch.tokens, _distinct(batch.tokens[slots == 0]))
-                slots = self._slots.take(batch.tokens)
+                self._admit(batch.ids, _distinct(batch.ids[slots == 0]))
+                slots = self._slots.take(batch.ids)
             table = self._table
-        features = np.empty((batch.sentences, self._affine.shape[1]), np.float32)
-        kernels.look_up(table, slots, batch.bounds, self._widths, self._affine, features)
+        features = np.empty((batch.row_count, self._affine.shape[1]), np.float32)
+        kernels.pool_table(table, slots, batch.bounds, self._widths, self._affine, features)
         return np.tanh(features) if self._layers.activation == "tanh" else features
 
     def windows(self, batch: Packed) -> tuple[np.ndarray, np.ndarray]:
         """The features [B, F] in float32, and the token at which each one's window starts."""
         ids, local = batch.distinct()
         words, layers = self._embedding.rows(ids), self._layers
-        peaks = np.empty((batch.sentences, len(layers.bias)), np.float32)
+        peaks = np.empty((batch.row_count, len(layers.bias)), np.float32)
         starts = np.empty(peaks.shape, np.int32)
         kernels.convolve(words, layers.filters, *local, self._widths, peaks, starts, new_queue())
         return layers.activate(peaks), starts

@@ -13,7 +13,7 @@ from sentcnn.model.weights import Embedding, Layers
 from sentcnn.native import kernels, new_queue, product
 from sentcnn.settings import Settings
 from sentcnn.system.threads import Team
-from sentcnn.text.packed import FIRST_WORD
+from sentcnn.text.packed import FIRST_WORD_ID
 
 
 class Gradients(NamedTuple):
@@ -115,7 +115,7 @@ class NativeEngine:
         rate, shrink = pace * settings.learning_rate, np.float32(1 - pace * settings.weight_decay)
 
         def update_words() -> None:
-            real = np.searchsorted(gradients.ids, FIRST_WORD)  # the unknown word stays zero
+            real = np.searchsorted(gradients.ids, FIRST_WORD_ID)  # the unknown word stays zero
             rows, gradient = gradients.ids[real:], gradients.words[real:]
             self._word_optimizer.update(self._steps, rows, gradient, pace * settings.vector_rate)
 

@@ -19,7 +19,7 @@ class TorchScorer:
     @torch.no_grad()
     def windows(self, batch: Packed) -> tuple[np.ndarray, np.ndarray]:
         ids, text = batch.distinct()
-        arrays = self._embedding.rows(ids), text.tokens, text.lengths
+        arrays = self._embedding.rows(ids), text.ids, text.lengths
         features, starts = self._features(
             *(torch.tensor(each, device=self._device) for each in arrays)
         )

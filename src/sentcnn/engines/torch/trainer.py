@@ -12,7 +12,7 @@ from sentcnn.errors import SentCNNError
 from sentcnn.model.network import Network
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.settings import Settings
-from sentcnn.text.packed import FIRST_WORD
+from sentcnn.text.packed import FIRST_WORD_ID
 
 
 def check_device(device: str) -> None:
@@ -53,7 +53,7 @@ class TorchEngine:
         self._optimizer.step()
         with torch.no_grad():
             if d_words is not None:
-                real = ids >= FIRST_WORD  # the unknown word stays zero
+                real = ids >= FIRST_WORD_ID  # the unknown word stays zero
                 self._update_words(ids[real], d_words[real], batch.pace * settings.vector_rate)
             for weights in network.features.filters:
                 weights.mul_(1 - batch.pace * settings.weight_decay)
@@ -76,7 +76,7 @@ class TorchEngine:
     def gradients(self, batch: Batch) -> tuple[float, Tensor, Tensor | None]:
         """The loss, the distinct words and their gradient. The layers get theirs in `.grad`."""
         distinct, text = batch.text.distinct()
-        arrays = distinct, text.tokens, text.lengths, batch.targets, batch.weights, batch.mask
+        arrays = distinct, text.ids, text.lengths, batch.targets, batch.weights, batch.mask
         ids, tokens, lengths, targets, weights, mask = (
             torch.tensor(a, device=self._device) for a in arrays
         )

@@ -11,8 +11,8 @@ import numpy as np
 from sentcnn.errors import SentCNNError, import_extra
 from sentcnn.reading.datasets import DataSet
 from sentcnn.settings import Settings
+from sentcnn.text.encoder import encode_growing
 from sentcnn.text.tokenizers import TOKENIZERS
-from sentcnn.text.vocabulary import encode_growing
 from sentcnn.training.start import Vectors, single_tokens
 
 

@@ -39,15 +39,15 @@ class Evaluation:
         for first in range(0, len(examples), ROWS_AT_ONCE):  # [rows, classes] may not fit in memory
             probabilities = classifier.predict_proba(examples.texts[first : first + ROWS_AT_ONCE])
             part = decide(probabilities, classifier._model.threshold)
-            tokens.append(part.tokens)
+            tokens.append(part.ids)
             lengths.append(part.lengths)
-            confidences.append(probabilities[part.owners, part.tokens])
+            confidences.append(probabilities[part.row_of_id, part.ids])
         self.answers = Packed(np.concatenate(tokens), np.cumsum(np.concatenate([[0], *lengths])))
         self.scores = Scores.of(self.answers, self.truth)
         # One entry for each label given: its probability, and whether it is true.
         self.confidence = np.concatenate(confidences)
         pairs = [
-            rows.owners * len(self.labels) + rows.tokens for rows in (self.answers, self.truth)
+            rows.row_of_id * len(self.labels) + rows.ids for rows in (self.answers, self.truth)
         ]
         self.correct = np.isin(*pairs)
 
@@ -100,7 +100,7 @@ class Evaluation:
     def coverage(self, threshold: float) -> tuple[float, float | None]:
         """At a threshold: the share of rows that get a label, and of labels that are right."""
         kept = self.confidence >= threshold
-        answered = len(np.unique(self.answers.owners[kept])) / len(self.examples)
+        answered = len(np.unique(self.answers.row_of_id[kept])) / len(self.examples)
         return answered, float(self.correct[kept].mean()) if kept.any() else None
 
     @cached_property
@@ -108,10 +108,10 @@ class Evaluation:
         """The rows with the most confident wrong labels."""
         wrong = np.flatnonzero(~self.correct)
         wrong = wrong[np.argsort(-self.confidence[wrong], kind="stable")]
-        owners = self.answers.owners
+        owners = self.answers.row_of_id
         worst = wrong[np.sort(np.unique(owners[wrong], return_index=True)[1])[:MOST_MISTAKES]]
         texts = [self.examples.texts[row] for row in owners[worst]]
-        explanations = explain(self.classifier, texts, self.answers.tokens[worst].tolist())
+        explanations = explain(self.classifier, texts, self.answers.ids[worst].tolist())
         return [
             Mistake(
                 text,

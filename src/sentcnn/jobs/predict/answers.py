@@ -7,7 +7,7 @@ import numpy as np
 
 from sentcnn.classifier import Classifier
 from sentcnn.inference.explanation import Explanation, explain
-from sentcnn.text.packed import UNKNOWN
+from sentcnn.text.packed import UNKNOWN_ID
 
 NO_LABEL = -1
 
@@ -67,7 +67,7 @@ class Answers:
     def token_counts(self, row: int) -> tuple[int, int]:
         """How many tokens a text has, and how many of them the model knows."""
         tokens = self._packed.row(row)
-        return len(tokens), len(tokens) - tokens.count(UNKNOWN)
+        return len(tokens), len(tokens) - tokens.count(UNKNOWN_ID)
 
     @cached_property
     def explanations(self) -> list[Explanation]:

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from sentcnn.jobs.predict.answers import NO_LABEL, Answers, Request
-from sentcnn.text.safe import inert, printable
+from sentcnn.text.safe import escape_formula, printable
 
 
 def _phrases(answers: Answers, row: int) -> str:
@@ -27,7 +27,9 @@ class Tsv:
     def __init__(self, request: Request, highlight: Callable[[str], str] | None) -> None:
         """With `highlight`, as for a terminal, an explanation is the whole text, marked."""
         self._request, self._highlight = request, highlight
-        self._labels = [inert(printable(label)) for label in request.classifier.labels] + [""]
+        self._labels = [escape_formula(printable(label)) for label in request.classifier.labels] + [
+            ""
+        ]
 
     def __call__(self, answers: Answers) -> str:
         labels = self._labels
@@ -49,7 +51,7 @@ class Tsv:
 
     def _explanation(self, answers: Answers, row: int) -> str:
         if self._highlight is None:
-            return inert(_phrases(answers, row))
+            return escape_formula(_phrases(answers, row))
         parts = answers.explanations[row].mark(answers.texts[row])
         return "".join(
             self._highlight(printable(part)) if phrase else printable(part)
@@ -116,5 +118,5 @@ class Csv:
     @staticmethod
     def _write(rows: Iterable[list[str]]) -> str:
         text = io.StringIO()
-        csv.writer(text).writerows([inert(cell) for cell in row] for row in rows)
+        csv.writer(text).writerows([escape_formula(cell) for cell in row] for row in rows)
         return text.getvalue()

@@ -9,7 +9,7 @@ import numpy as np
 from sentcnn import native
 from sentcnn.errors import SentCNNError
 from sentcnn.reading.examples import MAX_TEXT_BYTES
-from sentcnn.text.packed import FIRST_WORD, UNKNOWN, Packed
+from sentcnn.text.packed import FIRST_WORD_ID, UNKNOWN_ID, Packed
 from sentcnn.text.tokenizers import TOKENIZERS
 
 
@@ -24,9 +24,9 @@ class Encoder:
 
     @classmethod
     def for_words(cls, tokenizer: str, words: Sequence[str]) -> "Encoder":
-        """Number `words` from FIRST_WORD on; any other token is UNKNOWN."""
-        ids = dict(zip(words, range(FIRST_WORD, FIRST_WORD + len(words)), strict=True))
-        return cls(tokenizer, lambda token: ids.get(token, UNKNOWN))
+        """Number `words` from FIRST_WORD_ID on; any other token is UNKNOWN_ID."""
+        ids = dict(zip(words, range(FIRST_WORD_ID, FIRST_WORD_ID + len(words)), strict=True))
+        return cls(tokenizer, lambda token: ids.get(token, UNKNOWN_ID))
 
     def __call__(self, texts: Sequence[str]) -> Packed:
         encoded = tuple([text.encode("utf-8", "replace") for text in texts])
@@ -50,6 +50,8 @@ def encode_growing(
     tokenizer: str, texts: Sequence[str], known: Sequence[str] = ()
 ) -> tuple[list[str], Packed]:
     """Encode `texts`, numbering the `known` words and then each new one. Returns all the words."""
-    ids = {word: number for number, word in enumerate(known, FIRST_WORD)}
-    packed = Encoder(tokenizer, lambda token: ids.setdefault(token, FIRST_WORD + len(ids)))(texts)
+    ids = {word: number for number, word in enumerate(known, FIRST_WORD_ID)}
+    packed = Encoder(tokenizer, lambda token: ids.setdefault(token, FIRST_WORD_ID + len(ids)))(
+        texts
+    )
     return list(ids), packed
