@@ -182,7 +182,7 @@ def test_a_missing_file_is_named(read, tmp_path):
     "text", ["é" * (MAX_TEXT_BYTES // 2 + 1), "x" * 9 * MAX_TEXT_BYTES], ids=len
 )
 def test_an_enormous_text_is_refused(read, text):
-    with pytest.raises(SentCNNError, match="data, line 5: a text is longer"):
+    with pytest.raises(SentCNNError, match="data, line 5: over the limit"):
         read(lines("{l}\t{t}") + f"bad\t{text}\n")
 
 

@@ -12,7 +12,7 @@ from tempfile import TemporaryFile
 from typing import Any
 
 from sentcnn.errors import SentCNNError, import_extra
-from sentcnn.reading.lines import MAX_LINE, decode_lines, display_name, read_blocks
+from sentcnn.reading.lines import MAX_LINE_BYTES, decode_lines, display_name, read_blocks
 from sentcnn.reading.words import TEXT_NAMES, fold, looks_like_label
 from sentcnn.system.listener import Listener
 
@@ -129,7 +129,7 @@ def _tsv_rows(lines: Iterable[str]) -> Iterator[Row]:
 
 
 def _csv_rows(lines: Iterable[str], mark: str, name: str, listener: Listener) -> Iterator[Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
     ended = (line.rstrip(" ") + "\n" if line.endswith('" ') else line + "\n" for line in lines)
     reader = csv.reader(ended, delimiter=mark, skipinitialspace=True, strict=True)
     number, joined = 1, []
