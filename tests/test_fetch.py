@@ -352,3 +352,11 @@ def test_the_two_ssts_come_and_go_together(real_server):
 def test_mistakes_are_refused_before_any_request(server, arguments, code, message):
     assert message in run("fetch", *arguments.split(), code=code).stderr
     assert server.requests == []
+
+
+def test_an_edited_copy_of_a_data_set_is_not_replaced(server, tmp_path):
+    run("fetch", "mr", "-o", "data")
+    run("fetch", "mr", "-o", "data")
+    (tmp_path / "data" / "mr.tsv").write_text("label\ttext\nmine\tcorrected\n")
+    assert "holds something else" in run("fetch", "mr", "-o", "data", code=1).stderr
+    assert (tmp_path / "data" / "mr.tsv").read_text().endswith("corrected\n")

@@ -1,26 +1,30 @@
 """The `sentcnn` command. Each command has a file, and imports its heavy parts when it runs."""
 
-import io
 import os
-import sys
 from typing import Any
 
 import click
 
 from sentcnn.cli import bench, evaluate, export, fetch, inspect, predict, train
 from sentcnn.errors import SentCNNError
+from sentcnn.system.signals import cleaning_up_on_sigterm
+from sentcnn.system.streams import ReaderGone, guard_streams
 from sentcnn.text.safe import printable
 
 
 class _Group(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        guard_streams()
+        with cleaning_up_on_sigterm():
+            return super().main(*arguments, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         """Turn what a user can mend into one line and an exit code."""
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:
             ctx.exit(130)
-        except BrokenPipeError:  # the reader is done; Python's last flush must not fail too
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except ReaderGone:
             ctx.exit(0)
         except SentCNNError as error:
             raise click.ClickException(printable(str(error))) from error
@@ -44,8 +48,6 @@ class _Group(click.Group):
 @click.version_option(package_name="sentcnn")
 def main() -> None:
     """Train and run Kim's (2014) CNN for sentence classification."""
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a user's text may not fit the locale
-        sys.stdout.reconfigure(errors="backslashreplace")
     # NumPy's BLAS would start a spinning thread for each core, and sentcnn gives it no large work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # torch's idle threads would spin too, which makes it crawl beside another busy process.

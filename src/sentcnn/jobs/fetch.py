@@ -6,11 +6,12 @@ from pathlib import Path
 
 from sentcnn.errors import SentCNNError
 from sentcnn.reading.datasets import load_dataset
+from sentcnn.reading.examples import Examples
 from sentcnn.resources import cache, store
 from sentcnn.resources.catalogue import DATASETS, NAMES, VECTORS, catalogue_entry
 from sentcnn.resources.download import download
 from sentcnn.resources.vectors import import_vectors, imports_of
-from sentcnn.system.files import replacing
+from sentcnn.system.files import check_writable, replacing
 from sentcnn.system.listener import QUIET, Listener
 
 
@@ -98,14 +99,22 @@ def register(name: str, path: Path, listener: Listener = QUIET, force: bool = Fa
 def write_tsv(name: str, folder: Path) -> list[Path]:
     """Write a fetched data set as NAME.tsv, or as one file for each of its standard splits."""
     splits = {split: rows for split, rows in vars(load_dataset(name)).items() if rows is not None}
-    paths = []
-    for split, examples in splits.items():
-        paths.append(folder / (f"{name}.{split}.tsv" if len(splits) > 1 else f"{name}.tsv"))
-        with replacing(paths[-1]) as file:
-            file.write(b"label\ttext\n")
-            for (label,), text in zip(examples.labels, examples.texts, strict=True):
-                file.write(f"{label}\t{_field(text)}\n".encode())
-    return paths
+    tables = {
+        folder / (f"{name}.{split}.tsv" if len(splits) > 1 else f"{name}.tsv"): _as_tsv(examples)
+        for split, examples in splits.items()
+    }
+    for path in tables:  # a copy that the user has edited must stay
+        check_writable(path, replaceable=lambda old: old.read_bytes() == tables[old])
+    for path, table in tables.items():
+        with replacing(path) as file:
+            file.write(table)
+    return list(tables)
+
+
+def _as_tsv(examples: Examples) -> bytes:
+    rows = zip(examples.labels, examples.texts, strict=True)
+    lines = (f"{label}\t{_field(text)}\n" for (label,), text in rows)
+    return "".join(["label\ttext\n", *lines]).encode()
 
 
 def _field(text: str) -> str:

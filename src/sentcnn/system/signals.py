@@ -1,0 +1,40 @@
+"""Cleaning up before the process ends on a signal."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Terminated(BaseException):
+    """SIGTERM has arrived. Like KeyboardInterrupt, it passes through `except Exception`."""
+
+
+@contextmanager
+def cleaning_up_on_sigterm() -> Iterator[None]:
+    """Let the block's `finally` clauses run on SIGTERM, and only then end by that signal.
+
+    A program that has its own handler keeps it. Only the main thread can handle signals.
+    """
+    if (
+        threading.current_thread() is not threading.main_thread()
+        or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL
+    ):
+        yield
+        return
+    arrived = False
+
+    def unwind(*_: object) -> None:
+        nonlocal arrived
+        if not arrived:  # `timeout` sends it twice, and the second must not cut the cleaning short
+            arrived = True
+            raise Terminated
+
+    signal.signal(signal.SIGTERM, unwind)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if arrived:
+            signal.raise_signal(signal.SIGTERM)
+            raise SystemExit(128 + signal.SIGTERM)  # a container's first process survives that

@@ -1,0 +1,144 @@
+"""No command destroys a file that it was not offered, or claims work that it did not do."""
+
+import errno
+import os
+import pickle
+import shlex
+import shutil
+import signal
+import stat
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import COMMAND, SMALL, fails, run, spawn
+
+import sentcnn
+from sentcnn.errors import MissingFileError, SentCNNError, import_dependency
+from sentcnn.system import streams
+from sentcnn.system.files import replacing
+
+QUICK = ("--variant", "rand", "--epochs", "1", *SMALL)
+posix = pytest.mark.skipif(os.name != "posix", reason="uses a POSIX shell, signals or modes")
+
+
+@pytest.fixture
+def data(files):
+    return Path(shutil.copy(files / "train.tsv", "data.tsv"))
+
+
+def shell(*arguments, redirect):
+    """The real command with a shell's redirections."""
+    line = f"{shlex.join(map(str, [*COMMAND, *arguments]))} {redirect}"
+    done = subprocess.run(line, shell=True, capture_output=True, text=True, timeout=60)
+    assert "Traceback" not in done.stderr and "Exception ignored" not in done.stderr, done.stderr
+    return done
+
+
+@posix
+def test_data_on_standard_input_is_not_replaced(data):
+    before = data.read_bytes()
+    done = shell("train", "-", "-o", data, *QUICK, redirect=f"< {data}")
+    assert done.returncode == 1 and "also an input" in done.stderr
+    assert data.read_bytes() == before
+
+
+@posix
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_a_link_to_the_data_is_not_written(data, link):
+    link(data, "other")
+    assert "also an input" in fails("train", data, "-o", "other", *QUICK)
+
+
+def test_a_file_in_the_data_folder_is_not_replaced():
+    Path("folder").mkdir()
+    Path("folder/pos.txt").write_text("good\nfine\n")
+    Path("folder/neg.txt").write_text("bad\ndull\n")
+    assert "also an input" in fails("train", "folder", "-o", "folder/pos.txt", *QUICK)
+    assert Path("folder/pos.txt").read_text() == "good\nfine\n"
+
+
+@posix
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_a_replaced_model_keeps_its_mode_and_its_link(data, mode):
+    Path("real.pt").write_text("old")
+    Path("real.pt").chmod(mode)
+    Path("model.pt").symlink_to("real.pt")
+    run("train", data, *QUICK)
+    assert stat.S_IMODE(Path("real.pt").stat().st_mode) == mode
+    assert Path("model.pt").is_symlink() and sentcnn.load("real.pt").labels
+
+
+@posix
+def test_sigterm_while_writing_leaves_only_the_old_file():
+    Path("out").write_text("old")
+    script = (
+        "import pathlib, signal; from sentcnn.system.files import replacing\n"
+        "with replacing(pathlib.Path('out')) as file:\n"
+        "    file.write(b'new'); signal.raise_signal(signal.SIGTERM)"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGTERM
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {"out": "old"}
+
+
+def test_a_full_disk_names_the_path_and_keeps_the_old_file():
+    Path("out").write_text("old")
+    with (
+        pytest.raises(SentCNNError, match="cannot write out: No space left") as caught,
+        replacing(Path("out")),
+    ):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    assert isinstance(caught.value, OSError) and caught.value.errno == errno.ENOSPC
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {"out": "old"}
+
+
+def test_training_goes_on_when_nobody_reads_its_notices(data):
+    with spawn("train", data, *QUICK) as process:
+        process.stderr.close()
+        assert b"Saved model.pt" in process.stdout.read()
+    assert process.returncode == 0 and sentcnn.load("model.pt").labels
+
+
+@posix
+def test_training_needs_no_standard_stream(data):
+    assert shell("train", data, *QUICK, redirect="<&- >&- 2>&-").returncode == 0
+    assert sentcnn.load("model.pt").labels
+
+
+@posix
+@pytest.mark.parametrize(
+    ("redirect", "cause"),
+    [
+        ("<&-", "standard input is closed"),
+        ("data.tsv > /dev/full", "standard output: No space left"),
+    ],
+)
+def test_predict_refuses_streams_that_cannot_work(model, data, redirect, cause):
+    if "/dev/full" in redirect and not Path("/dev/full").exists():
+        pytest.skip("this system has no /dev/full")
+    before = data.read_bytes()
+    done = shell("predict", model, redirect=redirect)
+    assert done.returncode == 1 and cause in done.stderr.splitlines()[-1]
+    assert data.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("windows", "expected"), [(True, streams.ReaderGone), (False, SentCNNError)]
+)
+def test_only_windows_calls_a_closed_pipe_an_invalid_argument(monkeypatch, windows, expected):
+    monkeypatch.setattr(streams, "WINDOWS", windows)
+    with streams._Results("out", "w") as results, pytest.raises(expected):
+        results._report(OSError(errno.EINVAL, "Invalid argument"))
+
+
+def test_a_missing_file_error_is_of_both_kinds_and_survives_a_pickle():
+    error = pickle.loads(pickle.dumps(MissingFileError("no a.pt here", Path("a.pt"))))
+    assert isinstance(error, SentCNNError) and isinstance(error, FileNotFoundError)
+    assert (str(error), error.filename, error.errno) == ("no a.pt here", "a.pt", errno.ENOENT)
+
+
+def test_a_missing_dependency_is_named_with_its_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "gensim", None)
+    with pytest.raises(SentCNNError, match=r"^a save needs gensim, which is not .* gensim$"):
+        import_dependency("gensim", "a save")
