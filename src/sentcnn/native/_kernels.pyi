@@ -4,7 +4,7 @@ from numpy import ndarray as Array
 
 SLACK: int
 
-def multiply(a: Array, b: Array, out: Array, /) -> None: ...
+def multiply(left: Array, right: Array, product: Array, /) -> None: ...
 def convolve(
     words: Array,
     filters: Array,
@@ -34,8 +34,8 @@ def backward(
 def adadelta(
     weights: Array,
     gradient: Array,
-    squares: Array,
-    moves: Array,
+    squared_gradients: Array,
+    squared_updates: Array,
     rows: Array,
     decays: Array,
     rho: float,

@@ -1,4 +1,4 @@
-/* The same kernels with AVX2 and FMA. Only this file may use them: module.c asks the processor. */
+/* The same kernels with AVX2 and FMA. Only this file may use them: levels.c asks the processor. */
 #include "kernels.h"
 
 #ifdef X86_64

@@ -1,4 +1,4 @@
-/* The same kernels with AVX-512. Only this file may use it: module.c asks the processor. */
+/* The same kernels with AVX-512. Only this file may use it: levels.c asks the processor. */
 #include "kernels.h"
 
 #ifdef X86_64

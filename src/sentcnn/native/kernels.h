@@ -2,7 +2,8 @@
  *   B  sentences in a batch      U  distinct words in it      D  size of a word vector
  *   M  maps for each width       F  filters, M for each width
  *   T  taps, M * sum(widths): all filters as one [T, D] matrix, by width, then tap, then map
- * Kernels trust their arguments; module.c checks them first. */
+ * A tap is the part of a filter that reads one token of a window.
+ * Kernels trust their arguments; the bindings check them first. */
 #ifndef SENTCNN_KERNELS_H
 #define SENTCNN_KERNELS_H
 
@@ -17,45 +18,115 @@
 #define X86_64
 #endif
 
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define DIVIDE_UP(a, b) (((a) + (b) - 1) / (b))
+
+#ifdef __GNUC__
+#define prefetch __builtin_prefetch
+#elif defined(X86_64)
+#define prefetch(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
+#else
+#define prefetch(address) ((void)(address))
+#endif
+
 /* Spare columns after the T projections of a word, so that `pool_table` needs no scalar tail. */
 #define SLACK 128
 
 typedef ptrdiff_t Size;
 
-/* Item (i, j) is at[i * stride + j * step]. Only `multiply`'s b may have a step other than 1. */
+typedef enum { OK, OUT_OF_MEMORY, INDEX_OUT_OF_RANGE } Status;
+
+/* Item (i, j) is data[i * row_stride + j * column_stride].
+ * Only the right-hand matrix of `multiply` may have a column stride other than 1. */
 typedef struct {
-    void *at;
-    Size rows, cols, stride, step;
+    void *data;
+    Size rows;
+    Size columns;
+    Size row_stride;
+    Size column_stride;
 } Matrix;
 
-/* Sentence b is tokens[bounds[b] .. bounds[b + 1]); a token is a row number. */
+#define ROW(Type, matrix, i) ((Type *)(matrix).data + (Size)(i) * (matrix).row_stride)
+
+/* Rows of ids, end to end, like `Packed` in Python: row b is ids[bounds[b] .. bounds[b + 1]). */
 typedef struct {
-    const int32_t *tokens;
-    const int64_t *bounds;
-    Size count;
-} Batch;
+    const int32_t *ids;
+    const int64_t *bounds; /* [rows + 1] */
+    Size rows;
+} Packed;
+
+/* How the filters are grouped: `maps` of them for each of `groups` widths. */
+typedef struct {
+    const int32_t *widths; /* [groups] */
+    Size groups;
+    Size maps;
+} FilterShape;
+
+/* The row of the [T, D] matrix at which a group's taps begin. */
+static inline Size first_tap_of(FilterShape shape, Size group) {
+    Size tap = 0;
+    for (Size earlier = 0; earlier < group; earlier++) {
+        tap += shape.widths[earlier] * shape.maps;
+    }
+    return tap;
+}
+
+/* The arguments of each kernel. Matrices are float32 unless a comment says otherwise. */
 
 typedef struct {
-    const int32_t *widths;
-    Size count, maps;
-} Bank;
+    Matrix words;     /* [U, D] */
+    Matrix filters;   /* [T, D] */
+    Packed sentences; /* B rows, whose ids are rows of `words` */
+    FilterShape shape;
+    Matrix peaks;  /* out [B, F]: each filter's largest window sum */
+    Matrix starts; /* out, int32 [B, F]: the token at which the first such window begins */
+} Forward;
 
-/* A counter, from 0, of a call's jobs. Threads that make the same call share its jobs out through it,
- * so a slow or busy core simply takes fewer. */
-typedef int32_t *Queue;
-
-/* Each returns 0, or -1 when memory runs out. */
 typedef struct {
-    int (*multiply)(Matrix a, Matrix b, Matrix out);
-    int (*convolve)(Matrix words, Matrix filters, Batch batch, Bank bank, Matrix peaks,
-                    Matrix starts, Queue queue);
-    int (*pool_table)(Matrix table, Batch batch, Bank bank, Matrix affine, Matrix features);
-    int (*backward)(Matrix words, Matrix filters, Batch batch, Bank bank, Matrix starts,
-                    Matrix d_peaks, Matrix d_words, Matrix d_filters);
-    int (*adadelta)(Matrix weights, Matrix gradient, Matrix squares, Matrix moves,
-                    const int32_t *rows, const float *decays, float rho, float epsilon, float rate);
+    Matrix table;     /* int16 [words, T + SLACK]: each word's projection onto each tap */
+    Packed sentences; /* B rows, whose ids are rows of `table` */
+    FilterShape shape;
+    Matrix affine;   /* [3, F]: each filter's scale, bias and floor */
+    Matrix features; /* out [B, F]: max(peak * scale + bias, floor) */
+} TableLookup;
+
+typedef struct {
+    Matrix words;     /* [U, D] */
+    Matrix filters;   /* [T, D] */
+    Packed sentences; /* B rows, whose ids are rows of `words` */
+    FilterShape shape;
+    Matrix starts;    /* int32 [B, F], from the forward pass */
+    Matrix d_peaks;   /* [B, F] */
+    Matrix d_words;   /* out [U, D] */
+    Matrix d_filters; /* out [T, D] */
+} Backward;
+
+typedef struct {
+    Matrix weights;           /* updated [all rows, D] */
+    Matrix gradient;          /* [listed rows, D] */
+    Matrix squared_gradients; /* updated [all rows, D]: their running average */
+    Matrix squared_updates;   /* updated [all rows, D]: their running average */
+    const int32_t *rows;      /* [listed rows]: the row of `weights` that each gradient is for */
+    const float *decays;      /* [listed rows]: rho to the power of the steps that it sat out */
+    float rho;
+    float epsilon;
+    float rate;
+} Adadelta;
+
+/* The kernels for one SIMD level. Threads that make the same call of `convolve` share its jobs out
+ * through `next_job`, a counter from 0, so a slow or busy core simply takes fewer. */
+typedef struct {
+    Status (*multiply)(Matrix left, Matrix right, Matrix product);
+    Status (*convolve)(const Forward *pass, int32_t *next_job);
+    Status (*pool_table)(const TableLookup *lookup);
+    Status (*backward)(const Backward *pass);
+    Status (*adadelta)(const Adadelta *update);
 } Kernels;
 
-extern const Kernels baseline_kernels, avx2_kernels, avx512_kernels;
+/* levels.c: the kernels in use, and the call that chooses them. It returns the level chosen, which
+ * is the highest that the processor has if `wanted` is negative or beyond it. */
+extern const Kernels *kernels;
+long choose_level(long wanted);
 
 #endif

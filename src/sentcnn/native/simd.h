@@ -10,7 +10,8 @@ typedef __m512i Shorts;
 #define splat _mm512_set1_ps
 #define add _mm512_add_ps
 #define mul_add _mm512_fmadd_ps
-#define if_greater(a, b, yes, no) _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_GT_OQ), no, yes)
+#define if_greater(a, b, yes, no) \
+    _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_GT_OQ), no, yes)
 #define load_shorts _mm512_loadu_si512
 #define store_shorts _mm512_storeu_si512
 #define splat_shorts _mm512_set1_epi16
@@ -73,10 +74,44 @@ typedef int16x8_t Shorts;
 
 #endif
 
+/* For short loops of a fixed length: unrolled, the arrays that they index live in registers. */
 #ifdef __GNUC__
-#define prefetch __builtin_prefetch
-#elif defined(X86_64)
-#define prefetch(at) _mm_prefetch((const char *)(at), _MM_HINT_T0)
+#define UNROLL _Pragma("GCC unroll 8")
 #else
-#define prefetch(at) ((void)(at))
+#define UNROLL
 #endif
+#define FOR_UNROLLED(i, count) UNROLL for (int i = 0; i < (count); i++)
+
+/* The first `count` floats at an address as one vector, filled up with zeros; and back. */
+#ifdef USE_AVX512
+#define FIRST_LANES(count) ((__mmask16)((1 << MIN(count, LANES)) - 1))
+#define load_part(from, count) _mm512_maskz_loadu_ps(FIRST_LANES(count), from)
+#define store_part(to, vector, count) _mm512_mask_storeu_ps(to, FIRST_LANES(count), vector)
+#else
+static inline Floats load_part(const float *from, Size count) {
+    if (count >= LANES) return load(from);
+    float part[LANES] = {0};
+    for (Size i = 0; i < count; i++) {
+        part[i] = from[i];
+    }
+    return load(part);
+}
+
+static inline void store_part(float *to, Floats vector, Size count) {
+    if (count >= LANES) {
+        store(to, vector);
+        return;
+    }
+    float part[LANES];
+    store(part, vector);
+    for (Size i = 0; i < count; i++) {
+        to[i] = part[i];
+    }
+}
+#endif
+
+/* The first address in `memory` that begins a cache line. Allocate CACHE_LINE bytes more for it. */
+#define CACHE_LINE 64
+static inline void *align_to_cache_line(void *memory) {
+    return (char *)memory + (0 - (uintptr_t)memory) % CACHE_LINE;
+}

@@ -1,0 +1,147 @@
+/* Checks a kernel's arguments; see call.h. */
+#include "call.h"
+
+#include <string.h>
+
+#ifdef X86_64
+#include <xmmintrin.h>
+/* Adadelta's averages decay towards zero, and x86 computes slowly on denormal numbers. */
+#define DENORMALS_AS_ZERO 0x8040
+#endif
+
+static const struct {
+    const char *formats; /* of the buffer protocol, where a long has either size by platform */
+    Size size;
+} DTYPES[] = {
+    [FLOAT32] = {"f", 4}, [INT8] = {"b", 1},   [INT16] = {"h", 2},
+    [INT32] = {"il", 4},  [INT64] = {"ql", 8},
+};
+
+int require(Call *call, int holds, const char *name, const char *what) {
+    if (!holds && !call->failed) {
+        PyErr_Format(PyExc_ValueError, "kernel needs %s to have %s", name, what);
+        call->failed = 1;
+    }
+    return !call->failed;
+}
+
+int take_none(Call *call) {
+    if (call->taken == PyTuple_Size(call->arguments)) return 1;
+    if (PyTuple_GetItem(call->arguments, call->taken) != Py_None) return 0;
+    call->taken++;
+    return 1;
+}
+
+PyObject *take_object(Call *call, const char *name) {
+    if (!require(call, call->taken < PyTuple_Size(call->arguments), name, "a value")) return NULL;
+    PyObject *argument = PyTuple_GetItem(call->arguments, call->taken);
+    call->taken++;
+    return argument;
+}
+
+double take_number(Call *call, const char *name) {
+    PyObject *argument = take_object(call, name);
+    if (!argument) return 0;
+    double number = PyFloat_AsDouble(argument);
+    call->failed = PyErr_Occurred() != NULL;
+    return number;
+}
+
+static int has_dtype(const Py_buffer *buffer, Dtype dtype) {
+    const char *format = buffer->format;
+    if (!format || strlen(format) != 1) return 0;
+    return strchr(DTYPES[dtype].formats, format[0]) && buffer->itemsize == DTYPES[dtype].size;
+}
+
+Matrix take_matrix(Call *call, const char *name, Dtype dtype, Access access, Size rows,
+                   Size columns) {
+    Matrix matrix = {0};
+    PyObject *array = take_object(call, name);
+    Py_buffer *buffer = &call->buffers[call->buffer_count];
+    int flags = access == WRITE ? PyBUF_RECORDS : PyBUF_RECORDS_RO;
+    if (!array || PyObject_GetBuffer(array, buffer, flags) != 0) {
+        call->failed = 1;
+        return matrix;
+    }
+    call->buffer_count++;
+    require(call, has_dtype(buffer, dtype), name, "another dtype");
+    if (!require(call, buffer->ndim == 1 || buffer->ndim == 2, name, "1 or 2 dimensions")) {
+        return matrix;
+    }
+
+    int is_flat = buffer->ndim == 1;
+    Size row_bytes = is_flat ? 0 : buffer->strides[0];
+    Size column_bytes = buffer->strides[buffer->ndim - 1];
+    matrix.data = buffer->buf;
+    matrix.rows = is_flat ? 1 : buffer->shape[0];
+    matrix.columns = buffer->shape[buffer->ndim - 1];
+    matrix.row_stride = row_bytes / buffer->itemsize;
+    matrix.column_stride = column_bytes / buffer->itemsize;
+
+    int aligned = ((uintptr_t)buffer->buf | row_bytes | column_bytes) % buffer->itemsize == 0;
+    int contiguous = matrix.column_stride == 1 || matrix.columns < 2 || matrix.rows == 0;
+    require(call, aligned, name, "aligned items");
+    require(call, contiguous || access == READ_STRIDED, name, "contiguous rows");
+    require(call, rows == ANY || matrix.rows == rows, name, "another shape");
+    require(call, columns == ANY || matrix.columns == columns, name, "another shape");
+    return matrix;
+}
+
+void *take_vector(Call *call, const char *name, Dtype dtype, Access access, Size length) {
+    return take_matrix(call, name, dtype, access, 1, length).data;
+}
+
+Matrix take_indices(Call *call, const char *name, Size least, Size limit) {
+    Matrix list = take_matrix(call, name, INT32, READ, 1, ANY);
+    if (call->failed || list.columns == 0) return list;
+    const int32_t *indices = list.data;
+    int32_t lowest = INT32_MAX;
+    int32_t highest = INT32_MIN;
+    for (Size i = 0; i < list.columns; i++) {
+        lowest = MIN(lowest, indices[i]);
+        highest = MAX(highest, indices[i]);
+    }
+    require(call, lowest >= least && highest < limit, name, "indices in range");
+    return list;
+}
+
+Packed take_packed(Call *call, const char *name, Size limit) {
+    Matrix ids = limit == ANY ? take_matrix(call, name, INT32, READ, 1, ANY)
+                              : take_indices(call, name, 0, limit);
+    Matrix bounds = take_matrix(call, name, INT64, READ, 1, ANY);
+    if (!require(call, bounds.columns > 0, name, "at least one bound")) return (Packed){0};
+
+    Packed packed = {.ids = ids.data, .bounds = bounds.data, .rows = bounds.columns - 1};
+    int valid = packed.bounds[0] >= 0 && packed.bounds[packed.rows] <= ids.columns;
+    for (Size row = 0; valid && row < packed.rows; row++) {
+        valid = packed.bounds[row] <= packed.bounds[row + 1];
+    }
+    require(call, valid, name, "rising bounds within its ids");
+    return packed;
+}
+
+int start_kernel(Call *call) {
+    int all_taken = call->taken == PyTuple_Size(call->arguments);
+    if (!require(call, all_taken, "the call", "fewer arguments")) return 0;
+    call->thread = PyEval_SaveThread();
+#ifdef X86_64
+    call->float_mode = _mm_getcsr();
+    _mm_setcsr(call->float_mode | DENORMALS_AS_ZERO);
+#endif
+    return 1;
+}
+
+PyObject *finish_call(Call *call, Status status) {
+    if (call->thread) {
+#ifdef X86_64
+        _mm_setcsr(call->float_mode);
+#endif
+        PyEval_RestoreThread(call->thread);
+    }
+    for (int i = 0; i < call->buffer_count; i++) {
+        PyBuffer_Release(&call->buffers[i]);
+    }
+    if (!require(call, status != INDEX_OUT_OF_RANGE, "its tables", "indices in range")) return NULL;
+    if (status == OUT_OF_MEMORY) return PyErr_NoMemory();
+    return Py_NewRef(Py_None);
+}

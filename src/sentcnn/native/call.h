@@ -1,0 +1,57 @@
+/* One call from Python to a kernel. A binding takes the arguments in order, and each is checked for
+ * its type, its shape and the range of its indices. After a failed check further steps do nothing,
+ * so a binding needs no error handling of its own. */
+#ifndef SENTCNN_CALL_H
+#define SENTCNN_CALL_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "kernels.h"
+
+#define MOST_ARRAYS 16
+#define ANY (-1) /* in place of a size */
+
+typedef struct {
+    PyObject *arguments; /* a tuple */
+    Size taken;          /* how many of them */
+    Py_buffer buffers[MOST_ARRAYS];
+    int buffer_count;
+    int failed;
+    PyThreadState *thread; /* while the GIL is released */
+    unsigned float_mode;   /* the caller's, likewise */
+} Call;
+
+typedef enum { FLOAT32, INT8, INT16, INT32, INT64 } Dtype;
+typedef enum { READ, READ_STRIDED, WRITE } Access;
+
+/* Raise ValueError("kernel needs `name` to have `what`") unless `holds`. Returns whether all the
+ * checks so far have passed. */
+int require(Call *call, int holds, const char *name, const char *what);
+
+/* Skip the next argument if it is None or left out, and say whether it was. */
+int take_none(Call *call);
+
+PyObject *take_object(Call *call, const char *name);
+double take_number(Call *call, const char *name);
+
+/* A 2-D array, or a 1-D array as one row. */
+Matrix take_matrix(Call *call, const char *name, Dtype dtype, Access access, Size rows,
+                   Size columns);
+
+/* A 1-D array of `length` items. */
+void *take_vector(Call *call, const char *name, Dtype dtype, Access access, Size length);
+
+/* A 1-D array of int32, each at least `least` and below `limit`. */
+Matrix take_indices(Call *call, const char *name, Size least, Size limit);
+
+/* Two arguments, ids and bounds. Each id is from 0 to below `limit`, unless that is ANY. */
+Packed take_packed(Call *call, const char *name, Size limit);
+
+/* Release the GIL and return 1, unless a check has failed. */
+int start_kernel(Call *call);
+
+/* Take the GIL back and release the arrays. Returns None, or NULL with an exception. */
+PyObject *finish_call(Call *call, Status status);
+
+#endif

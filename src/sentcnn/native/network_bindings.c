@@ -1,0 +1,122 @@
+/* Python's calls to the network's kernels. kernels.h describes the arguments. */
+#include "call.h"
+
+#define MOST_WIDTH 1023
+#define MOST_LENGTH (1 << 24) /* `max_over_time` keeps a token's position in a float */
+
+static Packed take_sentences(Call *call, Size words) {
+    Packed sentences = take_packed(call, "sentences", words);
+    for (Size b = 0; !call->failed && b < sentences.rows; b++) {
+        Size length = sentences.bounds[b + 1] - sentences.bounds[b];
+        require(call, length < MOST_LENGTH, "sentences", "fewer tokens");
+    }
+    return sentences;
+}
+
+static Matrix take_widths(Call *call) {
+    return take_indices(call, "widths", 1, MOST_WIDTH + 1);
+}
+
+/* The shape of F filters with these widths. */
+static FilterShape filter_shape(Call *call, Matrix widths, Size filters) {
+    int divides = widths.columns > 0 && filters % widths.columns == 0;
+    if (!require(call, divides, "widths", "the same number of maps each")) return (FilterShape){0};
+    return (FilterShape){
+        .widths = widths.data,
+        .groups = widths.columns,
+        .maps = filters / widths.columns,
+    };
+}
+
+static Size count_taps(FilterShape shape) {
+    return first_tap_of(shape, shape.groups);
+}
+
+static PyObject *call_multiply(PyObject *module, PyObject *arguments) {
+    Call call = {.arguments = arguments};
+    Matrix left = take_matrix(&call, "left", FLOAT32, READ, ANY, ANY);
+    Matrix right = take_matrix(&call, "right", FLOAT32, READ_STRIDED, left.columns, ANY);
+    Matrix product = take_matrix(&call, "product", FLOAT32, WRITE, left.rows, right.columns);
+    Status status = start_kernel(&call) ? kernels->multiply(left, right, product) : OK;
+    return finish_call(&call, status);
+}
+
+static PyObject *call_convolve(PyObject *module, PyObject *arguments) {
+    Call call = {.arguments = arguments};
+    Forward pass;
+    pass.words = take_matrix(&call, "words", FLOAT32, READ, ANY, ANY);
+    pass.filters = take_matrix(&call, "filters", FLOAT32, READ, ANY, pass.words.columns);
+    pass.sentences = take_sentences(&call, pass.words.rows);
+    Matrix widths = take_widths(&call);
+    pass.peaks = take_matrix(&call, "peaks", FLOAT32, WRITE, pass.sentences.rows, ANY);
+    pass.starts = take_matrix(&call, "starts", INT32, WRITE, pass.peaks.rows, pass.peaks.columns);
+    int32_t *next_job = take_vector(&call, "queue", INT32, WRITE, 1);
+    pass.shape = filter_shape(&call, widths, pass.peaks.columns);
+    require(&call, pass.filters.rows == count_taps(pass.shape), "filters", "a row for each tap");
+    Status status = start_kernel(&call) ? kernels->convolve(&pass, next_job) : OK;
+    return finish_call(&call, status);
+}
+
+static PyObject *call_pool_table(PyObject *module, PyObject *arguments) {
+    Call call = {.arguments = arguments};
+    TableLookup lookup;
+    lookup.table = take_matrix(&call, "table", INT16, READ, ANY, ANY);
+    lookup.sentences = take_sentences(&call, lookup.table.rows);
+    Matrix widths = take_widths(&call);
+    lookup.affine = take_matrix(&call, "affine", FLOAT32, READ, 3, ANY);
+    Size filters = lookup.affine.columns;
+    lookup.features = take_matrix(&call, "features", FLOAT32, WRITE, lookup.sentences.rows, filters);
+    lookup.shape = filter_shape(&call, widths, filters);
+    Size columns = count_taps(lookup.shape) + SLACK;
+    require(&call, lookup.table.columns >= columns, "table", "T + SLACK columns");
+    Status status = start_kernel(&call) ? kernels->pool_table(&lookup) : OK;
+    return finish_call(&call, status);
+}
+
+static PyObject *call_backward(PyObject *module, PyObject *arguments) {
+    Call call = {.arguments = arguments};
+    Backward pass;
+    pass.words = take_matrix(&call, "words", FLOAT32, READ, ANY, ANY);
+    Size size = pass.words.columns;
+    pass.filters = take_matrix(&call, "filters", FLOAT32, READ, ANY, size);
+    pass.sentences = take_sentences(&call, pass.words.rows);
+    Matrix widths = take_widths(&call);
+    pass.starts = take_matrix(&call, "starts", INT32, READ, pass.sentences.rows, ANY);
+    Size filters = pass.starts.columns;
+    pass.d_peaks = take_matrix(&call, "d_peaks", FLOAT32, READ, pass.sentences.rows, filters);
+    pass.d_words = take_matrix(&call, "d_words", FLOAT32, WRITE, pass.words.rows, size);
+    pass.d_filters = take_matrix(&call, "d_filters", FLOAT32, WRITE, pass.filters.rows, size);
+    pass.shape = filter_shape(&call, widths, filters);
+    require(&call, pass.filters.rows == count_taps(pass.shape), "filters", "a row for each tap");
+    Status status = start_kernel(&call) ? kernels->backward(&pass) : OK;
+    return finish_call(&call, status);
+}
+
+static PyObject *call_adadelta(PyObject *module, PyObject *arguments) {
+    Call call = {.arguments = arguments};
+    Adadelta update;
+    update.weights = take_matrix(&call, "weights", FLOAT32, WRITE, ANY, ANY);
+    Size rows = update.weights.rows;
+    Size size = update.weights.columns;
+    update.gradient = take_matrix(&call, "gradient", FLOAT32, READ, ANY, size);
+    update.squared_gradients = take_matrix(&call, "squared_gradients", FLOAT32, WRITE, rows, size);
+    update.squared_updates = take_matrix(&call, "squared_updates", FLOAT32, WRITE, rows, size);
+    Matrix listed = take_indices(&call, "rows", 0, rows);
+    require(&call, listed.columns == update.gradient.rows, "rows", "one for each gradient");
+    update.rows = listed.data;
+    update.decays = take_vector(&call, "decays", FLOAT32, READ, listed.columns);
+    update.rho = (float)take_number(&call, "rho");
+    update.epsilon = (float)take_number(&call, "epsilon");
+    update.rate = (float)take_number(&call, "rate");
+    Status status = start_kernel(&call) ? kernels->adadelta(&update) : OK;
+    return finish_call(&call, status);
+}
+
+PyMethodDef network_functions[] = {
+    {"multiply", call_multiply, METH_VARARGS, NULL},
+    {"convolve", call_convolve, METH_VARARGS, NULL},
+    {"pool_table", call_pool_table, METH_VARARGS, NULL},
+    {"backward", call_backward, METH_VARARGS, NULL},
+    {"adadelta", call_adadelta, METH_VARARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
