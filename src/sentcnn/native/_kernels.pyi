@@ -43,6 +43,44 @@ def adadelta(
     rate: float,
     /,
 ) -> None: ...
+def sum_squares(
+    row_units: Array,
+    row_bounds: Array,
+    scales: Array,
+    unit_features: Array,
+    unit_bounds: Array,
+    values: Array,
+    features: int,
+    squared_norms: Array,
+    /,
+) -> None: ...
+def svm_epoch(
+    row_units: Array,
+    row_bounds: Array,
+    scales: Array,
+    unit_features: Array,
+    unit_bounds: Array,
+    values: Array,
+    order: Array,
+    signs: Array,
+    costs: Array,
+    squared_norms: Array,
+    duals: Array,
+    weights: Array,
+    largest_gradient: Array,
+    /,
+) -> None: ...
+def add_ngram_logits(
+    tokens: Array,
+    bounds: Array,
+    first_extra_id: int,
+    longest: int,
+    row_of_bucket: Array,
+    weights: Array,
+    labels: Array | None,
+    logits: Array,
+    /,
+) -> None: ...
 def use_level(wanted: int, /) -> int: ...
 def new_memo() -> object: ...
 def encode(

@@ -47,6 +47,14 @@ double take_number(Call *call, const char *name) {
     return number;
 }
 
+Size take_integer(Call *call, const char *name, Size least, Size most) {
+    PyObject *argument = take_object(call, name);
+    if (!argument) return 0;
+    Size number = PyNumber_AsSsize_t(argument, PyExc_ValueError);
+    call->failed = PyErr_Occurred() != NULL;
+    return require(call, least <= number && number <= most, name, "a value in range") ? number : 0;
+}
+
 static int has_dtype(const Py_buffer *buffer, Dtype dtype) {
     const char *format = buffer->format;
     if (!format || strlen(format) != 1) return 0;
@@ -91,17 +99,21 @@ void *take_vector(Call *call, const char *name, Dtype dtype, Access access, Size
     return take_matrix(call, name, dtype, access, 1, length).data;
 }
 
-Matrix take_indices(Call *call, const char *name, Size least, Size limit) {
-    Matrix list = take_matrix(call, name, INT32, READ, 1, ANY);
-    if (call->failed || list.columns == 0) return list;
-    const int32_t *indices = list.data;
+void require_range(Call *call, const char *name, const int32_t *indices, Size count, Size least,
+                   Size limit) {
+    if (call->failed || count == 0) return;
     int32_t lowest = INT32_MAX;
     int32_t highest = INT32_MIN;
-    for (Size i = 0; i < list.columns; i++) {
+    for (Size i = 0; i < count; i++) {
         lowest = MIN(lowest, indices[i]);
         highest = MAX(highest, indices[i]);
     }
     require(call, lowest >= least && highest < limit, name, "indices in range");
+}
+
+Matrix take_indices(Call *call, const char *name, Size least, Size limit) {
+    Matrix list = take_matrix(call, name, INT32, READ, 1, ANY);
+    require_range(call, name, list.data, list.columns, least, limit);
     return list;
 }
 

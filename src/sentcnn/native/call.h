@@ -34,6 +34,7 @@ int take_none(Call *call);
 
 PyObject *take_object(Call *call, const char *name);
 double take_number(Call *call, const char *name);
+Size take_integer(Call *call, const char *name, Size least, Size most);
 
 /* A 2-D array, or a 1-D array as one row. */
 Matrix take_matrix(Call *call, const char *name, Dtype dtype, Access access, Size rows,
@@ -44,6 +45,10 @@ void *take_vector(Call *call, const char *name, Dtype dtype, Access access, Size
 
 /* A 1-D array of int32, each at least `least` and below `limit`. */
 Matrix take_indices(Call *call, const char *name, Size least, Size limit);
+
+/* Require that `count` indices are each at least `least` and below `limit`. */
+void require_range(Call *call, const char *name, const int32_t *indices, Size count, Size least,
+                   Size limit);
 
 /* Two arguments, ids and bounds. Each id is from 0 to below `limit`, unless that is ANY. */
 Packed take_packed(Call *call, const char *name, Size limit);

@@ -4,6 +4,7 @@
 #include "call.h"
 
 extern PyMethodDef network_functions[];
+extern PyMethodDef linear_functions[];
 
 static PyObject *use_level(PyObject *module, PyObject *arguments) {
     long wanted;
@@ -29,7 +30,8 @@ PyMODINIT_FUNC PyInit__kernels(void) {
     PyObject *module = PyModule_Create(&definition);
     if (!module) return NULL;
     int failed = PyModule_AddIntConstant(module, "SLACK", SLACK) ||
-                 PyModule_AddFunctions(module, network_functions);
+                 PyModule_AddFunctions(module, network_functions) ||
+                 PyModule_AddFunctions(module, linear_functions);
     if (failed) Py_CLEAR(module);
     return module;
 }

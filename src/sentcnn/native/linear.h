@@ -1,0 +1,46 @@
+/* The kernels of the linear term, which native/linear.py defines again in NumPy.
+ * They are bound by memory, so one plain version serves every processor. K counts the columns of
+ * the weights. */
+#ifndef SENTCNN_LINEAR_H
+#define SENTCNN_LINEAR_H
+
+#include "kernels.h"
+
+/* A sparse matrix in two factors: row i is scales[i] times the sum of the units that it lists. */
+typedef struct {
+    Packed rows;         /* each row's units */
+    const float *scales; /* [rows] */
+    Packed units;        /* each unit's features */
+    const float *values; /* one for each of units.ids */
+} DesignMatrix;
+
+typedef struct {
+    DesignMatrix design;
+    const int32_t *order; /* [visits]: the rows to visit */
+    Size visits;
+    Matrix signs;               /* int8 [rows, K]: +1 or -1 */
+    const float *costs;         /* [rows] */
+    const float *squared_norms; /* [rows] */
+    Matrix duals;               /* updated [rows, K] */
+    Matrix weights;             /* updated [features, K] */
+    float *largest_gradient;    /* out: of the projected gradients, in magnitude */
+} SvmEpoch;
+
+typedef struct {
+    Packed sentences;
+    Size first_extra_id;
+    Size longest;                 /* tokens in a run */
+    const int32_t *row_of_bucket; /* [buckets] */
+    Size buckets;
+    Matrix weights; /* [first_extra_id + runs, K] */
+    Matrix labels;  /* int16, of the same shape: each weight's class; no data if K is C */
+    Matrix logits;  /* updated [B, C] */
+} NgramLookup;
+
+#define LONGEST_RUN 8
+
+Status sum_squares(const DesignMatrix *design, Size features, float *squared_norms);
+Status svm_epoch(const SvmEpoch *epoch);
+Status add_ngram_logits(const NgramLookup *lookup);
+
+#endif

@@ -1,0 +1,74 @@
+"""A linear score over tokens and hashed runs of them, in C, or in NumPy if that is not built."""
+
+import numpy as np
+
+from sentcnn import native
+
+HASH_MULTIPLIER, HASH_MODULUS = 1_000_003, 2**31 - 1  # products stay within int64
+_FIRST_WORD_ID = 2
+
+
+def run_codes(
+    tokens: np.ndarray, bounds: np.ndarray, first_extra_id: int, longest: int
+) -> np.ndarray:
+    """int64 [longest, tokens]: the hash of the run of each length that starts at each token.
+
+    A single token's hash is its id. It is -1 for a run that passes the end of its sentence, or has
+    a token that training never saw.
+    """
+    count = len(tokens)
+    known = np.zeros(count + longest, np.int64)
+    known[:count] = np.where((tokens >= _FIRST_WORD_ID) & (tokens < first_extra_id), tokens, 0)
+    tokens_left = np.repeat(bounds[1:], np.diff(bounds)) - np.arange(count)
+    codes = np.empty((longest, count), np.int64)
+    code, whole = np.zeros(count, np.int64), np.ones(count, bool)
+    for last in range(longest):
+        following = known[last : last + count]
+        whole &= (following > 0) & (tokens_left > last)
+        code = (code * HASH_MULTIPLIER + following) % HASH_MODULUS
+        codes[last] = np.where(whole, code, -1)
+    return codes
+
+
+def run_rows(
+    tokens: np.ndarray,
+    bounds: np.ndarray,
+    first_extra_id: int,
+    longest: int,
+    row_of_bucket: np.ndarray,
+) -> np.ndarray:
+    """[longest, tokens]: the table row of each of the runs of `run_codes`, or 0 for none."""
+    codes = run_codes(tokens, bounds, first_extra_id, longest)
+    rows = row_of_bucket[codes % len(row_of_bucket)]
+    rows[0] = codes[0]
+    rows[codes < 0] = 0
+    return rows
+
+
+def add_ngram_logits(
+    tokens: np.ndarray,
+    bounds: np.ndarray,
+    first_extra_id: int,
+    longest: int,
+    row_of_bucket: np.ndarray,
+    weights: np.ndarray,
+    labels: np.ndarray | None,
+    logits: np.ndarray,
+) -> None:
+    """Add to `logits` [B, C] the sum of each sentence's `run_rows`, over the root of its length.
+
+    `weights` is float32 [first_extra_id + runs, K], and its row 0 is zero. `labels`, int16 of the
+    same shape, gives each weight's class, or is None if the K columns are the C classes.
+    `row_of_bucket` is int32 and not empty, and `longest` is at most 8.
+    """
+    if native.BUILT:
+        native.kernels.add_ngram_logits(
+            tokens, bounds, first_extra_id, longest, row_of_bucket, weights, labels, logits
+        )
+        return
+    lengths = np.diff(bounds)
+    sentences = np.repeat(np.arange(len(lengths)), lengths)[:, None]
+    scales = 1 / np.sqrt(lengths[sentences], dtype=np.float32)
+    for rows in run_rows(tokens, bounds, first_extra_id, longest, row_of_bucket):
+        classes = np.arange(weights.shape[1]) if labels is None else labels[rows]
+        np.add.at(logits, (sentences, classes), scales * weights[rows])

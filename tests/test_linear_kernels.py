@@ -1,0 +1,169 @@
+"""The linear term's kernels against their NumPy definitions. CI also runs these sanitized."""
+
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sentcnn import native
+from sentcnn.native.ngrams import add_ngram_logits, run_codes
+from sentcnn.native.svm import DesignMatrix, squared_row_norms, svm_epoch, unit_weights
+
+ROWS, UNITS, FEATURES = 30, 12, 20
+FIRST_EXTRA_ID, RUNS = 30_000, 40
+
+
+def without_the_extension():
+    return mock.patch.object(native, "BUILT", False)
+
+
+def random_design():
+    """The factored matrix, with empty and repeated parts, and the same matrix as a dense one."""
+    rng = np.random.default_rng(0)
+    row_lengths, unit_lengths = rng.integers(0, 6, ROWS), rng.integers(0, 5, UNITS)
+    design = DesignMatrix(
+        rng.integers(0, UNITS, row_lengths.sum(), np.int32),
+        np.cumsum([0, *row_lengths]),
+        rng.uniform(0.2, 1, ROWS).astype(np.float32),
+        rng.integers(0, FEATURES, unit_lengths.sum(), np.int32),
+        np.cumsum([0, *unit_lengths]),
+        rng.normal(size=unit_lengths.sum()).astype(np.float32),
+    )
+    counts, units = np.zeros((ROWS, UNITS)), np.zeros((UNITS, FEATURES))
+    np.add.at(counts, (np.arange(ROWS).repeat(row_lengths), design.row_units), 1)
+    np.add.at(units, (np.arange(UNITS).repeat(unit_lengths), design.unit_features), design.values)
+    return design, design.scales[:, None] * counts @ units, units
+
+
+def fit(design, machines, passes):
+    rng = np.random.default_rng(1)
+    signs = np.where(rng.random((ROWS, machines)) < 0.2, 1, -1)
+    costs = rng.choice(np.float32([0, 0.3, 1]), ROWS)
+    duals, weights = np.zeros((ROWS, machines), "f"), np.zeros((FEATURES, machines), "f")
+    norms = squared_row_norms(design)
+    gradients = [
+        svm_epoch(design, rng.permutation(ROWS), signs, costs, norms, duals, weights)
+        for _ in range(passes)
+    ]
+    return {"signs": signs, "costs": costs, "duals": duals, "weights": weights, "left": gradients}
+
+
+def test_row_norms_and_unit_weights_are_those_of_the_dense_matrix():
+    design, dense, units = random_design()
+    np.testing.assert_allclose(squared_row_norms(design), (dense**2).sum(1), rtol=1e-5)
+    with without_the_extension():
+        np.testing.assert_allclose(squared_row_norms(design), (dense**2).sum(1), rtol=1e-5)
+    weights = np.random.default_rng(0).random((FEATURES, 3), np.float32)
+    np.testing.assert_allclose(unit_weights(design, weights), units @ weights, atol=1e-5)
+
+
+@pytest.mark.parametrize("machines", [1, 3, 4, 7, 32, 77])
+def test_an_svm_pass_is_the_same_in_c_and_numpy(machines):
+    design, _, _ = random_design()
+    in_c = fit(design, machines, passes=4)
+    with without_the_extension():
+        in_numpy = fit(design, machines, passes=4)
+    for name in ("duals", "weights", "left"):
+        np.testing.assert_allclose(in_c[name], in_numpy[name], atol=1e-4)
+
+
+@pytest.mark.parametrize("machines", [1, 33])
+def test_the_svm_reaches_the_least_squared_hinge_loss(machines):
+    design, dense, _ = random_design()
+    fitted = fit(design, machines, passes=300)
+    signs, weights = fitted["signs"], fitted["weights"]
+    slack = np.maximum(0, 1 - signs * (dense @ weights))
+    gradient = weights - 2 * dense.T @ (fitted["costs"][:, None] * signs * slack)
+    assert np.abs(gradient).max() < 1e-3
+    assert fitted["left"][-1] < 1e-4 < 1 <= fitted["left"][0]
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [("row_units", UNITS), ("row_units", -1), ("unit_features", FEATURES), ("unit_bounds", 999)],
+)
+def test_a_design_that_points_outside_itself_is_refused(field, value):
+    design, _, _ = random_design()
+    getattr(design, field)[1] = value
+    with pytest.raises(ValueError, match="kernel needs"):
+        fit(design, machines=2, passes=1)
+
+
+def ngram_case(lengths, longest=3, buckets=101, classes=2, kept=None):
+    rng = np.random.default_rng(0)
+    some = [0, 1, FIRST_EXTRA_ID, 2, FIRST_EXTRA_ID - 1, *rng.integers(2, FIRST_EXTRA_ID, 20)]
+    weights = rng.standard_normal((FIRST_EXTRA_ID + RUNS, kept or classes), np.float32)
+    weights[0] = 0
+    return {
+        "tokens": rng.choice(np.int32(some), sum(lengths)),
+        "bounds": np.cumsum([0, *lengths]),
+        "first_extra_id": FIRST_EXTRA_ID,
+        "longest": longest,
+        "row_of_bucket": rng.choice(np.int32([0, *range(FIRST_EXTRA_ID, len(weights))]), buckets),
+        "weights": weights,
+        "labels": rng.integers(0, classes, weights.shape, np.int16) if kept else None,
+        "logits": np.ones((len(lengths), classes), np.float32),
+    }
+
+
+def test_the_hash_of_a_run():
+    codes = run_codes(np.int32([5000, 7, 1, 9, 4]), np.array([0, 4, 5]), 6000, 2)
+    assert codes.tolist() == [[5000, 7, -1, 9, 4], [705_047_713, -1, -1, -1, -1]]
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(
+    lengths=st.lists(st.sampled_from([0, 1, 2, 9, 127, 255, 256, 600]), max_size=6),
+    longest=st.sampled_from([1, 2, 3, 8]),
+    buckets=st.sampled_from([1, 2, 101, 1024, 65_537]),
+    classes=st.sampled_from([1, 2, 9]),
+    kept=st.sampled_from([None, 2]),
+)
+def test_ngram_logits_are_the_same_in_c_and_numpy(**sizes):
+    in_c, in_numpy = ngram_case(**sizes), ngram_case(**sizes)
+    add_ngram_logits(**in_c)
+    with without_the_extension():
+        add_ngram_logits(**in_numpy)
+    np.testing.assert_allclose(in_c["logits"], in_numpy["logits"], atol=1e-3)
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_ngram_logits_do_not_depend_on_the_neighbours(classes):
+    case = ngram_case([250, 20, 300, 3], classes=classes)
+    add_ngram_logits(**case)
+    for b, together in enumerate(case["logits"]):
+        alone = np.ones((1, classes), np.float32)
+        add_ngram_logits(**case | {"bounds": case["bounds"][b : b + 2], "logits": alone})
+        np.testing.assert_array_equal(alone[0], together)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("row_of_bucket", -1),
+        ("row_of_bucket", FIRST_EXTRA_ID + RUNS),
+        ("labels", -1),
+        ("labels", 9),
+    ],
+)
+def test_an_ngram_table_that_points_outside_itself_is_refused(name, value):
+    case = ngram_case([50], classes=9, kept=2)
+    case[name][:] = value
+    with pytest.raises(ValueError, match="indices in range"):
+        add_ngram_logits(**case)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"longest": 9},
+        {"first_extra_id": FIRST_EXTRA_ID + RUNS + 1},
+        {"row_of_bucket": np.int32([])},
+        {"logits": np.zeros((1, 3), np.float32)},
+    ],
+)
+def test_ngram_arguments_that_disagree_are_refused(change):
+    with pytest.raises(ValueError, match="kernel needs"):
+        add_ngram_logits(**ngram_case([50]) | change)
