@@ -4,7 +4,10 @@ import functools
 import re
 import unicodedata
 from collections.abc import Callable
+from itertools import groupby
 from typing import Any
+
+from sentcnn.text.spellings import fold_spellings
 
 Tokenizer = Callable[[str], list[str]]
 
@@ -15,6 +18,8 @@ _UNSPACED_SCRIPTS = (
 # Soft hyphens, direction marks, variation selectors and byte-order marks leave a word as it looks.
 _INVISIBLE = re.compile("[\xad\u200e\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]")
 _APOSTROPHES = re.compile("[\u2018\u2019\u02bc\xb4]")
+# Every long stack of combining marks lies in such a run. The two kana signs normalise to marks.
+_LONG_RUN_OF_SIGNS = re.compile(r"(?:[^\w\s]|[\uff9e\uff9f]){64,}")
 
 
 @functools.cache
@@ -35,11 +40,29 @@ def _unicode_pattern() -> Any:
     return regex.compile("|".join(alternatives), regex.VERSION1)
 
 
+def _sort_marks(run: re.Match[str]) -> str:
+    """The run, decomposed and in canonical order. `normalize` would take quadratic time for it."""
+    decomposed = "".join(unicodedata.normalize("NFKD", character) for character in run[0])
+    stacks = groupby(decomposed, key=lambda character: unicodedata.combining(character) > 0)
+    return "".join("".join(sorted(stack, key=unicodedata.combining)) for _, stack in stacks)
+
+
+def _normalise(text: str) -> str:
+    text = _APOSTROPHES.sub("'", _INVISIBLE.sub("", text))
+    text = _LONG_RUN_OF_SIGNS.sub(_sort_marks, text)
+    return unicodedata.normalize("NFKC", text).lower()
+
+
 def _unicode(text: str) -> list[str]:
     if text.isascii() and text.isalnum():
         return [text.lower()]
-    text = _APOSTROPHES.sub("'", _INVISIBLE.sub("", text))
-    return _unicode_pattern().findall(unicodedata.normalize("NFKC", text).lower())
+    return _unicode_pattern().findall(_normalise(text))
+
+
+def _folded(text: str) -> list[str]:
+    if text.isascii():
+        return _unicode(text)
+    return _unicode_pattern().findall(fold_spellings(_normalise(text)))
 
 
 _OUTSIDE_PAPER_ALPHABET = re.compile(r"[^A-Za-z0-9(),!?'`]")
@@ -62,6 +85,7 @@ def _paper_unsplit(text: str) -> list[str]:
 
 TOKENIZERS: dict[str, Tokenizer] = {
     "unicode": _unicode,
+    "folded": _folded,
     "whitespace": str.split,
     "paper": _paper,
     "paper-cased": _paper_cased,  # the paper's treatment of TREC
