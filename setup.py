@@ -1,4 +1,4 @@
-"""Builds the C extension. Everything else about the package is in pyproject.toml."""
+"""Builds the two C extensions. Everything else about the package is in pyproject.toml."""
 
 import sys
 from pathlib import Path
@@ -6,21 +6,25 @@ from pathlib import Path
 from setuptools import Extension, setup
 
 NATIVE = Path("src/sentcnn/native")
-FLAGS = ["/std:c11"] if sys.platform == "win32" else ["-std=gnu11", "-O3", "-fno-math-errno"]
+FLAGS = ["-std=gnu11", "-O3", "-fno-math-errno", "-fvisibility=hidden"]
+
+
+def extension(name: str, folder: Path) -> Extension:
+    def files(pattern: str) -> list[str]:
+        return sorted(path.as_posix() for path in folder.glob(pattern))
+
+    return Extension(
+        f"sentcnn.native.{name}",
+        sources=files("*.c"),
+        depends=files("*.h") + files("*.inc"),
+        define_macros=[("Py_LIMITED_API", "0x030B0000")],
+        extra_compile_args=["/std:c11"] if sys.platform == "win32" else FLAGS,
+        py_limited_api=True,
+        optional=True,  # with no compiler, the torch engine and the Python encoder serve
+    )
+
 
 setup(
-    ext_modules=[
-        Extension(
-            "sentcnn.native._kernels",
-            sources=sorted(path.as_posix() for path in NATIVE.glob("*.c")),
-            depends=sorted(
-                path.as_posix() for path in [*NATIVE.glob("*.h"), *NATIVE.glob("*.inc")]
-            ),
-            define_macros=[("Py_LIMITED_API", "0x030B0000")],
-            extra_compile_args=FLAGS,
-            py_limited_api=True,
-            optional=True,  # with no compiler, the torch engine serves
-        )
-    ],
+    ext_modules=[extension("_kernels", NATIVE), extension("_text", NATIVE / "text")],
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

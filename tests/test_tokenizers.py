@@ -1,4 +1,3 @@
-import sys
 import unicodedata
 
 import pytest
@@ -6,12 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import SHARED, needs_data
 
-from sentcnn.text.encoder import encode_growing
-from sentcnn.text.packed import FIRST_WORD_ID
-from sentcnn.text.spans import token_spans
+from sentcnn.text.spans import token_spans, word_spans
 from sentcnn.text.tokenizers import TOKENIZERS
+from sentcnn.text.vocabulary import Vocabulary
 
-unicode = TOKENIZERS["unicode"]
+unicode, folded = TOKENIZERS["unicode"], TOKENIZERS["folded"]
 TRICKY = " \t\r\n\x00\x85\xa0\u2028\u200d\u0301\ufe0f'’nts.ΣİﬁA가\u1100\u1161ｶﾞ👍🏽🇰🇷¨"
 texts = st.text(st.characters(codec="utf-8") | st.sampled_from(TRICKY), max_size=30)
 
@@ -34,7 +32,39 @@ texts = st.text(st.characters(codec="utf-8") | st.sampled_from(TRICKY), max_size
     ],
 )
 def test_unicode_tokenizer(text, tokens):
-    assert unicode(text) == tokens.split(" ")
+    assert unicode(text) == folded(text) == tokens.split(" ")
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("İptal İstiyorum", "iptal istiyorum"),
+        ("KIRIK ÇIKTI", "kırık çıktı"),
+        ("STRASSE GRÖSSE", "Straße GRÖẞE"),
+        ("جمـــيل رائــع", "جميل رائع"),
+        ("شُكْرًا جَمِيل", "شكرا جميل"),
+        ("اريد الغاء", "أريد إلغاء"),
+        ("שָׁלוֹם", "שלום"),
+        ("Ёлка ещё", "елка еще"),
+        ("hoá đơn huỷ khoẻ", "HÓA đơn hủy khỏe"),
+        ("น\u0e4d\u0e49า", "น้ำ"),
+    ],
+)
+def test_spellings_of_one_word_are_folded_and_unicode_keeps_them_apart(one, other):
+    assert folded(one) == folded(other)
+    assert unicode(one) != unicode(other)
+
+
+@pytest.mark.parametrize(
+    "words", ["कम काम किम कीम", "ma má mà mả mã mạ", "hoa hóa hòa", "schon schön"]
+)
+def test_marks_that_tell_words_apart_are_kept(words):
+    assert len(set(folded(words))) == len(words.split())
+
+
+@given(st.text("\u0301\u0316\u0323\u0344\u0f73\u0e49\u093e\uff9e", min_size=64, max_size=80))
+def test_a_long_stack_of_marks_is_normalised_like_a_short_one(marks):
+    assert "".join(unicode("e" + marks)) == unicodedata.normalize("NFKC", "e" + marks)
 
 
 def test_the_other_tokenizers():
@@ -48,35 +78,8 @@ def test_the_other_tokenizers():
 @needs_data
 def test_the_paper_tokenizer_gives_the_papers_word_types():
     lines = (SHARED / "mr.tsv").read_text("utf-8").split("\n")
-    words, _ = encode_growing("paper", [line.partition("\t")[2] for line in lines])
-    assert len(words) == 18_765
-
-
-def through_the_encoder(name, batch):
-    words, packed = encode_growing(name, batch)
-    return [
-        [words[token - FIRST_WORD_ID] for token in packed.row(row)] for row in range(len(batch))
-    ]
-
-
-@given(st.sampled_from(list(TOKENIZERS)), st.lists(texts, max_size=5))
-def test_the_encoder_agrees_with_the_tokenizer(name, batch):
-    batch = batch * 2  # the second time from memory
-    assert through_the_encoder(name, batch) == list(map(TOKENIZERS[name], batch))
-
-
-def test_the_encoder_agrees_on_every_character_and_past_its_memory():
-    every = [
-        chr(c)
-        for c in range(sys.maxunicode + 1)
-        if unicodedata.category(chr(c)) not in ("Cs", "Cn", "Co")
-    ]
-    batch = [
-        " ".join(f"{c}a {c}" for c in every[at : at + 1000]) for at in range(0, len(every), 1000)
-    ]
-    batch += [batch[0], "x" * 200 + " " + "面" * 200] * 2
-    assert 2 * len(every) > 2**18  # more pieces than the memory holds
-    assert through_the_encoder("unicode", batch) == list(map(unicode, batch))
+    vocabulary, _ = Vocabulary.from_texts("paper", [line.partition("\t")[2] for line in lines])
+    assert len(vocabulary.words) == 18_765
 
 
 @given(st.sampled_from(list(TOKENIZERS)), texts)
@@ -91,3 +94,19 @@ def test_spans_are_of_the_original_text():
     text = "  İyi, DON’T ﬁne " + unicodedata.normalize("NFD", "맛있")
     found = [text[start:end] for start, end in token_spans(text, unicode)]
     assert found == ["İyi", ",", "DO", "N’T", "ﬁne", text[-6:-3], text[-3:]]
+
+
+# Near the limit of a text, so that quadratic work would take many minutes.
+@pytest.mark.parametrize(
+    ("text", "last_span"),
+    [("🇰🇷" * 60_000, (119_998, 120_000)), ("x" + "\u0301\u0316" * 150_000, (0, 300_001))],
+    ids=["flags", "marks"],
+)
+def test_spans_of_long_runs(text, last_span):
+    assert token_spans(text, unicode)[-1] == last_span
+
+
+def test_a_korean_token_spans_its_word():
+    text = "정말 재미있다! 好看 " + "가" * 13
+    found = [text[start:end] for start, end in word_spans(text, folded)]
+    assert found == ["정말"] * 2 + ["재미있다"] * 4 + ["!", "好", "看"] + ["가"] * 13

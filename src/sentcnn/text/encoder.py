@@ -1,57 +1,123 @@
-"""Texts to packed token ids."""
+"""UTF-8 texts to packed token ids: plainly in Python, and the same many times as fast in C.
 
-import threading
-from array import array
-from collections.abc import Callable, Sequence
+Both give a repaired token's id negated. Without `grows`, threads may share an encoder.
+"""
+
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
-from sentcnn import native
-from sentcnn.errors import SentCNNError
-from sentcnn.reading.examples import MAX_TEXT_BYTES
+from sentcnn.text import repair
+from sentcnn.text.characters import classify
 from sentcnn.text.packed import FIRST_WORD_ID, UNKNOWN_ID, Packed
-from sentcnn.text.tokenizers import TOKENIZERS
+from sentcnn.text.tokenizers import Tokenizer
+
+try:
+    from sentcnn.native import _text
+
+    BUILT = True
+except ImportError:  # installed without a compiler
+    BUILT = False
 
 
-class Encoder:
-    """A tokenizer and a way to number its tokens. Safe to share between threads."""
+class PythonEncoder:
+    """The definition. `counts`, for the first of `words`, turns the repair of typos on. With
+    `grows`, each unknown token becomes a new word."""
 
-    def __init__(self, tokenizer: str, number: Callable[[str], int]) -> None:
-        self._tokenize = TOKENIZERS[tokenizer]
-        self._number = number
-        self._memo = native.kernels.new_memo() if native.BUILT else None
-        self._lock = threading.Lock()
+    def __init__(
+        self, tokenize: Tokenizer, words: Sequence[str], counts: np.ndarray | None, grows: bool
+    ) -> None:
+        self._tokenize, self._grows = tokenize, grows
+        self._ids = {word: word_id for word_id, word in enumerate(words, FIRST_WORD_ID)}
+        word_counts = [] if counts is None else counts.tolist()
+        self._repairer = repair.Repairer(words[: len(word_counts)], word_counts)
 
-    @classmethod
-    def for_words(cls, tokenizer: str, words: Sequence[str]) -> "Encoder":
-        """Number `words` from FIRST_WORD_ID on; any other token is UNKNOWN_ID."""
-        ids = dict(zip(words, range(FIRST_WORD_ID, FIRST_WORD_ID + len(words)), strict=True))
-        return cls(tokenizer, lambda token: ids.get(token, UNKNOWN_ID))
+    def words(self) -> list[str]:
+        return list(self._ids)
 
-    def __call__(self, texts: Sequence[str]) -> Packed:
-        encoded = tuple([text.encode("utf-8", "replace") for text in texts])
-        if encoded and len(longest := max(encoded, key=len)) > MAX_TEXT_BYTES:
-            raise SentCNNError(
-                f"text {encoded.index(longest) + 1} is over the limit of 1 MiB. Split it."
+    def encode(self, texts: bytes, terminator: bytes) -> Packed:
+        """The ids of texts that each end in the byte `terminator`."""
+        ids: list[int] = []
+        bounds = [0]
+        for text in texts.split(terminator)[:-1]:
+            for piece in text.decode(errors="replace").split(" "):
+                may_repair = not repair.is_identifier(piece)
+                ids += [self._id_of(token, may_repair) for token in self._tokenize(piece)]
+            bounds.append(len(ids))
+        return Packed(np.array(ids, np.int32), np.array(bounds, np.int64))
+
+    def _id_of(self, token: str, may_repair: bool) -> int:
+        if self._grows:
+            return self._ids.setdefault(token, FIRST_WORD_ID + len(self._ids))
+        if token in self._ids:
+            return self._ids[token]
+        number = self._repairer.repair(token) if may_repair else None
+        return UNKNOWN_ID if number is None else -(FIRST_WORD_ID + number)
+
+
+class NativeEncoder:
+    """`PythonEncoder` in C, which holds neither a lock nor the GIL while it works."""
+
+    def __init__(
+        self, tokenize: Tokenizer, words: Sequence[str], counts: np.ndarray | None, grows: bool
+    ) -> None:
+        count_bytes = b"" if counts is None else counts.astype(np.int32).tobytes()
+        self._dictionary = _text.new_dictionary(_lines(words), count_bytes, _letter_kinds(), grows)
+        self._tokenize = tokenize
+        self._idle: list[object] = []  # C encoders; a call takes one for itself, or makes one
+
+    def words(self) -> list[str]:
+        return _text.dictionary_words(self._dictionary).decode().split("\n")[:-1]
+
+    def encode(self, texts: bytes, terminator: bytes) -> Packed:
+        try:
+            encoder = self._idle.pop()
+        except IndexError:
+            encoder = _text.new_encoder(
+                self._dictionary,
+                partial(classify, self._tokenize),
+                partial(_tokenize_bytes, self._tokenize),
             )
-        if self._memo is None:
-            rows = [self._ids(text) for text in encoded]
-            bounds = np.cumsum([0, *(len(row) // 4 for row in rows)], dtype=np.int64)
-            return Packed(np.frombuffer(b"".join(rows), np.int32), bounds)
-        with self._lock:
-            tokens, ends = native.kernels.encode(self._memo, encoded, self._ids)
-        return Packed(np.frombuffer(tokens, np.int32), np.frombuffer(ends, np.int64))
-
-    def _ids(self, text: bytes) -> bytes:
-        return array("i", map(self._number, self._tokenize(text.decode()))).tobytes()
+        ids, bounds = _text.encode(encoder, texts, terminator)
+        self._idle.append(encoder)
+        return Packed(np.frombuffer(ids, np.int32), np.frombuffer(bounds, np.int64))
 
 
-def encode_growing(
-    tokenizer: str, texts: Sequence[str], known: Sequence[str] = ()
-) -> tuple[list[str], Packed]:
-    """Encode `texts`, numbering the `known` words and then each new one. Returns all the words."""
-    ids = {word: number for number, word in enumerate(known, FIRST_WORD_ID)}
-    packed = Encoder(tokenizer, lambda token: ids.setdefault(token, FIRST_WORD_ID + len(ids)))(
-        texts
-    )
-    return list(ids), packed
+def new_encoder(
+    tokenize: Tokenizer, words: Sequence[str], counts: np.ndarray | None = None, grows: bool = False
+) -> NativeEncoder | PythonEncoder:
+    return (NativeEncoder if BUILT else PythonEncoder)(tokenize, words, counts, grows)
+
+
+def _lines(words: Sequence[str]) -> bytes:
+    return ("\n".join(words) + "\n").encode(errors="surrogatepass") if words else b""
+
+
+def _tokenize_bytes(tokenize: Tokenizer, segment: bytes) -> bytes:
+    return _lines(tokenize(segment.decode(errors="replace")))
+
+
+def _letter_kinds() -> bytes:
+    """The repair's letters, as `native/text/repair.h` wants them."""
+    kinds = np.zeros(0x2000, np.uint8)
+    for kind, ranges in enumerate((repair.OTHER_LETTERS, repair.ACCENTED_LATIN), 1):
+        for first, last in ranges:
+            kinds[ord(first) : ord(last) + 1] = kind
+    return kinds.tobytes()
+
+
+# Only for the callers that have not yet moved to `Vocabulary`.
+class Encoder:
+    @staticmethod
+    def for_words(tokenizer, words):  # type: ignore
+        from sentcnn.text.vocabulary import Vocabulary
+
+        return Vocabulary(tokenizer, words).encode
+
+
+def encode_growing(tokenizer, texts, known=()):  # type: ignore
+    from sentcnn.text.vocabulary import Vocabulary
+
+    vocabulary, packed = Vocabulary.from_texts(tokenizer, texts, known)
+    return vocabulary.words, packed

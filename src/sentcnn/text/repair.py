@@ -13,24 +13,24 @@ SHORTEST_WORD = 4
 LONGEST = 32  # of either
 
 # Alphabets in which a word is several letters and nothing else. Each pair is a first and a last.
-ACCENTED_LATIN = ("\xc0\xd6", "\xd8\xf6", "\xf8\u024f", "\u1e00\u1eff")
+ACCENTED_LATIN = (("\xc0", "\xd6"), ("\xd8", "\xf6"), ("\xf8", "\u024f"), ("\u1e00", "\u1eff"))
 OTHER_LETTERS = (
-    "AZ",
-    "az",
-    "\u0386\u0386",  # Greek
-    "\u0388\u03ce",
-    "\u0400\u0481",  # Cyrillic
-    "\u048a\u052f",
-    "\u0531\u0556",  # Armenian
-    "\u0561\u0587",
-    "\u05d0\u05ea",  # Hebrew
-    "\u0621\u064a",  # Arabic
-    "\u0671\u06d3",
-    "\u10d0\u10fa",  # Georgian
+    ("A", "Z"),
+    ("a", "z"),
+    ("\u0386", "\u0386"),  # Greek
+    ("\u0388", "\u03ce"),
+    ("\u0400", "\u0481"),  # Cyrillic
+    ("\u048a", "\u052f"),
+    ("\u0531", "\u0556"),  # Armenian
+    ("\u0561", "\u0587"),
+    ("\u05d0", "\u05ea"),  # Hebrew
+    ("\u0621", "\u064a"),  # Arabic
+    ("\u0671", "\u06d3"),
+    ("\u10d0", "\u10fa"),  # Georgian
 )
 
 
-def _character_class(ranges: Sequence[str]) -> str:
+def _character_class(ranges: Sequence[tuple[str, str]]) -> str:
     return "[" + "".join(f"{first}-{last}" for first, last in ranges) + "]"
 
 
@@ -40,7 +40,7 @@ _SIGN_OF_IDENTIFIER = re.compile(r"[0-9/\\_@#=]|\.[A-Za-z]")
 
 
 def is_identifier(piece: str) -> bool:
-    """Whether the text between two spaces is a code, an address or the like, and so has no typos."""
+    """Whether the text between two spaces is a code, an address or the like, with no typos."""
     return bool(_SIGN_OF_IDENTIFIER.search(piece))
 
 

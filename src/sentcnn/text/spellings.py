@@ -1,4 +1,4 @@
-"""Spellings that a reader takes for one word. Saved models depend on these rules: never edit one."""
+"""Spellings that a reader takes for one word. Saved models depend on these rules: edit none."""
 
 import re
 import unicodedata

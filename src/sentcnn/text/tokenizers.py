@@ -1,6 +1,7 @@
 """Text to tokens. No tokenizer looks across a space: the encoder relies on that for its speed."""
 
 import functools
+import os
 import re
 import unicodedata
 from collections.abc import Callable
@@ -38,6 +39,11 @@ def _unicode_pattern() -> Any:
         rf"[^\s\p{{Cc}}\p{{Cf}}](?:{joined})*",  # any other character, with what is joined to it
     ]
     return regex.compile("|".join(alternatives), regex.VERSION1)
+
+
+# A child that was forked while another thread was importing `regex` would wait for it for ever.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_unicode_pattern)
 
 
 def _sort_marks(run: re.Match[str]) -> str:

@@ -1,39 +1,63 @@
 """The vocabulary: which words a model knows, and the id of each."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from sentcnn.text.encoder import Encoder
-from sentcnn.text.packed import FIRST_WORD_ID, UNKNOWN_ID, Packed
+import numpy as np
+
+from sentcnn.errors import SentCNNError
+from sentcnn.reading.examples import MAX_TEXT_BYTES
+from sentcnn.text.encoder import NativeEncoder, PythonEncoder, new_encoder
+from sentcnn.text.packed import FIRST_WORD_ID, Packed
 from sentcnn.text.tokenizers import TOKENIZERS
+
+_END_OF_TEXT = b"\xff"  # a byte that UTF-8 never uses
+
+
+class Encoded(NamedTuple):
+    packed: Packed
+    repaired: np.ndarray  # bool, for each of `packed.ids`: whether it is the repair of a typo
 
 
 class Vocabulary:
     """Ids 0 and 1 are padding and the unknown word. The training words follow, then the extra
-    words, which training never saw but which have a pretrained vector. Threads may share one."""
+    words, which training never saw but which have a pretrained vector. Threads may share one.
+
+    `counts` says how often training saw each of its words. With them, typos are repaired.
+    """
 
     def __init__(
-        self, tokenizer: str, training_words: Sequence[str], extra_words: Sequence[str] = ()
+        self,
+        tokenizer: str,
+        training_words: Sequence[str],
+        extra_words: Sequence[str] = (),
+        counts: np.ndarray | None = None,
     ) -> None:
+        if counts is not None and counts.shape != (len(training_words),):
+            raise ValueError("there must be one count for each training word")
         self.tokenizer = tokenizer
         self.tokenize = TOKENIZERS[tokenizer]
         self.words = [*training_words, *extra_words]  # by id, from FIRST_WORD_ID on
         self.first_extra_id = FIRST_WORD_ID + len(training_words)
-        self.ids = ids = dict(zip(self.words, range(FIRST_WORD_ID, len(self)), strict=True))
-        self._encoder = Encoder(tokenizer, lambda token: ids.get(token, UNKNOWN_ID))
+        self.counts = counts
+        self._encoder: NativeEncoder | PythonEncoder | None = None  # made at its first use
 
     @classmethod
     def from_texts(
         cls, tokenizer: str, texts: Sequence[str], known_words: Iterable[str] = ()
     ) -> tuple["Vocabulary", Packed]:
         """The vocabulary of `known_words` and then each new word in order, and the texts' ids."""
-        ids = {word: number for number, word in enumerate(known_words, FIRST_WORD_ID)}
-        encoder = Encoder(tokenizer, lambda token: ids.setdefault(token, FIRST_WORD_ID + len(ids)))
-        packed = encoder(texts)
-        return cls(tokenizer, list(ids)), packed
+        encoder = new_encoder(TOKENIZERS[tokenizer], list(known_words), grows=True)
+        packed = encoder.encode(_joined(texts), _END_OF_TEXT)
+        return cls(tokenizer, encoder.words()), packed
 
     def __len__(self) -> int:
         """The number of ids."""
         return FIRST_WORD_ID + len(self.words)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Vocabulary, (self.tokenizer, self.training_words, self.extra_words, self.counts)
 
     @property
     def training_words(self) -> list[str]:
@@ -43,6 +67,35 @@ class Vocabulary:
     def extra_words(self) -> list[str]:
         return self.words[self.first_extra_id - FIRST_WORD_ID :]
 
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        """Each word's id. Encoding does not need it."""
+        return dict(zip(self.words, range(FIRST_WORD_ID, len(self)), strict=True))
+
     def encode(self, texts: Sequence[str]) -> Packed:
-        """Each text's token ids."""
-        return self._encoder(texts)
+        """Each text's token ids. A typo has the id of its repair."""
+        return self.encode_with_repairs(texts).packed
+
+    def encode_with_repairs(self, texts: Sequence[str]) -> Encoded:
+        """`encode`, and which tokens were repaired."""
+        return self._encode(_joined(texts), _END_OF_TEXT)
+
+    def encode_lines(self, lines: bytes) -> Encoded:
+        """`encode_with_repairs` for lines of UTF-8, each of which ends in a line feed."""
+        return self._encode(lines, b"\n")
+
+    def _encode(self, texts: bytes, terminator: bytes) -> Encoded:
+        if self._encoder is None:  # two threads may each make one, which does no harm
+            self._encoder = new_encoder(self.tokenize, self.words, self.counts)
+        signed_ids, bounds = self._encoder.encode(texts, terminator)
+        return Encoded(Packed(np.abs(signed_ids), bounds), repaired=signed_ids < 0)
+
+
+def _joined(texts: Sequence[str]) -> bytes:
+    """The texts in UTF-8, each followed by _END_OF_TEXT."""
+    encoded = [text.encode(errors="replace") for text in texts]
+    longest = max(encoded, key=len, default=b"")
+    if len(longest) > MAX_TEXT_BYTES:
+        number = encoded.index(longest) + 1
+        raise SentCNNError(f"text {number} is over the limit of 1 MiB. Split it.")
+    return _END_OF_TEXT.join([*encoded, b""])

@@ -1,0 +1,77 @@
+/* Runs of bytes: borrowed, growing, and read as UTF-8. */
+#ifndef SENTCNN_BYTES_H
+#define SENTCNN_BYTES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Bytes that someone else owns. */
+typedef struct {
+    const uint8_t *data;
+    size_t size;
+} Bytes;
+
+/* A growing array. All zeros is an empty one, and `free(buffer.data)` ends it. */
+typedef struct {
+    uint8_t *data;
+    size_t size, capacity; /* in bytes */
+} Buffer;
+
+/* Make room for `more` bytes. Like every function here that allocates, it is false on failure. */
+static inline bool reserve(Buffer *buffer, size_t more) {
+    if (buffer->data && buffer->size + more <= buffer->capacity) return true;
+    size_t capacity = 2 * (buffer->size + more) + 64;
+    uint8_t *data = realloc(buffer->data, capacity);
+    if (!data) return false;
+    buffer->data = data;
+    buffer->capacity = capacity;
+    return true;
+}
+
+static inline bool append(Buffer *buffer, const void *items, size_t size) {
+    if (!reserve(buffer, size)) return false;
+    memcpy(buffer->data + buffer->size, items, size);
+    buffer->size += size;
+    return true;
+}
+
+static inline void skip(Bytes *bytes, size_t size) {
+    bytes->data += size;
+    bytes->size -= size;
+}
+
+/* Take from `rest` the bytes before the first `separator`, or all of them, and drop the separator. */
+static inline Bytes take_until(Bytes *rest, uint8_t separator) {
+    const uint8_t *found = memchr(rest->data, separator, rest->size);
+    Bytes taken = {rest->data, found ? (size_t)(found - rest->data) : rest->size};
+    skip(rest, taken.size + (found != NULL));
+    return taken;
+}
+
+#define CODE_POINTS 0x110000
+#define NOT_UTF8 0xD800 /* a surrogate, which no valid UTF-8 encodes */
+
+/* Take a code point from `rest`, which is not empty. A byte that starts none gives NOT_UTF8. */
+static inline uint32_t take_code_point(Bytes *rest) {
+    static const uint32_t least_of_size[] = {0, 0, 0x80, 0x800, 0x10000};
+    const uint8_t *bytes = rest->data;
+    if (bytes[0] < 0x80) {
+        skip(rest, 1);
+        return bytes[0];
+    }
+    size_t size = bytes[0] < 0xE0 ? 2 : bytes[0] < 0xF0 ? 3 : 4;
+    bool valid = bytes[0] >= 0xC0 && bytes[0] < 0xF8 && size <= rest->size;
+    uint32_t code_point = bytes[0] & (0x7F >> size);
+    for (size_t i = 1; valid && i < size; i++) {
+        valid = (bytes[i] & 0xC0) == 0x80;
+        code_point = code_point << 6 | (bytes[i] & 0x3F);
+    }
+    bool surrogate = code_point >= 0xD800 && code_point <= 0xDFFF;
+    valid = valid && !surrogate && code_point >= least_of_size[size] && code_point < CODE_POINTS;
+    skip(rest, valid ? size : 1);
+    return valid ? code_point : NOT_UTF8;
+}
+
+#endif

@@ -1,0 +1,80 @@
+/* UTF-8 text to token ids, for any of the tokenizers, without the GIL.
+ *
+ * No tokenizer's rules are written here. The encoder asks the Python tokenizer what it does with
+ * each new character (`text/characters.py`), and hands it the rare stretches of text whose tokens
+ * do not follow from their characters one by one.
+ *
+ *   piece    the bytes between two spaces; no tokenizer looks beyond one
+ *   segment  a part of a piece, which ends before the next character that `starts_segment`
+ */
+#ifndef SENTCNN_ENCODER_H
+#define SENTCNN_ENCODER_H
+
+#include "repair.h"
+
+/* As in `text/packed.py`. A repaired token's id is negated. */
+#define UNKNOWN_ID 1
+#define FIRST_WORD_ID 2
+
+/* Any number of encoders may share a dictionary, unless it grows. */
+typedef struct {
+    StringTable words;
+    Repairer repairer;
+    bool grows; /* whether an unknown token becomes a new word */
+} Dictionary;
+
+/* As in `text/characters.py`, but for UNSEEN. */
+enum { UNSEEN, SEPARATOR, LETTER, WHOLE_TOKEN, CONTEXTUAL };
+
+#define MOST_CHARACTER_BYTES 9
+typedef struct {
+    int32_t id; /* of a WHOLE_TOKEN; 0 until it is looked up */
+    uint8_t kind;
+    bool starts_segment;
+    uint8_t size;
+    uint8_t bytes[MOST_CHARACTER_BYTES]; /* what it becomes in a token */
+} Character;
+
+/* The questions that an encoder asks of the Python tokenizer. Each is false on failure. */
+typedef struct {
+    void *context;
+    bool (*classify)(void *context, uint32_t code_point, Character *character);
+    bool (*tokenize)(void *context, Bytes segment, Buffer *tokens); /* each ends in a line feed */
+} Tokenizer;
+
+/* A short piece and its ids. The key is its bytes, then zeros, with its size in the last byte. */
+#define KEY_BYTES 16
+#define MOST_CACHED_IDS 3
+typedef struct {
+    uint64_t key[2];
+    int32_t ids[MOST_CACHED_IDS];
+    int32_t id_count;
+} CachedPiece;
+
+#define PIECE_CACHE_BITS 16
+#define PAGE_CHARACTERS 256
+
+/* One thread's encoder. It starts as all zeros but for its first two members. */
+typedef struct {
+    Dictionary *dictionary;
+    Tokenizer tokenizer;
+    Buffer scratch; /* the tokens being put together */
+    Character *character_pages[CODE_POINTS / PAGE_CHARACTERS];
+
+    /* The segments that Python has tokenized, and their ids. */
+    StringTable segments;
+    Buffer segment_ids;  /* int32, one segment's after another's */
+    Buffer segment_ends; /* size_t [segments]: where each one's ids end, in bytes */
+
+    /* Recent pieces, each in the one place that its hash gives. */
+    CachedPiece pieces[1 << PIECE_CACHE_BITS];
+} Encoder;
+
+/* Encode `texts`, each of which ends in the byte `terminator`. `ids` gains int32 [all tokens], and
+ * `bounds` int64 [texts + 1], so that text b's ids are ids[bounds[b] .. bounds[b + 1]). */
+bool encode_texts(Encoder *encoder, Bytes texts, uint8_t terminator, Buffer *ids, Buffer *bounds);
+
+/* Free what an encoder has allocated. */
+void encoder_free(Encoder *encoder);
+
+#endif

@@ -1,0 +1,127 @@
+#include "repair.h"
+
+#define SHORTEST_TYPO 3
+#define SHORTEST_WORD 4
+#define LONGEST 32
+
+typedef struct {
+    uint16_t letters[LONGEST];
+    int length;
+} Word;
+
+/* Read a token into `word`. False unless it is all letters, from `shortest` to LONGEST of them. */
+static bool read_word(const Repairer *repairer, Bytes token, int shortest, Word *word) {
+    word->length = 0;
+    while (token.size) {
+        uint32_t code_point = take_code_point(&token);
+        bool is_letter = code_point < LETTER_LIMIT && repairer->letter_kinds[code_point];
+        if (!is_letter || word->length == LONGEST) return false;
+        word->letters[word->length++] = (uint16_t)code_point;
+    }
+    return word->length >= shortest;
+}
+
+/* hashes[i] is of the word without letter i, and hashes[length] of the whole word.
+ * A form's sum is that of letter[j] * BASE^j, so each sum follows from the last in one step. */
+static void hash_shortened_forms(const Word *word, uint32_t hashes[LONGEST + 1]) {
+    const uint64_t BASE = 0x9E3779B97F4A7C15u;
+    uint64_t sum = 0, power = 1;
+    for (int j = word->length - 1; j >= 1; j--) sum = sum * BASE + word->letters[j];
+    for (int i = 0; i <= word->length; i++) {
+        hashes[i] = (uint32_t)(sum * BASE >> 32);
+        if (i == word->length) break;
+        uint64_t replaced = i + 1 < word->length ? word->letters[i + 1] : 0;
+        sum += (word->letters[i] - replaced) * power; /* letter i comes back, in place i */
+        power *= BASE;
+    }
+}
+
+/* Whether the letters of `a` from `a_start` on are those of `b` from `b_start` on. */
+static bool same_ending(const Word *a, int a_start, const Word *b, int b_start) {
+    int length = a->length - a_start;
+    return length >= 0 && length == b->length - b_start &&
+           !memcmp(a->letters + a_start, b->letters + b_start, length * sizeof *a->letters);
+}
+
+static bool is_one_edit(const Repairer *repairer, const Word *typed, const Word *word) {
+    int i = 0; /* the first place where they differ */
+    while (i < typed->length && i < word->length && typed->letters[i] == word->letters[i]) i++;
+    bool added = same_ending(typed, i + 1, word, i);
+    bool dropped = same_ending(typed, i, word, i + 1);
+    bool swapped = same_ending(typed, i + 2, word, i + 2) &&
+                   typed->letters[i] == word->letters[i + 1] &&
+                   typed->letters[i + 1] == word->letters[i];
+    bool replaced = same_ending(typed, i + 1, word, i + 1) &&
+                    repairer->letter_kinds[typed->letters[i]] != ACCENTED_LETTER;
+    return added || dropped || swapped || replaced;
+}
+
+bool repairer_build(Repairer *repairer, const StringTable *words, Bytes counts, Bytes letter_kinds) {
+    int32_t training_words = (int32_t)(counts.size / sizeof(int32_t));
+    Word word;
+    memcpy(repairer->letter_kinds, letter_kinds.data, LETTER_LIMIT);
+    size_t forms = 0;
+    for (int32_t number = 0; number < training_words; number++)
+        if (read_word(repairer, table_string(words, number), SHORTEST_WORD, &word))
+            forms += word.length + 1;
+
+    repairer->words = words;
+    repairer->counts = malloc(counts.size + 1);
+    repairer->slot_count = slots_for(forms);
+    repairer->slots = calloc(repairer->slot_count, sizeof(Slot));
+    if (!repairer->counts || !repairer->slots) return false;
+    memcpy(repairer->counts, counts.data, counts.size);
+
+    for (int32_t number = 0; number < training_words; number++) {
+        if (!read_word(repairer, table_string(words, number), SHORTEST_WORD, &word)) continue;
+        uint32_t hashes[LONGEST + 1];
+        hash_shortened_forms(&word, hashes);
+        for (int i = 0; i <= word.length; i++)
+            fill_slot(repairer->slots, repairer->slot_count, (Slot){hashes[i], number + 1});
+    }
+    return true;
+}
+
+void repairer_free(Repairer *repairer) {
+    free(repairer->counts);
+    free(repairer->slots);
+}
+
+/* Whether word `number` is to be preferred to `best`: the commoner wins, then the earlier. */
+static bool is_better(const Repairer *repairer, int32_t number, int32_t best) {
+    if (best == NOT_FOUND) return true;
+    if (repairer->counts[number] == repairer->counts[best]) return number < best;
+    return repairer->counts[number] > repairer->counts[best];
+}
+
+int32_t repair(const Repairer *repairer, Bytes token) {
+    Word typed, word;
+    if (!repairer->slots || !read_word(repairer, token, SHORTEST_TYPO, &typed)) return NOT_FOUND;
+    uint32_t hashes[LONGEST + 1];
+    hash_shortened_forms(&typed, hashes);
+    const Slot *slots = repairer->slots;
+    size_t mask = repairer->slot_count - 1;
+    int32_t best = NOT_FOUND;
+    for (int i = 0; i <= typed.length; i++) {
+        for (size_t at = hashes[i] & mask; slots[at].number_plus_one; at = (at + 1) & mask) {
+            int32_t number = slots[at].number_plus_one - 1;
+            if (slots[at].hash != hashes[i] || !is_better(repairer, number, best)) continue;
+            read_word(repairer, table_string(repairer->words, number), SHORTEST_WORD, &word);
+            if (is_one_edit(repairer, &typed, &word)) best = number;
+        }
+    }
+    return best;
+}
+
+bool is_identifier(Bytes piece) {
+    for (size_t i = 0; i < piece.size; i++) {
+        uint8_t byte = piece.data[i];
+        bool is_digit = byte >= '0' && byte <= '9';
+        bool is_sign = byte == '/' || byte == '\\' || byte == '_' || byte == '@' || byte == '#' ||
+                       byte == '=';
+        bool is_letter = (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z');
+        bool follows_dot = i > 0 && piece.data[i - 1] == '.';
+        if (is_digit || is_sign || (is_letter && follows_dot)) return true;
+    }
+    return false;
+}

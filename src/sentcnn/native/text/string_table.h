@@ -1,0 +1,36 @@
+/* A hash table that numbers strings from 0, in the order in which they were added. */
+#ifndef SENTCNN_STRING_TABLE_H
+#define SENTCNN_STRING_TABLE_H
+
+#include "bytes.h"
+
+#define NOT_FOUND (-1)
+
+/* Hash tables here use linear probing, in a power of two of slots of which at most half are taken. */
+typedef struct {
+    uint32_t hash;
+    int32_t number_plus_one; /* 0 in a free slot */
+} Slot;
+
+/* All zeros is an empty table. */
+typedef struct {
+    Buffer text; /* the strings, each followed by a line feed */
+    Buffer ends; /* size_t [count]: where in `text` each string's line feed ends */
+    Slot *slots;
+    size_t slot_count;
+    int32_t count;
+} StringTable;
+
+/* The number of slots for this many entries. */
+size_t slots_for(size_t entries);
+/* Put an entry in the first free slot from its hash on. */
+void fill_slot(Slot *slots, size_t slot_count, Slot entry);
+
+bool table_reserve(StringTable *table, size_t count);
+bool table_add(StringTable *table, Bytes string);
+int32_t table_find(const StringTable *table, Bytes string);
+Bytes table_string(const StringTable *table, int32_t number);
+/* Free the table's memory, and leave it empty. */
+void table_clear(StringTable *table);
+
+#endif
