@@ -14,7 +14,8 @@ from pathlib import Path
 
 class MirrorServer(ThreadingHTTPServer):
     """Faults: a status such as "404", "redirect", "wrong" (one byte differs), "page" (HTML with
-    status 200), "silence" (no answer), and "cut" or "stall" (after `cut_after` bytes)."""
+    status 200), "silence" (no answer), and "cut" or "stall" (after `cut_after` bytes).
+    "wait X" is status 429 with the header Retry-After: X."""
 
     def __init__(self, folder):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -47,6 +48,8 @@ class Handler(BaseHTTPRequestHandler):
         with contextlib.suppress(ConnectionError):  # clients get killed and time out
             if fault.isdigit() or not path.is_file():
                 self.send_error(int(fault) if fault.isdigit() else 404)
+            elif fault.startswith("wait "):
+                self.answer(429, {"Retry-After": fault.removeprefix("wait ")})
             elif fault == "redirect":
                 self.answer(302, {"Location": f"/moved/{path.name}"})
             elif fault == "silence":

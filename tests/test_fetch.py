@@ -8,10 +8,13 @@ import hashlib
 import os
 import shutil
 import signal
+import ssl
 import subprocess
 import sys
 import time
 from dataclasses import replace
+from email.utils import formatdate
+from types import SimpleNamespace
 
 import pytest
 from mirror_server import MirrorServer
@@ -360,3 +363,36 @@ def test_an_edited_copy_of_a_data_set_is_not_replaced(server, tmp_path):
     (tmp_path / "data" / "mr.tsv").write_text("label\ttext\nmine\tcorrected\n")
     assert "holds something else" in run("fetch", "mr", "-o", "data", code=1).stderr
     assert (tmp_path / "data" / "mr.tsv").read_text().endswith("corrected\n")
+
+
+@pytest.mark.parametrize(("asked", "pause"), [("7", 7), ("{in_a_minute}", 60), ("soon", 0)])
+def test_retry_after_is_obeyed(server, monkeypatch, asked, pause):
+    pauses = []
+    monkeypatch.setattr(download, "time", SimpleNamespace(sleep=pauses.append, time=lambda: 1e9))
+    server.faults.append("wait " + asked.format(in_a_minute=formatdate(1e9 + 60, usegmt=True)))
+    fetch("mr")
+    assert pauses == [pause]
+
+
+def test_a_long_retry_after_is_passed_on_to_the_user(server):
+    server.faults.append("wait 3600")
+    with pytest.raises(SentCNNError, match=r"429.*Wait 60 minutes"):
+        fetch("mr")
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="makes a certificate with openssl")
+def test_an_untrusted_certificate_is_not_retried_and_the_named_remedy_works(server, monkeypatch):
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    request += " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out certificate.pem"
+    subprocess.run(["openssl", *request.split()], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("certificate.pem", "key.pem")
+    secure = MirrorServer(server.folder)
+    secure.socket = context.wrap_socket(secure.socket, server_side=True)
+    with secure:
+        monkeypatch.setenv("SENTCNN_MIRROR", secure.url.replace("http", "https"))
+        (error,) = run("fetch", "mr", code=1).stderr.splitlines()
+        assert "SSL_CERT_FILE" in error and "Install Certificates.command" in error
+        monkeypatch.setenv("SSL_CERT_FILE", "certificate.pem")
+        fetch("mr")
+    assert downloads() == {"mr.all": DATA}

@@ -15,9 +15,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from gensim.models import FastText, KeyedVectors, Word2Vec
+from hypothesis import given
+from hypothesis import strategies as st
+from support import run
 
 from sentcnn.errors import SentCNNError
 from sentcnn.resources import cache, store
+from sentcnn.resources.decimals import parse_rows
 from sentcnn.resources.vectors import open_vectors
 from sentcnn.system.listener import Listener
 
@@ -291,3 +295,41 @@ def test_import_checks_disk_space_first(write, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
     with pytest.raises(SentCNNError, match=r"^importing vectors needs.*SENTCNN_CACHE"):
         open_vectors(write(as_binary()))
+
+
+NUMBERS = st.one_of(
+    st.from_regex(r"-?[0-9]{0,3}\.[0-9]{1,6}", fullmatch=True),
+    st.from_regex(r"[-+]?[0-9]{0,9}\.?[0-9]{0,12}(e-[0-9])?", fullmatch=True),
+    st.sampled_from(["-0.000", ".-5", "1.2.3", "1.5\t", "1._5"]),
+)
+
+
+@given(st.lists(st.tuples(NUMBERS, NUMBERS), min_size=1, max_size=3))
+def test_numbers_are_parsed_to_the_bits_that_float_gives(rows):
+    lines = [" ".join(row).encode() for row in rows]
+    try:
+        expected = np.array([list(map(float, row)) for row in rows], np.float32)
+    except ValueError:
+        with pytest.raises(ValueError):
+            parse_rows(lines, 2)
+    else:
+        assert parse_rows(lines, 2).tobytes() == expected.tobytes()
+
+
+def test_a_large_text_file_may_have_a_few_rows_fewer_than_its_header_says(write):
+    rows = b"".join(b"w%d 0.5 %d.0\n" % (row, row) for row in range(5995))
+    path = write(zipped({"crawl.vec": b"6000 2\n" + rows}))
+    assert "5,995 rows, although" in run("fetch", "fasttext", "--from", path).stderr
+    assert len(open_vectors("fasttext")) == 5995
+    with pytest.raises(SentCNNError, match="cut short"):
+        open_vectors(write(b"6010 2\n" + rows))
+
+
+def test_only_a_gensim_save_needs_gensim(write, tmp_path, monkeypatch):
+    KeyedVectors(5).save(str(tmp_path / "saved"))
+    for module in [name for name in sys.modules if name.partition(".")[0] == "gensim"]:
+        monkeypatch.setitem(sys.modules, module, None)
+    assert_holds(open_vectors(write(as_binary())))
+    assert_holds(open_vectors(write(as_text(), "text")))
+    with pytest.raises(SentCNNError, match=r"gensim save, needs gensim.*pip install gensim"):
+        open_vectors(tmp_path / "saved")

@@ -10,9 +10,12 @@ from sentcnn.reading.examples import Examples
 from sentcnn.resources import cache, store
 from sentcnn.resources.catalogue import DATASETS, NAMES, VECTORS, catalogue_entry
 from sentcnn.resources.download import download
+from sentcnn.resources.vector_files import MOST_MISSING_ROWS
 from sentcnn.resources.vectors import import_vectors, imports_of
 from sentcnn.system.files import check_writable, replacing
 from sentcnn.system.listener import QUIET, Listener
+
+EMBEDDINGS = "embeddings"  # the name by which the teachers' cache is listed and removed
 
 
 @dataclass(frozen=True)
@@ -60,16 +63,17 @@ def fetch_all(
 
 def _fetch_vectors(name: str, listener: Listener, force: bool) -> None:
     entry, folder = VECTORS[name], cache.store_path(name)
-    (file,) = entry.files
     with cache.locked(folder, listener):
         if cache.is_cached(name) and not force:  # another process fetched it meanwhile
             return
         cache.delete(cache.partial_path(folder))  # a killed import may hold the space needed
-        archive = cache.download_path(file)
-        here = max(map(cache.size_on_disk, (archive, cache.partial_path(archive))))
-        cache.check_space(file.size - here + entry.words * entry.size * 4, f"fetching {name}")
-        import_vectors(download(file, listener, force), folder, listener)
-        cache.delete(archive)
+        needed = entry.download_size + entry.words * entry.size * 4
+        for path in map(cache.download_path, entry.files):
+            needed -= max(cache.size_on_disk(path), cache.size_on_disk(cache.partial_path(path)))
+        cache.check_space(needed, f"fetching {name}")
+        paths = [download(file, listener, force) for file in entry.files]
+        import_vectors(paths[0], folder, listener, pieces=paths[1] if entry.of_pieces else None)
+        cache.delete(*paths)
 
 
 def register(name: str, path: Path, listener: Listener = QUIET, force: bool = False) -> None:
@@ -78,17 +82,23 @@ def register(name: str, path: Path, listener: Listener = QUIET, force: bool = Fa
         raise SentCNNError(
             f"--from is for vectors, not {name!r}. Name one of: {', '.join(VECTORS)}."
         )
-    if not path.is_file():
-        raise SentCNNError(f"{path} is not a file. Give --from the path of a vector file.")
     entry, folder = VECTORS[name], cache.store_path(name)
+    pieces = None
+    if entry.of_pieces:
+        path = path / entry.files[0].name if path.is_dir() else path
+        pieces = path.with_name(entry.files[1].name)
+    for needed in filter(None, (path, pieces)):
+        if not needed.is_file():
+            kind = "the model's folder" if pieces else "a vector file"
+            raise SentCNNError(f"{needed} is not a file. Give --from the path of {kind}.")
     with cache.locked(folder, listener):
         if cache.is_cached(name) and not force:
             listener.notice(f"{name} is already in the cache. Add --force to replace it.")
             return
-        import_vectors(path, folder, listener)
+        import_vectors(path, folder, listener, pieces)
     # Copies are packed in several ways, so no checksum can tell whether this is the real one.
     vectors = store.WordVectors(folder)
-    if (len(vectors), vectors.size) != (entry.words, entry.size):
+    if abs(len(vectors) - entry.words) > MOST_MISSING_ROWS or vectors.size != entry.size:
         listener.notice(
             f"{path} has {len(vectors):,} words of size {vectors.size}; "
             f"the published {name} has {entry.words:,} of size {entry.size}."
@@ -123,8 +133,11 @@ def _field(text: str) -> str:
 
 
 def remove(name: str, listener: Listener = QUIET) -> None:
-    """Free the space of a catalogue entry, or of the import of the vector file at a path."""
-    if name in NAMES:
+    """Free the space of a catalogue entry, the teachers' embeddings, or a vector file's import."""
+    known = name in (*NAMES, EMBEDDINGS)
+    if name == EMBEDDINGS:
+        paths = [cache.embeddings_folder()]
+    elif name in NAMES:
         files = catalogue_entry(name).files
         paths = [cache.store_path(name), *map(cache.download_path, files)]
         # SST-1 and SST-2 are one download, so they go together.
@@ -134,10 +147,11 @@ def remove(name: str, listener: Listener = QUIET) -> None:
     freed = 0
     for path in paths:
         with cache.locked(path, listener):
-            freed += cache.delete(*path.parent.glob(f"{path.name}*"))  # unfinished parts too
+            states = path.parent.glob(f"{path.name}-*") if not known else []  # of one vector file
+            freed += cache.delete(path, cache.partial_path(path), *states)
     if freed:
         listener.notice(f"Removed {name} from the cache, freeing {cache.readable_size(freed)}.")
-    elif paths[0].name in NAMES:
+    elif known:
         listener.notice(f"The cache holds nothing of {name}.")
     else:
         raise SentCNNError(
@@ -147,7 +161,7 @@ def remove(name: str, listener: Listener = QUIET) -> None:
 
 
 def listing() -> list[Item]:
-    """The catalogue, and then the user's own vector files that have been imported."""
+    """The catalogue, the user's own vector files that were imported, and teachers' embeddings."""
     items = []
     for name in NAMES:
         entry = catalogue_entry(name)
@@ -156,7 +170,11 @@ def listing() -> list[Item]:
     for folder in sorted(cache.store_path("file").parent.glob("file-*")):
         if store.is_whole(folder):
             size = cache.readable_size(cache.size_on_disk(folder))
-            items.append(Item(store.describe(folder)["source"], "your vectors", size, "yes"))
+            items.append(Item(store.read_header(folder)["source"], "your vectors", size, "yes"))
+    if files := sorted(cache.embeddings_folder().glob("*.sqlite")):
+        teachers = dict.fromkeys(file.stem.rpartition("-")[0] for file in files)  # less the hash
+        size = cache.readable_size(cache.size_on_disk(cache.embeddings_folder()))
+        items.append(Item(EMBEDDINGS, f"texts embedded by {', '.join(teachers)}", size, "yes"))
     return items
 
 

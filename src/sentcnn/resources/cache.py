@@ -29,6 +29,11 @@ def store_path(name: str) -> Path:
     return cache_folder() / "vectors" / name
 
 
+def embeddings_folder() -> Path:
+    """Where teachers keep the embeddings of the texts that they have read, one file a teacher."""
+    return cache_folder() / "embeddings"
+
+
 def partial_path(path: Path) -> Path:
     """Where `path` is built. It is renamed when whole, so a part is never mistaken for it."""
     return path.with_name(path.name + ".part")
@@ -83,8 +88,8 @@ def delete(*paths: Path) -> int:
 
 
 def size_on_disk(path: Path) -> int:
-    files = path.iterdir() if path.is_dir() else [path]
-    return sum(file.stat().st_size for file in files if file.exists())
+    files = path.rglob("*") if path.is_dir() else [path]
+    return sum(file.stat().st_size for file in files if file.is_file())
 
 
 def check_space(needed: int, what: str) -> None:

@@ -32,6 +32,7 @@ class Entry:
 class VectorsEntry(Entry):
     words: int
     size: int = 300
+    of_pieces: bool = False  # the files are a BERT model's weights and its word pieces
 
 
 _HARVARD = (
@@ -40,6 +41,7 @@ _HARVARD = (
 )
 _GENSIM = "https://github.com/piskvorky/gensim-data/releases/download"
 _COGCOMP = "https://cogcomp.seas.upenn.edu/Data/QA/QC"
+_E5 = "https://huggingface.co/intfloat/e5-small-v2/resolve/ffb93f3bd4047442299a41ebb6fa998a38507c52"
 _UNSTATED = "see the source"
 
 _MR = RemoteFile(
@@ -92,6 +94,16 @@ _FASTTEXT = RemoteFile(
     1_523_785_255,
     "5bfffffbabdab299d4c9165c47275e8f982807a6eaca37ee1f71d3a79ddb544d",
 )
+_E5_WEIGHTS = RemoteFile(
+    f"{_E5}/model.safetensors",
+    133_466_304,
+    "45bfa60070649aae2244fbc9d508537779b93b6f353c17b0f95ceccb1c5116c1",
+)
+_E5_PIECES = RemoteFile(
+    f"{_E5}/vocab.txt",
+    231_508,
+    "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3",
+)
 
 # In the order of the paper's tables.
 DATASETS = {
@@ -112,6 +124,15 @@ VECTORS = {
     ),
     "fasttext": VectorsEntry(
         "web crawl vectors", "Mikolov et al. 2018", "CC BY-SA 3.0", (_FASTTEXT,), 2_000_000
+    ),
+    "e5": VectorsEntry(
+        "e5-small-v2 word pieces",
+        "Wang et al. 2022",
+        "MIT",
+        (_E5_WEIGHTS, _E5_PIECES),
+        words=30_522,
+        size=384,
+        of_pieces=True,
     ),
 }
 NAMES = (*VECTORS, *DATASETS)

@@ -1,7 +1,9 @@
 """Downloading one catalogue file: resumed, retried and checked."""
 
+import email.utils
 import http.client
 import os
+import ssl
 import time
 import urllib.error
 import urllib.request
@@ -10,11 +12,13 @@ from pathlib import Path
 from sentcnn.errors import SentCNNError
 from sentcnn.resources import cache
 from sentcnn.resources.catalogue import RemoteFile
+from sentcnn.system.files import naming_write_errors
 from sentcnn.system.listener import Listener
 
 TIMEOUT = 30.0  # seconds of silence from the server
 PAUSES = (1.0, 2.0, 4.0, 8.0)  # seconds before each retry; a try that gains bytes starts them anew
 PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+LONGEST_PAUSE = 300.0  # seconds that a server may ask for with Retry-After
 CHUNK = 1 << 18
 
 
@@ -72,6 +76,8 @@ def _transfer_with_retries(url: str, file: RemoteFile, partial: Path, listener: 
         cache.check_space(file.size - cache.size_on_disk(partial), f"downloading {file.name}")
         try:
             _transfer(url, file, partial, listener)
+        except SentCNNError:  # the disk's fault, which no retry mends
+            raise
         except (OSError, http.client.HTTPException, ValueError) as error:
             if isinstance(error, urllib.error.HTTPError) and error.code == 416:
                 raise WrongFile("it is shorter than the part already downloaded") from error
@@ -80,11 +86,12 @@ def _transfer_with_retries(url: str, file: RemoteFile, partial: Path, listener: 
             cause = " ".join(_cause(error).split())
             if failures == len(PAUSES) or not _may_pass(error):
                 raise SentCNNError(
-                    f"cannot download {url}: {cause}. Check the connection, the proxy variables "
-                    "and SENTCNN_MIRROR, then run the command again: it resumes."
+                    f"cannot download {url}: {cause}. {_remedy(error)}, "
+                    "then run the command again: it resumes."
                 ) from error
-            listener.notice(f"{file.name}: {cause}. Trying again in {PAUSES[failures]:g} s.")
-            time.sleep(PAUSES[failures])
+            pause = max(PAUSES[failures], _requested_pause(error))
+            listener.notice(f"{file.name}: {cause}. Trying again in {pause:.0f} s.")
+            time.sleep(pause)
             failures += 1
 
 
@@ -100,25 +107,57 @@ def _transfer(url: str, file: RemoteFile, partial: Path, listener: Listener) -> 
         if response.status != 206 and length.isdecimal() and int(length) != file.size:
             raise WrongFile(f"it has {int(length):,} bytes, not {file.size:,}")
         # Bytes already here are written over, not dropped, in case this try ends sooner.
-        with partial.open("r+b" if partial.exists() else "wb") as output:
+        # Unbuffered, so that a kill loses nothing.
+        with partial.open("r+b" if partial.exists() else "wb", buffering=0) as output:
             output.seek(done)
             while done < file.size:
                 listener.progress(f"Downloading {file.name}", done, file.size, in_bytes=True)
                 chunk = response.read1(min(CHUNK, file.size - done))
                 if not chunk:
                     raise ConnectionError(f"the connection closed after {done:,} bytes")
-                done += output.write(chunk)
-                output.flush()  # so that a kill loses nothing
+                with naming_write_errors(partial):
+                    while chunk:  # a disk that is nearly full takes only a part
+                        written = output.write(chunk)
+                        done, chunk = done + written, chunk[written:]
     listener.progress(f"Downloading {file.name}", done, file.size, in_bytes=True)
 
 
 def _may_pass(error: Exception) -> bool:
     if isinstance(error, urllib.error.HTTPError):
-        return error.code in PASSING_STATUSES
-    return not isinstance(error, ValueError | http.client.InvalidURL)
+        return error.code in PASSING_STATUSES and _requested_pause(error) <= LONGEST_PAUSE
+    lasting = ssl.SSLCertVerificationError | ValueError | http.client.InvalidURL
+    return not isinstance(_reason(error), lasting)
+
+
+def _requested_pause(error: Exception) -> float:
+    """The seconds that a Retry-After header asks for, as a number or as a date; else 0."""
+    if not isinstance(error, urllib.error.HTTPError):
+        return 0
+    value = error.headers.get("Retry-After", "").strip()
+    if value.isdecimal():
+        return float(value)
+    try:
+        return email.utils.parsedate_to_datetime(value).timestamp() - time.time()
+    except (ValueError, OverflowError):
+        return 0
+
+
+def _reason(error: Exception) -> object:
+    return error.reason if isinstance(error, urllib.error.URLError) else error
 
 
 def _cause(error: Exception) -> str:
     if isinstance(error, urllib.error.HTTPError):
         return f"the server answered {error.code} {error.reason}"
-    return str(error.reason if isinstance(error, urllib.error.URLError) else error)
+    return str(_reason(error))
+
+
+def _remedy(error: Exception) -> str:
+    if isinstance(_reason(error), ssl.SSLCertVerificationError):
+        return (
+            "Set SSL_CERT_FILE to a file of the certificates that you trust, such as your proxy's, "
+            "or on macOS run Python's 'Install Certificates.command'"
+        )
+    if (pause := _requested_pause(error)) > LONGEST_PAUSE:
+        return f"Wait {pause / 60:,.0f} minutes, as it asks"
+    return "Check the connection, the proxy variables and SENTCNN_MIRROR"

@@ -1,9 +1,10 @@
-"""The form in which word vectors are kept in the cache: a folder of four files.
+"""The form in which word vectors are kept in the cache: a folder of five files.
 
-    vectors.f32   [count, size] little-endian float32, with the source's values and order
-    words.txt     the word of each row, one a line, UTF-8
-    index.u64     [2, count] little-endian uint64: the words' hashes, sorted, then each one's row
-    store.json    the version, the shape, the scale, a fingerprint, and the other files' lengths
+    vectors.f32    [count, size] little-endian float32, with the source's values and order
+    words.txt      the word of each row, one a line, UTF-8
+    index.u64      [2, count] little-endian uint64: the words' hashes, sorted, then each one's row
+    store.json     the version, the shape, the scale, a fingerprint, and those files' lengths
+    checksums.u32  see `checksums.py`; the stores of sentcnn 0.1 lack it
 
 Caches outlive releases: a change to any of this needs a new VERSION, and a reader for the old one.
 """
@@ -13,49 +14,65 @@ import itertools
 import json
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sentcnn.errors import SentCNNError
+from sentcnn.resources import checksums
+from sentcnn.resources.catalogue import VECTORS
+from sentcnn.resources.interface import WORD2VEC_STD
 
 VERSION = 1
-WORD2VEC_STD = 0.15
 SCALE_ROWS = 100_000  # rare words' vectors are unlike those that a model uses
-BLOCK_VALUES = 1 << 20
-READ_ROWS = 64
+BLOCK_VALUES = 1 << 20  # the fingerprint is taken block by block, so it depends on this
+READ_ROWS = 256  # the most rows in one read
+READ_GAP = 16  # rows that are no further apart share a read
+DAMAGED = "damaged"  # an empty file of this name marks a store that failed a check
+
+
+class DamagedStore(SentCNNError):
+    """A store's files are not as they were written."""
 
 
 class WordVectors:
     """An open store. It holds no words or vectors itself, so it is cheap to keep or to pickle."""
 
     def __init__(self, folder: Path) -> None:
-        description = describe(folder)
-        self.folder = folder
-        self.size: int = description["size"]
-        self.fingerprint: str = description["fingerprint"]
-        self._count: int = description["count"]
-        self._scale: float = description["scale"]
+        header = read_header(folder)
+        self.folder: Path | None = folder
+        self.size: int = header["size"]
+        self.fingerprint: str = header["fingerprint"]
+        self._folder = folder
+        self._count: int = header["count"]
+        self._scale: float = header["scale"]
+        self._verified = False
+        if (sums := checksums.read(folder, self._count)) is not None:
+            if not checksums.files_match(folder, sums):
+                self._refuse()
+        elif _changed_since_written(folder) or not _is_sorted(self._index()[0]):
+            self._verify()
 
     def __len__(self) -> int:
         return self._count
 
     def words(self) -> Iterator[str]:
         """The words in the source's order, which by custom is commonest first."""
-        with (self.folder / "words.txt").open(encoding="utf-8", newline="\n") as lines:
+        path = self._folder / "words.txt"
+        with path.open(encoding="utf-8", errors="replace", newline="\n") as lines:
             for line in lines:
                 yield line[:-1]
 
     def find(self, tokens: list[str]) -> NDArray[np.int64]:
         """Each token's row, or -1: as it is, else in lower case, Capitalised or UPPER."""
-        index = np.memmap(self.folder / "index.u64", "<u8", "r", shape=(2, len(self)))
-        hashes, row_of_hash = index
+        hashes, row_of_hash = self._index()
         rows = np.full(len(tokens), -1, np.int64)
         for spell in (str, str.lower, str.capitalize, str.upper):
             missing = np.flatnonzero(rows < 0)
-            wanted = _as_numbers(_hash(_encode(spell(tokens[i]))) for i in missing.tolist())
+            wanted = _as_numbers([_hash(_encode(spell(tokens[i]))) for i in missing.tolist()])
             order = np.argsort(wanted)  # searching in order is kinder to the processor's cache
             places = np.searchsorted(hashes, wanted[order]).clip(max=len(self) - 1)
             found = hashes[places] == wanted[order]
@@ -67,20 +84,68 @@ class WordVectors:
         rows = np.asarray(rows, np.int64)
         if len(rows) and not 0 <= rows.min() <= rows.max() < len(self):
             raise IndexError(f"rows must be from 0 to {len(self) - 1}")
-        vectors = np.empty((len(rows), self.size), np.float32)
-        order = np.argsort(rows)
-        rows = rows[order]
-        edges = np.flatnonzero(np.diff(rows // READ_ROWS, prepend=-1)).tolist()
-        # Rows that lie close together share a read. A memory map would bring in far more of each
-        # row's neighbours: for scattered rows, gigabytes.
-        with (self.folder / "vectors.f32").open("rb") as file:
-            for start, stop in itertools.pairwise([*edges, len(rows)]):
-                first, last = rows.item(start), rows.item(stop - 1)
-                file.seek(first * self.size * 4)
-                span = np.frombuffer(file.read((last + 1 - first) * self.size * 4), "<f4")
-                vectors[order[start:stop]] = span.reshape(-1, self.size)[rows[start:stop] - first]
+        vectors = self._read(rows)
+        if (sums := checksums.read(self._folder, self._count)) is not None:
+            if not checksums.rows_match(vectors, rows, sums):
+                self._refuse()
+        elif not self._verified and not _are_plausible(vectors, self._scale):
+            self._verify()
         vectors *= self._scale
         return vectors
+
+    def _index(self) -> np.ndarray:
+        return np.memmap(self._folder / "index.u64", "<u8", "r", shape=(2, len(self)))
+
+    def _read(self, rows: NDArray[np.int64]) -> NDArray[np.float32]:
+        """Not through a memory map, which for scattered rows brings in gigabytes of neighbours."""
+        vectors = np.empty((len(rows), self.size), "<f4")
+        order = np.argsort(rows)
+        rows = rows[order]
+        far = np.diff(rows, prepend=-1) > READ_GAP
+        starts = np.flatnonzero(far | (np.diff(rows // READ_ROWS, prepend=-1) > 0)).tolist()
+        span = np.empty((READ_ROWS, self.size), "<f4")
+        with (self._folder / "vectors.f32").open("rb", buffering=0) as file:
+            for start, stop in itertools.pairwise([*starts, len(rows)]):
+                first, last = rows.item(start), rows.item(stop - 1)
+                file.seek(first * self.size * 4)
+                if stop - start == 1:
+                    file.readinto(vectors[order.item(start)].data)
+                else:
+                    file.readinto(span[: last + 1 - first].data)
+                    vectors[order[start:stop]] = span[rows[start:stop] - first]
+        return vectors
+
+    def _verify(self) -> None:
+        """Hold a store without checksums to its fingerprint. That reads it all, so give it some."""
+        digest, hashes, row_sums = hashlib.sha256(), [], []
+        rows_in_block = -(-BLOCK_VALUES // self.size)
+        with (
+            (self._folder / "vectors.f32").open("rb") as vectors_file,
+            (self._folder / "words.txt").open("rb") as words_file,
+        ):
+            while block := vectors_file.read(rows_in_block * self.size * 4):
+                lines = list(itertools.islice(words_file, rows_in_block))
+                digest.update(block)
+                digest.update(b"".join(lines))
+                hashes.append(_as_numbers([_hash(line[:-1]) for line in lines]))
+                row_sums.append(checksums.sum_rows(np.frombuffer(block, "<f4"), self.size))
+        index = _make_index(np.concatenate(hashes))
+        if digest.hexdigest() != self.fingerprint or not np.array_equal(index, self._index()):
+            self._refuse()
+        self._verified = True
+        with suppress(OSError):  # the cache may be read-only
+            checksums.write(self._folder, row_sums)
+
+    def _refuse(self) -> NoReturn:
+        name = self._folder.name
+        remedy = f"Run: sentcnn fetch {name}" if name in VECTORS else "Run the command again."
+        try:
+            (self._folder / DAMAGED).touch()
+        except OSError:
+            remedy = "Delete that folder, or set SENTCNN_CACHE to another."
+        raise DamagedStore(
+            f"the cached vectors in {self._folder} are damaged and must be made anew. {remedy}"
+        )
 
 
 class StoreWriter:
@@ -94,6 +159,7 @@ class StoreWriter:
         self._hashes: dict[bytes, None] = {}  # a set that keeps its order
         self._words: list[bytes] = []
         self._vectors: list[Any] = []
+        self._row_sums: list[NDArray[np.uint32]] = []
         self._size = 0
         self._digest = hashlib.sha256()
 
@@ -118,27 +184,26 @@ class StoreWriter:
             self._write_block()
 
     def finish(self, source: str) -> None:
-        """Write the index and, last, the description that makes the folder a store."""
+        """Write the index, the header that makes the folder a store, and the checksums."""
         if not self._hashes:
             raise ValueError("it holds no words")
         self._write_block()
-        hashes = _as_numbers(self._hashes)
-        order = np.argsort(hashes)
         with (self._folder / "index.u64").open("wb") as index_file:
-            index_file.write(hashes[order].tobytes() + order.astype("<u8").tobytes())
+            index_file.write(_make_index(_as_numbers(self._hashes)).tobytes())
             for file in (self._vectors_file, self._words_file, index_file):
                 file.flush()
                 os.fsync(file.fileno())
-        description = {
+        header = {
             "version": VERSION,
-            "count": len(hashes),
+            "count": len(self._hashes),
             "size": self._size,
             "scale": WORD2VEC_STD / self._deviation(),
             "fingerprint": self._digest.hexdigest(),
             "source": source,
             "lengths": {file.name: file.stat().st_size for file in self._folder.iterdir()},
         }
-        (self._folder / "store.json").write_text(json.dumps(description, indent=1))
+        (self._folder / "store.json").write_text(json.dumps(header, indent=1))
+        checksums.write(self._folder, self._row_sums)
 
     def _write_block(self) -> None:
         block = np.array(self._vectors, "<f4").reshape(-1, self._size)
@@ -150,6 +215,7 @@ class StoreWriter:
         for file, contents in ((self._vectors_file, block.tobytes()), (self._words_file, lines)):
             file.write(contents)
             self._digest.update(contents)
+        self._row_sums.append(checksums.sum_rows(block, self._size))
         self._words, self._vectors = [], []
 
     def _deviation(self) -> float:
@@ -161,23 +227,61 @@ class StoreWriter:
         return deviation
 
 
-def describe(folder: Path) -> dict[str, Any]:
-    description = json.loads((folder / "store.json").read_bytes())
-    if description["version"] > VERSION:
+def read_header(folder: Path) -> dict[str, Any]:
+    header = json.loads((folder / "store.json").read_bytes())
+    if header["version"] > VERSION:
         raise SentCNNError(
             f"the vectors in {folder} were stored by a newer sentcnn. "
             "Upgrade sentcnn, or delete that folder."
         )
-    return description
+    return header
 
 
 def is_whole(folder: Path) -> bool:
-    """Whether `folder` is a finished store that has lost nothing since."""
+    """Whether `folder` is a finished store whose files have their lengths, with no known damage."""
     try:
-        lengths = json.loads((folder / "store.json").read_bytes())["lengths"]
-        return all((folder / name).stat().st_size == length for name, length in lengths.items())
-    except (OSError, ValueError, KeyError):
+        header = json.loads((folder / "store.json").read_bytes())
+        lengths = header["lengths"]
+        if header["version"] == VERSION and (
+            {"scale", "fingerprint", "source"} - header.keys()
+            or lengths["vectors.f32"] != 4 * header["count"] * header["size"]
+        ):
+            return False
+        sizes_hold = all((folder / name).stat().st_size == lengths[name] for name in lengths)
+    except (OSError, ValueError, KeyError, TypeError):
         return False
+    return sizes_hold and not (folder / DAMAGED).exists()
+
+
+def _changed_since_written(folder: Path) -> bool:
+    """Whether a file is newer than the header, which was written last.
+
+    A copy of the folder can look so too. One that is read-only would be verified at every use,
+    so its times are not asked.
+    """
+
+    def last_change(name: str) -> int:
+        status = (folder / name).stat()
+        return max(status.st_mtime_ns, status.st_ctime_ns)
+
+    newest = max(map(last_change, ("vectors.f32", "words.txt", "index.u64")))
+    return newest > last_change("store.json") and os.access(folder, os.W_OK)
+
+
+def _is_sorted(hashes: np.ndarray) -> bool:
+    return bool((hashes[:-1] < hashes[1:]).all())
+
+
+def _are_plausible(vectors: NDArray[np.float32], scale: float) -> bool:
+    """Whether no row is zero, NaN, or a thousand times as long as is usual."""
+    with np.errstate(all="ignore"):
+        mean_squares = np.einsum("ij,ij->i", vectors, vectors) / vectors.shape[1]
+    return bool(((mean_squares > 0) & (mean_squares < (1000 * WORD2VEC_STD / scale) ** 2)).all())
+
+
+def _make_index(hashes: NDArray[np.uint64]) -> np.ndarray:
+    order = np.argsort(hashes)
+    return np.stack([hashes[order], order.astype("<u8")])
 
 
 def _encode(word: str) -> bytes:

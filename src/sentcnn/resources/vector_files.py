@@ -1,23 +1,24 @@
-"""Reading the usual word-vector files, through gensim. Faults raise ValueError with the cause."""
+"""Reading the usual word-vector files. Faults raise ValueError with the cause."""
 
 import gzip
 import io
+import itertools
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from gensim.models.keyedvectors import KeyedVectors, _word2vec_read_binary, _word2vec_read_text
-from gensim.utils import SaveLoad
 
+from sentcnn.errors import import_dependency
 from sentcnn.resources.cache import check_space
+from sentcnn.resources.decimals import parse_rows
 from sentcnn.system.listener import Listener
 
-Add = Callable[[str, Any], None]
+WordsWithVectors = Iterator[tuple[str, np.ndarray]]
 
 CHUNK = 1 << 20
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
@@ -25,19 +26,30 @@ FASTTEXT_MODEL = b"\xba\x16\x4f\x2f"
 GENSIM_SAVE = re.compile(rb"\x80[\x02-\x05].{1,16}gensim\.", re.DOTALL)
 HEADER = re.compile(rb" *(\d{1,30}) +(\d{1,9}) *\r?\n")
 BEST_DEFLATE_RATIO = 1032
+LINES_AT_ONCE = 100
+# Published text files can have a few rows fewer than they are said to, as crawl-300d-2M.vec has.
+MOST_MISSING_ROWS = 10
+MOST_MISSING_SHARE = 0.001
 
 
-def read_vectors(path: Path, add: Add, listener: Listener) -> None:
-    """Call `add(word, vector)` for each row of a file, whose format is told from its contents."""
+class _Layout(NamedTuple):
+    start: int  # the offset of the first row
+    rows: int
+    size: int
+    binary: bool
+
+
+def read_vectors(path: Path, listener: Listener) -> WordsWithVectors:
+    """Each word and vector of a file, whose format is told from its contents."""
     try:
         with _unpacked(path) as (stream, _):
             head = stream.read(CHUNK)
         if GENSIM_SAVE.match(head):
-            _read_gensim_save(path, add, listener)
+            yield from _read_gensim_save(path, listener)
         elif head.startswith(FASTTEXT_MODEL):
             raise ValueError("it is a whole fastText model, not the .vec file that goes with one")
         else:
-            _read_word2vec(path, head, add, listener)
+            yield from _read_word2vec(path, _layout(path, head), listener)
     except EOFError as error:
         raise ValueError("it is cut short: it ends before its last vector") from error
     except NotImplementedError as error:
@@ -71,10 +83,12 @@ def _only_member(archive: zipfile.ZipFile) -> str:
     return members[0]
 
 
-def _read_gensim_save(path: Path, add: Add, listener: Listener) -> None:
+def _read_gensim_save(path: Path, listener: Listener) -> WordsWithVectors:
+    gensim_utils = import_dependency("gensim.utils", f"reading {path}, a gensim save,")
+    mmap = None if path.suffix == ".gz" else "r"
     try:
         # An absolute path, because gensim takes anything that looks like a URL for one.
-        saved = SaveLoad.load(str(path.absolute()), mmap=None if path.suffix == ".gz" else "r")
+        saved = gensim_utils.SaveLoad.load(str(path.absolute()), mmap=mmap)
         keyed = getattr(saved, "wv", saved)
         words, vectors = keyed.index_to_key, keyed.vectors
     except Exception as error:  # a damaged pickle can raise anything
@@ -84,65 +98,92 @@ def _read_gensim_save(path: Path, add: Add, listener: Listener) -> None:
         if row % 10_000 == 0:
             listener.progress(f"Importing {path.name}", row, len(words))
         if word is not None:  # gensim leaves an empty slot for each repeated word
-            add(str(word), vector)
+            yield str(word), vector
     listener.progress(f"Importing {path.name}", len(words), len(words))
 
 
-def _read_word2vec(path: Path, head: bytes, add: Add, listener: Listener) -> None:
-    start, count, size, binary = _layout(path, head)
+def _read_word2vec(path: Path, layout: _Layout, listener: Listener) -> WordsWithVectors:
+    start, rows, size, binary = layout
     task, length = f"Importing {path.name}", path.stat().st_size
-
-    class Relay(KeyedVectors):  # type: ignore[misc]
-        """Hands on each row that gensim parses, so that they are never all in memory."""
-
-        def add_vector(self, word: str, vector: Any) -> int:
-            self.next_index += 1
-            if len(vector) != size:
-                raise ValueError(
-                    f"it is damaged or cut short: row {self.next_index:,} ({word[:40]!r}) "
-                    f"has {len(vector)} numbers, not {size}"
-                )
-            if self.next_index % 1000 == 1:
-                listener.progress(task, min(file.tell(), length - 1), length, in_bytes=True)
-            add(word, vector)
-            return self.next_index - 1
-
-        def set_vecattr(self, *attribute: object) -> None:
-            """Drops the word counts that gensim makes up."""
-
-    with _unpacked(path) as (stream, file), np.errstate(over="ignore"):
+    with _unpacked(path) as (stream, file):
         # A number takes 4 bytes, or as text at least a digit and a space.
         room = length if stream is file else length * BEST_DEFLATE_RATIO
-        if count * size * (4 if binary else 2) > room:
+        if rows * size * (4 if binary else 2) > room:
             raise ValueError(
-                f"it is cut short or its header is wrong: {count:,} rows of {size:,} numbers "
+                f"it is cut short or its header is wrong: {rows:,} rows of {size:,} numbers "
                 f"cannot fit in {length:,} bytes"
             )
-        check_space(count * size * 4, f"importing {path.name}")
+        check_space(rows * size * 4, f"importing {path.name}")
         stream.read(start)
-        # These are load_word2vec_format's two parsers. It takes only a name, which it may treat
-        # as a URL, tells compression by the suffix, and cannot look into a zip.
-        arguments = (stream, Relay(size), None, count, size, np.float32, "replace")
-        if binary:
-            _word2vec_read_binary(*arguments, binary_chunk_size=CHUNK)
-        else:
-            _word2vec_read_text(*arguments, encoding="utf-8")
+        done = 0
+        for word_with_vector in (_binary_rows if binary else _text_rows)(stream, rows, size):
+            if done % 1000 == 0:
+                listener.progress(task, min(file.tell(), length - 1), length, in_bytes=True)
+            done += 1
+            yield word_with_vector
+        if rows - done > min(MOST_MISSING_ROWS, MOST_MISSING_SHARE * rows):
+            raise EOFError
         while stream.read(CHUNK):  # an archive's checksum is tested only at its end
             pass
     listener.progress(task, length, length, in_bytes=True)
+    if done < rows:
+        listener.notice(f"{path.name} has {done:,} rows, although its header says {rows:,}.")
 
 
-def _layout(path: Path, head: bytes) -> tuple[int, int, int, bool]:
-    """The offset of the first row, the count of rows, their size, and whether they are binary."""
+def _binary_rows(stream: Any, rows: int, size: int) -> WordsWithVectors:
+    """A row is a word, a space, `size` float32 numbers, and in some files a newline."""
+    chunk, start = b"", 0
+    for _ in range(rows):
+        while (space := chunk.find(b" ", start)) < 0 or space + 1 + 4 * size > len(chunk):
+            if not (more := stream.read(max(CHUNK, len(chunk) - start))):
+                raise EOFError
+            chunk, start = chunk[start:] + more, 0
+        word = chunk[start:space].lstrip(b"\n").decode(errors="replace")
+        yield word, np.frombuffer(chunk, "<f4", size, space + 1)
+        start = space + 1 + 4 * size
+
+
+def _text_rows(stream: Any, rows: int, size: int) -> WordsWithVectors:
+    """A row is a line of a word and `size` numbers, with one space before each."""
+    lines = itertools.islice(filter(None, map(bytes.rstrip, stream)), rows)
+    first = 1
+    while block := [line.partition(b" ") for line in itertools.islice(lines, LINES_AT_ONCE)]:
+        words = [word.decode(errors="replace") for word, _, _ in block]
+        numbers = [line for _, _, line in block]
+        try:
+            vectors = parse_rows(numbers, size)
+        except ValueError:
+            for row, (word, line) in enumerate(zip(words, numbers, strict=True), first):
+                _check_row(f"row {row:,} ({word[:40]!r})", line, size)
+            raise
+        yield from zip(words, vectors, strict=True)
+        first += len(block)
+
+
+def _check_row(name: str, line: bytes, size: int) -> None:
+    """Say what is wrong with one row's numbers, if anything."""
+    numbers = line.decode(errors="replace").split(" ") if line else []
+    if len(numbers) != size:
+        raise ValueError(
+            f"it is damaged or cut short: {name} has {len(numbers)} numbers, not {size}"
+        )
+    for number in numbers:
+        try:
+            float(number)
+        except ValueError as error:
+            raise ValueError(f"could not convert {number[:40]!r} in {name} to a number") from error
+
+
+def _layout(path: Path, head: bytes) -> _Layout:
     start = len(BYTE_ORDER_MARK) if head.startswith(BYTE_ORDER_MARK) else 0
     if header := HEADER.match(head, start):
         count, size = int(header[1]), int(header[2])
         if count == 0 or size == 0:
             raise ValueError("its header says that it holds no vectors")
         text_row = re.compile(rb"[^ \t\n]*([ \t]+[!-~]+){%d,}[ \t\r]*(\n|\Z)" % min(size, 2))
-        return header.end(), count, size, not text_row.match(head, header.end())
+        return _Layout(header.end(), count, size, binary=not text_row.match(head, header.end()))
     numbers = head[start:].partition(b"\n")[0].rstrip().split(b" ")[1:]
     if not numbers or not all(re.fullmatch(rb"(?i)[-+.\de]+|-?nan|-?inf", n) for n in numbers):
         raise ValueError("it starts with neither a 'rows size' header nor a word and its numbers")
     with _unpacked(path) as (lines, _):
-        return start, sum(not line.isspace() for line in lines), len(numbers), False
+        return _Layout(start, sum(not line.isspace() for line in lines), len(numbers), binary=False)

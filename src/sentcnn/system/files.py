@@ -80,11 +80,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 @contextmanager
 def naming_write_errors(path: Path) -> Iterator[None]:
-    """Put `path` into the block's errors: those of a failed write, as to a full disk, name none."""
+    """Name `path` in the block's errors that name no file, such as that of a full disk."""
     try:
         yield
     except OSError as error:
-        if isinstance(error, SentCNNError) or error.errno is None:
+        if isinstance(error, SentCNNError) or error.errno is None or error.filename:
             raise
         message = f"cannot write {path}: {error.strerror}."
         remedy = "Check the disk's free space and permissions."
