@@ -19,6 +19,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MultiLabelBinarizer
 
 import sentcnn
+from sentcnn.inference.predictor import Predictor
 from sentcnn.jobs.bench.trial import split_rows
 from sentcnn.jobs.evaluate.evaluation import Evaluation
 from sentcnn.resources.catalogue import DATASETS
@@ -58,7 +59,7 @@ def held_out(vectors: str, folder: Path, scratch: Path) -> None:
         lines = "".join(" ".join(text.split()) + "\n" for text in test.texts).encode()
         answers = run(*SENTCNN, "predict", model, input=lines, output=subprocess.PIPE).decode()
         score = accuracy([line.split("\t")[0] for line in answers.splitlines()], test)
-        error = Evaluation(sentcnn.load(model), test).calibration_error()
+        error = Evaluation(Predictor.load(model), test).calibration_error()
         size = model.stat().st_size / 1e6
         print(
             f"  {name:10}accuracy {score:.1%}, calibration error {error:.3f}, {size:.0f} MB",

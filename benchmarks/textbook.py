@@ -9,7 +9,7 @@ import torch
 from common import THREADS
 from torch import nn
 
-from sentcnn.model.trained import Model
+from sentcnn.model.model import Model
 from sentcnn.text.packed import Packed
 
 

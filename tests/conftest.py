@@ -58,5 +58,5 @@ def model(files):
 def with_ngrams(files):
     """A model of the best recipe whose n-grams surely count, whatever its dev rows made of them."""
     model = sentcnn.train(*reviews(200), recipe="best", variant="rand", **TINY)._model
-    write_model(dataclasses.replace(model, ngram_share=0.3), files / "best.pt")
+    write_model(dataclasses.replace(model, linear_share=0.3), files / "best.pt")
     return files / "best.pt"

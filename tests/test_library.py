@@ -16,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MultiLabelBinarizer
-from support import SHARED, TINY, fails, needs_data, reviews, run, tagged
+from support import TINY, fails, reviews, run, tagged
 
 import sentcnn
 from sentcnn.settings import RECIPES, VARIANTS
@@ -115,12 +115,11 @@ def check_export(path, texts):
         np.testing.assert_allclose(found, classifier.predict_proba(batch), atol=1e-3)
 
 
-@needs_data
 @pytest.mark.parametrize("recipe", RECIPES)
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_onnx_equals_predict_on_real_sentences(files, variant, recipe):
-    rows = [line.split("\t") for line in (SHARED / "mr.tsv").read_text("utf-8").split("\n")[:-1:8]]
-    labels, texts = zip(*rows, strict=True)
+def test_onnx_equals_predict(files, variant, recipe):
+    texts, labels = reviews(200, noise=0.2)
+    texts = [f"{text}, it's number {row % 31}!" for row, text in enumerate(texts)]
     settings = {"variant": variant, "recipe": recipe, "vectors": files / "vectors.txt", "epochs": 3}
     sentcnn.train(texts[::2], labels[::2], **settings, **TINY).save("model.pt")
     check_export("model.pt", ["splendid", "", *texts[:200]])

@@ -1,33 +1,20 @@
 import dataclasses
-import json
 import os
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from support import ROOT, fails, run
+from support import fails
 
 import sentcnn
 from sentcnn.model.file import read_model, write_model
-
-FIXTURES = ROOT / "tests" / "fixtures"
-
-
-def test_a_model_of_format_1_gives_its_recorded_answers():
-    recorded = json.loads((FIXTURES / "format-1.json").read_text("utf-8"))
-    for engine in ("native", "torch"):
-        classifier = sentcnn.load(FIXTURES / "format-1.pt", engine=engine)
-        assert classifier.labels == recorded["labels"]
-        np.testing.assert_allclose(
-            classifier.predict_proba(recorded["texts"]), recorded["probabilities"], atol=1e-3
-        )
-    assert "multichannel" in run("inspect", FIXTURES / "format-1.pt").stdout
+from sentcnn.text.vocabulary import Vocabulary
 
 
 def test_torch_opens_it_as_plain_data(model):
     contents = torch.load(model, weights_only=True)
-    assert (contents["version"], contents["labels"]) == (1, ["neg", "pos"])
+    assert (contents["version"], contents["labels"]) == (2, ["neg", "pos"])
     np.testing.assert_array_equal(contents["tensors"]["filters"], read_model(model).layers.filters)
 
 
@@ -59,7 +46,7 @@ class Trap:
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda saved: saved.update(version=2), "newer sentcnn"),
+        (lambda saved: saved.update(version=3), "newer sentcnn"),
         (lambda saved: saved.update(labels=["pos", "neg"]), "altered"),
         (lambda saved: saved["tensors"]["output"].mul_(2), "altered"),
         (
@@ -78,28 +65,39 @@ def test_other_files_are_refused_and_nothing_in_them_runs(model, change, cause):
     assert not Path("ran").exists()
 
 
-def test_parts_that_do_not_fit_are_refused_despite_a_right_checksum(model):
-    good = read_model(model)
+def test_parts_that_do_not_fit_are_refused_despite_a_right_checksum(with_ngrams):
+    good = read_model(with_ngrams)
+    linear = good.linear
     for change in (
-        {"words": [*good.words, "one-too-many"]},
+        {"vocabulary": Vocabulary("unicode", [*good.vocabulary.words, "one-too-many"])},
         {"labels": ["a", "b", "c"]},
         {"layers": dataclasses.replace(good.layers, widths=(3, 4, 6))},
         {"layers": dataclasses.replace(good.layers, widths=(-3, 10, 5))},
-        {"reach": good.reach * np.nan},
-        {"ngrams": np.zeros((1, 2), np.float16)},
+        {"window_bounds": good.window_bounds * np.nan},
+        {"linear": dataclasses.replace(linear, weights=linear.weights[1:])},
+        {"linear": dataclasses.replace(linear, bucket_count=1)},
+        {"linear": dataclasses.replace(linear, labels=np.full(linear.weights.shape, 2, np.int16))},
+        {"label_thresholds": np.ones(3, np.float32)},
         {"temperature": 0},
     ):
         write_model(dataclasses.replace(good, **change), Path("odd.pt"))
         assert "altered" in fails("predict", "odd.pt", input="good")
 
 
-def test_a_failed_save_leaves_the_old_file(model, monkeypatch):
-    def fill_the_disk(contents, file):
-        file.write(b"half")
-        raise OSError(28, "No space left on device")
-
+def test_a_failed_save_names_the_path_and_leaves_the_old_file(model):
+    resource = pytest.importorskip("resource")
+    classifier, limits = sentcnn.load(model), resource.getrlimit(resource.RLIMIT_FSIZE)
     Path("kept.pt").write_text("old")
-    monkeypatch.setattr(torch, "save", fill_the_disk)
-    with pytest.raises(OSError, match="No space"):
-        sentcnn.load(model).save("kept.pt")
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))  # as if the disk were full
+    try:
+        with pytest.raises(sentcnn.SentCNNError, match=r"cannot write kept\.pt"):
+            classifier.save("kept.pt")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("kept.pt", "old")]
+
+
+def test_a_missing_file_is_both_our_error_and_pythons():
+    with pytest.raises(sentcnn.SentCNNError, match=r"absent\.pt") as raised:
+        sentcnn.load("absent.pt")
+    assert isinstance(raised.value, FileNotFoundError) and raised.value.filename == "absent.pt"

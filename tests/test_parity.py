@@ -1,4 +1,4 @@
-"""Both engines against the textbook network: padded nn.Conv1d and dense torch.optim.Adadelta."""
+"""Both engines against the definition: model/network.py, and dense torch.optim.Adadelta."""
 
 import numpy as np
 import pytest
@@ -6,8 +6,9 @@ import torch
 from support import SIMD_LEVELS, simd_level
 from torch import nn
 
-from sentcnn.engines.choice import Batch, Hardware, make_engine
-from sentcnn.engines.interface import make_scorer
+from sentcnn.engines.choice import Hardware, make_scorer, make_trainer
+from sentcnn.engines.interface import Batch
+from sentcnn.model.network import Network
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.settings import VARIANTS, make_settings
 from sentcnn.text.packed import FIRST_WORD_ID, UNKNOWN_ID, Packed
@@ -38,52 +39,22 @@ def close(actual, expected):
     np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=2e-6)
 
 
-class Textbook(nn.Module):
+class Textbook:
+    """`model.network.Network` under torch's own loss and dense Adadelta."""
+
     def __init__(self, embedding, layers, multi_label, settings):
-        super().__init__()
         self.settings, self.multi_label = settings, multi_label
-        tables = [(embedding.vectors, not settings.trains_vectors), (embedding.frozen, True)]
-        self.channels = nn.ModuleList(
-            nn.Embedding.from_pretrained(torch.tensor(table), frozen)
-            for table, frozen in tables
-            if table is not None
-        )
-        self.convolutions = nn.ModuleList()
-        biases = torch.tensor(layers.bias).split(layers.maps)
-        for width, filters, bias in zip(layers.widths, layers.convolutions(), biases, strict=True):
-            self.convolutions.append(
-                nn.Conv1d(settings.vector_size, layers.maps, width, padding=width - 1)
-            )
-            self.convolutions[-1].weight.data, self.convolutions[-1].bias.data = (
-                torch.tensor(filters),
-                bias,
-            )
-        self.output = nn.Linear(1, 1)
-        self.output.weight.data, self.output.bias.data = (
-            torch.tensor(layers.output),
-            torch.tensor(layers.output_bias),
-        )
-        groups = [
-            {"params": module.parameters()}
-            for module in (self.channels, self.convolutions, self.output)
-        ]
+        self.network = network = Network(embedding.vectors, embedding.frozen, layers)
+        self.vectors = network.vectors.weight.requires_grad_(settings.trains_vectors)
+        dense = [*network.features.parameters(), network.output, network.output_bias]
+        groups = [{"params": [self.vectors]}, {"params": dense}]
         self.optimizer = torch.optim.Adadelta(groups, rho=settings.rho, eps=settings.epsilon)
 
-    def forward(self, text, mask):
-        ids, lengths = torch.tensor(text.padded()), torch.tensor(text.lengths)
-        channels = [
-            (channel(ids) * (ids >= FIRST_WORD_ID)[..., None]).mT for channel in self.channels
-        ]
-        features = []
-        for convolution in self.convolutions:
-            maps = sum(map(convolution, channels)) - (len(channels) - 1) * convolution.bias[:, None]
-            maps = getattr(torch, self.settings.activation)(maps)
-            outside = torch.arange(maps.shape[2]) >= lengths[:, None] + convolution.padding[0]
-            features.append(maps.masked_fill(outside[:, None], -torch.inf).max(2).values)
-        return self.output(torch.cat(features, 1) * torch.tensor(mask))
+    def __call__(self, tokens, dropout_mask):
+        return self.network(torch.tensor(tokens.padded()), torch.tensor(dropout_mask))
 
     def backward(self, batch):
-        logits, targets = self(batch.text, batch.mask), torch.tensor(batch.targets)
+        logits, targets = self(batch.tokens, batch.dropout_mask), torch.tensor(batch.targets)
         if self.multi_label:
             losses = nn.BCEWithLogitsLoss(reduction="none")(logits, targets).sum(1)
         else:
@@ -94,27 +65,23 @@ class Textbook(nn.Module):
 
     def step(self, batch):
         loss, settings = self.backward(batch), self.settings
-        rates = settings.vector_rate, settings.learning_rate, settings.learning_rate
+        if settings.trains_vectors:
+            self.vectors.grad[UNKNOWN_ID] = 0
+        rates = settings.vector_rate, settings.learning_rate
         for group, rate in zip(self.optimizer.param_groups, rates, strict=True):
-            group["lr"] = rate * batch.pace
+            group["lr"] = rate * batch.rate_scale
         self.optimizer.step()
-        for layer in self.convolutions:
-            layer.weight.data *= 1 - batch.pace * settings.weight_decay
-        self.output.weight.data.renorm_(2, 0, settings.max_norm)
+        for filters in self.network.features.filters:
+            filters.data *= 1 - batch.rate_scale * settings.weight_decay
+        self.network.output.data.renorm_(2, 0, settings.max_norm)
         return loss
 
-    def layers(self, part):
-        """The layers as the engines lay them out; `part` is data or grad."""
-        filters = [
-            getattr(each.weight, part).permute(2, 0, 1).flatten(0, 1) for each in self.convolutions
-        ]
-        bias = [getattr(each.bias, part) for each in self.convolutions]
-        return (
-            torch.cat(filters),
-            torch.cat(bias),
-            getattr(self.output.weight, part),
-            getattr(self.output.bias, part),
-        )
+
+def layers_of(network, part):
+    """The layers as the engines lay them out; `part` is data or grad."""
+    taps = [getattr(each, part).permute(2, 0, 1).flatten(0, 1) for each in network.features.filters]
+    others = network.features.bias, network.output, network.output_bias
+    return torch.cat(taps), *(getattr(each, part) for each in others)
 
 
 def make_case(variant, shape, multi_label=False):
@@ -140,7 +107,7 @@ def make_case(variant, shape, multi_label=False):
         uniform(0.1, CLASSES),
     )
 
-    def batch(pace=1.0):
+    def batch(rate_scale=1.0):
         # Few words, so rows sit out steps. One-word sentences, and repeats that tie in the max.
         some = rng.choice(np.arange(FIRST_WORD_ID, WORDS), 9)
         rows = [
@@ -154,7 +121,7 @@ def make_case(variant, shape, multi_label=False):
         text = Packed(np.concatenate(rows).astype(np.int32), np.cumsum([0, *map(len, rows)]))
         targets = rng.dirichlet([0.3] * CLASSES, len(rows)).astype(np.float32)
         mask = (rng.random((len(rows), filters)) < 0.5).astype(np.float32)
-        return Batch(text, targets, 1 + uniform(0.5, len(rows)), mask, pace)
+        return Batch(text, targets, 1 + uniform(0.5, len(rows)), mask, rate_scale)
 
     return (
         embedding,
@@ -185,24 +152,20 @@ def cases(test):
 def test_logits_loss_and_gradients(engine, variant, shape, multi_label):
     start, make_batch = make_case(variant, shape, multi_label)
     (embedding, layers, _, settings), batch, textbook = start, make_batch(), Textbook(*start)
-    features, _ = make_scorer(engine, embedding, layers).windows(batch.text)
-    close(layers.logits(features * batch.mask), textbook(batch.text, batch.mask))
+    features, _ = make_scorer(engine, embedding, layers).windows(batch.tokens)
+    close(layers.logits(features * batch.dropout_mask), textbook(batch.tokens, batch.dropout_mask))
 
-    trainer = make_engine(*start, Hardware(engine, "cpu", THREADS[engine]))
+    trainer = make_trainer(*start, Hardware(engine, "cpu", THREADS[engine]))
     if engine == "native":
         loss, (ids, d_words, *dense) = trainer.gradients(batch)
     else:
         loss, ids, d_words = trainer.gradients(batch)
-        network = trainer.network
-        taps = torch.cat(
-            [each.grad.permute(2, 0, 1).flatten(0, 1) for each in network.features.filters]
-        )
-        dense = taps, network.features.bias.grad, network.output.grad, network.output_bias.grad
+        dense = layers_of(trainer.network, "grad")
     close(loss, textbook.backward(batch))
-    for actual, expected in zip(dense, textbook.layers("grad"), strict=True):
+    for actual, expected in zip(dense, layers_of(textbook.network, "grad"), strict=True):
         close(actual, expected)
     if settings.trains_vectors:
-        close(d_words[1:], textbook.channels[0].weight.grad[ids[1:]])  # the first is UNKNOWN_ID
+        close(d_words[1:], textbook.vectors.grad[ids[1:]])  # the first is UNKNOWN_ID
 
 
 @cases
@@ -210,16 +173,16 @@ def test_weights_after_a_run_of_steps(engine, variant, shape, multi_label):
     start, make_batch = make_case(variant, shape, multi_label)
     embedding, before = start[0], start[0].rows(np.arange(WORDS))
     trainer, textbook = (
-        make_engine(*start, Hardware(engine, "cpu", THREADS[engine])),
+        make_trainer(*start, Hardware(engine, "cpu", THREADS[engine])),
         Textbook(*start),
     )
     for step in range(12):
-        batch = make_batch(pace=1 - step / 20)
+        batch = make_batch(rate_scale=1 - step / 20)
         close(trainer.step(batch), textbook.step(batch))
     vectors, layers = trainer.weights()
-    close(vectors, textbook.channels[0].weight)
+    close(vectors, textbook.vectors)
     ours = layers.filters, layers.bias, layers.output, layers.output_bias
-    for actual, expected in zip(ours, textbook.layers("data"), strict=True):
+    for actual, expected in zip(ours, layers_of(textbook.network, "data"), strict=True):
         close(actual, expected)
     assert np.array_equal(vectors, embedding.vectors) == (variant == "static")
     assert not vectors[:FIRST_WORD_ID].any()
@@ -228,7 +191,7 @@ def test_weights_after_a_run_of_steps(engine, variant, shape, multi_label):
 
 def bits_after_some_steps(threads):
     start, make_batch = make_case("non-static", "paper")
-    trainer = make_engine(*start, Hardware("native", "cpu", threads))
+    trainer = make_trainer(*start, Hardware("native", "cpu", threads))
     losses = [trainer.step(make_batch()) for _ in range(4)]
     vectors, layers = trainer.weights()
     return losses, vectors.tobytes(), layers.filters.tobytes()

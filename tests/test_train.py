@@ -17,7 +17,7 @@ from sentcnn.settings import VARIANTS
 def weights(path):
     model = read_model(Path(path))
     arrays = model.embedding.vectors, model.layers.filters, model.layers.output
-    return model.labels, model.words, [array.tobytes() for array in arrays]
+    return model.labels, model.vocabulary.words, [array.tobytes() for array in arrays]
 
 
 @pytest.mark.parametrize("engine", ["native", "torch"])
@@ -29,11 +29,12 @@ def test_each_variant_learns(files, variant, engine):
     assert result["dev_accuracy"] >= 0.95
     assert [epoch["examples"] for epoch in result["epochs"]] == [360] * 25
     assert result["epochs"][-1]["loss"] < result["epochs"][0]["loss"]
-    expected = (
-        ["pos", "neg"] if variant != "rand" else sentcnn.load("model.pt").predict(["zz", "qq"])
-    )
-    unseen_in_training = ["splendid", "dreadful"]
-    assert sentcnn.load("model.pt").predict(unseen_in_training) == expected
+    classifier, unseen_in_training = sentcnn.load("model.pt"), ["splendid", "dreadful"]
+    assert classifier.predict(["lovely", "awful"]) == ["pos", "neg"]
+    if variant == "rand":
+        assert classifier.encode(unseen_in_training).tolist() == [[1], [1]]
+    else:
+        assert classifier.predict(unseen_in_training) == ["pos", "neg"]
 
 
 def test_the_frozen_vectors_never_move(files):
@@ -92,7 +93,7 @@ def test_given_dev_rows_are_never_trained_on(files):
     assert not run_json("train", files / "train.tsv", "--dev", "dev.tsv", "--epochs", 1, *SMALL)[
         "refitted"
     ]
-    assert "zebra" not in read_model(Path("model.pt")).words
+    assert "zebra" not in read_model(Path("model.pt")).vocabulary.words
 
 
 def test_refitting_learns_from_the_held_out_rows():
@@ -119,7 +120,7 @@ def test_flags_win_over_the_recipe(files):
     )
     run("train", files / "train.tsv", "--recipe", "best", "--no-ngrams", *flags, *SMALL)
     model = read_model(Path("model.pt"))
-    assert (model.layers.widths, model.layers.activation, model.ngrams) == ((1, 2), "tanh", None)
+    assert (model.layers.widths, model.layers.activation, model.linear) == ((1, 2), "tanh", None)
     assert (model.settings["label_smoothing"], model.training["refitted"]) == (0, False)
 
 
@@ -198,7 +199,7 @@ def test_a_sorted_file_has_every_class_in_dev():
             "label\ttext\n" + "".join(f"c{n // 2}\tsoup {n}\n" for n in range(20_002)),
             "limit of 10,000",
         ),
-        ("pos\twarm soup\nneg\t" + "a " * 600_000, "1,048,576 bytes"),
+        ("pos\twarm soup\nneg\t" + "a " * 600_000, "limit of 1 MiB"),
     ],
     ids=lambda value: value[:12],
 )

@@ -9,19 +9,16 @@ from typing import TYPE_CHECKING
 from sentcnn.errors import SentCNNError
 
 if TYPE_CHECKING:
-    from sentcnn.classifier import Classifier, load
-    from sentcnn.jobs.prepare import train
+    from sentcnn.classifier import Classifier, load, train
 
 __all__ = ["Classifier", "SentCNNError", "load", "train"]
-
-_HOMES = {"Classifier": "classifier", "load": "classifier", "train": "jobs.prepare"}
 
 
 def __getattr__(name: str) -> object:
     """Import each name at its first use, so that `sentcnn --help` need not wait for NumPy."""
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'sentcnn' has no attribute {name!r}")
-    return getattr(import_module(f"sentcnn.{_HOMES[name]}"), name)
+    return getattr(import_module("sentcnn.classifier"), name)
 
 
 def __dir__() -> list[str]:

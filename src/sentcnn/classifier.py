@@ -1,6 +1,5 @@
-"""A trained model: texts in, probabilities out. It needs neither torch nor gensim."""
+"""The public Python face: `train`, `load`, and the Classifier that both return."""
 
-import dataclasses
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,14 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sentcnn.engines.interface import TOKENS_AT_ONCE, make_scorer
-from sentcnn.model.file import read_model, write_model
-from sentcnn.model.ngrams import NGrams
-from sentcnn.model.trained import Model, to_probabilities
-from sentcnn.native import choose_engine
-from sentcnn.reading.examples import as_texts
-from sentcnn.system.listener import QUIET, Listener
-from sentcnn.text.encoder import Encoder
+from sentcnn.errors import import_dependency
+from sentcnn.inference.predictor import Predictor
+from sentcnn.model.file import model_from_bytes, model_to_bytes, read_model, write_model
+from sentcnn.model.model import Model
+from sentcnn.reading.examples import as_examples, as_texts
 from sentcnn.text.packed import Packed
 
 if TYPE_CHECKING:
@@ -23,22 +19,12 @@ if TYPE_CHECKING:
 
 
 class Classifier:
-    """What `sentcnn.train` and `sentcnn.load` return. It pickles, and threads may share it."""
+    """A trained model. It pickles, and threads may share it."""
 
     def __init__(self, model: Model, engine: str = "auto") -> None:
-        self._model, self._engine = model, engine
-        self._pack = Encoder.for_words(model.tokenizer, model.words)
-        engine = choose_engine(engine, "cpu", QUIET)
-        self._scorer = make_scorer(engine, model.embedding, model.layers, model.reach)
-        self._calibrated = dataclasses.replace(
-            model.layers,
-            output=model.layers.output / model.temperature,
-            output_bias=model.layers.output_bias / model.temperature,
-        )
-        self._ngrams = None
-        if model.ngrams is not None and model.ngram_share:
-            weights = model.ngrams * np.float32(model.ngram_share / model.temperature)
-            self._ngrams = NGrams(weights, len(model.embedding.vectors))
+        self._model = model
+        self._engine = engine
+        self._predictor = Predictor(model, engine)
 
     @property
     def labels(self) -> list[str]:
@@ -47,20 +33,22 @@ class Classifier:
 
     def predict(self, texts: Iterable[str]) -> list[Any]:
         """Each text's likeliest label; from a multi-label model, the list of labels that apply."""
-        labels, threshold = self._model.labels, self._model.threshold
-        if threshold is None:
-            best = self._logits(self._pack(as_texts(texts))).argmax(axis=1)
-            return [labels[column] for column in best.tolist()]
-        applies = self.predict_proba(texts) >= threshold
-        return [[labels[column] for column in np.flatnonzero(row)] for row in applies]
+        labels = self._model.labels
+        decision = self._predictor.decide(self._tokens(texts))
+        if self._model.multi_label:
+            answers = decision.answers
+            rows = map(answers.row, range(answers.row_count))
+            return [[labels[label] for label in sorted(row)] for row in rows]
+        likeliest = zip(decision.candidates.ids.tolist(), decision.given.tolist(), strict=True)
+        return [labels[label] if given else None for label, given in likeliest]
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """float32 [texts, labels]. A row sums to 1 unless the model is multi-label."""
-        return self._probabilities(self._pack(as_texts(texts)))
+        return self._predictor.probabilities(self._tokens(texts))
 
     def encode(self, texts: Iterable[str]) -> np.ndarray:
         """Token ids as int64 [texts, longest]: 0 pads on the right, and 1 is an unknown word."""
-        return self._pack(as_texts(texts)).padded()
+        return self._tokens(texts).padded()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. An existing file is replaced only by a whole new one."""
@@ -68,36 +56,68 @@ class Classifier:
 
     def to_torch(self) -> "torch.nn.Module":
         """A copy of the network, which turns `encode`'s ids into calibrated logits."""
+        import_dependency("torch", "to_torch()")
         from sentcnn.model.network import Network
 
         embedding = self._model.embedding
         ids = np.arange(len(embedding))
-        frozen = None if embedding.frozen is None else embedding.channel(embedding.frozen, ids)
         vectors = embedding.channel(embedding.vectors, ids)
-        return Network(vectors, frozen, self._calibrated, self._ngrams).eval()
+        frozen = None if embedding.frozen is None else embedding.channel(embedding.frozen, ids)
+        return Network(vectors, frozen, self._predictor.layers, self._predictor.linear).eval()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Classifier, (self._model, self._engine)
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the model file's bytes, which every later release can read."""
+        return {"model_file": model_to_bytes(self._model), "engine": self._engine}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Classifier.__init__(self, model_from_bytes(state["model_file"]), state["engine"])
 
     def __repr__(self) -> str:
-        return f"<Classifier of {len(self._model.labels)} labels, {len(self._model.words)} words>"
+        words = len(self._model.vocabulary.words)
+        return f"<Classifier of {len(self._model.labels)} labels, {words} words>"
 
-    def _logits(self, packed: Packed) -> np.ndarray:
-        logits = []
-        for part in packed.parts(TOKENS_AT_ONCE):
-            logits.append(self._calibrated.logits(self._scorer.features(part)))
-            if self._ngrams:
-                logits[-1] += self._ngrams.logits(part)
-        return logits[0] if len(logits) == 1 else np.concatenate(logits)
-
-    def _probabilities(self, packed: Packed) -> np.ndarray:
-        return to_probabilities(self._logits(packed), self._model.multi_label)
+    def _tokens(self, texts: Iterable[str]) -> Packed:
+        return self._predictor.encode(as_texts(texts))
 
 
-def load(
-    path: str | os.PathLike[str], *, engine: str = "auto", _listener: Listener = QUIET
-) -> Classifier:
+def load(path: str | os.PathLike[str], *, engine: str = "auto") -> Classifier:
     """Open a model file. `engine` is `auto`, `native` or `torch`."""
-    model = read_model(Path(path))
-    choose_engine(engine, "cpu", _listener)
-    return Classifier(model, engine)
+    return Classifier(read_model(Path(path)), engine)
+
+
+def train(
+    texts: Iterable[str],
+    labels: Iterable[Any],
+    *,
+    dev: tuple[Iterable[str], Iterable[Any]] | None = None,
+    vectors: str | os.PathLike[str] | None = None,
+    init: Classifier | str | os.PathLike[str] | None = None,
+    engine: str = "auto",
+    device: str = "cpu",
+    threads: int | None = None,
+    **settings: Any,
+) -> Classifier:
+    """Train a classifier.
+
+    `labels` has a label for each text, or for a multi-label task a list of them. `dev` is a pair of
+    texts and labels to use instead of held-out rows. `vectors` is a file or a fetched name, and
+    `init` a model to go on from. Each flag of `sentcnn train` that sets up the model is a keyword:
+    `variant="static"`, `recipe="paper"`, `batch_size=100`.
+    """
+    # A program that only predicts need not wait for these.
+    from sentcnn.jobs.prepare import prepare_job
+    from sentcnn.training.fit import fit
+
+    initial_model = None
+    if init is not None:
+        initial_model = init._model if isinstance(init, Classifier) else read_model(Path(init))
+    job = prepare_job(
+        settings,
+        vectors=vectors,
+        initial_model=initial_model,
+        engine=engine,
+        device=device,
+        threads=threads,
+    )
+    model = fit(job, as_examples(texts, labels), dev and as_examples(*dev))
+    return Classifier(model, job.hardware.engine)

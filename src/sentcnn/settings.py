@@ -1,19 +1,21 @@
 """Variants, recipes and every setting: the only home of defaults. Each setting is also a flag."""
 
 import math
-from dataclasses import Field, dataclass, field, fields, replace
+import sys
+from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any
 
 from sentcnn.errors import SentCNNError
-from sentcnn.text.tokenizers import TOKENIZERS
 
 VARIANTS = ("rand", "static", "non-static", "multichannel")
 ACTIVATIONS = ("relu", "tanh")
+TOKENIZERS = ("unicode", "whitespace", "paper", "paper-cased", "paper-unsplit")
 ENGINES = ("auto", "native", "torch")
 DEFAULT_VECTORS = "word2vec"
 MOST_WIDTH = 64
-BY_DATA = -1  # in a recipe: `settle` works the value out
+MOST_COUNT = 10**15  # of a whole-number setting with no limit of its own
+BY_DATA = -1  # in a recipe: the training rows decide the value
 
 _DEFAULT = {
     "word_range": 0.1,
@@ -31,6 +33,7 @@ _DEFAULT = {
     "choose_by": "loss",
     "anneal": True,
     "refit": True,
+    "int8_search": True,
 }
 # What each recipe changes. The values in `Settings` are the paper's.
 RECIPES: dict[str, dict[str, Any]] = {
@@ -56,7 +59,7 @@ class Settings:
         "rand", "What the word vectors start from, and whether they learn.", of=VARIANTS
     )
     recipe: str = _setting("default", "Supplies each setting that is not given.", of=RECIPES)
-    seed: int = _setting(0, "Fixes every random choice.")
+    seed: int = _setting(0, "Fixes every random choice.", 0, 1e308)
 
     # The network
     tokenizer: str = _setting("unicode", "How text becomes tokens.", of=TOKENIZERS)
@@ -85,6 +88,7 @@ class Settings:
     weight_decay: float = _setting(0.0, "Share by which a step shrinks the filters.", 0, 0.5)
     word_dropout: float = _setting(0.0, "Share of the tokens made unknown.", 0, 0.99)
     label_smoothing: float = _setting(0.0, "Share of a target spread over all classes.", 0, 0.99)
+    int8_search: bool = _setting(False, "Look for each filter's best window in 8-bit integers.")
     class_weight: str = _setting(
         "none", "balanced makes each class count the same.", of=("none", "balanced")
     )
@@ -111,16 +115,25 @@ class Settings:
 FIELDS = {each.name: each for each in fields(Settings)}
 
 
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
 def make_settings(given: dict[str, Any]) -> Settings:
-    """The recipe's settings, with the `given` ones in their place. None means not given."""
-    if unknown := sorted(given.keys() - FIELDS.keys()):
-        raise TypeError(f"unknown setting {unknown[0]!r}; the settings are {', '.join(FIELDS)}")
-    chosen = {
-        name: checked(FIELDS[name], value) for name, value in given.items() if value is not None
-    }
+    """The recipe's settings, with the `given` ones in their place."""
+    chosen = checked_settings(given)
     if chosen.get("class_weight") == "balanced":  # the loss would favour the large classes again
         chosen.setdefault("choose_by", "score")
     return Settings(**RECIPES[chosen.get("recipe", Settings.recipe)] | chosen)
+
+
+def checked_settings(given: dict[str, Any]) -> dict[str, Any]:
+    """Those of the `given` settings that are not None, each in its own type."""
+    if unknown := sorted(given.keys() - FIELDS.keys()):
+        raise TypeError(f"unknown setting {unknown[0]!r}; the settings are {', '.join(FIELDS)}")
+    return {
+        name: checked(FIELDS[name], value) for name, value in given.items() if value is not None
+    }
 
 
 def checked(setting: Field, value: Any) -> Any:
@@ -135,17 +148,20 @@ def checked(setting: Field, value: Any) -> Any:
     several = setting.name == "widths"
     numbers = list(value) if several and isinstance(value, list | tuple) else [value]
     kind, plain = (Real, float) if setting.type is float else (Integral, int)
-    if not numbers or not all(
-        isinstance(n, kind) and least <= float(n) <= most and math.isfinite(n) for n in numbers
-    ):
+    limit = most if most < math.inf else sys.float_info.max if plain is float else MOST_COUNT
+    if not numbers or not all(isinstance(n, kind) and least <= n <= limit for n in numbers):
         noun = "a number" if plain is float else "whole numbers" if several else "a whole number"
-        span = f"from {least:g} to {most:g}" if most < math.inf else f"of {least:g} or more"
-        raise SentCNNError(f"{setting.name} must be {noun} {span}, not {value!r}")
+        span = (
+            f"from {least:g} to {limit:g}"
+            if limit < sys.float_info.max
+            else f"of {least:g} or more"
+        )
+        raise SentCNNError(f"{setting.name} must be {noun} {span}, not {value!r:.40}")
     return tuple(map(plain, numbers)) if several else plain(value)
 
 
-def settle(settings: Settings, rows: int) -> Settings:
-    """Work out what the settings leave to the data."""
-    if settings.epochs == BY_DATA:  # few rows need many passes to make enough steps
-        settings = replace(settings, epochs=max(2, round(1200 / math.sqrt(rows))))
-    return settings
+def epochs_for(settings: Settings, rows: int) -> int:
+    """The given number of epochs or, since few rows need many passes, one that suits `rows`."""
+    if settings.epochs != BY_DATA:
+        return settings.epochs
+    return max(2, round(1200 / math.sqrt(rows)))

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from sentcnn.classifier import train
 from sentcnn.errors import import_extra
-from sentcnn.jobs.prepare import train
 
 import_extra("sklearn", "sklearn")
 
@@ -72,18 +72,28 @@ class SentCNNClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """[texts, classes], in the order of `classes_`."""
         check_is_fitted(self)
         found = self.classifier_.predict_proba(_texts(X))
-        columns = {str(label): column for column, label in enumerate(self.classes_)}
-        probabilities = np.zeros((len(found), len(columns)))
-        probabilities[:, [columns[label] for label in self.classifier_.labels]] = found
+        probabilities = np.zeros((len(found), len(self.classes_)))
+        probabilities[:, self._columns(self.classifier_.labels)] = found
+        if not self._indicator:  # float32's rounding would show in a float64 sum
+            probabilities /= probabilities.sum(axis=1, keepdims=True)
         return probabilities
 
     def predict(self, X: Iterable[str]) -> np.ndarray:
         """Labels of the type that `fit` was given."""
-        probabilities = self.predict_proba(X)
+        check_is_fitted(self)
         if not self._indicator:
-            return self.classes_[probabilities.argmax(axis=1)]
-        least = self.classifier_._model.threshold or probabilities.max(axis=1, keepdims=True)
-        return (probabilities >= least).astype(int)
+            return self.classes_[self.predict_proba(X).argmax(axis=1)]
+        answers = self.classifier_.predict(_texts(X))
+        matrix = np.zeros((len(answers), len(self.classes_)), int)
+        for row, answer in zip(matrix, answers, strict=True):
+            row[
+                [int(label) for label in ([answer] if isinstance(answer, str) else answer or ())]
+            ] = 1
+        return matrix
+
+    def _columns(self, labels: list[str]) -> list[int]:
+        column_of = {str(label): column for column, label in enumerate(self.classes_)}
+        return [column_of[label] for label in labels]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-import sentcnn
 from sentcnn.cli import options, reading_options
 from sentcnn.cli.display import Display, percent, print_json, print_table
 
@@ -29,6 +28,7 @@ def command(model: Path, data: str, report: Path | None, as_json: bool, **layout
 
     DATA is a file, a folder, - or a fetched data set, whose test rows are used if it has any.
     """
+    from sentcnn.inference.predictor import Predictor
     from sentcnn.jobs.data import read_held_out
     from sentcnn.jobs.evaluate.evaluation import Evaluation
     from sentcnn.jobs.evaluate.report import write_report
@@ -37,11 +37,11 @@ def command(model: Path, data: str, report: Path | None, as_json: bool, **layout
     if report:
         check_writable(report, inputs=[model, data])
     with Display() as display:
-        classifier = sentcnn.load(model, _listener=display)
+        predictor = Predictor.load(model, listener=display)
         examples = read_held_out(
-            data, "test", reading_options.take_layout(layout), classifier.labels, display
+            data, "test", reading_options.take_layout(layout), predictor.model.labels, display
         )
-        evaluation = Evaluation(classifier, examples)
+        evaluation = Evaluation(predictor, examples)
         if report:
             write_report(evaluation, f"{model.name} on {Path(data).name}", report)
             display.notice(f"Wrote {report}")

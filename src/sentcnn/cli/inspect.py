@@ -21,12 +21,12 @@ from sentcnn.cli.display import MEASURE_NAMES, percent, print_json, print_table
 @options.as_json
 def command(model: Path, words: tuple[str, ...], as_json: bool) -> None:
     """Show a model's settings, labels, training history and size."""
-    from sentcnn.jobs.inspect import describe_model, neighbours
+    from sentcnn.jobs.inspect import model_summary, neighbours
     from sentcnn.model.file import read_model
 
     contents = read_model(model)
     nearest = {word: neighbours(contents, word) for word in words}
-    summary = {"bytes": model.stat().st_size, **describe_model(contents), "neighbours": nearest}
+    summary = {"bytes": model.stat().st_size, **model_summary(contents), "neighbours": nearest}
     if as_json:
         print_json(summary)
     elif nearest:

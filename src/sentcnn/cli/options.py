@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from sentcnn.errors import SentCNNError
-from sentcnn.settings import BY_DATA, ENGINES, FIELDS, RECIPES, checked
+from sentcnn.settings import BY_DATA, ENGINES, FIELDS, RECIPES, checked, flag_of
 
 Decorator = Callable[[Any], Any]
 
@@ -23,7 +23,7 @@ def together(*decorators: Decorator) -> Decorator:
 
 
 def _setting_flag(setting: Field) -> Decorator:
-    flag = "--" + setting.name.replace("_", "-")
+    flag = flag_of(setting.name)
 
     def check(context: click.Context, flag: click.Parameter, value: Any) -> Any:
         if setting.name == "widths" and value is not None:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import click
 
-import sentcnn
 from sentcnn.cli import options, reading_options
 from sentcnn.cli.display import Display
 from sentcnn.text.safe import printable
@@ -57,6 +56,7 @@ def command(
 
     Prints label<TAB>probability, one line for each line read.
     """
+    from sentcnn.inference.predictor import Predictor
     from sentcnn.jobs.predict.answers import Request
     from sentcnn.jobs.predict.stream import predict_files
     from sentcnn.system.threads import thread_count
@@ -71,11 +71,11 @@ def command(
         sys.stdout.buffer.flush()
 
     with Display() as display:
-        classifier = sentcnn.load(model, engine=engine, _listener=display)
+        predictor = Predictor.load(model, engine, display)
         if not files and sys.stdin.isatty():
             display.notice("Type a text on each line. Ctrl-D ends.")
         predict_files(
-            Request(classifier, top_k, threshold, explain),
+            Request(predictor, top_k, threshold, explain),
             files or ["-"],
             write,
             output_format=output_format,

@@ -1,14 +1,13 @@
 """sentcnn train"""
 
-import signal
 from pathlib import Path
 from typing import Any
 
 import click
 
-import sentcnn
 from sentcnn.cli import options, reading_options
 from sentcnn.cli.display import Display, percent, print_json
+from sentcnn.settings import FIELDS
 from sentcnn.text.safe import printable
 
 
@@ -39,33 +38,35 @@ from sentcnn.text.safe import printable
 @options.as_json
 @options.settings()
 def command(
-    data: str, output: Path, dev: str | None, test: str | None, as_json: bool, **flags: Any
+    data: str,
+    output: Path,
+    dev: str | None,
+    test: str | None,
+    init: Path | None,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Train a model on labelled DATA.
 
     DATA is a file, a folder with one file a class, - for standard input, or a fetched data set.
     """
     from sentcnn.jobs.data import read_splits
-    from sentcnn.jobs.evaluate.evaluation import training_summary
+    from sentcnn.jobs.prepare import prepare_job
+    from sentcnn.jobs.train import train_and_save, training_summary
+    from sentcnn.model.file import read_model
     from sentcnn.system.files import check_writable
-    from sentcnn.training.fit import Interrupted
 
-    check_writable(output, inputs=[data, dev, test, flags["vectors"]])
+    vector_file = flags["vectors"] if Path(flags["vectors"] or "").is_file() else None
+    check_writable(output, inputs=[data, dev, test, vector_file])
     layout = reading_options.take_layout(flags)
+    given = {name: flags.pop(name) for name in FIELDS}
     with Display() as display:
-        init = flags["init"] = flags["init"] and sentcnn.load(flags["init"])
-        rows = read_splits(data, dev, test, layout, init.labels if init else (), display)
-        pair = (rows.dev.texts, rows.dev.labels) if rows.dev else None
-        try:
-            classifier = sentcnn.train(
-                rows.train.texts, rows.train.labels, dev=pair, _listener=display, **flags
-            )
-        except Interrupted as interrupted:
-            _save(interrupted.classifier, output)
-            display.notice(f"Interrupted. Saved the best model so far to {output}")
-            raise
-        _save(classifier, output)
-    summary = {"model": str(output), **training_summary(classifier, rows.train, rows.test)}
+        initial_model = read_model(init) if init else None
+        known_labels = initial_model.labels if initial_model else ()
+        rows = read_splits(data, dev, test, layout, known_labels, display)
+        job = prepare_job(given, initial_model=initial_model, listener=display, **flags)
+        model = train_and_save(job, rows, output)
+    summary = {"model": str(output), **training_summary(job, model, rows)}
     if as_json:
         print_json(summary)
         return
@@ -73,15 +74,6 @@ def command(
         if summary[f"{part}_examples"]:
             click.echo(_score_line(summary, part))
     click.echo(printable(f"Saved {output} ({output.stat().st_size / 1e6:.1f} MB)"))
-
-
-def _save(classifier: "sentcnn.Classifier", path: Path) -> None:
-    """A Ctrl-C in these last seconds would throw the whole run away, so it is ignored."""
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        classifier.save(path)
-    finally:
-        signal.signal(signal.SIGINT, handler)
 
 
 def _score_line(summary: dict[str, Any], part: str) -> str:

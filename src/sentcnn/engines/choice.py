@@ -1,38 +1,41 @@
-"""What the epoch loop asks of an engine. Both engines take the same step from the same batch."""
+"""Choosing an engine, and making its scorer or trainer. Only the chosen one is imported."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from sentcnn.errors import SentCNNError
+from sentcnn import native
+from sentcnn.engines.interface import Scorer, Trainer
+from sentcnn.errors import SentCNNError, import_dependency
 from sentcnn.model.weights import Embedding, Layers
-from sentcnn.native import choose_engine
-from sentcnn.settings import Settings
+from sentcnn.settings import ENGINES, Settings
 from sentcnn.system.listener import Listener
 from sentcnn.system.threads import thread_count
-from sentcnn.text.packed import Packed
-
-
-class Batch(NamedTuple):
-    text: Packed
-    targets: np.ndarray  # float32 [B, C]: the probabilities to aim for
-    weights: np.ndarray  # float32 [B]: how much each row counts
-    mask: np.ndarray  # float32 [B, F]: 0 for a dropped feature, else 1
-    pace: float  # multiplies the rates and the weight decay
-
-
-class Engine(Protocol):
-    def step(self, batch: Batch) -> float:
-        """Learn from a batch, and return its loss."""
-
-    def weights(self) -> tuple[np.ndarray, Layers]:
-        """The trained word vectors and the layers. Later steps may change these arrays."""
 
 
 class Hardware(NamedTuple):
     engine: str  # native or torch
     device: str
     threads: int
+
+
+def choose_engine(engine: str, device: str, listener: Listener) -> str:
+    """Turn `auto` into `native` or `torch`, and refuse what cannot run."""
+    remedy = "Install a C compiler and reinstall sentcnn"
+    if engine not in ENGINES:
+        raise SentCNNError(f"engine must be auto, native or torch, not {engine!r}")
+    if engine == "native" and device != "cpu":
+        raise SentCNNError(
+            f"the native engine runs on the CPU only. Use --engine torch on {device}."
+        )
+    if engine == "native" and not native.BUILT:
+        raise SentCNNError(f"the native engine is not built. {remedy}, or use --engine torch.")
+    if engine != "torch" and device == "cpu" and native.BUILT:
+        return "native"
+    if engine == "auto" and device == "cpu":
+        listener.notice(f"The C extension is not built, so the slower torch engine runs. {remedy}.")
+    import_dependency("torch", "the torch engine")
+    return "torch"
 
 
 def choose_hardware(engine: str, device: str, threads: int | None, listener: Listener) -> Hardware:
@@ -46,14 +49,31 @@ def choose_hardware(engine: str, device: str, threads: int | None, listener: Lis
     return Hardware(engine, device, thread_count(threads))
 
 
-def make_engine(
+def make_scorer(
+    engine: str,
+    embedding: Embedding,
+    layers: Layers,
+    window_bounds: np.ndarray | None = None,
+    device: str = "cpu",
+) -> Scorer:
+    """Without `window_bounds`, as for weights that are still changing, only `windows` works."""
+    if engine == "native":
+        from sentcnn.engines.native.scorer import NativeScorer
+
+        return NativeScorer(embedding, layers, window_bounds)
+    from sentcnn.engines.torch.scorer import TorchScorer
+
+    return TorchScorer(embedding, layers, device)
+
+
+def make_trainer(
     embedding: Embedding, layers: Layers, multi_label: bool, settings: Settings, hardware: Hardware
-) -> Engine:
-    """An engine that starts from a copy of these weights."""
+) -> Trainer:
+    """A trainer that starts from a copy of these weights."""
     if hardware.engine == "native":
-        from sentcnn.engines.native.trainer import NativeEngine
+        from sentcnn.engines.native.trainer import NativeTrainer
 
-        return NativeEngine(embedding, layers, multi_label, settings, hardware.threads)
-    from sentcnn.engines.torch.trainer import TorchEngine
+        return NativeTrainer(embedding, layers, multi_label, settings, hardware.threads)
+    from sentcnn.engines.torch.trainer import TorchTrainer
 
-    return TorchEngine(embedding, layers, multi_label, settings, hardware.device, hardware.threads)
+    return TorchTrainer(embedding, layers, multi_label, settings, hardware.device, hardware.threads)

@@ -1,35 +1,36 @@
-"""What both engines offer for running a trained network."""
+"""What each engine offers: a scorer for prediction, and a trainer that takes steps."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from sentcnn.model.weights import Embedding, Layers
+from sentcnn.model.weights import Layers
 from sentcnn.text.packed import Packed
 
 TOKENS_AT_ONCE = 1 << 15  # what callers give a scorer at a time, to bound its memory
 
 
 class Scorer(Protocol):
-    def features(self, batch: Packed) -> np.ndarray:
-        """[B, F], by the quickest way."""
+    def features(self, tokens: Packed) -> np.ndarray:
+        """The pooled features [B, F], by the quickest way."""
 
-    def windows(self, batch: Packed) -> tuple[np.ndarray, np.ndarray]:
+    def windows(self, tokens: Packed) -> tuple[np.ndarray, np.ndarray]:
         """The features in full precision, and the token at which each one's window starts."""
 
 
-def make_scorer(
-    engine: str,
-    embedding: Embedding,
-    layers: Layers,
-    reach: np.ndarray | None = None,
-    device: str = "cpu",
-) -> Scorer:
-    # Each import can fail or be slow where the other engine is the one in use.
-    if engine == "native":
-        from sentcnn.engines.native.scorer import NativeScorer
+class Batch(NamedTuple):
+    """All that a step depends on, so both engines take the same step from it."""
 
-        return NativeScorer(embedding, layers, reach)
-    from sentcnn.engines.torch.scorer import TorchScorer
+    tokens: Packed
+    targets: np.ndarray  # float32 [B, C]: the probabilities to aim for
+    weights: np.ndarray  # float32 [B]: how much each row counts
+    dropout_mask: np.ndarray  # float32 [B, F]: 0 for a dropped feature, else 1
+    rate_scale: float  # multiplies the learning rates and the weight decay
 
-    return TorchScorer(embedding, layers, device)
+
+class Trainer(Protocol):
+    def step(self, batch: Batch) -> float:
+        """Learn from a batch, and return its loss."""
+
+    def weights(self) -> tuple[np.ndarray, Layers]:
+        """The trained word vectors and the layers. Later steps may change these arrays."""

@@ -8,13 +8,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
-from sentcnn.classifier import Classifier
-from sentcnn.engines.interface import TOKENS_AT_ONCE
+from sentcnn.inference.predictor import Predictor
+from sentcnn.text.packed import Packed
 from sentcnn.text.spans import token_spans
-from sentcnn.text.tokenizers import TOKENIZERS
 
 
 @dataclass(frozen=True)
@@ -52,36 +52,58 @@ class Explanation:
             yield "".join(character for character, _ in run), owner
 
 
-def explain(classifier: Classifier, texts: list[str], columns: list[int]) -> list[Explanation]:
-    """Explain each text's calibrated logit for the label in its column."""
-    model, layers, packed = classifier._model, classifier._calibrated, classifier._pack(texts)
-    widths = np.repeat(layers.widths, layers.maps).tolist()
-    parts = map(classifier._scorer.windows, packed.parts(TOKENS_AT_ONCE))
-    windows = (row for part in parts for row in zip(*part, strict=True))
-    explanations = []
-    for row, (features, starts) in enumerate(windows):
-        text, column = texts[row], columns[row]
-        # Each term of the logit, with the first token and the width of the run that it comes from
-        terms = list(
-            zip((features * layers.output[column]).tolist(), starts.tolist(), widths, strict=True)
-        )
-        if classifier._ngrams:
-            counted = classifier._ngrams.terms(packed.take(np.array([row])), column).tolist()
-            for width, runs in enumerate(counted, 1):
-                terms += [(term, start, width) for start, term in enumerate(runs)]
-        spans = token_spans(text, TOKENIZERS[model.tokenizer])
-        bias, by_span = (
-            float(layers.output_bias[column]),
-            defaultdict[tuple[int, int], float](float),
-        )
-        for term, start, width in terms:
-            if not spans:  # with no token there is no window, and the features are constants
-                bias += term
-            elif term:
-                last = min(start + width, len(spans)) - 1
-                by_span[spans[max(start, 0)][0], spans[last][1]] += term
-        phrases = [Phrase(text[slice(*span)], *span, term) for span, term in by_span.items()]
-        phrases.sort(key=lambda phrase: -phrase.contribution)
-        logit = bias + sum(by_span.values())
-        explanations.append(Explanation(model.labels[column], logit, bias, phrases))
+def explain(
+    predictor: Predictor, texts: list[str], labels: list[int] | None = None
+) -> list[Explanation]:
+    """Explain each text's calibrated logit for a label, by default its first candidate."""
+    tokens = predictor.encode(texts)
+    if labels is None:
+        candidates = predictor.decide(tokens).candidates
+        labels = candidates.ids[candidates.bounds[:-1]].tolist()
+    explanations: list[Explanation] = []
+    for part in predictor.parts(tokens):
+        features, starts = predictor.scorer.windows(part)
+        for row in range(part.row_count):
+            text, label = texts[len(explanations)], labels[len(explanations)]
+            terms = _terms(predictor, part.span(row, row + 1), features[row], starts[row], label)
+            explanations.append(_gather(predictor, text, label, terms))
     return explanations
+
+
+class _Term(NamedTuple):
+    """One addend of a logit, and the run of tokens that it comes from."""
+
+    value: float
+    first_token: int  # below 0 for a window that hangs over the start of the text
+    width: int
+
+
+def _terms(
+    predictor: Predictor, tokens: Packed, features: np.ndarray, starts: np.ndarray, label: int
+) -> Iterator[_Term]:
+    layers = predictor.layers
+    values = features * layers.output[label]
+    widths = np.repeat(layers.widths, layers.maps)
+    yield from map(_Term, values.tolist(), starts.tolist(), widths.tolist())
+    if predictor.linear:
+        for width, ngrams in enumerate(predictor.linear.contributions(tokens, label).tolist(), 1):
+            yield from (_Term(value, start, width) for start, value in enumerate(ngrams))
+
+
+def _gather(predictor: Predictor, text: str, label: int, terms: Iterator[_Term]) -> Explanation:
+    """Add up the terms that come from the same characters of the text."""
+    spans = token_spans(text, predictor.model.vocabulary.tokenize)
+    bias = float(predictor.layers.output_bias[label])
+    by_span: defaultdict[tuple[int, int], float] = defaultdict(float)
+    for term in terms:
+        if not spans:  # with no token there is no window, and the features are constants
+            bias += term.value
+        elif term.value:
+            start, _ = spans[max(term.first_token, 0)]
+            _, end = spans[min(term.first_token + term.width, len(spans)) - 1]
+            by_span[start, end] += term.value
+    phrases = [
+        Phrase(text[start:end], start, end, value) for (start, end), value in by_span.items()
+    ]
+    phrases.sort(key=lambda phrase: -phrase.contribution)
+    return Explanation(predictor.model.labels[label], bias + sum(by_span.values()), bias, phrases)

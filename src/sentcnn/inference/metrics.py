@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sentcnn.inference.predictor import Predictor
 from sentcnn.reading.examples import Examples
 from sentcnn.text.packed import Packed
 
@@ -13,30 +14,16 @@ MEASURES = ("accuracy", "macro_f1", "micro_f1")
 
 
 def pack_labels(rows: Sequence[Sequence[str]], labels: list[str]) -> tuple[Packed, list[str]]:
-    """Rows as label numbers, and `labels` followed by any others that the rows have."""
-    numbers = {label: number for number, label in enumerate(labels)}
-    flat = [numbers.setdefault(label, len(numbers)) for row in rows for label in row]
-    bounds = np.cumsum([0, *map(len, rows)], dtype=np.int64)
-    return Packed(np.array(flat, np.int32), bounds), list(numbers)
+    """Rows as label ids, and the names of those ids: `labels`, then any others that rows have."""
+    ids = {label: number for number, label in enumerate(labels)}
+    flat = np.array([ids.setdefault(label, len(ids)) for row in rows for label in row], np.int32)
+    return Packed.from_lengths(flat, [len(row) for row in rows]), list(ids)
 
 
-def as_matrix(truth: Packed, classes: int) -> np.ndarray:
-    """float32 [rows, classes] of 0 and 1, without the labels that the model lacks."""
-    matrix = np.zeros((truth.row_count, classes), np.float32)
-    known = truth.ids < classes
-    matrix[truth.row_of_id[known], truth.ids[known]] = 1
-    return matrix
-
-
-def decide(probabilities: np.ndarray, threshold: float | None) -> Packed:
-    """Each row's likeliest label, or with a multi-label threshold all that reach it."""
-    if threshold is None:
-        best = probabilities.argmax(axis=1).astype(np.int32)
-        return Packed(best, np.arange(len(best) + 1))
-    rows, columns = np.nonzero(probabilities >= threshold)
-    return Packed(
-        columns.astype(np.int32), np.searchsorted(rows, np.arange(len(probabilities) + 1))
-    )
+def is_true(answers: Packed, truth: Packed) -> np.ndarray:
+    """bool, for each label of `answers`: whether its row has that label in `truth`."""
+    answer_cells, true_cells = ((rows.row_of_id << 32) + rows.ids for rows in (answers, truth))
+    return np.isin(answer_cells, true_cells, assume_unique=True)
 
 
 def majority_baseline(train: Examples, scored: Examples) -> float:
@@ -47,19 +34,21 @@ def majority_baseline(train: Examples, scored: Examples) -> float:
 @dataclass(frozen=True)
 class Scores:
     right: np.ndarray  # bool [rows]: whether all of a row's labels, and no others, were given
-    hits: np.ndarray  # [labels], as are the next two
-    given: np.ndarray
-    support: np.ndarray
+    hits: np.ndarray  # [labels]: how often each was given rightly
+    given: np.ndarray  # [labels]: how often each was given
+    support: np.ndarray  # [labels]: how often each is true
 
     @classmethod
     def of(cls, answers: Packed, truth: Packed) -> "Scores":
-        count = 1 + int(max(answers.ids.max(initial=0), truth.ids.max(initial=0)))
-        pairs = [rows.row_of_id * count + rows.ids for rows in (answers, truth)]
-        hit_rows, hit_labels = np.divmod(np.intersect1d(*pairs), count)
-        row_hits = np.bincount(hit_rows, minlength=truth.row_count)
-        right = (row_hits == truth.lengths) & (row_hits == answers.lengths)
-        labels = (hit_labels, answers.ids, truth.ids)
-        return cls(right, *(np.bincount(each, minlength=count) for each in labels))
+        hit = is_true(answers, truth)
+        row_hits = np.bincount(answers.row_of_id[hit], minlength=truth.row_count)
+        label_count = 1 + int(max(answers.ids.max(initial=0), truth.ids.max(initial=0)))
+        return cls(
+            right=(row_hits == truth.lengths) & (row_hits == answers.lengths),
+            hits=np.bincount(answers.ids[hit], minlength=label_count),
+            given=np.bincount(answers.ids, minlength=label_count),
+            support=np.bincount(truth.ids, minlength=label_count),
+        )
 
     @property
     def accuracy(self) -> float:
@@ -77,3 +66,13 @@ class Scores:
     @property
     def micro_f1(self) -> float:
         return float(2 * self.hits.sum() / max(1, self.given.sum() + self.support.sum()))
+
+    def measures(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in MEASURES}
+
+
+def score(predictor: Predictor, examples: Examples) -> Scores:
+    """How well the answers that `predict` would give match these rows' labels."""
+    answers = predictor.decide(predictor.encode(examples.texts)).answers
+    truth, _ = pack_labels(examples.labels, predictor.model.labels)
+    return Scores.of(answers, truth)

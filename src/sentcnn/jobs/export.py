@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from sentcnn.classifier import Classifier, load
 from sentcnn.errors import SentCNNError, import_extra
-from sentcnn.model.ngrams import LONGEST, MODULUS, MULTIPLIER, NGrams
+from sentcnn.inference.predictor import Predictor
+from sentcnn.model.linear import MODULUS, MULTIPLIER, LinearTerm
 from sentcnn.system.files import check_writable, replacing
-from sentcnn.text.packed import FIRST_WORD_ID, PADDING_ID, UNKNOWN_ID
+from sentcnn.text.packed import PADDING_ID, UNKNOWN_ID
 
 MOST_BYTES = 2**31 - 2**20  # of one protocol buffer
 
@@ -30,7 +30,7 @@ sentcnn (int64[batch, length] ids) => (float[batch, {classes}] probabilities) {{
     biased = Add(peaks, bias)
     features = {activation}(biased)
     network = Gemm<transB = 1>(features, output, output_bias)
-    {ngrams}
+    {linear}
     probabilities = {squash}({logits})
 }}
 """
@@ -41,33 +41,43 @@ _WIDTH = """
     masked{n} = Where(touches{n}, sums{n}, lowest)
     peaks{n} = ReduceMax<axes = [2], keepdims = 0>(masked{n})
 """
-# As in model/ngrams.py. Ids that training never saw become 0, and so does all past the end.
-_NGRAMS = """
+# As in model/linear.py. Ids that training never saw become 0, and so does all past the end.
+_LINEAR = """
     is_word = Greater(ids, unknown)
-    is_trained = Less(ids, trained)
-    is_seen = And(is_word, is_trained)
-    seen = Where(is_seen, ids, padding)
-    {runs}
-    total = Sum({totals})
+    is_below_extra = Less(ids, first_extra_id)
+    is_training_word = And(is_word, is_below_extra)
+    rows0 = Where(is_training_word, ids, padding)
+    least0 = Identity(rows0)
+    code0 = Identity(rows0)
+    {ngrams}
+    all_rows = Concat<axis = 1>({rows})  # [B, longest * L]
+    row_weights = Gather(linear_weights, all_rows)
+    {total}
     token_count = ReduceSum(flat_present, second_axis)
     some_tokens = Max(token_count, unit)
     root = Sqrt(some_tokens)
-    counted = Div(total, root)
-    logits = Add(network, counted)
+    linear = Div(total, root)
+    logits = Add(network, linear)
 """
-_RUN = """
-    padded{n} = Pad(seen, pads{n})
+_NGRAM = """
+    padded{n} = Pad(rows0, pads{n})
     following{n} = Slice(padded{n}, offset{n}, far, second_axis)
-    least{n} = Min(following{n}, {least})
-    whole{n} = Greater(least{n}, padding)
-    raised{n} = Mul({code}, multiplier)
+    least{n} = Min(following{n}, least{shorter})
+    valid{n} = Greater(least{n}, padding)
+    raised{n} = Mul(code{shorter}, multiplier)
     summed{n} = Add(raised{n}, following{n})
     code{n} = Mod(summed{n}, modulus)
-    remainder{n} = Mod(code{n}, real_buckets)
-    hashed{n} = Add(remainder{n}, one)
-    bucket{n} = Where(whole{n}, hashed{n}, padding)
-    runs{n} = Gather(ngram_weights, bucket{n})
-    total{n} = ReduceSum<keepdims = 0>(runs{n}, second_axis)
+    bucket{n} = Mod(code{n}, bucket_count)
+    found{n} = Gather(row_of_bucket, bucket{n})
+    rows{n} = Where(valid{n}, found{n}, padding)
+"""
+_DENSE_TOTAL = "total = ReduceSum<keepdims = 0>(row_weights, second_axis)"
+_SPARSE_TOTAL = """
+    row_labels = Gather(linear_labels, all_rows)
+    flat_labels = Flatten(row_labels)
+    flat_weights = Flatten(row_weights)
+    zeros = Sub(network, network)
+    total = ScatterElements<axis = 1, reduction = "add">(zeros, flat_labels, flat_weights)
 """
 
 
@@ -76,29 +86,37 @@ def export_onnx(model_path: Path, path: Path) -> list[Path]:
     companion = path.with_suffix(".json")
     if companion == path:
         raise SentCNNError(f"{path} is where the vocabulary goes. Name the graph OUT.onnx.")
-    for each in (path, companion):
-        check_writable(each, inputs=[model_path])
-    classifier = load(model_path)
-    model = classifier._model
+    check_writable(path, [model_path])
+    check_writable(companion, [model_path], replaceable=_is_earlier_export)
+    predictor = Predictor.load(model_path)
+    model = predictor.model
     description = {
         "labels": model.labels,
         "multi_label": model.multi_label,
         "threshold": model.threshold,
-        "tokenizer": model.tokenizer,
+        "tokenizer": model.vocabulary.tokenizer,
         "padding_id": PADDING_ID,
         "unknown_id": UNKNOWN_ID,
-        "vocabulary": {word: number for number, word in enumerate(model.words, FIRST_WORD_ID)},
+        "vocabulary": model.vocabulary.ids,
     }
-    graph = _graph(classifier).SerializeToString()
+    graph = _graph(predictor).SerializeToString()
     with replacing(path) as graph_file, replacing(companion) as companion_file:
         graph_file.write(graph)
         companion_file.write(json.dumps(description, ensure_ascii=False).encode())
     return [path, companion]
 
 
-def _graph(classifier: Classifier) -> Any:
+def _is_earlier_export(path: Path) -> bool:
+    try:
+        contents = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(contents, dict) and {"vocabulary", "padding_id"} <= contents.keys()
+
+
+def _graph(predictor: Predictor) -> Any:
     onnx = import_extra("onnx", "onnx")
-    model, layers = classifier._model, classifier._calibrated
+    model, layers = predictor.model, predictor.layers
     tensors = {
         "vectors": model.embedding.rows(np.arange(len(model.embedding))),
         "bias": layers.bias,
@@ -112,14 +130,14 @@ def _graph(classifier: Classifier) -> Any:
     for n, filters in enumerate(layers.convolutions()):
         tensors[f"filters{n}"] = filters
         tensors[f"ones{n}"] = np.ones((1, 1, layers.widths[n]), np.float32)
-    ngrams = _ngram_nodes(classifier._ngrams, tensors) if classifier._ngrams else ""
+    linear = _linear_nodes(predictor.linear, tensors) if predictor.linear else ""
     if sum(tensor.nbytes for tensor in tensors.values()) > MOST_BYTES:
         raise SentCNNError("an ONNX file holds 2 GB at most. Train with fewer --extra-words.")
     graph = onnx.parser.parse_model(
         _GRAPH.format(
             classes=len(model.labels),
-            ngrams=ngrams,
-            logits="logits" if ngrams else "network",
+            linear=linear,
+            logits="logits" if linear else "network",
             widths="".join(
                 _WIDTH.format(n=n, pad=width - 1) for n, width in enumerate(layers.widths)
             ),
@@ -134,25 +152,26 @@ def _graph(classifier: Classifier) -> Any:
     return graph
 
 
-def _ngram_nodes(ngrams: NGrams, tensors: dict[str, np.ndarray]) -> str:
+def _linear_nodes(linear: LinearTerm, tensors: dict[str, np.ndarray]) -> str:
     """The nodes' text. Their constants are added to `tensors`."""
+    offsets = range(1, linear.longest)
     integers = {
         "unknown": UNKNOWN_ID,
-        "trained": ngrams.trained,
+        "first_extra_id": linear.first_extra_id,
         "multiplier": MULTIPLIER,
         "modulus": MODULUS,
-        "real_buckets": len(ngrams.weights) - 1,
-        "one": 1,
+        "bucket_count": linear.bucket_count,
+        "row_of_bucket": linear.row_of_bucket,
         "far": [2**62],
-        **{f"offset{n}": [n] for n in range(LONGEST)},
-        **{f"pads{n}": [0, 0, 0, n] for n in range(LONGEST)},
+        **{f"offset{n}": [n] for n in offsets},
+        **{f"pads{n}": [0, 0, 0, n] for n in offsets},
     }
     tensors |= {name: np.array(value, np.int64) for name, value in integers.items()}
-    tensors |= {"ngram_weights": ngrams.weights, "unit": np.array(1, np.float32)}
-    runs = (
-        _RUN.format(
-            n=n, least=f"least{n - 1}" if n else "one", code=f"code{n - 1}" if n else "padding"
-        )
-        for n in range(LONGEST)
+    tensors |= {"linear_weights": linear.weights, "unit": np.array(1, np.float32)}
+    if linear.labels is not None:
+        tensors["linear_labels"] = linear.labels.astype(np.int32)
+    return _LINEAR.format(
+        ngrams="".join(_NGRAM.format(n=n, shorter=n - 1) for n in offsets),
+        rows=", ".join(f"rows{n}" for n in range(linear.longest)),
+        total=_DENSE_TOTAL if linear.labels is None else _SPARSE_TOTAL,
     )
-    return _NGRAMS.format(runs="".join(runs), totals=", ".join(f"total{n}" for n in range(LONGEST)))

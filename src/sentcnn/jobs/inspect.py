@@ -5,23 +5,22 @@ from typing import Any
 import numpy as np
 
 from sentcnn.errors import SentCNNError
-from sentcnn.model.trained import Model
+from sentcnn.model.model import Model
 from sentcnn.text.packed import FIRST_WORD_ID
-from sentcnn.text.tokenizers import TOKENIZERS
 
 NEIGHBOURS = 8
 
 
-def describe_model(model: Model) -> dict[str, Any]:
+def model_summary(model: Model) -> dict[str, Any]:
     embedding, layers = model.embedding, model.layers
     arrays = (embedding.vectors, layers.filters, layers.bias, layers.output, layers.output_bias)
     return {
         "labels": model.labels,
         "multi_label": model.multi_label,
-        "trained_words": len(embedding.vectors) - FIRST_WORD_ID,
-        "extra_words": len(embedding.extra),
+        "trained_words": len(model.vocabulary.training_words),
+        "extra_words": len(model.vocabulary.extra_words),
         "parameters": sum(array.size for array in arrays),
-        "ngram_share": model.ngram_share,
+        "ngram_share": model.linear_share,
         "temperature": model.temperature,
         "threshold": model.threshold,
         "settings": model.settings,
@@ -32,11 +31,12 @@ def describe_model(model: Model) -> dict[str, Any]:
 def neighbours(model: Model, word: str) -> dict[str, list[dict[str, Any]]]:
     """The training words nearest to `word` by cosine: `after` training, and `before` it where a
     frozen channel remembers that."""
-    tokens = TOKENIZERS[model.tokenizer](word)
-    token = word if word in model.words or len(tokens) != 1 else tokens[0]
-    if token not in model.words:
+    vocabulary = model.vocabulary
+    tokens = vocabulary.tokenize(word)
+    token = word if word in vocabulary.ids or len(tokens) != 1 else tokens[0]
+    if token not in vocabulary.ids:
         raise SentCNNError(f"{word!r} is not a word that this model knows. Try a commoner one.")
-    number = model.words.index(token) + FIRST_WORD_ID
+    number = vocabulary.ids[token]
     found = {}
     for name, channel in (("before", model.embedding.frozen), ("after", model.embedding.vectors)):
         if channel is None:
@@ -45,10 +45,10 @@ def neighbours(model: Model, word: str) -> dict[str, list[dict[str, Any]]]:
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
         cosines = vectors[:-1] @ vectors[-1]
         nearest = [
-            row for row in np.argsort(-cosines)[: NEIGHBOURS + 1] if model.words[row] != token
+            row for row in np.argsort(-cosines)[: NEIGHBOURS + 1] if vocabulary.words[row] != token
         ]
         found[name] = [
-            {"word": model.words[row], "similarity": float(cosines[row])}
+            {"word": vocabulary.words[row], "similarity": float(cosines[row])}
             for row in nearest[:NEIGHBOURS]
         ]
     return found

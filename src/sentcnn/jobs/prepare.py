@@ -1,60 +1,52 @@
-"""`sentcnn.train`: from a caller's arguments to a training job."""
+"""From what a user asks for to a training Job. `train`, `bench` and the library all come here."""
 
 import os
-from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
-from sentcnn.classifier import Classifier
 from sentcnn.engines.choice import choose_hardware
 from sentcnn.errors import SentCNNError
-from sentcnn.model.file import read_model
-from sentcnn.model.trained import Model
-from sentcnn.reading.examples import as_examples
+from sentcnn.model.model import Model
 from sentcnn.resources.cache import is_cached
-from sentcnn.resources.vectors import WordVectors, open_vectors
-from sentcnn.settings import DEFAULT_VECTORS, make_settings
+from sentcnn.resources.vectors import open_vectors
+from sentcnn.settings import DEFAULT_VECTORS, checked_settings, flag_of, make_settings
 from sentcnn.system.listener import QUIET, Listener
-from sentcnn.training.fit import Job, fit
+from sentcnn.training.job import Job, Vectors
 
-_INHERITED = ("variant", "tokenizer", "widths", "maps", "activation", "vector_size")
+_FIXED_BY_INITIAL_MODEL = ("variant", "tokenizer", "widths", "maps", "activation", "vector_size")
 
 
-def train(
-    texts: Iterable[str],
-    labels: Iterable[Any],
+def prepare_job(
+    settings: dict[str, Any],
     *,
-    dev: tuple[Iterable[str], Iterable[Any]] | None = None,
     vectors: str | os.PathLike[str] | None = None,
-    init: Classifier | str | os.PathLike[str] | None = None,
+    initial_model: Model | None = None,
     engine: str = "auto",
     device: str = "cpu",
     threads: int | None = None,
-    _listener: Listener = QUIET,
-    **settings: Any,
-) -> Classifier:
-    """Train a classifier.
+    listener: Listener = QUIET,
+) -> Job:
+    """`settings` are those that the user chose, where None is no choice."""
+    hardware = choose_hardware(engine, device, threads, listener)
+    given = checked_settings(settings)
+    implied = _inherited_settings(initial_model, given, listener) if initial_model else {}
+    opened = None
+    if initial_model is None or vectors is not None:
+        opened = _choose_vectors((implied | given).get("variant"), vectors, listener)
+    if opened is not None:
+        size = (implied | given).get("vector_size", opened.size)
+        if size != opened.size:
+            raise SentCNNError(
+                f"the vectors have size {opened.size}, "
+                f"but --vector-size or the --init model has {size}"
+            )
+        implied = {"variant": "non-static", "vector_size": opened.size} | implied
+    chosen = frozenset(given).union(_FIXED_BY_INITIAL_MODEL if initial_model else ())
+    return Job(make_settings(implied | given), hardware, opened, initial_model, listener, chosen)
 
-    `labels` has a label for each text, or for a multi-label task a list of them. `dev` is a pair of
-    texts and labels to use instead of held-out rows. `vectors` is a file or a fetched name, and
-    `init` a model to go on from. Each flag of `sentcnn train` that sets up the model is a keyword:
-    `variant="static"`, `recipe="paper"`, `batch_size=100`.
-    """
-    hardware = choose_hardware(engine, device, threads, _listener)
-    given = {name: value for name, value in settings.items() if value is not None}
-    earlier = store = None
-    if init is not None:
-        earlier = init._model if isinstance(init, Classifier) else read_model(Path(init))
-        given = _inherit(given, earlier)
-    if earlier is None or vectors is not None:
-        store = choose_vectors(given.get("variant"), vectors, _listener)
-    job = Job(make_settings(with_vectors(given, store)), hardware, store, earlier, _listener)
-    return fit(job, as_examples(texts, labels), dev and as_examples(*dev))
 
-
-def choose_vectors(
+def _choose_vectors(
     variant: str | None, source: str | os.PathLike[str] | None, listener: Listener
-) -> WordVectors | None:
+) -> Vectors | None:
     if variant == "rand":
         if source is not None:
             listener.notice("The rand variant does not use --vectors.")
@@ -68,26 +60,21 @@ def choose_vectors(
     return open_vectors(DEFAULT_VECTORS if source is None else os.fspath(source), listener)
 
 
-def with_vectors(given: dict[str, Any], vectors: WordVectors | None) -> dict[str, Any]:
-    """The given settings, and those that follow from having these vectors."""
-    if vectors is None:
-        return given
-    if given.get("vector_size", vectors.size) != vectors.size:
-        raise SentCNNError(
-            f"the vectors have size {vectors.size}, "
-            f"but --vector-size or the --init model has {given['vector_size']}"
-        )
-    return {"variant": "non-static", "vector_size": vectors.size} | given
-
-
-def _inherit(given: dict[str, Any], earlier: Model) -> dict[str, Any]:
-    """The earlier model fixes the network's shape."""
-    inherited = make_settings({name: earlier.settings[name] for name in _INHERITED})
-    asked = make_settings(given)
-    for name in _INHERITED:
-        if name in given and getattr(asked, name) != getattr(inherited, name):
+def _inherited_settings(model: Model, given: dict[str, Any], listener: Listener) -> dict[str, Any]:
+    """The settings that follow from going on from `model`. It fixes the network's shape."""
+    fixed = checked_settings({name: model.settings[name] for name in _FIXED_BY_INITIAL_MODEL})
+    for name, value in fixed.items():
+        if given.get(name, value) != value:
             raise SentCNNError(
-                f"the --init model has {name} {getattr(inherited, name)}, which cannot change. "
-                f"Leave out --{name.replace('_', '-')}."
+                f"the --init model has {name} {value}, which cannot change. "
+                f"Leave out {flag_of(name)}."
             )
-    return given | {name: getattr(inherited, name) for name in _INHERITED}
+    extra_words = len(model.embedding.extra)
+    if given.get("extra_words", 0) > extra_words:
+        listener.notice(f"--extra-words cannot add to the --init model's {extra_words:,}.")
+    if model.text_hashes is None:
+        listener.notice(
+            "The --init model does not record its training rows. "
+            "If some are among these rows, the dev score flatters."
+        )
+    return fixed | {"extra_words": extra_words}

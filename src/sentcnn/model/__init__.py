@@ -1,1 +1,1 @@
-"""What a trained model is: its weights, two ways to run them, and its file."""
+"""What a model is: the network, its weights and its file."""

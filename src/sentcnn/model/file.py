@@ -1,135 +1,154 @@
 """The model file, which docs/model-file.md describes."""
 
+import io
 import json
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from sentcnn.errors import SentCNNError
-from sentcnn.model.archive import read_archive
-from sentcnn.model.trained import Model
+from sentcnn.errors import FileError, MissingFileError, SentCNNError
+from sentcnn.model import format_1
+from sentcnn.model.archive import read_archive, write_archive
+from sentcnn.model.consistency import check_consistent
+from sentcnn.model.linear import LinearTerm
+from sentcnn.model.model import Model
 from sentcnn.model.weights import Embedding, Layers
-from sentcnn.settings import ACTIVATIONS, MOST_WIDTH
 from sentcnn.system.files import replacing
 from sentcnn.text.packed import FIRST_WORD_ID
-from sentcnn.text.tokenizers import TOKENIZERS
+from sentcnn.text.vocabulary import Vocabulary
 
-VERSION = 1
-_PLAIN = (
-    "labels",
-    "multi_label",
-    "tokenizer",
-    "ngram_share",
-    "temperature",
-    "threshold",
-    "settings",
-    "training",
-)
-_EMBEDDING = ("vectors", "frozen", "extra", "extra_scales")
-_LAYERS = ("filters", "bias", "output", "output_bias")
+VERSION = 2
+# What is stored under the name that it has in Model, Embedding or Layers
+_MODEL_FIELDS = ("labels", "multi_label", "temperature", "threshold", "settings", "training")
+_MODEL_ARRAYS = ("window_bounds", "label_thresholds", "text_hashes")
+_EMBEDDING_ARRAYS = ("vectors", "frozen", "extra", "extra_scales")
+_LAYERS_ARRAYS = ("filters", "bias", "output", "output_bias")
 
 
 def write_model(model: Model, path: Path) -> None:
-    import torch
-
-    arrays = {name: getattr(model.embedding, name) for name in _EMBEDDING}
-    arrays |= {name: getattr(model.layers, name) for name in _LAYERS} | {
-        "reach": model.reach,
-        "ngrams": model.ngrams,
-    }
-    arrays = {name: array for name, array in arrays.items() if array is not None}
-    plain = {
-        "format": "sentcnn",
-        "version": VERSION,
-        "words": "\n".join(model.words),
-        "widths": list(model.layers.widths),
-        "activation": model.layers.activation,
-        **{name: getattr(model, name) for name in _PLAIN},
-    }
-    plain = json.loads(json.dumps(plain))  # plain types only, whatever the caller passed
-    tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+    """An existing file is replaced only by a whole new one."""
     with replacing(path) as file:
-        try:
-            torch.save({**plain, "tensors": tensors, "checksum": _checksum(plain, arrays)}, file)
-        except RuntimeError as error:  # how torch reports a failed write
-            raise SentCNNError(f"cannot write {path}. Is its disk full?") from error
+        _write(model, file)
 
 
 def read_model(path: Path) -> Model:
-    remedy = "Copy or train it again."
-    with path.open("rb") as file:
+    try:
+        file = path.open("rb")
+    except FileNotFoundError as error:
+        raise MissingFileError(
+            f"{path} does not exist. `sentcnn train` writes one.", path
+        ) from error
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror}", path, error.errno) from error
+    with file:
         if file.read(4) != b"PK\x03\x04":  # a file of another kind may be huge, or endless
             raise SentCNNError(f"{path} is not a sentcnn model. `sentcnn train` writes one.")
-        try:
-            plain = read_archive(file)
-            ours, newer = plain["format"] == "sentcnn", plain["version"] > VERSION
-        except Exception as error:  # zipfile and pickle have no one exception for bad bytes
-            raise SentCNNError(
-                f"{path} is cut short, damaged or not a sentcnn model. {remedy}"
-            ) from error
-    if ours and newer:
+        file.seek(0)
+        contents = np.fromfile(file, np.uint8).data  # in huge pages, so quicker than `read`
+        return _read(file, contents, str(path))
+
+
+def model_to_bytes(model: Model) -> bytes:
+    file = io.BytesIO()
+    _write(model, file)
+    return file.getvalue()
+
+
+def model_from_bytes(contents: bytes) -> Model:
+    return _read(io.BytesIO(contents), memoryview(contents), "the pickled model")
+
+
+def _write(model: Model, file: BinaryIO) -> None:
+    fields = {
+        "format": "sentcnn",
+        "version": VERSION,
+        "tokenizer": model.vocabulary.tokenizer,
+        "words": "\n".join(model.vocabulary.words),
+        "widths": model.layers.widths,
+        "activation": model.layers.activation,
+        "ngram_share": model.linear_share,
+        **{name: getattr(model, name) for name in _MODEL_FIELDS},
+    }
+    arrays = {name: getattr(model, name) for name in _MODEL_ARRAYS}
+    arrays |= {name: getattr(model.embedding, name) for name in _EMBEDDING_ARRAYS}
+    arrays |= {name: getattr(model.layers, name) for name in _LAYERS_ARRAYS}
+    if linear := model.linear:
+        fields |= {"ngram_bucket_count": linear.bucket_count, "ngram_longest": linear.longest}
+        arrays["ngram_weights"] = linear.weights
+        arrays["ngram_labels"] = linear.labels
+        arrays["ngram_buckets"] = linear.buckets
+    fields = json.loads(json.dumps(fields))  # plain types only, whatever the caller passed
+    arrays = {name: array for name, array in arrays.items() if array is not None}
+    write_archive(file, fields | {"checksum": _checksum(fields, arrays)}, arrays)
+
+
+def _read(file: BinaryIO, contents: memoryview, name: str) -> Model:
+    remedy = "Copy or train it again."
+    try:
+        fields = read_archive(file, contents)
+        is_newer = fields["format"] == "sentcnn" and fields["version"] > VERSION
+    except Exception as error:  # zipfile and pickle have no one exception for bad bytes
         raise SentCNNError(
-            f"{path} is from a newer sentcnn: its format is {plain['version']}, and this one reads "
-            f"up to {VERSION}. Run: pip install --upgrade sentcnn"
+            f"{name} is cut short, damaged or not a sentcnn model. {remedy}"
+        ) from error
+    if is_newer:
+        raise SentCNNError(
+            f"{name} is from a newer sentcnn: its format is {fields['version']}, and this one "
+            f"reads up to {VERSION}. Run: pip install --upgrade sentcnn"
         )
     try:
-        arrays, checksum = plain.pop("tensors"), plain.pop("checksum")
-        if checksum != _checksum(plain, arrays):
+        arrays = fields.pop("tensors")
+        if fields.pop("checksum") != _checksum(fields, arrays):
             raise ValueError("wrong checksum")
-        return _checked_model(plain, arrays)
+        model = _assemble(fields, arrays)
+        check_consistent(model)
     except Exception as error:
-        raise SentCNNError(f"{path} was altered or damaged after it was saved. {remedy}") from error
+        raise SentCNNError(f"{name} was altered or damaged after it was saved. {remedy}") from error
+    return model
 
 
-def _checksum(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> int:
-    checksum = zlib.crc32(json.dumps(plain, sort_keys=True).encode())
+def _assemble(fields: dict[str, Any], arrays: dict[str, Any]) -> Model:
+    words = fields["words"].split("\n") if fields["words"] else []
+    embedding = Embedding(*map(arrays.get, _EMBEDDING_ARRAYS))  # type: ignore[arg-type]
+    layers = Layers(
+        tuple(fields["widths"]), fields["activation"], *(arrays[name] for name in _LAYERS_ARRAYS)
+    )
+    shared = {name: fields[name] for name in _MODEL_FIELDS}
+    shared |= {"embedding": embedding, "layers": layers}
+    if fields["version"] == 1:
+        return format_1.upgrade(
+            tokenizer=fields["tokenizer"],
+            words=words,
+            reach=arrays["reach"],
+            ngrams=arrays.get("ngrams"),
+            ngram_share=fields["ngram_share"],
+            **shared,
+        )
+
+    linear = None
+    if "ngram_weights" in arrays:
+        linear = LinearTerm(
+            weights=arrays["ngram_weights"],
+            labels=arrays.get("ngram_labels"),
+            buckets=arrays["ngram_buckets"],
+            bucket_count=fields["ngram_bucket_count"],
+            longest=fields["ngram_longest"],
+            classes=len(fields["labels"]),
+        )
+    split = len(embedding.vectors) - FIRST_WORD_ID
+    return Model(
+        vocabulary=Vocabulary(fields["tokenizer"], words[:split], words[split:]),
+        linear=linear,
+        linear_share=fields["ngram_share"],
+        **shared,
+        **{name: arrays[name] for name in _MODEL_ARRAYS if name in arrays},
+    )
+
+
+def _checksum(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> int:
+    checksum = zlib.crc32(json.dumps(fields, sort_keys=True).encode())
     for name in sorted(arrays):
         checksum = zlib.crc32(np.ascontiguousarray(arrays[name]).data, checksum)
     return checksum
-
-
-def _checked_model(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
-    """A right checksum rules out accidents; this makes sure that the parts fit together."""
-    words = plain["words"].split("\n") if plain["words"] else []
-    widths, labels = tuple(plain["widths"]), plain["labels"]
-    (trained, size), filters = arrays["vectors"].shape, len(arrays["bias"])
-    extra = FIRST_WORD_ID + len(words) - trained
-    expected = {
-        "vectors": ("<f2", (trained, size)),
-        "frozen": ("<f2", (trained, size)),
-        "extra": ("|i1", (extra, size)),
-        "extra_scales": ("<f4", (extra,)),
-        "filters": ("<f4", (sum(widths) * filters / len(widths), size)),
-        "bias": ("<f4", (filters // len(widths) * len(widths),)),
-        "output": ("<f4", (len(labels), filters)),
-        "output_bias": ("<f4", (len(labels),)),
-        "reach": ("<f4", (filters,)),
-        "ngrams": ("<f2", (max(2, len(arrays.get("ngrams", ()))), len(labels))),
-    }
-    fits = (
-        arrays.keys() | {"frozen", "ngrams"} == expected.keys()
-        and all((array.dtype.str, array.shape) == expected[name] for name, array in arrays.items())
-        and all(np.isfinite(arrays[name]).all() for name in (*_LAYERS, "reach"))
-        and all(type(width) is int and 0 < width <= MOST_WIDTH for width in widths)
-        and all(type(label) is str for label in labels)
-        and min(trained, len(labels)) >= 2
-        and plain["ngram_share"] >= 0
-        and min(filters, size, plain["temperature"]) > 0
-        and (plain["threshold"] > 0 if plain["multi_label"] else plain["threshold"] is None)
-        and plain["tokenizer"] in TOKENIZERS
-        and plain["activation"] in ACTIVATIONS
-    )
-    if not fits:
-        raise ValueError("parts that do not fit")
-    return Model(
-        words=words,
-        embedding=Embedding(
-            arrays["vectors"], arrays.get("frozen"), arrays["extra"], arrays["extra_scales"]
-        ),
-        layers=Layers(widths, plain["activation"], *(arrays[name] for name in _LAYERS)),
-        reach=arrays["reach"],
-        ngrams=arrays.get("ngrams"),
-        **{name: plain[name] for name in _PLAIN},
-    )

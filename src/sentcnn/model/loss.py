@@ -1,8 +1,15 @@
-"""The loss, in NumPy."""
+"""From logits to probabilities, and the loss."""
 
 import numpy as np
 
-from sentcnn.model.trained import to_probabilities
+
+def to_probabilities(logits: np.ndarray, multi_label: bool) -> np.ndarray:
+    """A sigmoid for each label, or a softmax over them."""
+    if multi_label:
+        return np.exp(-np.logaddexp(0, -logits))
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
 
 
 def cross_entropy(logits: np.ndarray, targets: np.ndarray, multi_label: bool) -> np.ndarray:

@@ -1,4 +1,8 @@
-"""A network's weights in NumPy. `native/kernels.h` defines the size letters; C is classes."""
+"""The network's weights as NumPy arrays.
+
+`native/kernels.h` defines the size letters: B sentences, D the size of a word vector, M maps for
+each width, F filters and T taps (a filter of width 3 has 3). C is the number of classes.
+"""
 
 from dataclasses import dataclass
 
@@ -11,7 +15,7 @@ from sentcnn.native import product
 class Embedding:
     """Word vectors by token id: first the rows that training saw, then the extra words."""
 
-    vectors: np.ndarray  # float [trained, D]; the rows of PADDING_ID and UNKNOWN_ID are zero
+    vectors: np.ndarray  # float [trained, D]; padding and the unknown word are zero
     frozen: np.ndarray | None  # float [trained, D]: a multichannel model's second channel
     extra: np.ndarray  # int8 [extra, D]: pretrained vectors of words that training never saw
     extra_scales: np.ndarray  # float32 [extra]
@@ -19,23 +23,23 @@ class Embedding:
     def __len__(self) -> int:
         return len(self.vectors) + len(self.extra)
 
-    def channel(self, trained: np.ndarray, ids: np.ndarray) -> np.ndarray:
-        """float32 [ids, D] of `vectors` or `frozen`. Extra words are the same in both."""
-        rows = np.empty((len(ids), trained.shape[1]), np.float32)
-        seen = ids < len(trained)
-        rows[seen] = trained[ids[seen]]
-        extra = ids[~seen] - len(trained)
-        rows[~seen] = self.extra[extra] * self.extra_scales[extra, None]
+    def channel(self, table: np.ndarray, ids: np.ndarray) -> np.ndarray:
+        """float32 [ids, D] from `table`, which is `vectors` or `frozen`, or from `extra`."""
+        rows = np.empty((len(ids), table.shape[1]), np.float32)
+        is_extra = ids >= len(table)
+        rows[~is_extra] = table[ids[~is_extra]]
+        extra = ids[is_extra] - len(table)
+        rows[is_extra] = self.extra[extra] * self.extra_scales[extra, None]
         return rows
 
     def rows(self, ids: np.ndarray) -> np.ndarray:
-        """What the filters read: being linear, they can take two channels as their sum."""
+        """float32 [ids, D]: the sum of the channels, which is all that a linear filter sees."""
         rows = self.channel(self.vectors, ids)
         return rows if self.frozen is None else rows + self.channel(self.frozen, ids)
 
 
 def quantize(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Float rows as `extra` and `extra_scales`."""
+    """Float rows as int8, and the scale that turns each back."""
     scales = np.maximum(np.abs(rows).max(axis=1), 1e-12) / np.float32(127)
     return np.rint(rows / scales[:, None]).astype(np.int8), scales
 
@@ -68,7 +72,7 @@ class Layers:
         return [part.transpose(1, 2, 0).copy() for part in parts]
 
     def activate(self, peaks: np.ndarray) -> np.ndarray:
-        """Peaks [B, F] to features. Both activations rise, so the max can come first."""
+        """The largest window sums [B, F] to features. ReLU and tanh rise, so max can come first."""
         peaks = peaks + self.bias
         return np.tanh(peaks) if self.activation == "tanh" else np.maximum(peaks, 0)
 

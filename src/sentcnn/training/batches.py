@@ -1,58 +1,51 @@
-"""Training rows as shuffled batches. Dropout is drawn here too, so the engines agree."""
+"""A training set as shuffled batches. Dropout is drawn here too, so that the engines agree."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from sentcnn.engines.choice import Batch
-from sentcnn.inference.metrics import as_matrix
+from sentcnn.engines.interface import Batch
 from sentcnn.settings import Settings
 from sentcnn.text.packed import UNKNOWN_ID, Packed
+from sentcnn.training.training_set import TrainingSet
+
+_BATCHES_AT_ONCE = 16  # gathering several batches' rows in one go is much quicker
 
 
 class Batches:
     def __init__(
-        self,
-        text: Packed,
-        truth: Packed,
-        classes: int,
-        multi_label: bool,
-        settings: Settings,
-        rng: np.random.Generator,
+        self, training_set: TrainingSet, settings: Settings, rng: np.random.Generator
     ) -> None:
-        self._text, self._truth, self._classes = text, truth, classes
-        self.multi_label, self.settings, self._rng = multi_label, settings, rng
-        self.rows = text.row_count
-        self.steps = -(-self.rows // settings.batch_size)  # in an epoch
-        self._weights = np.ones(self.rows, np.float32)
-        if settings.class_weight == "balanced":  # a row with several labels gets their mean
-            inverse = 1 / np.bincount(truth.ids)[truth.ids]
-            means = np.bincount(truth.row_of_id, inverse, self.rows) / np.maximum(truth.lengths, 1)
-            means[truth.lengths == 0] = 1 / max(1, int((truth.lengths == 0).sum()))
-            self._weights[:] = means / means.mean()
+        self._training_set = training_set
+        self._settings = settings
+        self._rng = rng
+        self.steps_per_epoch = -(-len(training_set) // settings.batch_size)
 
     def epoch(self, number: int) -> Iterator[Batch]:
         """The batches of epoch `number`, from 0. The last one may be short."""
-        settings, rng = self.settings, self._rng
-        order = rng.permutation(self.rows)
-        features = len(settings.widths) * settings.maps
-        for step, (rows, text, targets) in enumerate(self._slices(order)):
-            pace = 1 - (number + step / self.steps) / settings.epochs if settings.anneal else 1.0
-            mask = rng.random((len(rows), features), np.float32)
-            np.greater_equal(mask, settings.dropout, out=mask)
+        settings, rng = self._settings, self._rng
+        order = rng.permutation(len(self._training_set))
+        filters = len(settings.widths) * settings.maps
+        for step, (rows, tokens, targets) in enumerate(self._gather(order)):
+            progress = (number + step / self.steps_per_epoch) / settings.epochs
+            rate_scale = 1 - progress if settings.anneal else 1.0
+            dropout_mask = rng.random((len(rows), filters), np.float32)
+            np.greater_equal(dropout_mask, settings.dropout, out=dropout_mask)
             if settings.word_dropout:
-                text.ids[rng.random(len(text.ids)) < pace * settings.word_dropout] = UNKNOWN_ID
-            if settings.label_smoothing:  # towards the same total, spread evenly
-                targets += settings.label_smoothing * (
-                    targets.mean(axis=1, keepdims=True) - targets
-                )
-            yield Batch(text, targets, self._weights[rows], mask, pace)
+                dropped = rng.random(len(tokens.ids)) < rate_scale * settings.word_dropout
+                tokens.ids[dropped] = UNKNOWN_ID
+            if settings.label_smoothing:
+                even_targets = targets.mean(axis=1, keepdims=True)
+                targets += settings.label_smoothing * (even_targets - targets)
+            yield Batch(tokens, targets, self._training_set.weights[rows], dropout_mask, rate_scale)
 
-    def _slices(self, order: np.ndarray) -> Iterator[tuple[np.ndarray, Packed, np.ndarray]]:
-        """Each batch's rows, text and targets. Gathering a few batches at once is much quicker."""
-        size = self.settings.batch_size
-        for first in range(0, len(order), 16 * size):
-            rows = order[first : first + 16 * size]
-            text, targets = self._text.take(rows), as_matrix(self._truth.take(rows), self._classes)
-            for at in range(0, len(rows), size):
-                yield rows[at : at + size], text.span(at, at + size), targets[at : at + size]
+    def _gather(self, order: np.ndarray) -> Iterator[tuple[np.ndarray, Packed, np.ndarray]]:
+        """Each batch's row numbers, and copies of their tokens and targets."""
+        size = self._settings.batch_size
+        for first in range(0, len(order), _BATCHES_AT_ONCE * size):
+            rows = order[first : first + _BATCHES_AT_ONCE * size]
+            tokens = self._training_set.tokens.take(rows)
+            targets = self._training_set.targets.matrix(rows)
+            for start in range(0, len(rows), size):
+                stop = start + size
+                yield rows[start:stop], tokens.span(start, stop), targets[start:stop]

@@ -3,12 +3,19 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from sentcnn.errors import SentCNNError
 from sentcnn.reading.examples import MAX_CLASSES, Examples
+from sentcnn.settings import Settings
 from sentcnn.system.listener import Listener
+from sentcnn.text.packed import FIRST_WORD_ID, Packed
+from sentcnn.training.job import Job, Task
 
 RARE_ROWS = 5
 IMBALANCE = 10
+POOR_COVERAGE = 0.5
+MOST_WEIGHTS = 250_000_000  # in the filters and the output layer; training needs 28 bytes for each
 
 
 def some(names: Iterable[str], most: int = 5) -> str:
@@ -18,10 +25,28 @@ def some(names: Iterable[str], most: int = 5) -> str:
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
-def check_labels(examples: Examples, earlier: Sequence[str] = ()) -> list[str]:
-    """The model's labels: the `earlier` ones, then the new ones, sorted."""
+def check_task(job: Job, examples: Examples) -> Task:
+    """What a model of these rows is to answer. Refuses rows that cannot teach it."""
+    initial = job.initial_model
+    labels = check_labels(examples, initial.labels if initial else ())
+    _check_size(job.settings, len(labels))
+    _note_classes(examples, labels, job.listener)
+    return Task(labels, examples.multi_label or bool(initial and initial.multi_label))
+
+
+def _check_size(settings: Settings, classes: int) -> None:
+    per_map = sum(settings.widths) * settings.vector_size + len(settings.widths) * classes
+    if settings.maps * per_map > MOST_WEIGHTS:
+        raise SentCNNError(
+            f"the network would have {settings.maps * per_map:,} weights, over the limit of "
+            f"{MOST_WEIGHTS:,}. Lower --maps, --widths or --vector-size."
+        )
+
+
+def check_labels(examples: Examples, known: Sequence[str] = ()) -> list[str]:
+    """The model's labels: the `known` ones, then the new ones, sorted."""
     found = {label for row in examples.labels for label in row}
-    labels = [*earlier, *sorted(found.difference(earlier))]
+    labels = [*known, *sorted(found.difference(known))]
     remedy = (
         "Check that the labels are what they should be; in a file, --label-column chooses them."
     )
@@ -33,7 +58,7 @@ def check_labels(examples: Examples, earlier: Sequence[str] = ()) -> list[str]:
         raise SentCNNError(
             f"{len(labels):,} classes are over the limit of {MAX_CLASSES:,}. {remedy}"
         )
-    if len(labels) - len(earlier) > max(2, 0.75 * sum(map(len, examples.labels))):
+    if len(labels) - len(known) > max(2, 0.75 * sum(map(len, examples.labels))):
         raise SentCNNError(
             f"{len(found):,} different labels in {len(examples):,} rows leave too few examples of "
             f"each to learn from. {remedy}"
@@ -41,7 +66,7 @@ def check_labels(examples: Examples, earlier: Sequence[str] = ()) -> list[str]:
     return labels
 
 
-def describe(examples: Examples, labels: list[str], listener: Listener) -> None:
+def _note_classes(examples: Examples, labels: list[str], listener: Listener) -> None:
     counts = Counter(label for row in examples.labels for label in row)
     ranked = counts.most_common()
     largest = ", ".join(f"{label[:40]} {count:,}" for label, count in ranked[:6])
@@ -81,4 +106,23 @@ def note_overlap(name: str, held_out: Examples, train: Examples, listener: Liste
         listener.notice(
             f"{overlap:,} of the {len(held_out):,} {name} texts are also in the training rows, "
             f"which can flatter the {name} score."
+        )
+
+
+def note_coverage(words: list[str], tokens: Packed, found: np.ndarray, listener: Listener) -> None:
+    """`found` says which of the training `words` have a pretrained vector."""
+    counts = np.bincount(tokens.ids, minlength=FIRST_WORD_ID + len(words))[FIRST_WORD_ID:]
+    share = counts[found].sum() / max(1, counts.sum())
+    listener.notice(
+        f"Vector coverage: {found.sum():,} of {len(words):,} words ({found.mean():.1%}), "
+        f"{share:.1%} of the tokens"
+    )
+    missing = np.flatnonzero(~found)
+    if commonest := [
+        words[word] for word in missing[np.argsort(-counts[missing], kind="stable")[:8]]
+    ]:
+        listener.notice(f"The commonest words without a vector: {some(commonest, 8)}")
+    if share < POOR_COVERAGE:
+        listener.notice(
+            "The vectors cover little of this text. Try some for its language, or --variant rand."
         )

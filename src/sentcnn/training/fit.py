@@ -1,166 +1,129 @@
-"""A whole training run: split, train, calibrate and, if the recipe says so, refit."""
+"""A whole run on labelled rows: split off dev rows, train, calibrate, and refit on all the rows."""
 
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sentcnn.classifier import Classifier
-from sentcnn.engines.choice import Hardware
-from sentcnn.errors import SentCNNError
-from sentcnn.inference.metrics import MEASURES, majority_baseline, pack_labels
-from sentcnn.model.trained import Model
+from sentcnn.inference.metrics import majority_baseline, score
+from sentcnn.inference.predictor import Predictor
+from sentcnn.model.format_1 import linear_term
+from sentcnn.model.model import Model
 from sentcnn.reading.examples import Examples
-from sentcnn.settings import REFIT_SHARE, Settings, settle
-from sentcnn.system.listener import QUIET, Listener
-from sentcnn.text.encoder import Encoder, encode_growing
-from sentcnn.text.packed import FIRST_WORD_ID, Packed
+from sentcnn.settings import REFIT_SHARE
 from sentcnn.training import checks, naive_bayes
-from sentcnn.training.batches import Batches
-from sentcnn.training.dev import Dev
-from sentcnn.training.finish import as_confident_as, calibrated, halved, measure_reach
-from sentcnn.training.loop import Checkpoint, Run, run_epochs
-from sentcnn.training.splits import split_dev
-from sentcnn.training.start import Vectors, start_embedding, start_layers
-
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C after the first epoch. `classifier` is the best model so far."""
-
-    def __init__(self, classifier: Classifier) -> None:
-        self.classifier = classifier
+from sentcnn.training.calibration import DevLogits, calibrate, match_confidence
+from sentcnn.training.dev import DevSet
+from sentcnn.training.job import Job, ProgressOnly, Task
+from sentcnn.training.splits import Split, split_rows
+from sentcnn.training.train import Interrupted, train_network
+from sentcnn.training.training_set import TrainingSet
 
 
 @dataclass(frozen=True)
-class Job:
-    settings: Settings
-    hardware: Hardware
-    vectors: Vectors | None = None
-    earlier: Model | None = None  # to go on from
-    listener: Listener = QUIET
+class Validation:
+    """A calibrated model, and what was said about rows that had no part in training."""
 
-    def rng(self, purpose: str) -> np.random.Generator:
-        """A stream for each purpose, so variants share splits, starting values and batches."""
-        return np.random.default_rng([self.settings.seed, *purpose.encode()])
+    model: Model
+    splits: list[Split]
+    dev: DevSet | None  # the dev rows of all the splits, in their order
+    dev_logits: np.ndarray | None  # [dev rows, C], calibrated
 
 
-def fit(job: Job, examples: Examples, dev: Examples | None = None) -> Classifier:
-    settings, listener = job.settings, job.listener
-    labels = checks.check_labels(examples, job.earlier.labels if job.earlier else ())
-    checks.describe(examples, labels, listener)
-    multi_label = examples.multi_label or bool(job.earlier and job.earlier.multi_label)
-    train, held_out = (
-        (examples, dev) if dev else split_dev(examples, settings.dev_fraction, job.rng("split"))
+def fit(job: Job, examples: Examples, dev: Examples | None = None) -> Model:
+    """Train on `examples`. Without `dev`, some of them serve as dev rows first."""
+    task = checks.check_task(job, examples)
+    validation = validate(job, task, examples, dev)
+    return validation.model if dev else finish(job, validation, examples)
+
+
+def validate(job: Job, task: Task, examples: Examples, dev: Examples | None) -> Validation:
+    """Train without the dev rows, and calibrate on them."""
+    split = Split(examples, dev) if dev else split_rows(job, examples)
+    checks.note_overlap("dev", split.dev, split.train, job.listener)
+    job.listener.notice(
+        f"Training {job.settings.variant} on {len(split.train):,} rows, with {len(split.dev):,} as "
+        f"dev ({job.settings.recipe} recipe, {job.hardware.engine} engine)"
     )
-    checks.note_overlap("dev", held_out, train, listener)
-    listener.notice(
-        f"Training {settings.variant} on {len(train):,} rows, with {len(held_out):,} as dev "
-        f"({settings.recipe} recipe, {job.hardware.engine} engine)"
-    )
-
-    model, stopped = _train(job, train, held_out, labels, multi_label)
-    model.training.update(examples=len(examples), refitted=False)
-    if settings.refit and held_out and not dev and not stopped:
-        try:
-            model = as_confident_as(
-                _refit(job, model, examples), model, train.texts, job.hardware.engine
-            )
-        except KeyboardInterrupt:
-            stopped = True
-    classifier = Classifier(model, job.hardware.engine)
-    if stopped:
-        raise Interrupted(classifier)
-    return classifier
+    validation = train_and_calibrate(job, TrainingSet.from_examples(job, task, split.train), split)
+    validation.model.training["examples"] = len(examples)
+    return validation
 
 
-def _refit(job: Job, model: Model, examples: Examples) -> Model:
-    """Go on from `model` with the dev rows put back. The record stays that of `model`."""
-    job.listener.notice(f"Refitting on all {len(examples):,} rows")
-    epochs = math.ceil(REFIT_SHARE * model.training["best_epoch"])
-    settings = replace(job.settings, epochs=epochs, seed=job.settings.seed + 1)
-    again = replace(job, settings=settings, earlier=model, listener=_BarOnly(job.listener))
-    new, stopped = _train(again, examples, examples.take([]), model.labels, model.multi_label)
-    if stopped:
-        raise KeyboardInterrupt
-    learnt = {
-        name: getattr(new, name) for name in ("words", "embedding", "layers", "reach", "ngrams")
-    }
-    return replace(model, training=model.training | {"refitted": True}, **learnt)
+def train_and_calibrate(job: Job, training_set: TrainingSet, split: Split) -> Validation:
+    """`training_set` is made from `split.train`. After a Ctrl-C the model is calibrated too."""
+    dev = DevSet(split.dev, training_set.task, job.settings) if split.dev else None
 
+    def calibrated(model: Model) -> Validation:
+        model = _with_linear_term(job, model, training_set)
+        if dev is None:
+            return Validation(model, [split], None, None)
+        engine = job.hardware.engine
+        model, logits = calibrate(model, dev, DevLogits.of(model, dev.examples.texts, engine))
+        record = model.training
+        record["dev_examples"] = len(split.dev)
+        record["dev_majority"] = majority_baseline(split.train, split.dev)
+        if len(dev.examples) < len(split.dev):  # a sample made the choices, but all are scored
+            scores = score(Predictor(model, engine), split.dev).measures()
+            record |= {f"dev_{name}": value for name, value in scores.items()}
+        return Validation(model, [split], dev, logits)
 
-class _BarOnly(Listener):
-    def __init__(self, listener: Listener) -> None:
-        self._listener = listener
-
-    def progress(self, task: str, done: int, total: int, *, in_bytes: bool = False) -> None:
-        self._listener.progress("Refitting", done, total)
-
-
-def _train(
-    job: Job, train: Examples, held_out: Examples, labels: list[str], multi_label: bool
-) -> tuple[Model, bool]:
-    """The calibrated model of the best epoch, and whether Ctrl-C cut the run short."""
-    settings = settle(job.settings, len(train))
-    words, text, start = _start(job, train, len(labels))
-    truth, _ = pack_labels(train.labels, labels)
-    batches = Batches(text, truth, len(labels), multi_label, settings, job.rng("batches"))
-    dev = None
-    if held_out:
-        dev_text = Encoder.for_words(settings.tokenizer, words)(held_out.texts)
-        dev_truth, _ = pack_labels(held_out.labels, labels)
-        dev = Dev(dev_text, dev_truth, len(labels), multi_label, settings)
-
-    run = Run()
-
-    def finish(best: Checkpoint) -> Model:
-        embedding = halved(best.embedding)
-        counted = settings.ngrams and len(labels) <= naive_bayes.MOST_CLASSES
-        model = Model(
-            labels=labels,
-            multi_label=multi_label,
-            tokenizer=settings.tokenizer,
-            words=words,
-            embedding=embedding,
-            layers=best.layers,
-            reach=measure_reach(embedding, best.layers, job.hardware.threads),
-            ngrams=naive_bayes.count_ngrams(text, truth, len(labels), len(embedding.vectors))
-            if counted
-            else None,
-            ngram_share=0.0,
-            temperature=1.0,
-            threshold=0.5 if multi_label else None,
-            settings=asdict(settings),
-            training={
-                "engine": job.hardware.engine,
-                "epochs": run.epochs,
-                "best_epoch": best.epoch,
-                "measure": dev.measure if dev else "accuracy",
-                "dev_examples": len(held_out),
-                "dev_majority": majority_baseline(train, held_out) if dev else None,
-                **{f"dev_{name}": None for name in MEASURES},
-            },
-        )
-        return calibrated(model, dev, job.hardware.engine) if dev else model
-
+    model = None
     try:
-        return finish(run_epochs(run, start, batches, dev, job.hardware, job.listener)), False
-    except KeyboardInterrupt:
-        if run.best is None:
+        model = train_network(job, training_set, dev)
+        return calibrated(model)
+    except KeyboardInterrupt as interrupt:
+        model = interrupt.model if isinstance(interrupt, Interrupted) else model
+        if model is None:
             raise
-        return finish(run.best), True
+        raise Interrupted(calibrated(model).model) from None
 
 
-def _start(job: Job, train: Examples, classes: int) -> tuple[list[str], Packed, Checkpoint]:
-    """The words, the encoded rows and the starting weights. Only the training rows shape them."""
-    settings, earlier = job.settings, job.earlier
-    known = earlier.words[: len(earlier.embedding.vectors) - FIRST_WORD_ID] if earlier else []
-    words, text = encode_growing(settings.tokenizer, train.texts, known)
-    if not len(text.ids):
-        raise SentCNNError(
-            f"the {settings.tokenizer} tokenizer finds no word. Try another --tokenizer."
+def finish(job: Job, validation: Validation, examples: Examples) -> Model:
+    """The model to keep: refitted on all the `examples`, if the settings ask for that."""
+    model = validation.model
+    if not (job.settings.refit and validation.dev):
+        return model
+    job.listener.notice(f"Refitting on all {len(examples):,} rows")
+    job = refit_job(job, model)
+    training_set = TrainingSet.from_examples(job, Task(model.labels, model.multi_label), examples)
+    return refit(job, training_set, validation.splits[0].train.texts)
+
+
+def refit_job(job: Job, model: Model) -> Job:
+    """The job that goes on from a calibrated `model` for a few more epochs."""
+    epochs = math.ceil(REFIT_SHARE * model.training["best_epoch"])
+    job = job.with_settings(epochs=epochs, seed=job.settings.seed + 1)
+    return replace(job, initial_model=model, listener=ProgressOnly(job.listener, "Refitting"))
+
+
+def refit(job: Job, training_set: TrainingSet, trained_texts: list[str]) -> Model:
+    """Run a `refit_job`. The new weights keep the initial model's calibration and record.
+
+    `trained_texts` are texts that both the initial model and `training_set` have.
+    """
+    model = job.initial_model
+    assert model is not None
+    try:
+        trained = _with_linear_term(job, train_network(job, training_set), training_set)
+        refitted = replace(
+            trained,
+            linear_share=model.linear_share,
+            threshold=model.threshold,
+            label_thresholds=model.label_thresholds,
+            settings=model.settings,
+            training=model.training | {"refitted": True},
         )
-    words, embedding = start_embedding(
-        words, text, job.vectors, earlier, settings, job.rng("words"), job.listener
+        return match_confidence(refitted, model, trained_texts, job.hardware.engine)
+    except KeyboardInterrupt:
+        raise Interrupted(model) from None
+
+
+def _with_linear_term(job: Job, model: Model, training_set: TrainingSet) -> Model:
+    if not job.settings.ngrams or len(model.labels) > naive_bayes.MOST_CLASSES:
+        return model
+    first_extra_id = model.vocabulary.first_extra_id
+    table = naive_bayes.count_ngrams(
+        training_set.tokens, training_set.targets.labels, len(model.labels), first_extra_id
     )
-    layers = start_layers(classes, earlier, settings, job.rng("layers"))
-    return words, text, Checkpoint(embedding, layers)
+    return replace(model, linear=linear_term(table, first_extra_id))

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from sentcnn.model.ngrams import LONGEST, buckets_of
+from sentcnn.model.linear import ngram_codes
 from sentcnn.text.packed import Packed
 
+LONGEST = 3
 SMOOTHING = 0.25
 MOST_BUCKETS = 1 << 20
 MOST_WEIGHTS = 1 << 23
@@ -20,7 +21,11 @@ def count_ngrams(text: Packed, truth: Packed, classes: int, trained: int) -> np.
     for first in range(0, len(owners), _ROWS_AT_ONCE):  # a row counts once for each of its labels
         part = slice(first, first + _ROWS_AT_ONCE)
         rows = text.take(owners[part])
-        cells = buckets_of(rows, trained, buckets) * classes + truth.ids[part][rows.row_of_id]
+        codes = ngram_codes(rows, trained, LONGEST)
+        cells = (
+            np.where(codes < 0, 0, 1 + codes % (buckets - 1)) * classes
+            + truth.ids[part][rows.row_of_id]
+        )
         counts += np.bincount(cells.ravel(), minlength=counts.size).reshape(counts.shape)
     counts[0] = 0
     seen = counts.any(axis=1)

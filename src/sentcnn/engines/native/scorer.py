@@ -19,38 +19,38 @@ _INT16_RANGE = 32_000  # leaves room for each tap's rounding
 
 class NativeScorer:
     def __init__(
-        self, embedding: Embedding, layers: Layers, reach: np.ndarray | None = None
+        self, embedding: Embedding, layers: Layers, window_bounds: np.ndarray | None = None
     ) -> None:
-        """`reach` [F] bounds each filter's window sums; with it, `features` fits them in int16."""
+        """`window_bounds` [F] lets `features` fit each filter's window sums in int16."""
         self._embedding, self._layers = embedding, layers
         self._widths = np.array(layers.widths, np.int32)
         self._taps = len(layers.filters)
         self._columns = -(-(self._taps + kernels.SLACK) // 32) * 32  # whole cache lines
-        if reach is not None:
-            unit = np.maximum(reach, 1e-12) / np.float32(_INT16_RANGE)
+        if window_bounds is not None:
+            unit = np.maximum(window_bounds, 1e-12) / np.float32(_INT16_RANGE)
             floor = np.full_like(unit, 0 if layers.activation == "relu" else -np.inf)
             self._affine = np.stack([unit, layers.bias, floor])
             self._scaled_filters = layers.filters / unit[layers.filter_of_tap, None]
             self._lock = threading.Lock()
             self._new_table(0)
 
-    def features(self, batch: Packed) -> np.ndarray:
+    def features(self, tokens: Packed) -> np.ndarray:
         """[B, F], through the table."""
         with self._lock:
-            slots = self._slots.take(batch.ids)
+            slots = self._slots.take(tokens.ids)
             if not slots.all():
-                self._admit(batch.ids, _distinct(batch.ids[slots == 0]))
-                slots = self._slots.take(batch.ids)
+                self._admit(tokens.ids, _distinct(tokens.ids[slots == 0]))
+                slots = self._slots.take(tokens.ids)
             table = self._table
-        features = np.empty((batch.row_count, self._affine.shape[1]), np.float32)
-        kernels.pool_table(table, slots, batch.bounds, self._widths, self._affine, features)
+        features = np.empty((tokens.row_count, self._affine.shape[1]), np.float32)
+        kernels.pool_table(table, slots, tokens.bounds, self._widths, self._affine, features)
         return np.tanh(features) if self._layers.activation == "tanh" else features
 
-    def windows(self, batch: Packed) -> tuple[np.ndarray, np.ndarray]:
+    def windows(self, tokens: Packed) -> tuple[np.ndarray, np.ndarray]:
         """The features [B, F] in float32, and the token at which each one's window starts."""
-        ids, local = batch.distinct()
+        ids, local = tokens.distinct()
         words, layers = self._embedding.rows(ids), self._layers
-        peaks = np.empty((batch.row_count, len(layers.bias)), np.float32)
+        peaks = np.empty((tokens.row_count, len(layers.bias)), np.float32)
         starts = np.empty(peaks.shape, np.int32)
         kernels.convolve(words, layers.filters, *local, self._widths, peaks, starts, new_queue())
         return layers.activate(peaks), starts

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sentcnn.engines.choice import Batch
-from sentcnn.model.loss import cross_entropy
-from sentcnn.model.trained import to_probabilities
+from sentcnn.engines.interface import Batch
+from sentcnn.model.loss import cross_entropy, to_probabilities
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.native import kernels, new_queue, product
 from sentcnn.settings import Settings
@@ -48,7 +47,7 @@ class LazyAdadelta:
         )
 
 
-class NativeEngine:
+class NativeTrainer:
     def __init__(
         self,
         embedding: Embedding,
@@ -73,7 +72,7 @@ class NativeEngine:
 
     def step(self, batch: Batch) -> float:
         loss, gradients = self.gradients(batch)
-        self._update(gradients, batch.pace)
+        self._update(gradients, batch.rate_scale)
         return loss
 
     def weights(self) -> tuple[np.ndarray, Layers]:
@@ -81,24 +80,27 @@ class NativeEngine:
 
     def gradients(self, batch: Batch) -> tuple[float, Gradients]:
         layers, widths = self._layers, self._widths
-        ids, text = batch.text.distinct()
+        ids, text = batch.tokens.distinct()
         words = self._vectors.take(ids, axis=0)
         if self._frozen is not None:
             words += self._frozen.take(ids, axis=0)
-        peaks, starts = np.empty_like(batch.mask), np.empty(batch.mask.shape, np.int32)
+        peaks, starts = (
+            np.empty_like(batch.dropout_mask),
+            np.empty(batch.dropout_mask.shape, np.int32),
+        )
         forward = partial(
             kernels.convolve, words, layers.filters, *text, widths, peaks, starts, new_queue()
         )
         self._team.run([forward] * self._team.size)
         features = layers.activate(peaks)
-        kept = features * batch.mask
+        kept = features * batch.dropout_mask
         logits = layers.logits(kept)
         shares = batch.weights / np.float32(len(logits))
         loss = float((cross_entropy(logits, batch.targets, self._multi_label) * shares).sum())
 
         d_logits = (to_probabilities(logits, self._multi_label) - batch.targets) * shares[:, None]
         slope = 1 - features**2 if layers.activation == "tanh" else features > 0
-        d_peaks = product(d_logits, layers.output) * batch.mask * slope
+        d_peaks = product(d_logits, layers.output) * batch.dropout_mask * slope
         d_words, d_filters = np.empty_like(words), self._d_filters
 
         def backward(columns: slice) -> None:  # by vector column, so no two threads add to one sum
@@ -109,15 +111,20 @@ class NativeEngine:
         head = d_peaks.sum(axis=0), product(d_logits.T, kept), d_logits.sum(axis=0)
         return loss, Gradients(ids, d_words, d_filters, *head)
 
-    def _update(self, gradients: Gradients, pace: float) -> None:
+    def _update(self, gradients: Gradients, rate_scale: float) -> None:
         settings, layers = self._settings, self._layers
         self._steps += 1
-        rate, shrink = pace * settings.learning_rate, np.float32(1 - pace * settings.weight_decay)
+        rate, shrink = (
+            rate_scale * settings.learning_rate,
+            np.float32(1 - rate_scale * settings.weight_decay),
+        )
 
         def update_words() -> None:
             real = np.searchsorted(gradients.ids, FIRST_WORD_ID)  # the unknown word stays zero
             rows, gradient = gradients.ids[real:], gradients.words[real:]
-            self._word_optimizer.update(self._steps, rows, gradient, pace * settings.vector_rate)
+            self._word_optimizer.update(
+                self._steps, rows, gradient, rate_scale * settings.vector_rate
+            )
 
         def update_layers() -> None:
             for optimizer, gradient in zip(self._layer_optimizers, gradients[2:], strict=True):

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 
+from sentcnn.engines.torch.convolution import packed_features
 from sentcnn.model.network import Features
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.text.packed import Packed
@@ -13,14 +14,14 @@ class TorchScorer:
         self._embedding, self._device = embedding, device
         self._features = Features(layers).to(device)
 
-    def features(self, batch: Packed) -> np.ndarray:
-        return self.windows(batch)[0]
+    def features(self, tokens: Packed) -> np.ndarray:
+        return self.windows(tokens)[0]
 
     @torch.no_grad()
-    def windows(self, batch: Packed) -> tuple[np.ndarray, np.ndarray]:
-        ids, text = batch.distinct()
+    def windows(self, tokens: Packed) -> tuple[np.ndarray, np.ndarray]:
+        ids, text = tokens.distinct()
         arrays = self._embedding.rows(ids), text.ids, text.lengths
-        features, starts = self._features(
-            *(torch.tensor(each, device=self._device) for each in arrays)
+        features, starts = packed_features(
+            self._features, *(torch.tensor(each, device=self._device) for each in arrays)
         )
         return features.cpu().numpy(), starts.cpu().numpy()

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sentcnn.engines.choice import Batch
+from sentcnn.engines.interface import Batch
+from sentcnn.engines.torch.convolution import packed_features
 from sentcnn.errors import SentCNNError
 from sentcnn.model.network import Network
 from sentcnn.model.weights import Embedding, Layers
@@ -24,7 +25,7 @@ def check_device(device: str) -> None:
         ) from error
 
 
-class TorchEngine:
+class TorchTrainer:
     def __init__(
         self,
         embedding: Embedding,
@@ -49,14 +50,16 @@ class TorchEngine:
         settings, network = self._settings, self.network
         loss, ids, d_words = self.gradients(batch)
         self._steps += 1
-        self._optimizer.param_groups[0]["lr"] = batch.pace * settings.learning_rate
+        self._optimizer.param_groups[0]["lr"] = batch.rate_scale * settings.learning_rate
         self._optimizer.step()
         with torch.no_grad():
             if d_words is not None:
                 real = ids >= FIRST_WORD_ID  # the unknown word stays zero
-                self._update_words(ids[real], d_words[real], batch.pace * settings.vector_rate)
+                self._update_words(
+                    ids[real], d_words[real], batch.rate_scale * settings.vector_rate
+                )
             for weights in network.features.filters:
-                weights.mul_(1 - batch.pace * settings.weight_decay)
+                weights.mul_(1 - batch.rate_scale * settings.weight_decay)
             if settings.max_norm:
                 network.output.renorm_(2, 0, settings.max_norm)
         return loss
@@ -75,13 +78,14 @@ class TorchEngine:
 
     def gradients(self, batch: Batch) -> tuple[float, Tensor, Tensor | None]:
         """The loss, the distinct words and their gradient. The layers get theirs in `.grad`."""
-        distinct, text = batch.text.distinct()
-        arrays = distinct, text.ids, text.lengths, batch.targets, batch.weights, batch.mask
+        distinct, text = batch.tokens.distinct()
+        arrays = distinct, text.ids, text.lengths, batch.targets, batch.weights, batch.dropout_mask
         ids, tokens, lengths, targets, weights, mask = (
             torch.tensor(a, device=self._device) for a in arrays
         )
         words = self.network.embed(ids).requires_grad_(self._settings.trains_vectors)
-        logits = self.network.classify(words, tokens, lengths, mask)
+        features, _ = packed_features(self.network.features, words, tokens, lengths)
+        logits = functional.linear(features * mask, self.network.output, self.network.output_bias)
         if self._multi_label:
             losses = functional.binary_cross_entropy_with_logits(
                 logits, targets, reduction="none"

@@ -11,9 +11,10 @@ import numpy as np
 from sentcnn.errors import SentCNNError, import_extra
 from sentcnn.reading.datasets import DataSet
 from sentcnn.settings import Settings
-from sentcnn.text.encoder import encode_growing
 from sentcnn.text.tokenizers import TOKENIZERS
-from sentcnn.training.start import Vectors, single_tokens
+from sentcnn.text.vocabulary import Vocabulary
+from sentcnn.training.initialization import single_tokens
+from sentcnn.training.job import Vectors
 
 
 @contextmanager
@@ -36,7 +37,7 @@ class Excerpt:
 
     def __init__(self, vectors: Vectors, data: DataSet, settings: Settings) -> None:
         self.size, self.fingerprint = vectors.size, vectors.fingerprint
-        own, _ = encode_growing(settings.tokenizer, data.train.texts)
+        own = Vocabulary.from_texts(settings.tokenizer, data.train.texts)[0].words
         spellings = single_tokens(vectors, TOKENIZERS[settings.tokenizer])
         common = dict(islice(spellings, settings.extra_words + len(own)))
         self._words = list(common.values())

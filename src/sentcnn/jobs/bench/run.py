@@ -4,26 +4,26 @@ import json
 import statistics
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import joblib
 
-from sentcnn.engines.choice import choose_hardware
 from sentcnn.errors import SentCNNError
 from sentcnn.jobs.bench.cluster import Excerpt, dask_backend
 from sentcnn.jobs.bench.paper import paper_tokenizer, published_accuracy
 from sentcnn.jobs.bench.trial import Trial, fingerprint, trials_of
 from sentcnn.jobs.data import is_dataset, read_splits
 from sentcnn.jobs.fetch import fetch
-from sentcnn.jobs.prepare import choose_vectors, with_vectors
+from sentcnn.jobs.prepare import prepare_job
 from sentcnn.reading.labelled import Layout
 from sentcnn.resources.cache import cache_folder
 from sentcnn.resources.catalogue import DATASETS
-from sentcnn.settings import VARIANTS, make_settings
+from sentcnn.settings import VARIANTS
 from sentcnn.system.files import replacing
-from sentcnn.system.listener import Listener
+from sentcnn.system.listener import QUIET, Listener
 from sentcnn.system.threads import thread_count, usable_cores
 from sentcnn.training.checks import check_labels
 
@@ -45,30 +45,36 @@ def run_bench(
     listener: Listener,
 ) -> list[dict[str, Any]]:
     """A result for each data set and variant. `given` are the settings that the user chose."""
-    store = choose_vectors(max(variants, key=VARIANTS.index, default=None), vectors, listener)
+    most_demanding = max(variants, key=VARIANTS.index, default=None)
+    job = prepare_job(
+        given | {"variant": most_demanding},
+        vectors=vectors,
+        engine=engine,
+        threads=1,
+        listener=listener,
+    )
+    store, hardware = job.vectors, job.hardware
     variants = list(dict.fromkeys(variants)) or (VARIANTS if store else ["rand"])
-    given = with_vectors({name: value for name, value in given.items() if value is not None}, store)
-    hardware = choose_hardware(engine, "cpu", 1, listener)
     jobs = jobs or (-1 if scheduler else usable_cores())
     if hardware.engine == "native" and not scheduler:  # its results do not depend on the threads
         hardware = hardware._replace(threads=max(1, thread_count(None) // jobs))
 
     cells: dict[tuple[str, str], dict[Path, Trial]] = {}
     for source in sources or DATASETS:
-        chosen = given
+        chosen = replace(job, hardware=hardware, listener=QUIET)
         if is_dataset(source):
             fetch(source, listener)
             if given.get("recipe") == "paper":
-                chosen = {"tokenizer": paper_tokenizer(source)} | given
+                chosen = chosen.with_defaults(tokenizer=paper_tokenizer(source))
         data = read_splits(source, dev, test, layout, (), listener)
         check_labels(data.train)
         if not data.test and len(data.train) < 2 * folds:
             raise SentCNNError(f"{source} has too few rows for {folds} folds. Lower --folds.")
-        available = Excerpt(store, data, make_settings(chosen)) if store and scheduler else store
+        if store and scheduler:
+            chosen = replace(chosen, vectors=Excerpt(store, data, chosen.settings))
         name = fingerprint(data)
         for variant in variants:
-            settings = make_settings(chosen | {"variant": variant})
-            trials = trials_of(data, settings, available, hardware, folds, seeds)
+            trials = trials_of(data, chosen.with_settings(variant=variant), folds, seeds)
             cells[source, variant] = {
                 cache_folder() / "bench" / f"{trial.key(name)}.json": trial for trial in trials
             }

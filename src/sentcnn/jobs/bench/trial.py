@@ -10,14 +10,13 @@ from importlib.metadata import version
 
 import numpy as np
 
-from sentcnn.engines.choice import Hardware
-from sentcnn.jobs.evaluate.evaluation import Evaluation
+from sentcnn.inference.metrics import score
+from sentcnn.inference.predictor import Predictor
 from sentcnn.reading.datasets import DataSet
 from sentcnn.reading.examples import Examples
-from sentcnn.settings import Settings
-from sentcnn.training.fit import Job, fit
+from sentcnn.training.fit import fit
+from sentcnn.training.job import Job
 from sentcnn.training.splits import assign_folds
-from sentcnn.training.start import Vectors
 
 
 def split_rows(data: DataSet, fold: tuple[int, int] | None, seed: int) -> tuple[Examples, Examples]:
@@ -33,29 +32,21 @@ def split_rows(data: DataSet, fold: tuple[int, int] | None, seed: int) -> tuple[
 @dataclass(frozen=True)
 class Trial:
     data: DataSet
-    settings: Settings
-    vectors: Vectors | None
-    hardware: Hardware
+    job: Job
     fold: tuple[int, int] | None
 
     def run(self) -> dict[str, float]:
         began = time.perf_counter()
-        train, test = split_rows(self.data, self.fold, self.settings.seed)
-        classifier = fit(Job(self.settings, self.hardware, self.vectors), train, self.data.dev)
-        scores = Evaluation(classifier, test).scores
-        seconds = time.perf_counter() - began
-        return {
-            "accuracy": scores.accuracy,
-            "macro_f1": scores.macro_f1,
-            "micro_f1": scores.micro_f1,
-            "seconds": seconds,
-        }
+        train, test = split_rows(self.data, self.fold, self.job.settings.seed)
+        model = fit(self.job, train, self.data.dev)
+        scores = score(Predictor(model, self.job.hardware.engine), test)
+        return scores.measures() | {"seconds": time.perf_counter() - began}
 
     def key(self, data_fingerprint: str) -> str:
         """A name for everything that the result depends on."""
-        vectors = self.vectors.fingerprint if self.vectors else None
-        settings = dataclasses.asdict(self.settings)
-        engine = self.hardware.engine
+        vectors = self.job.vectors.fingerprint if self.job.vectors else None
+        settings = dataclasses.asdict(self.job.settings)
+        engine = self.job.hardware.engine
         return _digest([version("sentcnn"), data_fingerprint, settings, vectors, engine, self.fold])
 
 
@@ -69,19 +60,12 @@ def _digest(plain: object) -> str:
     return hashlib.sha256(json.dumps(plain).encode()).hexdigest()
 
 
-def trials_of(
-    data: DataSet,
-    settings: Settings,
-    vectors: Vectors | None,
-    hardware: Hardware,
-    folds: int,
-    seeds: int,
-) -> Iterator[Trial]:
+def trials_of(data: DataSet, job: Job, folds: int, seeds: int) -> Iterator[Trial]:
     """A trial for each seed where there is a fixed split, else for each fold."""
-    vectors = None if settings.variant == "rand" else vectors
+    if job.settings.variant == "rand":
+        job = dataclasses.replace(job, vectors=None)
     for number in range(seeds if data.test else folds):
         if data.test:
-            seeded = dataclasses.replace(settings, seed=settings.seed + number)
-            yield Trial(data, seeded, vectors, hardware, None)
+            yield Trial(data, job.with_settings(seed=job.settings.seed + number), None)
         else:
-            yield Trial(data, settings, vectors, hardware, (number, folds))
+            yield Trial(data, job, (number, folds))

@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from sentcnn.classifier import Classifier
 from sentcnn.inference.explanation import Explanation, explain
-from sentcnn.inference.metrics import MEASURES, Scores, decide, majority_baseline, pack_labels
+from sentcnn.inference.metrics import (
+    Scores,
+    is_true,
+    pack_labels,
+)
+from sentcnn.inference.predictor import Predictor
 from sentcnn.reading.examples import Examples
-from sentcnn.text.packed import Packed
 
-ROWS_AT_ONCE = 1024
 MOST_MISTAKES = 50
 CALIBRATION_BINS = 15
 
@@ -31,25 +33,16 @@ class Mistake:
 class Evaluation:
     """A model's answers to some rows, beside the truth."""
 
-    def __init__(self, classifier: Classifier, examples: Examples) -> None:
-        self.classifier, self.examples = classifier, examples
-        self.multi_label = classifier._model.multi_label
-        self.truth, self.labels = pack_labels(examples.labels, classifier.labels)
-        tokens, lengths, confidences = [], [], []
-        for first in range(0, len(examples), ROWS_AT_ONCE):  # [rows, classes] may not fit in memory
-            probabilities = classifier.predict_proba(examples.texts[first : first + ROWS_AT_ONCE])
-            part = decide(probabilities, classifier._model.threshold)
-            tokens.append(part.ids)
-            lengths.append(part.lengths)
-            confidences.append(probabilities[part.row_of_id, part.ids])
-        self.answers = Packed(np.concatenate(tokens), np.cumsum(np.concatenate([[0], *lengths])))
+    def __init__(self, predictor: Predictor, examples: Examples) -> None:
+        self.predictor, self.examples = predictor, examples
+        self.multi_label = predictor.model.multi_label
+        self.truth, self.labels = pack_labels(examples.labels, predictor.model.labels)
+        decision = predictor.decide(predictor.encode(examples.texts))
+        self.answers = decision.answers
         self.scores = Scores.of(self.answers, self.truth)
         # One entry for each label given: its probability, and whether it is true.
-        self.confidence = np.concatenate(confidences)
-        pairs = [
-            rows.row_of_id * len(self.labels) + rows.ids for rows in (self.answers, self.truth)
-        ]
-        self.correct = np.isin(*pairs)
+        self.confidence = decision.probabilities[decision.given]
+        self.correct = is_true(self.answers, self.truth)
 
     def summary(self) -> dict[str, Any]:
         """The figures as plain data."""
@@ -111,12 +104,12 @@ class Evaluation:
         owners = self.answers.row_of_id
         worst = wrong[np.sort(np.unique(owners[wrong], return_index=True)[1])[:MOST_MISTAKES]]
         texts = [self.examples.texts[row] for row in owners[worst]]
-        explanations = explain(self.classifier, texts, self.answers.ids[worst].tolist())
+        explanations = explain(self.predictor, texts, self.answers.ids[worst].tolist())
         return [
             Mistake(
                 text,
                 list(self.examples.labels[owners[entry]]),
-                [self.labels[label] for label in self.answers.row(owners[entry])],
+                [self.labels[label] for label in sorted(self.answers.row(owners[entry]))],
                 float(self.confidence[entry]),
                 explanation,
             )
@@ -137,21 +130,3 @@ def wilson_interval(share: float, count: int) -> list[float]:
     spread = 1.959964**2 / count
     half = math.sqrt(spread * share * (1 - share) + spread**2 / 4)
     return [min(1, max(0, (share + spread / 2 + side) / (1 + spread))) for side in (-half, half)]
-
-
-def training_summary(
-    classifier: Classifier, train: Examples, test: Examples | None
-) -> dict[str, Any]:
-    """What a training run recorded, and the finished model's scores on the test rows."""
-    model = classifier._model
-    scores = Evaluation(classifier, test).scores if test else None
-    return {
-        "labels": model.labels,
-        "multi_label": model.multi_label,
-        "variant": model.settings["variant"],
-        "recipe": model.settings["recipe"],
-        **model.training,
-        "test_examples": len(test or ()),
-        "test_majority": majority_baseline(train, test) if test else None,
-        **{f"test_{name}": getattr(scores, name, None) for name in MEASURES},
-    }

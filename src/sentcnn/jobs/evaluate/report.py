@@ -27,7 +27,7 @@ def write_report(evaluation: Evaluation, title: str, path: Path) -> None:
 {_headline(summary, evaluation.multi_label)}
 <div class="pair">
 <section><h2>Choosing a threshold</h2>{_thresholds(evaluation)}</section>
-<section><h2>Learning curve</h2>{_learning_curve(evaluation.classifier._model.training)}</section>
+<section><h2>Learning curve</h2>{_learning_curve(evaluation.predictor.model.training)}</section>
 </div>
 <h2>Labels, weakest first</h2>{_labels(summary["per_label"])}
 <h2>Confusion</h2>{_confusion(summary)}
@@ -63,7 +63,7 @@ def _headline(summary: dict[str, Any], multi_label: bool) -> str:
 
 
 def _thresholds(evaluation: Evaluation) -> str:
-    least = evaluation.classifier._model.threshold or 0
+    least = evaluation.predictor.model.threshold or 0
     points, rows = [], []
     for threshold in [step / 100 for step in range(100) if step / 100 >= least] + [0.995, 0.999]:
         answered, precision = evaluation.coverage(threshold)

@@ -27,16 +27,14 @@ class Tsv:
     def __init__(self, request: Request, highlight: Callable[[str], str] | None) -> None:
         """With `highlight`, as for a terminal, an explanation is the whole text, marked."""
         self._request, self._highlight = request, highlight
-        self._labels = [escape_formula(printable(label)) for label in request.classifier.labels] + [
-            ""
-        ]
+        self._labels = [
+            escape_formula(printable(label)) for label in request.predictor.model.labels
+        ] + [""]
 
     def __call__(self, answers: Answers) -> str:
         labels = self._labels
         if self._request.ranks == 1:  # the usual case, several times quicker
-            pairs = zip(
-                answers.columns[:, 0].tolist(), answers.probabilities[:, 0].tolist(), strict=True
-            )
+            pairs = zip(answers.columns.tolist(), answers.probabilities.tolist(), strict=True)
             lines = [f"{labels[column]}\t{probability:.4f}" for column, probability in pairs]
         else:
             lines = [
@@ -61,7 +59,7 @@ class Tsv:
 
 class JsonLines:
     def __init__(self, request: Request) -> None:
-        self._request, self._labels = request, [*request.classifier.labels, ""]
+        self._request, self._labels = request, [*request.predictor.model.labels, ""]
 
     def __call__(self, answers: Answers, records: list[dict[str, Any]] | None = None) -> str:
         """A line for each answer, added to its record where the input is a table."""
@@ -92,7 +90,7 @@ class JsonLines:
 
 class Csv:
     def __init__(self, request: Request) -> None:
-        self._request, self._labels = request, [*request.classifier.labels, ""]
+        self._request, self._labels = request, [*request.predictor.model.labels, ""]
         ranks = 1 if request.multi_label else request.ranks
         suffixes = ["", *(f"_{rank}" for rank in range(2, ranks + 1))]
         self._added = [name + suffix for suffix in suffixes for name in ("label", "probability")]

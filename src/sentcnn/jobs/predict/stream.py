@@ -39,7 +39,7 @@ def predict_files(
     listener: Listener,
 ) -> None:
     """`-` is standard input. With `text_column` the sources are tables, else a text a line."""
-    most = min(MOST_ROWS, MOST_PROBABILITIES // len(request.classifier.labels))
+    most = min(MOST_ROWS, MOST_PROBABILITIES // len(request.predictor.model.labels))
     most = min(most, 64) if request.explain else most  # explanations are large
     tsv, jsonl, csv = Tsv(request, highlight), JsonLines(request), Csv(request)
 

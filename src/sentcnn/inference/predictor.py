@@ -1,0 +1,84 @@
+"""Running a model: from token ids to features, logits, probabilities and labels."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from sentcnn.engines.choice import choose_engine, make_scorer
+from sentcnn.engines.interface import TOKENS_AT_ONCE
+from sentcnn.inference.decision import Decision, DecisionRule
+from sentcnn.model.file import read_model
+from sentcnn.model.loss import to_probabilities
+from sentcnn.model.model import Model
+from sentcnn.system.listener import QUIET, Listener
+from sentcnn.text.packed import Packed
+
+_LOGITS_PER_TOKEN = 32  # so a part of TOKENS_AT_ONCE has about a million logits at most
+
+
+class Predictor:
+    """A model on an engine. Threads may share one.
+
+    Its methods take the ids that `encode` gives. `layers` and `linear` are the model's, with the
+    temperature and the linear term's share multiplied in.
+    """
+
+    def __init__(self, model: Model, engine: str = "auto", listener: Listener = QUIET) -> None:
+        self.model = model
+        self.encode = model.vocabulary.encode
+        engine = choose_engine(engine, "cpu", listener)
+        self.scorer = make_scorer(engine, model.embedding, model.layers, model.window_bounds)
+        self.layers = replace(
+            model.layers,
+            output=model.layers.output / model.temperature,
+            output_bias=model.layers.output_bias / model.temperature,
+        )
+        self.linear = None
+        if model.linear and model.linear_share:
+            scale = np.float32(model.linear_share / model.temperature)
+            self.linear = replace(model.linear, weights=model.linear.weights * scale)
+
+    @classmethod
+    def load(cls, path: Path, engine: str = "auto", listener: Listener = QUIET) -> "Predictor":
+        return cls(read_model(path), engine, listener)
+
+    def features(self, tokens: Packed) -> np.ndarray:
+        """float32 [B, F]"""
+        return np.concatenate([self.scorer.features(part) for part in self.parts(tokens)])
+
+    def logits(self, tokens: Packed) -> np.ndarray:
+        """float32 [B, C], calibrated."""
+        logits = []
+        for part in self.parts(tokens):
+            logits.append(self.layers.logits(self.scorer.features(part)))
+            if self.linear:
+                logits[-1] += self.linear.logits(part)
+        return logits[0] if len(logits) == 1 else np.concatenate(logits)
+
+    def probabilities(self, tokens: Packed) -> np.ndarray:
+        """float32 [B, C]"""
+        return to_probabilities(self.logits(tokens), self.model.multi_label)
+
+    def rule(self, top_k: int | None = None, threshold: float | None = None) -> DecisionRule:
+        """The model's way to choose labels, with what the caller asks for in place of its own.
+
+        From a multi-label model, `top_k` alone asks for that many labels, however unlikely.
+        """
+        model = self.model
+        if threshold is not None or (model.multi_label and top_k):
+            return DecisionRule(model.multi_label, threshold or 0.0, top_k)
+        if model.label_thresholds is not None:
+            return DecisionRule(model.multi_label, model.label_thresholds, top_k)
+        return DecisionRule(model.multi_label, model.threshold or 0.0, top_k)
+
+    def decide(self, tokens: Packed, rule: DecisionRule | None = None) -> Decision:
+        """Each row's labels. It never holds the probabilities of all rows and classes at once."""
+        rule = rule or self.rule()
+        decisions = [rule.apply(self.probabilities(part)) for part in self.parts(tokens)]
+        return decisions[0] if len(decisions) == 1 else Decision.concatenate(decisions)
+
+    def parts(self, tokens: Packed) -> Iterator[Packed]:
+        """Runs of rows that are small enough to score at once."""
+        return tokens.parts(TOKENS_AT_ONCE, 8 + len(self.model.labels) // _LOGITS_PER_TOKEN)

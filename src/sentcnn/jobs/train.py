@@ -1,0 +1,51 @@
+"""The work of `sentcnn train`: run a job, save its model, and sum it up."""
+
+import signal
+from pathlib import Path
+from typing import Any
+
+from sentcnn.inference.metrics import MEASURES, majority_baseline, score
+from sentcnn.inference.predictor import Predictor
+from sentcnn.model.file import write_model
+from sentcnn.model.model import Model
+from sentcnn.reading.datasets import DataSet
+from sentcnn.training.fit import fit
+from sentcnn.training.job import Job
+from sentcnn.training.train import Interrupted
+
+
+def train_and_save(job: Job, rows: DataSet, path: Path) -> Model:
+    """After a Ctrl-C, the best model so far is saved before the interrupt goes on."""
+    try:
+        model = fit(job, rows.train, rows.dev)
+    except Interrupted as interrupted:
+        _save(interrupted.model, path)
+        job.listener.notice(f"Interrupted. Saved the best model so far to {path}")
+        raise
+    _save(model, path)
+    return model
+
+
+def _save(model: Model, path: Path) -> None:
+    """A Ctrl-C in these last moments would throw the whole run away, so it is ignored."""
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        write_model(model, path)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+def training_summary(job: Job, model: Model, rows: DataSet) -> dict[str, Any]:
+    """What the run recorded, and the finished model's scores on the test rows."""
+    test = rows.test
+    scores = score(Predictor(model, job.hardware.engine), test).measures() if test else {}
+    return {
+        "labels": model.labels,
+        "multi_label": model.multi_label,
+        "variant": model.settings["variant"],
+        "recipe": model.settings["recipe"],
+        **model.training,
+        "test_examples": len(test or ()),
+        "test_majority": majority_baseline(rows.train, test) if test else None,
+        **{f"test_{name}": scores.get(name) for name in MEASURES},
+    }

@@ -1,0 +1,68 @@
+"""Checking that the parts of a model from a file fit together, which a checksum cannot show."""
+
+import numpy as np
+
+from sentcnn.model.linear import LinearTerm
+from sentcnn.model.model import Model
+from sentcnn.settings import ACTIVATIONS, MOST_WIDTH
+from sentcnn.text.packed import FIRST_WORD_ID
+
+MOST_BUCKETS = 1 << 24
+MOST_NGRAM_TOKENS = 8
+
+
+def check_consistent(model: Model) -> None:
+    """Raise ValueError unless every part has its type, its shape and a value in range."""
+    embedding, layers, vocabulary = model.embedding, model.layers, model.vocabulary
+    _require(all(type(width) is int and 0 < width <= MOST_WIDTH for width in layers.widths))
+    _require(all(type(label) is str for label in model.labels))
+    _require(layers.activation in ACTIVATIONS)
+
+    classes, size = len(model.labels), embedding.vectors.shape[1]
+    filters, taps = len(layers.widths) * layers.maps, sum(layers.widths) * layers.maps
+    extra_words = len(vocabulary) - vocabulary.first_extra_id
+    _require(classes >= 2 and filters > 0 and size > 0 and len(embedding.vectors) >= FIRST_WORD_ID)
+    for channel in (embedding.vectors, embedding.frozen):
+        if channel is not None:
+            _require_array(channel, np.float16, vocabulary.first_extra_id, size)
+    _require_array(embedding.extra, np.int8, extra_words, size)
+    _require_array(embedding.extra_scales, np.float32, extra_words)
+    _require_array(layers.filters, np.float32, taps, size)
+    _require_array(layers.bias, np.float32, filters)
+    _require_array(layers.output, np.float32, classes, filters)
+    _require_array(layers.output_bias, np.float32, classes)
+    _require_array(model.window_bounds, np.float32, filters)
+
+    _require(model.temperature > 0 and model.linear_share >= 0)
+    _require(not model.multi_label if model.threshold is None else model.threshold >= 0)
+    if model.label_thresholds is not None:
+        _require_array(model.label_thresholds, np.float32, classes)
+    if model.text_hashes is not None:
+        _require_array(model.text_hashes, np.int32, len(model.text_hashes))
+    if model.linear:
+        _check_linear_term(model.linear, vocabulary.first_extra_id, classes)
+
+
+def _check_linear_term(linear: LinearTerm, first_extra_id: int, classes: int) -> None:
+    _require(type(linear.bucket_count) is int and 0 < linear.bucket_count <= MOST_BUCKETS)
+    _require(type(linear.longest) is int and 0 < linear.longest <= MOST_NGRAM_TOKENS)
+    _require_array(linear.buckets, np.int32, len(linear.buckets))
+    _require(bool(((linear.buckets >= 0) & (linear.buckets < linear.bucket_count)).all()))
+    rows = first_extra_id + len(linear.buckets)
+    if linear.labels is None:
+        _require_array(linear.weights, np.float16, rows, classes)
+    else:
+        _require_array(linear.weights, np.float16, rows, linear.labels.shape[1])
+        _require_array(linear.labels, np.int16, *linear.weights.shape)
+        _require(linear.labels.min() >= 0 and linear.labels.max() < classes)
+
+
+def _require_array(array: np.ndarray, dtype: type, *shape: int) -> None:
+    _require(array.dtype == dtype and array.shape == shape)
+    if dtype is np.float32:  # the large float16 tables would take too long at every start
+        _require(bool(np.isfinite(array).all()))
+
+
+def _require(condition: bool) -> None:
+    if not condition:
+        raise ValueError("parts that do not fit")

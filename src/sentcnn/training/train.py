@@ -1,0 +1,102 @@
+"""From a training set to a Model: initialise the weights, run the epochs, keep the best."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from sentcnn.errors import SentCNNError
+from sentcnn.inference.metrics import MEASURES
+from sentcnn.model.model import Model
+from sentcnn.model.weights import Embedding, Layers
+from sentcnn.native import product
+from sentcnn.settings import epochs_for
+from sentcnn.text.vocabulary import Vocabulary
+from sentcnn.training.dev import DevSet
+from sentcnn.training.initialization import initial_embedding, initial_layers
+from sentcnn.training.job import Job
+from sentcnn.training.loop import DIVERGED, Checkpoint, EpochLoop
+from sentcnn.training.training_set import TrainingSet
+
+_WORDS_AT_ONCE = 1024
+_LARGEST_LOGIT = 1e30  # leaves room in float32 for the temperature and a sum over the classes
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C after the first epoch. `model` is the best model so far."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+
+def train_network(job: Job, training_set: TrainingSet, dev: DevSet | None = None) -> Model:
+    """The network of the best epoch, not yet calibrated. The dev rows only choose that epoch."""
+    job = job.with_settings(epochs=epochs_for(job.settings, len(training_set)))
+    vocabulary, embedding = initial_embedding(job, training_set)
+    layers = initial_layers(job, training_set.targets.classes)
+    loop = EpochLoop(job, training_set, Checkpoint(embedding, layers))
+    try:
+        loop.run(dev, vocabulary.encode(dev.examples.texts) if dev else None)
+        return _as_model(job, training_set, vocabulary, loop)
+    except KeyboardInterrupt:
+        if loop.best.epoch == 0:
+            raise
+        raise Interrupted(_as_model(job, training_set, vocabulary, loop)) from None
+
+
+@np.errstate(all="ignore")  # an overflow ends in DIVERGED
+def _as_model(
+    job: Job, training_set: TrainingSet, vocabulary: Vocabulary, loop: EpochLoop
+) -> Model:
+    embedding, layers = _to_float16(loop.best.embedding), loop.best.layers
+    window_bounds = _measure_window_bounds(embedding, layers, job.hardware.threads)
+    largest_features = window_bounds + np.abs(layers.bias)
+    largest_logits = (np.abs(layers.output) * largest_features).sum(1) + np.abs(layers.output_bias)
+    if not (largest_logits < _LARGEST_LOGIT).all():
+        raise SentCNNError(DIVERGED)
+
+    text_hashes = [training_set.text_hashes]
+    if job.initial_model and job.initial_model.text_hashes is not None:
+        text_hashes.append(job.initial_model.text_hashes)
+    task = training_set.task
+    return Model(
+        labels=task.labels,
+        multi_label=task.multi_label,
+        vocabulary=vocabulary,
+        embedding=embedding,
+        layers=layers,
+        window_bounds=window_bounds,
+        threshold=0.5 if task.multi_label else None,
+        text_hashes=np.sort(np.concatenate(text_hashes)),
+        settings=asdict(job.settings),
+        training={
+            "engine": job.hardware.engine,
+            "epochs": loop.history,
+            "best_epoch": loop.best.epoch,
+            "measure": "accuracy",
+            "dev_examples": 0,
+            "dev_majority": None,
+            **{f"dev_{name}": None for name in MEASURES},
+            "examples": len(training_set),
+            "refitted": False,
+        },
+    )
+
+
+def _to_float16(embedding: Embedding) -> Embedding:
+    """Round as the file does, so that every reported score is that of the saved model."""
+    frozen = None if embedding.frozen is None else embedding.frozen.astype(np.float16)
+    return replace(embedding, vectors=embedding.vectors.astype(np.float16), frozen=frozen)
+
+
+def _measure_window_bounds(embedding: Embedding, layers: Layers, threads: int) -> np.ndarray:
+    """[F]: for each filter, the sum over its taps of the largest product with any word."""
+
+    def largest_products(first_id: int) -> np.ndarray:
+        ids = np.arange(first_id, min(first_id + _WORDS_AT_ONCE, len(embedding)))
+        products = product(embedding.rows(ids), layers.filters.T)
+        return np.abs(products, out=products).max(axis=0)
+
+    with ThreadPoolExecutor(threads) as pool:
+        parts = list(pool.map(largest_products, range(0, len(embedding), _WORDS_AT_ONCE)))
+    return np.bincount(layers.filter_of_tap, np.max(parts, axis=0)).astype(np.float32)

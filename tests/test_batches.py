@@ -1,0 +1,63 @@
+"""What each regulariser does to the batches, and what the loop makes of them."""
+
+import numpy as np
+import pytest
+from support import TINY, reviews
+
+import sentcnn
+from sentcnn.jobs.prepare import prepare_job
+from sentcnn.reading.examples import as_examples
+from sentcnn.text.packed import UNKNOWN_ID
+from sentcnn.training.batches import Batches
+from sentcnn.training.job import Task
+from sentcnn.training.training_set import Targets, TrainingSet
+
+
+def epochs(**settings):
+    """Two epochs of four batches."""
+    fixed = {"variant": "rand", "recipe": "paper", "epochs": 2, "batch_size": 500}
+    job = prepare_job(fixed | settings)
+    rows = TrainingSet.from_examples(job, Task(["neg", "pos"], False), as_examples(*reviews(2000)))
+    batches = Batches(rows, job.settings, job.rng("batches"))
+    found = [batch for number in range(2) for batch in batches.epoch(number)]
+    assert UNKNOWN_ID not in rows.tokens.ids  # word dropout works on copies
+    return found
+
+
+def test_annealing_lowers_the_rate_along_a_straight_line():
+    assert [batch.rate_scale for batch in epochs()] == [1] * 8
+    assert [8 * batch.rate_scale for batch in epochs(anneal=True)] == [8, 7, 6, 5, 4, 3, 2, 1]
+
+
+@pytest.mark.parametrize("rate", [0, 0.2, 0.7])
+def test_dropout_drops_its_share_of_the_features(rate):
+    masks = np.concatenate([batch.dropout_mask for batch in epochs(dropout=rate)])
+    assert set(np.unique(masks)) <= {0, 1}
+    assert 1 - masks.mean() == pytest.approx(rate, abs=0.01)
+
+
+@pytest.mark.parametrize("anneal", [False, True])
+def test_word_dropout_makes_its_share_of_the_tokens_unknown(anneal):
+    assert not any(UNKNOWN_ID in batch.tokens.ids for batch in epochs())
+    for batch in epochs(word_dropout=0.4, anneal=anneal):
+        unknown = np.mean(batch.tokens.ids == UNKNOWN_ID)
+        assert unknown == pytest.approx(0.4 * batch.rate_scale, abs=0.04)
+
+
+@pytest.mark.parametrize(("smoothing", "expected"), [(0, [0, 1]), (0.2, [0.1, 0.9])])
+def test_label_smoothing_spreads_its_share_over_the_classes(smoothing, expected):
+    for batch in epochs(label_smoothing=smoothing):
+        np.testing.assert_allclose(np.sort(batch.targets), [expected] * 500, atol=1e-6)
+
+
+def test_soft_targets_come_back_by_row():
+    matrix = np.float32([[0.25, 0.75, 0], [0, 0, 0], [0, 0, 1]])
+    targets = Targets.concatenate([Targets.from_matrix(matrix)] * 2)
+    np.testing.assert_array_equal(targets.matrix(np.array([5, 1, 3])), matrix[[2, 1, 0]])
+
+
+def test_prediction_scales_the_output_weights_by_the_keep_rate():
+    # A tiny norm limit holds each class's weights at that length while they train.
+    settings = {"recipe": "paper", "max_norm": 0.001, "epochs": 3, "dropout": 0.75}
+    output = sentcnn.train(*reviews(200), **settings, **TINY)._model.layers.output
+    np.testing.assert_allclose(np.linalg.norm(output, axis=1), 0.001 * 0.25, rtol=1e-4)
