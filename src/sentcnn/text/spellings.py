@@ -31,5 +31,5 @@ def fold_spellings(text: str) -> str:
 
 
 def _move_tone_to_second_vowel(vowels: re.Match[str]) -> str:
-    first, tone, second = unicodedata.normalize("NFD", vowels[0])
+    first, tone, second = list(unicodedata.normalize("NFD", vowels[0]))
     return unicodedata.normalize("NFC", first + second + tone)
