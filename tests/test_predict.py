@@ -11,7 +11,8 @@ from support import COMMAND, TINY, fails, reviews, run, spawn
 
 import sentcnn
 from sentcnn.engines.native import scorer as native_scorer
-from sentcnn.jobs.predict import blocks
+from sentcnn.jobs.predict import stream
+from sentcnn.reading import lines as line_reader
 
 
 def answers(model, text, *flags):
@@ -48,7 +49,8 @@ def test_order_and_answers_survive_small_blocks_and_a_full_table(model, monkeypa
     Path("a.txt").write_text("\n".join(texts[:200]), "utf-8")
     Path("b.txt").write_text("\n".join(texts[200:]), "utf-8")
     expected = answers(model, "\n".join(texts))
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 37)
+    monkeypatch.setattr(line_reader, "BLOCK_BYTES", 137)
+    monkeypatch.setattr(stream, "MOST_ROWS", 2)
     monkeypatch.setattr(native_scorer, "TABLE_BYTES", 4000)
     assert answers(model, "", "a.txt", "b.txt", "--threads", threads) == expected
 
@@ -190,3 +192,30 @@ def test_an_explanation_adds_up_to_the_logit(with_ngrams, model, engine, recipe)
         )
     assert "LOVELY" in found[0]["explanation"]["phrases"][0]["text"]
     assert "bad (+" in answers(path, texts[-1], "--explain")[0].split("\t")[2]
+
+
+FORKS_WHILE_PREDICTING = """
+import os, signal, sys, threading
+import sentcnn
+
+classifier = sentcnn.load(sys.argv[1])
+texts = [f"it's a good film {number}'s" for number in range(20_000)]
+
+def keep_predicting():
+    while True:
+        classifier.predict(texts)
+
+threading.Thread(target=keep_predicting, daemon=True).start()
+statuses = []
+for _ in range(8):
+    if not (child := os.fork()):
+        signal.alarm(10)
+        os._exit(classifier.predict(["isn't it bad é"]) != ["neg"])
+    statuses.append(os.waitpid(child, 0)[1])
+os._exit(any(statuses))
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot fork")
+def test_a_child_forked_while_another_thread_predicts_can_predict(with_ngrams):
+    subprocess.run([sys.executable, "-c", FORKS_WHILE_PREDICTING, with_ngrams], check=True)

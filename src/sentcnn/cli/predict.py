@@ -1,5 +1,6 @@
 """sentcnn predict"""
 
+import math
 import os
 import sys
 from functools import partial
@@ -9,7 +10,15 @@ import click
 
 from sentcnn.cli import options, reading_options
 from sentcnn.cli.display import Display
+from sentcnn.system.files import check_stdout
+from sentcnn.system.streams import END_OF_INPUT_KEYS
 from sentcnn.text.safe import printable
+
+
+def _not_nan(context: click.Context, flag: click.Parameter, value: float | None) -> float | None:
+    if value is not None and math.isnan(value):  # it passes every test of a range
+        raise click.BadParameter("nan is not in the range 0<=x<=1.")
+    return value
 
 
 @click.command("predict")
@@ -22,7 +31,8 @@ from sentcnn.text.safe import printable
     "--threshold",
     type=click.FloatRange(0, 1),
     metavar="P",
-    help="Leave the label empty where its probability is under P.",
+    callback=_not_nan,
+    help="Leave the label empty where its probability is under P (default: the model's own).",
 )
 @click.option(
     "--format",
@@ -61,22 +71,24 @@ def command(
     from sentcnn.jobs.predict.stream import predict_files
     from sentcnn.system.threads import thread_count
 
+    sources = files or ("-",)
+    check_stdout([model, *sources])
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # or torch starts a team in each of our threads
     terminal = sys.stdout.isatty()
 
-    def write(text: str) -> None:
+    def write(output: bytes) -> None:
         if terminal and output_format == "csv":  # the one format that passes control characters on
-            text = "\n".join(map(printable, text.split("\r\n")))
-        sys.stdout.buffer.write(text.encode(errors="replace"))
+            output = "\n".join(map(printable, output.decode().split("\r\n"))).encode()
+        sys.stdout.buffer.write(output)
         sys.stdout.buffer.flush()
 
     with Display() as display:
         predictor = Predictor.load(model, engine, display)
         if not files and sys.stdin.isatty():
-            display.notice("Type a text on each line. Ctrl-D ends.")
+            display.notice(f"Type a text on each line. {END_OF_INPUT_KEYS} ends.")
         predict_files(
             Request(predictor, top_k, threshold, explain),
-            files or ["-"],
+            sources,
             write,
             output_format=output_format,
             text_column=text_column,

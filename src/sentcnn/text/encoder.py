@@ -105,19 +105,3 @@ def _letter_kinds() -> bytes:
         for first, last in ranges:
             kinds[ord(first) : ord(last) + 1] = kind
     return kinds.tobytes()
-
-
-# Only for the callers that have not yet moved to `Vocabulary`.
-class Encoder:
-    @staticmethod
-    def for_words(tokenizer, words):  # type: ignore
-        from sentcnn.text.vocabulary import Vocabulary
-
-        return Vocabulary(tokenizer, words).encode
-
-
-def encode_growing(tokenizer, texts, known=()):  # type: ignore
-    from sentcnn.text.vocabulary import Vocabulary
-
-    vocabulary, packed = Vocabulary.from_texts(tokenizer, texts, known)
-    return vocabulary.words, packed

@@ -4,7 +4,7 @@ With fixed weights, what a word adds to a window is a constant. So each word is 
 T taps at first sight and kept in a table, and scoring is only gathering, adding and comparing.
 """
 
-import threading
+import itertools
 
 import numpy as np
 
@@ -12,38 +12,40 @@ from sentcnn.model.weights import Embedding, Layers
 from sentcnn.native import kernels, new_queue
 from sentcnn.text.packed import Packed
 
-TABLE_BYTES = 192 << 20
-_WORDS_AT_ONCE = 2048
+TABLE_BYTES = 160 << 20
+_WORDS_AT_ONCE = 1024
 _INT16_RANGE = 32_000  # leaves room for each tap's rounding
+_CACHE_LINE = 32  # int16 values
+_NO_ROW = 0
 
 
 class NativeScorer:
+    """Threads may share one, and none ever waits for another."""
+
     def __init__(
         self, embedding: Embedding, layers: Layers, window_bounds: np.ndarray | None = None
     ) -> None:
-        """`window_bounds` [F] lets `features` fit each filter's window sums in int16."""
+        """`features` needs `window_bounds` [F], each filter's largest sum, to fit sums in int16."""
         self._embedding, self._layers = embedding, layers
         self._widths = np.array(layers.widths, np.int32)
-        self._taps = len(layers.filters)
-        self._columns = -(-(self._taps + kernels.SLACK) // 32) * 32  # whole cache lines
         if window_bounds is not None:
             unit = np.maximum(window_bounds, 1e-12) / np.float32(_INT16_RANGE)
             floor = np.full_like(unit, 0 if layers.activation == "relu" else -np.inf)
             self._affine = np.stack([unit, layers.bias, floor])
             self._scaled_filters = layers.filters / unit[layers.filter_of_tap, None]
-            self._lock = threading.Lock()
-            self._new_table(0)
+            self._table = _ProjectionTable(embedding, self._scaled_filters)
 
     def features(self, tokens: Packed) -> np.ndarray:
         """[B, F], through the table."""
-        with self._lock:
-            slots = self._slots.take(tokens.ids)
-            if not slots.all():
-                self._admit(tokens.ids, _distinct(tokens.ids[slots == 0]))
-                slots = self._slots.take(tokens.ids)
-            table = self._table
+        table = self._table
+        rows = table.rows_of(tokens.ids)
+        if rows is None:  # the table is full; other threads may go on reading it until they finish
+            table = _ProjectionTable(self._embedding, self._scaled_filters, tokens.ids)
+            rows = table.rows_of(tokens.ids)
+            self._table = table
+        assert rows is not None
         features = np.empty((tokens.row_count, self._affine.shape[1]), np.float32)
-        kernels.pool_table(table, slots, tokens.bounds, self._widths, self._affine, features)
+        kernels.pool_table(table.values, rows, tokens.bounds, self._widths, self._affine, features)
         return np.tanh(features) if self._layers.activation == "tanh" else features
 
     def windows(self, tokens: Packed) -> tuple[np.ndarray, np.ndarray]:
@@ -55,29 +57,52 @@ class NativeScorer:
         kernels.convolve(words, layers.filters, *local, self._widths, peaks, starts, new_queue())
         return layers.activate(peaks), starts
 
-    def _new_table(self, least_words: int) -> None:
-        """Threads that are still reading the old table keep it alive until they finish."""
-        words = min(len(self._embedding), max(least_words, TABLE_BYTES // (2 * self._columns)))
-        memory = np.zeros((words + 2) * self._columns, np.int16)  # pages cost nothing until used
-        skip = -memory.ctypes.data % 64 // 2
-        self._table = memory[skip : skip + (words + 1) * self._columns].reshape(-1, self._columns)
-        self._slots = np.zeros(len(self._embedding), np.int32)  # by word; 0 is "not in the table"
-        self._used = 1
 
-    def _admit(self, tokens: np.ndarray, missing: np.ndarray) -> None:
-        if self._used + len(missing) > len(self._table):
-            missing = _distinct(tokens)
-            self._new_table(len(missing))
-        for first in range(0, len(missing), _WORDS_AT_ONCE):
-            ids = missing[first : first + _WORDS_AT_ONCE]
-            projected = np.empty((len(ids), self._taps), np.float32)
-            kernels.multiply(self._embedding.rows(ids), self._scaled_filters.T, projected)
-            slots = np.arange(self._used, self._used + len(ids))
-            self._table[slots, : self._taps] = np.rint(projected, out=projected)
-            self._slots[ids] = slots
-            self._used += len(ids)
+class _ProjectionTable:
+    """int16 [rows, T + SLACK]: the projections of the words seen so far.
+
+    It needs no lock. A thread draws row numbers that no other has, fills those rows, and only then
+    points the words at them. If two threads add one word, it has two equal rows.
+    """
+
+    def __init__(
+        self, embedding: Embedding, filters: np.ndarray, needed_ids: np.ndarray | None = None
+    ) -> None:
+        """It has TABLE_BYTES, or more if the words of `needed_ids` take more."""
+        self._embedding, self._filters = embedding, filters
+        columns = -(-(len(filters) + kernels.SLACK) // _CACHE_LINE) * _CACHE_LINE
+        needed_rows = 0 if needed_ids is None else len(_distinct(needed_ids))
+        rows = 1 + max(needed_rows, min(2 * len(embedding), TABLE_BYTES // (2 * columns)))
+        memory = np.zeros(rows * columns + _CACHE_LINE, np.int16)  # pages cost nothing until used
+        aligned = memory[-memory.ctypes.data // 2 % _CACHE_LINE :]
+        self.values = aligned[: rows * columns].reshape(rows, columns)
+        self._row_of_id = np.full(len(embedding), _NO_ROW, np.int32)
+        self._unused_rows = itertools.count(1)  # drawing from it is atomic
+
+    def rows_of(self, ids: np.ndarray) -> np.ndarray | None:
+        """The row of each id, after adding the new words. None if there is no room for them."""
+        rows = self._row_of_id.take(ids)
+        if np.count_nonzero(rows) == len(rows):
+            return rows
+        new = np.flatnonzero(rows == _NO_ROW)
+        new_ids = _distinct(ids[new])
+        for first in range(0, len(new_ids), _WORDS_AT_ONCE):
+            if not self._add(new_ids[first : first + _WORDS_AT_ONCE]):
+                return None
+        rows[new] = self._row_of_id[ids[new]]
+        return rows
+
+    def _add(self, ids: np.ndarray) -> bool:
+        rows = np.fromiter(self._unused_rows, np.int64, len(ids))
+        if rows[-1] >= len(self.values):
+            return False
+        projections = np.empty((len(ids), len(self._filters)), np.float32)
+        kernels.multiply(self._embedding.rows(ids), self._filters.T, projections)
+        self.values[rows, : len(self._filters)] = np.rint(projections, out=projections)
+        self._row_of_id[ids] = rows
+        return True
 
 
-def _distinct(tokens: np.ndarray) -> np.ndarray:
+def _distinct(ids: np.ndarray) -> np.ndarray:
     # Asked for no counts, np.unique imports numpy.ma: a twentieth of `predict`'s start.
-    return np.unique(tokens, return_counts=True)[0]
+    return np.unique(ids, return_counts=True)[0]

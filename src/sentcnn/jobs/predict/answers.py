@@ -1,15 +1,14 @@
-"""Which labels to report for a block of texts."""
+"""What is asked of a model, and its answers for one block of texts."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from sentcnn.inference.explanation import Explanation, explain
 from sentcnn.inference.predictor import Predictor
+from sentcnn.jobs.predict.blocks import Block
 from sentcnn.text.packed import UNKNOWN_ID
-
-NO_LABEL = -1
+from sentcnn.text.safe import printable
 
 
 @dataclass(frozen=True)
@@ -20,46 +19,62 @@ class Request:
     explain: bool = False
 
     @property
+    def labels(self) -> list[str]:
+        """The model's labels, and last the empty one of an answer that is under its threshold."""
+        return [*self.predictor.model.labels, ""]
+
+    @property
     def multi_label(self) -> bool:
         return self.predictor.model.multi_label
 
     @property
-    def ranks(self) -> int:
+    def most_candidates(self) -> int:
         """The most labels that one answer has."""
         classes = len(self.predictor.model.labels)
         return min(self.top_k or (classes if self.multi_label else 1), classes)
 
 
 class Answers:
-    """The decision for a block of texts."""
+    """Each row has one or more candidates, likeliest first: `bounds[row]` to `bounds[row + 1]`."""
 
-    def __init__(self, request: Request, texts: list[str]) -> None:
-        self._request, self.texts = request, texts
+    def __init__(self, request: Request, block: Block) -> None:
         predictor = request.predictor
-        self._packed = predictor.encode(texts)
-        decision = predictor.decide(self._packed, predictor.rule(request.top_k, request.threshold))
-        self._bounds = decision.candidates.bounds
-        self.columns = np.where(decision.given, decision.candidates.ids, NO_LABEL)
-        self.probabilities = decision.probabilities
-        self._likeliest = decision.candidates.ids[self._bounds[:-1]]
-        self.blank = {
-            row
-            for row in np.flatnonzero(self._packed.lengths == 0).tolist()
-            if not texts[row].strip()
-        }
+        self._tokens, self._repaired = block.encode(predictor.model.vocabulary)
+        rule = predictor.rule(request.top_k, request.threshold)
+        candidates, probabilities, given = predictor.decide(self._tokens, rule)
 
-    def choices(self, row: int) -> list[tuple[int, float]]:
-        """(column or NO_LABEL, probability) for each of a row's candidates, likeliest first."""
-        span = slice(self._bounds[row], self._bounds[row + 1])
-        return list(
-            zip(self.columns[span].tolist(), self.probabilities[span].tolist(), strict=True)
-        )
+        # For each candidate:
+        self.rows = candidates.row_of_id
+        self.labels = np.where(given, candidates.ids, len(predictor.model.labels))  # in `Request`
+        self.probabilities = probabilities
+        self.given = given
+        self.bounds = candidates.bounds
+        self.is_first = np.zeros(len(given), bool)  # of its row
+        self.is_first[self.bounds[:-1]] = True
+        self.is_last = np.append(self.is_first[1:], True)
 
-    def token_counts(self, row: int) -> tuple[int, int]:
-        """How many tokens a text has, and how many of them the model knows."""
-        tokens = self._packed.row(row)
-        return len(tokens), len(tokens) - tokens.count(UNKNOWN_ID)
+        # For each row:
+        self.is_blank = self._tokens.lengths == 0
+        if self.is_blank.any():  # a text can have no token and yet be more than white space
+            texts = block.texts()
+            for row in np.flatnonzero(self.is_blank).tolist():
+                self.is_blank[row] = not texts[row].strip()
+        self.explanations: list[Explanation] = []
+        if request.explain:
+            likeliest = candidates.ids[self.is_first].tolist()
+            self.explanations = explain(predictor, block.texts(), likeliest)
 
-    @cached_property
-    def explanations(self) -> list[Explanation]:
-        return explain(self._request.predictor, self.texts, self._likeliest.tolist())
+    def token_counts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each row: its tokens, those that the model knows as typed, and those repaired."""
+        tokens = self._tokens.lengths
+        unknown = self._count_by_row(self._tokens.ids == UNKNOWN_ID)
+        repaired = self._count_by_row(self._repaired)
+        return tokens, tokens - unknown - repaired, repaired
+
+    def phrases(self, row: int) -> str:
+        """The phrases that decided a row's answer, on one line."""
+        deciding = self.explanations[row].deciding()
+        return printable("; ".join(f"{each.text} ({each.contribution:+.2f})" for each in deciding))
+
+    def _count_by_row(self, is_counted: np.ndarray) -> np.ndarray:
+        return np.diff(np.searchsorted(np.flatnonzero(is_counted), self._tokens.bounds))

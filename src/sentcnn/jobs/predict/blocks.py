@@ -1,83 +1,66 @@
-"""Input in blocks of bounded size, and work on them that overlaps but keeps their order."""
+"""The input, in blocks of bounded size."""
 
-import codecs
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from io import BufferedIOBase
-from typing import TypeVar
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from sentcnn.errors import SentCNNError
-from sentcnn.reading.examples import MAX_TEXT_BYTES
-from sentcnn.system.listener import Listener
+import numpy as np
 
-BLOCK_BYTES = 1 << 18
-Block = TypeVar("Block")
+from sentcnn.reading.lines import BLOCK_BYTES, split_lines
+from sentcnn.text.vocabulary import Encoded, Vocabulary
+
+if TYPE_CHECKING:
+    from sentcnn.reading.tables import TextTable
 
 
-def line_blocks(
-    stream: BufferedIOBase, name: str, encoding: str, most_lines: int, listener: Listener
-) -> Iterator[list[str]]:
-    """Whole lines, as soon as they arrive. Only \\n ends one; bad bytes become U+FFFD."""
-    decoder = codecs.getincrementaldecoder(encoding)("replace")
-    unfinished, count, warned = "", 0, False
-    while True:
-        data = stream.read1(BLOCK_BYTES)
-        text = unfinished + decoder.decode(data, final=not data)
-        if not warned and (bad := text.find("\ufffd")) >= 0:
-            line, warned = count + text.count("\n", 0, bad) + 1, True
-            listener.notice(f"{name}, line {line}: undecodable bytes. Does it need --encoding?")
-        lines = text.split("\n")
-        # Only the first line can be longer than one read.
-        if len(lines[0].removesuffix("\r").encode(errors="replace")) > MAX_TEXT_BYTES:
-            raise SentCNNError(
-                f"{name}, line {count + 1}: over the limit of 1 MiB a text. Split it."
-            )
-        unfinished = lines.pop() if data or not lines[-1] else ""
-        if "\r" in text:
-            lines = [line.removesuffix("\r") for line in lines]
-        for first in range(0, len(lines), most_lines):
-            yield lines[first : first + most_lines]
-        count += len(lines)
-        if not data:
-            return
+@dataclass(frozen=True)
+class LineBlock:
+    """Lines of UTF-8, each a text that ends in a line feed. Most runs never decode them."""
+
+    lines: bytes
+
+    def texts(self) -> list[str]:
+        return split_lines(self.lines)
+
+    def encode(self, vocabulary: Vocabulary) -> Encoded:
+        return vocabulary.encode_lines(self.lines)
 
 
-def row_blocks(rows: Iterable[list[str]], most_rows: int) -> Iterator[list[list[str]]]:
-    block, size = [], 0
-    for row in rows:
-        block.append(row)
+@dataclass(frozen=True)
+class TableBlock:
+    table: "TextTable"
+    rows: list[list[str]]
+    taken_names: frozenset[str] = frozenset()  # that an answer's fields must not have
+
+    def texts(self) -> list[str]:
+        return [row[self.table.text_index] for row in self.rows]
+
+    def encode(self, vocabulary: Vocabulary) -> Encoded:
+        return vocabulary.encode_with_repairs(self.texts())
+
+
+Block = LineBlock | TableBlock
+
+
+def line_blocks(blocks: Iterable[bytes], most_lines: int) -> Iterator[LineBlock]:
+    """Blocks from `read_line_blocks`, cut up where they have more than `most_lines`."""
+    for lines in blocks:
+        is_line_end = np.frombuffer(lines, np.uint8) == ord("\n")
+        start = 0
+        if np.count_nonzero(is_line_end) > most_lines:
+            for cut in np.flatnonzero(is_line_end)[most_lines - 1 : -1 : most_lines].tolist():
+                yield LineBlock(lines[start : cut + 1])
+                start = cut + 1
+        yield LineBlock(lines[start:])
+
+
+def table_blocks(table: "TextTable", most_rows: int) -> Iterator[TableBlock]:
+    rows, size = [], 0
+    for row in table.rows:
+        rows.append(row)
         size += sum(map(len, row))
-        if len(block) == most_rows or size > BLOCK_BYTES:
-            yield block
-            block, size = [], 0
-    if block:
-        yield block
-
-
-def in_order(
-    blocks: Iterable[Block],
-    work: Callable[[Block], str],
-    write: Callable[[str], None],
-    threads: int,
-) -> None:
-    """Write `work(block)` for each block. A result never waits for the next block to be read."""
-    if threads == 1:
-        for block in blocks:
-            write(work(block))
-        return
-
-    def write_result(result: Future[str], previous: Future[None] | None) -> None:
-        if previous:
-            previous.result()  # nothing is written after a failure
-        write(result.result())
-
-    writes: deque[Future[None]] = deque()
-    with ThreadPoolExecutor(threads) as workers, ThreadPoolExecutor(1) as writer:
-        for block in blocks:
-            previous = writes[-1] if writes else None
-            writes.append(writer.submit(write_result, workers.submit(work, block), previous))
-            while writes and (len(writes) > 2 * threads or writes[0].done()):
-                writes.popleft().result()
-        for pending in writes:
-            pending.result()
+        if len(rows) == most_rows or size > BLOCK_BYTES:
+            yield TableBlock(table, rows)
+            rows, size = [], 0
+    if rows:
+        yield TableBlock(table, rows)

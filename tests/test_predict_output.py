@@ -1,0 +1,140 @@
+"""What `predict` writes, against plain Python that formats one line at a time."""
+
+import dataclasses
+import gzip
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import COMMAND, TINY, reviews, run, tagged
+
+import sentcnn
+from sentcnn.jobs.predict import columns, stream
+from sentcnn.model.file import read_model, write_model
+from sentcnn.reading.header import SAMPLE_ROWS
+from sentcnn.text.vocabulary import Vocabulary
+
+END = columns.constant("\n")
+
+
+def output_lines(model, text, *flags):
+    return run("predict", model, *flags, input=text).stdout.split("\n")[:-1]
+
+
+def json_rows(model, rows):
+    return output_lines(model, "\n".join(rows), "--text-column", "text", "--format", "jsonl")
+
+
+@given(st.lists(st.floats(0, 1, width=32), min_size=1))
+def test_probabilities_are_rounded_as_python_rounds_them(values):
+    values = [*values, 1 / 32, 3 / 32, 1 / 128, 0.99999976]  # ties, and a carry
+    array = np.array(values, np.float32)
+    fixed = columns.join([columns.decimals(array, 4), END])
+    assert fixed.decode().split() == [f"{value:.4f}" for value in array.tolist()]
+    trimmed = columns.join([columns.decimals(array, 6, trim_zeros=True), END])
+    assert list(map(json.loads, trimmed.split())) == [round(each, 6) for each in array.tolist()]
+
+
+@given(st.lists(st.integers(0, 1 << 21), min_size=1))
+def test_whole_numbers_are_written_as_python_writes_them(values):
+    written = columns.join([columns.integers(np.array(values)), END])
+    assert written.decode().split() == list(map(str, values))
+
+
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_every_format_gives_the_librarys_answers(multi_label):
+    texts, labels = tagged(120)
+    labels = [[f'"{label}é' for label in row] for row in labels]
+    labels = labels if multi_label else [row[0] for row in labels]
+    classifier = sentcnn.train(texts, labels, epochs=8, **TINY)
+    classifier.save("model.pt")
+    texts = ["red grey film", " ", "\u200b", *tagged(30, seed=1)[0], ""]
+    flags = "--top-k", 3, "--threshold", 0.3
+    tsv, jsonl, csv = (
+        output_lines("model.pt", "\n".join(texts) + "\n", *flags, "--format", name)
+        for name in ("tsv", "jsonl", "csv")
+    )
+    assert len(tsv) == len(jsonl) == len(csv) - 1 == len(texts)
+    for row, probabilities in enumerate(classifier.predict_proba(texts).tolist()):
+        if not texts[row].strip():
+            assert tsv[row] == jsonl[row] == csv[row + 1].strip(" ,\r") == ""
+            continue
+        ranked = sorted(zip(classifier.labels, probabilities, strict=True), key=lambda x: -x[1])[:3]
+        given = [(label, p) for label, p in ranked if p >= 0.3]
+        shown = given + [("", p) for _, p in ranked[len(given) :]]
+        shown = shown[: max(1, len(given))] if multi_label else shown
+        assert tsv[row] == "\t".join(f"{label}\t{p:.4f}" for label, p in shown)
+        assert all(f"{p:.4f}" in csv[row + 1] for _, p in shown)
+        record = json.loads(jsonl[row])
+        assert (record["label"], record["probability"]) == (shown[0][0], round(shown[0][1], 6))
+        assert record["labels"] == [{"label": name, "probability": round(p, 6)} for name, p in given]
+    assert len({len(json.loads(line)["labels"]) for line in jsonl if line}) > 1
+
+
+def test_jsonl_counts_repairs_apart_from_known_tokens(model):
+    saved = read_model(model)
+    old = saved.vocabulary
+    counts = np.ones(len(old.training_words), np.int32)
+    vocabulary = Vocabulary(old.tokenizer, old.training_words, old.extra_words, counts)
+    write_model(dataclasses.replace(saved, vocabulary=vocabulary), Path("model.pt"))
+    lines = output_lines("model.pt", "a lovley wxxk\na lovely wxxk", "--format=jsonl", "--explain")
+    typo, clean = map(json.loads, lines)
+    assert [typo[key] for key in ("tokens", "known_tokens", "repaired_tokens")] == [3, 1, 1]
+    assert [clean[key] for key in ("tokens", "known_tokens", "repaired_tokens")] == [3, 2, 0]
+    assert typo["probability"] == clean["probability"]
+    assert "lovley" in typo["explanation"]["phrases"][0]["text"]
+
+
+def test_no_prediction_goes_under_a_key_that_another_row_has(model):
+    rows = ['{"text": "good"}', '{"text": "bad", "label": "x"}', '{"text": ""}', "{}"]
+    found = list(map(json.loads, json_rows(model, rows)))
+    assert [row.get("label") for row in found] == [None, "x", None, None]
+    assert [row["predicted_label"] for row in found] == ["pos", "neg", "", ""]
+
+
+def test_a_key_that_only_late_rows_have_gets_a_notice(model, monkeypatch):
+    monkeypatch.setattr(stream, "MOST_ROWS", SAMPLE_ROWS)
+    rows = ['{"text": "good"}'] * SAMPLE_ROWS + ['{"text": "bad", "label": "x"}', '{"text": "bad"}']
+    flags = "--text-column", "text", "--format", "jsonl"
+    result = run("predict", model, *flags, input="\n".join(rows))
+    assert "only later rows have the key 'label'" in result.stderr
+    assert "label" not in json.loads(result.stdout.splitlines()[-1])
+
+
+def test_json_values_come_back_as_valid_json_and_unchanged(model):
+    deep = "[" * 900 + "]" * 900
+    rows = [
+        f'{{"text": "good", "big": 1e400, "exact": 0.10, "deep": {deep}}}',
+        ' {"text":\t"NaN é\u2028\x1b\x7f👍 \\" Infinity", "a": NaN, "b": [-Infinity] } ',
+    ]
+    first, second = json_rows(model, rows)
+    assert first.startswith(rows[0][:-1] + ', "label": "pos"')
+    assert second.isascii() and second.isprintable()
+    record = json.loads(second, parse_constant=pytest.fail)
+    assert record["text"] == 'NaN é\u2028\x1b\x7f👍 " Infinity'
+    assert (record["a"], record["b"]) == (None, [None])
+
+
+def test_gzip_is_unpacked(model):
+    text = "\n".join(reviews(20)[0])
+    assert output_lines(model, gzip.compress(text.encode())) == output_lines(model, text)
+
+
+def test_a_threshold_of_nan_is_refused(model):
+    assert "--threshold" in run("predict", model, "--threshold", "nan", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("redirection", "cause"),
+    [("in.txt >> in.txt", "in.txt"), ("<&-", "standard input"), ("in.txt >&-", "output")],
+)
+def test_a_stream_that_cannot_serve_is_refused(model, redirection, cause):
+    Path("in.txt").write_text("good\n")
+    command = ["sh", "-c", f'exec "$@" {redirection}', "sh", *COMMAND, "predict", model]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=30)
+    assert result.returncode == 1 and result.stderr.startswith("Error: ") and cause in result.stderr
+    assert Path("in.txt").read_text() == "good\n"
