@@ -50,7 +50,7 @@ def test_every_format_gives_the_librarys_answers(multi_label):
     texts, labels = tagged(120)
     labels = [[f'"{label}é' for label in row] for row in labels]
     labels = labels if multi_label else [row[0] for row in labels]
-    classifier = sentcnn.train(texts, labels, epochs=8, **TINY)
+    classifier = sentcnn.train(texts, labels, epochs=30, **TINY)
     classifier.save("model.pt")
     texts = ["red grey film", " ", "\u200b", *tagged(30, seed=1)[0], ""]
     flags = "--top-k", 3, "--threshold", 0.3
@@ -71,7 +71,9 @@ def test_every_format_gives_the_librarys_answers(multi_label):
         assert all(f"{p:.4f}" in csv[row + 1] for _, p in shown)
         record = json.loads(jsonl[row])
         assert (record["label"], record["probability"]) == (shown[0][0], round(shown[0][1], 6))
-        assert record["labels"] == [{"label": name, "probability": round(p, 6)} for name, p in given]
+        assert record["labels"] == [
+            {"label": name, "probability": round(p, 6)} for name, p in given
+        ]
     assert len({len(json.loads(line)["labels"]) for line in jsonl if line}) > 1
 
 
@@ -130,7 +132,7 @@ def test_a_threshold_of_nan_is_refused(model):
 
 @pytest.mark.parametrize(
     ("redirection", "cause"),
-    [("in.txt >> in.txt", "in.txt"), ("<&-", "standard input"), ("in.txt >&-", "output")],
+    [("in.txt >> in.txt", "also an input"), ("<&-", "standard input"), ("in.txt >&-", "output")],
 )
 def test_a_stream_that_cannot_serve_is_refused(model, redirection, cause):
     Path("in.txt").write_text("good\n")
