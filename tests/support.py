@@ -20,7 +20,7 @@ needs_data = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data sets 
 COMMAND = [sys.executable, "-m", "sentcnn"]
 SMALL = ("--maps", "10", "--vector-size", "20", "--threads", "1")
 TINY = {"maps": 10, "vector_size": 20, "threads": 1}
-SIMD_LEVELS = ["baseline", "AVX2", "AVX-512"]
+SIMD_LEVELS = ["baseline", "AVX2", "AVX-512", "AVX-512 VNNI"]
 
 CUES = {"pos": ["good", "lovely", "fine", "warm"], "neg": ["bad", "dull", "cold", "awful"]}
 UNSEEN_CUES = {"pos": "splendid", "neg": "dreadful"}  # in the vectors, never in the rows

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sentcnn.native import kernels, new_queue, product
+from sentcnn.native import kernels, product
 
 many = settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 shapes = {
@@ -68,7 +68,8 @@ class Case:
                 self.filters.T,
                 np.zeros((len(self.words), len(self.filters)), "f"),
             ],
-            "convolve": [self.words, self.filters, *batch, floats, integers, new_queue()],
+            "convolve": [self.words, self.filters, *batch, floats, integers],
+            "convolve_int8": [self.words, self.filters, *batch, floats, integers],
             "pool_table": [table, *batch, affine, floats],
             "backward": [self.words, self.filters, *batch, integers, self.d_peaks, *gradients],
             "adadelta": [
@@ -76,10 +77,8 @@ class Case:
                 self.words[:2].copy(),
                 *state,
                 rows,
-                np.float32([1, 1]),
-                0.9,
-                1e-6,
-                1,
+                np.zeros(len(self.words), np.int64),
+                *(1, 0.9, 1e-6, 1, 1),  # step, rho, epsilon, rate, shrink
             ],
         }[kernel]
 
@@ -114,7 +113,9 @@ def test_product(simd, rows, depth, columns, transposed):
     np.testing.assert_array_equal(product(a[-1:], b), product(a, b)[-1:])
 
 
-@pytest.mark.parametrize("kernel", ["multiply", "convolve", "pool_table", "backward", "adadelta"])
+@pytest.mark.parametrize(
+    "kernel", ["multiply", "convolve", "convolve_int8", "pool_table", "backward", "adadelta"]
+)
 def test_a_buffer_of_the_wrong_type_or_size_is_refused(simd, kernel):
     call = getattr(kernels, kernel)
     call(*Case().arguments(kernel))
@@ -139,7 +140,7 @@ def test_a_buffer_of_the_wrong_type_or_size_is_refused(simd, kernel):
         ("widths", 0, 2**31 - 1),
     ],
 )
-@pytest.mark.parametrize("kernel", ["convolve", "pool_table", "backward"])
+@pytest.mark.parametrize("kernel", ["convolve", "convolve_int8", "pool_table", "backward"])
 def test_an_index_out_of_range_is_refused(kernel, field, index, value):
     case = Case()
     arguments = case.arguments(kernel)
@@ -168,12 +169,7 @@ def test_a_window_outside_its_sentence_touches_nothing(simd, start):
     assert not arguments[8].any()
 
 
-def test_the_encoder_passes_errors_on():
-    memo = kernels.new_memo()
-    with pytest.raises(ZeroDivisionError):
-        kernels.encode(memo, (b"a b",), lambda piece: 1 / 0)
-    with pytest.raises(TypeError):
-        kernels.encode(memo, ("a b",), bytes)
-    with pytest.raises(TypeError):
-        kernels.encode(memo, (b"a b",), str)
-    assert kernels.encode(memo, (b"a b a", b""), lambda piece: piece * 4)[0] == b"aaaabbbbaaaa"
+@pytest.mark.parametrize("extra", [["a team"], [None, None]])
+def test_a_stray_argument_is_refused(extra):
+    with pytest.raises(ValueError, match=r"kernel needs|PyCapsule"):
+        kernels.convolve(*Case().arguments("convolve"), *extra)

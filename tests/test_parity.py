@@ -1,5 +1,7 @@
 """Both engines against the definition: model/network.py, and dense torch.optim.Adadelta."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -189,20 +191,40 @@ def test_weights_after_a_run_of_steps(engine, variant, shape, multi_label):
     np.testing.assert_array_equal(embedding.rows(np.arange(WORDS)), before)  # both channels
 
 
-def bits_after_some_steps(threads):
-    start, make_batch = make_case("non-static", "paper")
-    trainer = make_trainer(*start, Hardware("native", "cpu", threads))
+def trainer_and_batches(int8_search, threads=2):
+    (*start, settings), make_batch = make_case("non-static", "paper")
+    settings = replace(settings, int8_search=int8_search)
+    return make_trainer(*start, settings, Hardware("native", "cpu", threads)), make_batch
+
+
+def bits_after_some_steps(int8_search, threads=2):
+    trainer, make_batch = trainer_and_batches(int8_search, threads)
     losses = [trainer.step(make_batch()) for _ in range(4)]
     vectors, layers = trainer.weights()
     return losses, vectors.tobytes(), layers.filters.tobytes()
 
 
-def test_the_native_step_does_not_depend_on_the_threads():
-    assert bits_after_some_steps(threads=1) == bits_after_some_steps(threads=3)
+@pytest.mark.parametrize("int8_search", [False, True])
+def test_the_native_step_does_not_depend_on_the_threads(int8_search):
+    assert bits_after_some_steps(int8_search, 1) == bits_after_some_steps(int8_search, 3)
 
 
-def test_avx512_gives_the_bits_of_avx2():
-    with simd_level("AVX-512"):
-        wide = bits_after_some_steps(threads=2)
+@pytest.mark.parametrize("int8_search", [False, True])
+@pytest.mark.parametrize("level", SIMD_LEVELS[2:])
+def test_avx512_gives_the_bits_of_avx2(level, int8_search):
+    with simd_level(level):
+        wide = bits_after_some_steps(int8_search)
     with simd_level("AVX2"):
-        assert bits_after_some_steps(threads=2) == wide
+        assert bits_after_some_steps(int8_search) == wide
+
+
+def test_the_int8_search_gives_nearly_the_same_gradients():
+    exact_trainer, make_batch = trainer_and_batches(int8_search=False)
+    rounding_trainer, _ = trainer_and_batches(int8_search=True)
+    batch = make_batch()
+    exact_loss, (_, *exact_gradients) = exact_trainer.gradients(batch)
+    loss, (_, *gradients) = rounding_trainer.gradients(batch)
+    assert 0 < abs(loss - exact_loss) < 0.01 * exact_loss
+    for rounded, exact in zip(gradients, exact_gradients, strict=True):
+        cosine = np.vdot(rounded, exact) / np.linalg.norm(rounded) / np.linalg.norm(exact)
+        assert cosine > 0.97  # a close race between two windows can go the other way

@@ -1,10 +1,14 @@
-from collections.abc import Callable
+"""The C functions. kernels.h and linear.h describe their arguments."""
 
 from numpy import ndarray as Array
 
 SLACK: int
 
-def multiply(left: Array, right: Array, product: Array, /) -> None: ...
+class Team:
+    """Threads that share a kernel's work. They end when this object is dropped."""
+
+def new_team(threads: int, /) -> Team: ...
+def multiply(left: Array, right: Array, product: Array, team: Team | None = None, /) -> None: ...
 def convolve(
     words: Array,
     filters: Array,
@@ -13,7 +17,18 @@ def convolve(
     widths: Array,
     peaks: Array,
     starts: Array,
-    queue: Array,
+    team: Team | None = None,
+    /,
+) -> None: ...
+def convolve_int8(
+    words: Array,
+    filters: Array,
+    tokens: Array,
+    bounds: Array,
+    widths: Array,
+    peaks: Array,
+    starts: Array,
+    team: Team | None = None,
     /,
 ) -> None: ...
 def pool_table(
@@ -29,6 +44,7 @@ def backward(
     d_peaks: Array,
     d_words: Array,
     d_filters: Array,
+    team: Team | None = None,
     /,
 ) -> None: ...
 def adadelta(
@@ -37,10 +53,13 @@ def adadelta(
     squared_gradients: Array,
     squared_updates: Array,
     rows: Array,
-    decays: Array,
+    last_steps: Array,
+    step: int,
     rho: float,
     epsilon: float,
     rate: float,
+    shrink: float,
+    team: Team | None = None,
     /,
 ) -> None: ...
 def sum_squares(
@@ -81,8 +100,9 @@ def add_ngram_logits(
     logits: Array,
     /,
 ) -> None: ...
-def use_level(wanted: int, /) -> int: ...
-def new_memo() -> object: ...
-def encode(
-    memo: object, texts: tuple[bytes, ...], ask: Callable[[bytes], bytes], /
-) -> tuple[bytes, bytes]: ...
+def use_level(wanted: int, /) -> int:
+    """Use a SIMD level, or the highest that there is, and return the one in use.
+
+    On x86-64, 0 is SSE2, 1 AVX2, 2 AVX-512 and 3 AVX-512 with VNNI. On ARM, 0 is NEON and 1 NEON
+    with the dot product. The highest is in use at first; tests and benchmarks reach the others.
+    """

@@ -7,33 +7,51 @@ typedef struct {
     float gradient;
 } Entry;
 
-/* List the entries tap by tap. Those of tap t end before entries[ends[t]]. */
-static void list_entries(const Backward *pass, Entry *entries, Size *ends) {
+typedef struct {
+    const Backward *pass;
+    Entry *entries; /* [T, B]: each tap's entries come first in its row */
+    Size *counts;   /* [T]: how many they are */
+    Scratch active; /* for each thread: B sentence numbers */
+    Scratch strips; /* for each thread: U WordStrips */
+} SparseGradient;
+
+/* List the entries of the taps of one block of filters. Items are always written, but counted only
+ * if they belong: after dropout, a branch would be a toss of a coin. */
+static void list_entries(const void *context, Size job, int thread) {
+    const SparseGradient *sparse = context;
+    const Backward *pass = sparse->pass;
     Packed sentences = pass->sentences;
-    FilterShape shape = pass->shape;
     Matrix starts = pass->starts;
     Matrix d_peaks = pass->d_peaks;
-    Size count = 0;
-    Size tap = 0;
-    for (Size group = 0; group < shape.groups; group++) {
-        for (Size offset = 0; offset < shape.widths[group]; offset++) {
-            for (Size filter = group * shape.maps; filter < (group + 1) * shape.maps; filter++) {
-                for (Size b = 0; b < sentences.rows; b++) {
-                    Size token = sentences.bounds[b] + ROW(int32_t, starts, b)[filter] + offset;
-                    if (token < sentences.bounds[b] || token >= sentences.bounds[b + 1]) continue;
-                    /* Always written, but kept only if not zero: dropout would defeat a branch. */
-                    entries[count] = (Entry){sentences.ids[token], ROW(float, d_peaks, b)[filter]};
-                    count += entries[count].gradient != 0;
-                }
-                ends[tap] = count;
-                tap++;
+    FilterBlock block = filter_block(pass->shape, job);
+    Size *restrict active = scratch_part(sparse->active, thread);
+    for (Size map = 0; map < block.maps; map++) {
+        Size filter = block.first_filter + map;
+        Size active_count = 0;
+        for (Size b = 0; b < sentences.rows; b++) {
+            active[active_count] = b;
+            active_count += ROW(float, d_peaks, b)[filter] != 0;
+        }
+        for (Size offset = 0; offset < block.width; offset++) {
+            Size tap = block.first_tap + offset * pass->shape.maps + map;
+            Entry *restrict entries = sparse->entries + tap * sentences.rows;
+            Size count = 0;
+            for (Size i = 0; i < active_count; i++) {
+                Size b = active[i];
+                Size position = ROW(int32_t, starts, b)[filter] + offset;
+                Size length = sentences.bounds[b + 1] - sentences.bounds[b];
+                int is_inside = (size_t)position < (size_t)length;
+                Size token = (sentences.bounds[b] + position) * is_inside;
+                entries[count] = (Entry){sentences.ids[token], ROW(float, d_peaks, b)[filter]};
+                count += is_inside;
             }
+            sparse->counts[tap] = count;
         }
     }
 }
 
 /* The products take a strip of columns at a time, so the words and their gradients stay in cache. */
-#define STRIP_VECTORS 4
+#define STRIP_VECTORS (LANES == 16 ? 2 : 4)
 #define STRIP (STRIP_VECTORS * LANES)
 #define PREFETCH_TAPS 6
 
@@ -50,9 +68,12 @@ static inline void prefetch_strip(Matrix matrix, Size row, Size first_column) {
     }
 }
 
-/* Fill in one strip of d_words and d_filters. `strips` [U] is scratch space. */
-static void backward_strip(const Backward *pass, const Entry *entries, const Size *ends,
-                           Size first_column, WordStrip *strips) {
+/* Fill in one strip of d_words and d_filters, so that no two threads add to one sum. */
+static void backward_strip(const void *context, Size job, int thread) {
+    const SparseGradient *sparse = context;
+    const Backward *pass = sparse->pass;
+    WordStrip *strips = scratch_part(sparse->strips, thread);
+    Size first_column = job * STRIP;
     Matrix words = pass->words;
     Matrix filters = pass->filters;
     Size columns[STRIP_VECTORS];      /* where each vector of the strip begins */
@@ -77,8 +98,9 @@ static void backward_strip(const Backward *pass, const Entry *entries, const Siz
             tap[v] = load_part(ROW(float, filters, t) + columns[v], columns_left[v]);
             d_tap[v] = splat(0);
         }
-        const Entry *end = entries + ends[t];
-        for (const Entry *entry = entries + (t ? ends[t - 1] : 0); entry < end; entry++) {
+        const Entry *entries = sparse->entries + t * pass->sentences.rows;
+        const Entry *end = entries + sparse->counts[t];
+        for (const Entry *entry = entries; entry < end; entry++) {
             WordStrip *word = &strips[entry->word];
             Floats gradient = splat(entry->gradient);
             FOR_UNROLLED(v, STRIP_VECTORS) {
@@ -99,20 +121,25 @@ static void backward_strip(const Backward *pass, const Entry *entries, const Siz
     }
 }
 
-static Status backward(const Backward *pass) {
+static Status backward(const Backward *pass, Team *team) {
     Size taps = pass->filters.rows;
-    Entry *entries = malloc((taps * pass->sentences.rows + 1) * sizeof(Entry));
-    Size *ends = malloc((taps + 1) * sizeof(Size));
-    void *strips = malloc(pass->words.rows * sizeof(WordStrip) + CACHE_LINE);
-    Status status = entries && ends && strips ? OK : OUT_OF_MEMORY;
-    if (status == OK) {
-        list_entries(pass, entries, ends);
-        for (Size column = 0; column < pass->words.columns; column += STRIP) {
-            backward_strip(pass, entries, ends, column, align_to_cache_line(strips));
-        }
+    Size sentences = pass->sentences.rows;
+    SparseGradient sparse = {
+        .pass = pass,
+        .entries = malloc((taps * sentences + 1) * sizeof(Entry)),
+        .counts = calloc(taps + 1, sizeof(Size)),
+        .active = new_scratch(team_size(team), sentences * sizeof(Size)),
+        .strips = new_scratch(team_size(team), pass->words.rows * sizeof(WordStrip)),
+    };
+    int allocated = sparse.entries && sparse.counts && sparse.active.memory && sparse.strips.memory;
+    if (allocated) {
+        int has_tokens = pass->sentences.bounds[sentences] > 0; /* `list_entries` reads token 0 */
+        if (has_tokens) run_jobs(team, list_entries, &sparse, count_blocks(pass->shape));
+        run_jobs(team, backward_strip, &sparse, DIVIDE_UP(pass->words.columns, STRIP));
     }
-    free(entries);
-    free(ends);
-    free(strips);
-    return status;
+    free(sparse.entries);
+    free(sparse.counts);
+    free(sparse.active.memory);
+    free(sparse.strips.memory);
+    return allocated ? OK : OUT_OF_MEMORY;
 }

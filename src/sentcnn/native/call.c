@@ -3,12 +3,6 @@
 
 #include <string.h>
 
-#ifdef X86_64
-#include <xmmintrin.h>
-/* Adadelta's averages decay towards zero, and x86 computes slowly on denormal numbers. */
-#define DENORMALS_AS_ZERO 0x8040
-#endif
-
 static const struct {
     const char *formats; /* of the buffer protocol, where a long has either size by platform */
     Size size;
@@ -53,6 +47,13 @@ Size take_integer(Call *call, const char *name, Size least, Size most) {
     Size number = PyNumber_AsSsize_t(argument, PyExc_ValueError);
     call->failed = PyErr_Occurred() != NULL;
     return require(call, least <= number && number <= most, name, "a value in range") ? number : 0;
+}
+
+Team *take_team(Call *call) {
+    if (take_none(call) || call->failed) return NULL;
+    Team *team = PyCapsule_GetPointer(take_object(call, "team"), TEAM_CAPSULE);
+    call->failed = team == NULL;
+    return team;
 }
 
 static int has_dtype(const Py_buffer *buffer, Dtype dtype) {
@@ -136,18 +137,13 @@ int start_kernel(Call *call) {
     int all_taken = call->taken == PyTuple_Size(call->arguments);
     if (!require(call, all_taken, "the call", "fewer arguments")) return 0;
     call->thread = PyEval_SaveThread();
-#ifdef X86_64
-    call->float_mode = _mm_getcsr();
-    _mm_setcsr(call->float_mode | DENORMALS_AS_ZERO);
-#endif
+    call->float_mode = flush_denormals();
     return 1;
 }
 
 PyObject *finish_call(Call *call, Status status) {
     if (call->thread) {
-#ifdef X86_64
-        _mm_setcsr(call->float_mode);
-#endif
+        restore_float_mode(call->float_mode);
         PyEval_RestoreThread(call->thread);
     }
     for (int i = 0; i < call->buffer_count; i++) {

@@ -36,6 +36,10 @@ PyObject *take_object(Call *call, const char *name);
 double take_number(Call *call, const char *name);
 Size take_integer(Call *call, const char *name, Size least, Size most);
 
+/* A capsule from `new_team`, or NULL for None or no argument. */
+#define TEAM_CAPSULE "sentcnn team"
+Team *take_team(Call *call);
+
 /* A 2-D array, or a 1-D array as one row. */
 Matrix take_matrix(Call *call, const char *name, Dtype dtype, Access access, Size rows,
                    Size columns);

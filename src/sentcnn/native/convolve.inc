@@ -13,9 +13,11 @@ static Size count_blocks(FilterShape shape) {
     return shape.groups * DIVIDE_UP(shape.maps, PANEL);
 }
 
+/* The last width, usually the widest, comes first, so that short jobs even out the finish. */
 static FilterBlock filter_block(FilterShape shape, Size index) {
-    Size group = index % shape.groups;
-    Size first_map = index / shape.groups * PANEL;
+    Size blocks_in_a_group = DIVIDE_UP(shape.maps, PANEL);
+    Size group = shape.groups - 1 - index / blocks_in_a_group;
+    Size first_map = index % blocks_in_a_group * PANEL;
     return (FilterBlock){
         .width = shape.widths[group],
         .maps = MIN(PANEL, shape.maps - first_map),
@@ -40,7 +42,8 @@ static const float *tap_of_column(const Forward *pass, FilterBlock block, Size c
 }
 
 /* Fill in a block's peaks and starts from its projections [U, width * maps].
- * A window may hang over either end of a sentence; an empty sentence has peaks of zero. */
+ * A window may hang over either end of a sentence; an empty sentence has peaks of zero.
+ * Lanes beyond the block's maps hold whatever follows in the row, and are dropped. */
 static void max_over_time(const Forward *pass, FilterBlock block, Matrix projections) {
     enum { VECTORS = PANEL / LANES };
     Packed sentences = pass->sentences;
@@ -84,36 +87,51 @@ static void max_over_time(const Forward *pass, FilterBlock block, Matrix project
     }
 }
 
-static Size take_job(int32_t *next_job) {
-#ifdef _MSC_VER
-    return (uint32_t)_InterlockedExchangeAdd((volatile long *)next_job, 1);
-#else
-    return (uint32_t)__atomic_fetch_add(next_job, 1, __ATOMIC_RELAXED);
-#endif
+static Scratch new_projections(const Forward *pass, Team *team) {
+    Size floats = pass->words.rows * widest_filter(pass->shape) * PANEL;
+    return new_scratch(team_size(team), floats * sizeof(float));
 }
 
-static Status convolve(const Forward *pass, int32_t *next_job) {
-    Matrix words = pass->words;
-    Size most_columns = widest_filter(pass->shape) * PANEL;
-    Size floats = (words.columns + words.rows) * most_columns;
-    void *memory = calloc(floats * sizeof(float) + CACHE_LINE, 1);
-    if (!memory) return OUT_OF_MEMORY;
-    float *panels = align_to_cache_line(memory);
+static Matrix block_projections(const Forward *pass, FilterBlock block, Scratch projections,
+                                int thread) {
+    return (Matrix){
+        .data = scratch_part(projections, thread),
+        .rows = pass->words.rows,
+        .columns = block.width * block.maps,
+        .row_stride = block.width * PANEL,
+    };
+}
 
-    for (Size job = take_job(next_job); job < count_blocks(pass->shape); job = take_job(next_job)) {
-        FilterBlock block = filter_block(pass->shape, job);
-        Matrix projections = {
-            .data = panels + words.columns * most_columns,
-            .rows = words.rows,
-            .columns = block.width * block.maps,
-            .row_stride = block.width * PANEL,
-        };
-        for (Size column = 0; column < projections.columns; column++) {
-            pack_column(panels, column, tap_of_column(pass, block, column), 1, words.columns);
-        }
-        multiply_panels(words, panels, projections);
-        max_over_time(pass, block, projections);
+typedef struct {
+    const Forward *pass;
+    Scratch panels;      /* for each thread: [width, D, PANEL] */
+    Scratch projections; /* for each thread: [U, width * PANEL] */
+} Convolution;
+
+static void convolve_block(const void *context, Size job, int thread) {
+    const Convolution *convolution = context;
+    const Forward *pass = convolution->pass;
+    FilterBlock block = filter_block(pass->shape, job);
+    Matrix projections = block_projections(pass, block, convolution->projections, thread);
+    float *panels = scratch_part(convolution->panels, thread);
+    clear_short_panel(panels, projections.columns, pass->words.columns);
+    for (Size column = 0; column < projections.columns; column++) {
+        pack_column(panels, column, tap_of_column(pass, block, column), 1, pass->words.columns);
     }
-    free(memory);
-    return OK;
+    multiply_panels(pass->words, panels, projections);
+    max_over_time(pass, block, projections);
+}
+
+static Status convolve(const Forward *pass, Team *team) {
+    Size panel_floats = widest_filter(pass->shape) * pass->words.columns * PANEL;
+    Convolution convolution = {
+        .pass = pass,
+        .panels = new_scratch(team_size(team), panel_floats * sizeof(float)),
+        .projections = new_projections(pass, team),
+    };
+    int allocated = convolution.panels.memory && convolution.projections.memory;
+    if (allocated) run_jobs(team, convolve_block, &convolution, count_blocks(pass->shape));
+    free(convolution.panels.memory);
+    free(convolution.projections.memory);
+    return allocated ? OK : OUT_OF_MEMORY;
 }

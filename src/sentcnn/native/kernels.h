@@ -10,12 +10,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "team.h"
+
 #ifdef _MSC_VER
 #include <intrin.h>
 #endif
 
 #if defined(__x86_64__) || defined(_M_X64)
 #define X86_64
+#include <emmintrin.h>
+#elif defined(__ARM_FEATURE_DOTPROD) || (defined(__linux__) && !defined(__clang__))
+#define NEON_DOT_PRODUCT /* the compiler can build that level */
 #endif
 
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -28,6 +33,22 @@
 #define prefetch(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
 #else
 #define prefetch(address) ((void)(address))
+#endif
+
+/* Adadelta's averages decay towards zero, and x86 computes slowly on denormal numbers. So kernels
+ * take them as zero. `flush_denormals` returns the thread's earlier mode. */
+#ifdef X86_64
+static inline unsigned flush_denormals(void) {
+    unsigned mode = _mm_getcsr();
+    _mm_setcsr(mode | 0x8040);
+    return mode;
+}
+#define restore_float_mode _mm_setcsr
+#else
+static inline unsigned flush_denormals(void) {
+    return 0;
+}
+#define restore_float_mode(mode) ((void)(mode))
 #endif
 
 /* Spare columns after the T projections of a word, so that `pool_table` needs no scalar tail. */
@@ -108,20 +129,22 @@ typedef struct {
     Matrix squared_gradients; /* updated [all rows, D]: their running average */
     Matrix squared_updates;   /* updated [all rows, D]: their running average */
     const int32_t *rows;      /* [listed rows]: the row of `weights` that each gradient is for */
-    const float *decays;      /* [listed rows]: rho to the power of the steps that it sat out */
-    float rho;
+    int64_t *last_steps;      /* updated [all rows]: the step at which each was last listed */
+    int64_t step;             /* from 1 */
+    double rho;
     float epsilon;
     float rate;
+    float shrink; /* multiplies the updated weights: 1 less the weight decay */
 } Adadelta;
 
-/* The kernels for one SIMD level. Threads that make the same call of `convolve` share its jobs out
- * through `next_job`, a counter from 0, so a slow or busy core simply takes fewer. */
+/* The kernels for one SIMD level. */
 typedef struct {
-    Status (*multiply)(Matrix left, Matrix right, Matrix product);
-    Status (*convolve)(const Forward *pass, int32_t *next_job);
+    Status (*multiply)(Matrix left, Matrix right, Matrix product, Team *team);
+    Status (*convolve)(const Forward *pass, Team *team);
+    Status (*convolve_int8)(const Forward *pass, Team *team);
     Status (*pool_table)(const TableLookup *lookup);
-    Status (*backward)(const Backward *pass);
-    Status (*adadelta)(const Adadelta *update);
+    Status (*backward)(const Backward *pass, Team *team);
+    Status (*adadelta)(const Adadelta *update, Team *team);
 } Kernels;
 
 /* levels.c: the kernels in use, and the call that chooses them. It returns the level chosen, which

@@ -5,10 +5,13 @@
 #include <string.h>
 
 #include "kernels.h"
+#include "scratch.h"
 #include "simd.h"
+#include "simd_bytes.h"
 
 #include "multiply.inc"
 #include "convolve.inc"
+#include "convolve_int8.inc"
 #include "pool_table.inc"
 #include "backward.inc"
 #include "adadelta.inc"
@@ -16,6 +19,7 @@
 const Kernels KERNELS = {
     .multiply = multiply,
     .convolve = convolve,
+    .convolve_int8 = convolve_int8,
     .pool_table = pool_table,
     .backward = backward,
     .adadelta = adadelta,

@@ -1,6 +1,4 @@
 /* The Python module. _kernels.pyi lists its functions. */
-#include "memo.h"
-
 #include "call.h"
 
 extern PyMethodDef network_functions[];
@@ -12,10 +10,23 @@ static PyObject *use_level(PyObject *module, PyObject *arguments) {
     return PyLong_FromLong(choose_level(wanted));
 }
 
+static void close_team_capsule(PyObject *capsule) {
+    close_team(PyCapsule_GetPointer(capsule, TEAM_CAPSULE));
+}
+
+static PyObject *call_new_team(PyObject *module, PyObject *arguments) {
+    Size threads;
+    if (!PyArg_ParseTuple(arguments, "n", &threads)) return NULL;
+    Team *team = new_team((int)MAX(1, MIN(threads, MOST_THREADS)));
+    if (!team) return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(team, TEAM_CAPSULE, close_team_capsule);
+    if (!capsule) close_team(team);
+    return capsule;
+}
+
 static PyMethodDef functions[] = {
+    {"new_team", call_new_team, METH_VARARGS, NULL},
     {"use_level", use_level, METH_VARARGS, NULL},
-    {"new_memo", new_memo, METH_NOARGS, NULL},
-    {"encode", encode, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 

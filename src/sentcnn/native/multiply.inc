@@ -2,7 +2,8 @@
  * [n / PANEL, depth, PANEL], and the result is computed in tiles that stay in registers. */
 #define PANEL (2 * LANES)
 #define TILE_ROWS 6
-#define PANELS_AT_ONCE 8
+#define PACKED_FLOATS (1 << 16) /* at a time, so that they stay in cache */
+#define LEAST_PRODUCTS_TO_SHARE 5e5
 
 /* Make `values`, which lie `stride` apart, the given column of the panels. */
 static void pack_column(float *panels, Size column, const float *values, Size stride, Size depth) {
@@ -52,24 +53,67 @@ static void multiply_panels(Matrix left, const float *panels, Matrix product) {
     }
 }
 
-/* product [m, n] = left [m, depth] times right [depth, n] */
-static Status multiply(Matrix left, Matrix right, Matrix product) {
-    Size depth = left.columns;
-    Size columns_at_once = right.columns > PANEL ? PANELS_AT_ONCE * PANEL : PANEL;
-    void *memory = calloc(depth * columns_at_once * sizeof(float) + CACHE_LINE, 1);
-    if (!memory) return OUT_OF_MEMORY;
-    float *panels = align_to_cache_line(memory);
+/* Zero the last panel if `columns` do not fill it. */
+static void clear_short_panel(float *panels, Size columns, Size depth) {
+    if (columns % PANEL == 0) return;
+    memset(panels + columns / PANEL * depth * PANEL, 0, depth * PANEL * sizeof(float));
+}
 
-    for (Size first = 0; first < right.columns; first += columns_at_once) {
-        Matrix part = product;
-        part.data = (float *)product.data + first;
-        part.columns = MIN(columns_at_once, right.columns - first);
-        for (Size column = 0; column < part.columns; column++) {
+/* Pack `columns` of a matrix [depth, n] from `first` on, reading it in the order of its memory. */
+static void pack_panels(float *panels, Matrix right, Size first, Size columns) {
+    Size depth = right.rows;
+    if (right.column_stride != 1) {
+        clear_short_panel(panels, columns, depth);
+        for (Size column = 0; column < columns; column++) {
             const float *values = (float *)right.data + (first + column) * right.column_stride;
             pack_column(panels, column, values, right.row_stride, depth);
         }
-        multiply_panels(left, panels, part);
+        return;
     }
-    free(memory);
+    for (Size k = 0; k < depth; k++) {
+        const float *row = ROW(float, right, k) + first;
+        for (Size column = 0; column < DIVIDE_UP(columns, PANEL) * PANEL; column += LANES) {
+            Floats values = column < columns ? load_part(row + column, columns - column) : splat(0);
+            store(panels + (column / PANEL * depth + k) * PANEL + column % PANEL, values);
+        }
+    }
+}
+
+typedef struct {
+    Matrix left;
+    Matrix right;
+    Matrix product;
+    Size columns_in_a_job;
+    Scratch panels; /* for each thread */
+} Multiplication;
+
+static void multiply_columns(const void *context, Size job, int thread) {
+    const Multiplication *multiplication = context;
+    Size first = job * multiplication->columns_in_a_job;
+    Matrix part = multiplication->product;
+    part.data = (float *)part.data + first;
+    part.columns = MIN(multiplication->columns_in_a_job, part.columns - first);
+    float *panels = scratch_part(multiplication->panels, thread);
+    pack_panels(panels, multiplication->right, first, part.columns);
+    multiply_panels(multiplication->left, panels, part);
+}
+
+/* product [m, n] = left [m, depth] times right [depth, n] */
+static Status multiply(Matrix left, Matrix right, Matrix product, Team *team) {
+    Size depth = left.columns;
+    if ((double)left.rows * depth * right.columns < LEAST_PRODUCTS_TO_SHARE) team = NULL;
+    Size panels_for_a_thread = DIVIDE_UP(right.columns, PANEL * team_size(team));
+    Size panels_in_cache = PACKED_FLOATS / (PANEL * (depth + 1));
+    Size columns = PANEL * MAX(1, MIN(panels_for_a_thread, panels_in_cache));
+    Multiplication multiplication = {
+        .left = left,
+        .right = right,
+        .product = product,
+        .columns_in_a_job = columns,
+        .panels = new_scratch(team_size(team), depth * columns * sizeof(float)),
+    };
+    if (!multiplication.panels.memory) return OUT_OF_MEMORY;
+    run_jobs(team, multiply_columns, &multiplication, DIVIDE_UP(right.columns, columns));
+    free(multiplication.panels.memory);
     return OK;
 }

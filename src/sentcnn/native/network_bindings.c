@@ -2,6 +2,7 @@
 #include "call.h"
 
 #define MOST_WIDTH 1023
+#define MOST_INT8_SIZE (1 << 16) /* so that a sum of products of bytes fits in an int32 */
 #define MOST_LENGTH (1 << 24) /* `max_over_time` keeps a token's position in a float */
 
 static Packed take_sentences(Call *call, Size words) {
@@ -37,23 +38,38 @@ static PyObject *call_multiply(PyObject *module, PyObject *arguments) {
     Matrix left = take_matrix(&call, "left", FLOAT32, READ, ANY, ANY);
     Matrix right = take_matrix(&call, "right", FLOAT32, READ_STRIDED, left.columns, ANY);
     Matrix product = take_matrix(&call, "product", FLOAT32, WRITE, left.rows, right.columns);
-    Status status = start_kernel(&call) ? kernels->multiply(left, right, product) : OK;
+    Team *team = take_team(&call);
+    Status status = start_kernel(&call) ? kernels->multiply(left, right, product, team) : OK;
     return finish_call(&call, status);
+}
+
+static Forward take_forward(Call *call) {
+    Forward pass;
+    pass.words = take_matrix(call, "words", FLOAT32, READ, ANY, ANY);
+    pass.filters = take_matrix(call, "filters", FLOAT32, READ, ANY, pass.words.columns);
+    pass.sentences = take_sentences(call, pass.words.rows);
+    Matrix widths = take_widths(call);
+    pass.peaks = take_matrix(call, "peaks", FLOAT32, WRITE, pass.sentences.rows, ANY);
+    pass.starts = take_matrix(call, "starts", INT32, WRITE, pass.peaks.rows, pass.peaks.columns);
+    pass.shape = filter_shape(call, widths, pass.peaks.columns);
+    require(call, pass.filters.rows == count_taps(pass.shape), "filters", "a row for each tap");
+    return pass;
 }
 
 static PyObject *call_convolve(PyObject *module, PyObject *arguments) {
     Call call = {.arguments = arguments};
-    Forward pass;
-    pass.words = take_matrix(&call, "words", FLOAT32, READ, ANY, ANY);
-    pass.filters = take_matrix(&call, "filters", FLOAT32, READ, ANY, pass.words.columns);
-    pass.sentences = take_sentences(&call, pass.words.rows);
-    Matrix widths = take_widths(&call);
-    pass.peaks = take_matrix(&call, "peaks", FLOAT32, WRITE, pass.sentences.rows, ANY);
-    pass.starts = take_matrix(&call, "starts", INT32, WRITE, pass.peaks.rows, pass.peaks.columns);
-    int32_t *next_job = take_vector(&call, "queue", INT32, WRITE, 1);
-    pass.shape = filter_shape(&call, widths, pass.peaks.columns);
-    require(&call, pass.filters.rows == count_taps(pass.shape), "filters", "a row for each tap");
-    Status status = start_kernel(&call) ? kernels->convolve(&pass, next_job) : OK;
+    Forward pass = take_forward(&call);
+    Team *team = take_team(&call);
+    Status status = start_kernel(&call) ? kernels->convolve(&pass, team) : OK;
+    return finish_call(&call, status);
+}
+
+static PyObject *call_convolve_int8(PyObject *module, PyObject *arguments) {
+    Call call = {.arguments = arguments};
+    Forward pass = take_forward(&call);
+    Team *team = take_team(&call);
+    require(&call, pass.words.columns <= MOST_INT8_SIZE, "words", "fewer columns");
+    Status status = start_kernel(&call) ? kernels->convolve_int8(&pass, team) : OK;
     return finish_call(&call, status);
 }
 
@@ -88,7 +104,8 @@ static PyObject *call_backward(PyObject *module, PyObject *arguments) {
     pass.d_filters = take_matrix(&call, "d_filters", FLOAT32, WRITE, pass.filters.rows, size);
     pass.shape = filter_shape(&call, widths, filters);
     require(&call, pass.filters.rows == count_taps(pass.shape), "filters", "a row for each tap");
-    Status status = start_kernel(&call) ? kernels->backward(&pass) : OK;
+    Team *team = take_team(&call);
+    Status status = start_kernel(&call) ? kernels->backward(&pass, team) : OK;
     return finish_call(&call, status);
 }
 
@@ -104,17 +121,21 @@ static PyObject *call_adadelta(PyObject *module, PyObject *arguments) {
     Matrix listed = take_indices(&call, "rows", 0, rows);
     require(&call, listed.columns == update.gradient.rows, "rows", "one for each gradient");
     update.rows = listed.data;
-    update.decays = take_vector(&call, "decays", FLOAT32, READ, listed.columns);
-    update.rho = (float)take_number(&call, "rho");
+    update.last_steps = take_vector(&call, "last_steps", INT64, WRITE, rows);
+    update.step = take_integer(&call, "step", 1, PY_SSIZE_T_MAX);
+    update.rho = take_number(&call, "rho");
     update.epsilon = (float)take_number(&call, "epsilon");
     update.rate = (float)take_number(&call, "rate");
-    Status status = start_kernel(&call) ? kernels->adadelta(&update) : OK;
+    update.shrink = (float)take_number(&call, "shrink");
+    Team *team = take_team(&call);
+    Status status = start_kernel(&call) ? kernels->adadelta(&update, team) : OK;
     return finish_call(&call, status);
 }
 
 PyMethodDef network_functions[] = {
     {"multiply", call_multiply, METH_VARARGS, NULL},
     {"convolve", call_convolve, METH_VARARGS, NULL},
+    {"convolve_int8", call_convolve_int8, METH_VARARGS, NULL},
     {"pool_table", call_pool_table, METH_VARARGS, NULL},
     {"backward", call_backward, METH_VARARGS, NULL},
     {"adadelta", call_adadelta, METH_VARARGS, NULL},

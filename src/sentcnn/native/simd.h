@@ -9,6 +9,7 @@ typedef __m512i Shorts;
 #define store _mm512_storeu_ps
 #define splat _mm512_set1_ps
 #define add _mm512_add_ps
+#define mul _mm512_mul_ps
 #define mul_add _mm512_fmadd_ps
 #define if_greater(a, b, yes, no) \
     _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_GT_OQ), no, yes)
@@ -27,6 +28,7 @@ typedef __m256i Shorts;
 #define store _mm256_storeu_ps
 #define splat _mm256_set1_ps
 #define add _mm256_add_ps
+#define mul _mm256_mul_ps
 #define mul_add _mm256_fmadd_ps
 #define if_greater(a, b, yes, no) _mm256_blendv_ps(no, yes, _mm256_cmp_ps(a, b, _CMP_GT_OQ))
 #define load_shorts(at) _mm256_loadu_si256((const __m256i *)(at))
@@ -37,7 +39,6 @@ typedef __m256i Shorts;
 
 #elif defined(X86_64)
 
-#include <emmintrin.h>
 #define LANES 4
 typedef __m128 Floats;
 typedef __m128i Shorts;
@@ -45,6 +46,7 @@ typedef __m128i Shorts;
 #define store _mm_storeu_ps
 #define splat _mm_set1_ps
 #define add _mm_add_ps
+#define mul _mm_mul_ps
 #define mul_add(a, b, c) _mm_add_ps(_mm_mul_ps(a, b), c)
 #define if_greater(a, b, yes, no) \
     _mm_or_ps(_mm_and_ps(_mm_cmpgt_ps(a, b), yes), _mm_andnot_ps(_mm_cmpgt_ps(a, b), no))
@@ -64,6 +66,7 @@ typedef int16x8_t Shorts;
 #define store vst1q_f32
 #define splat vdupq_n_f32
 #define add vaddq_f32
+#define mul vmulq_f32
 #define mul_add(a, b, c) vfmaq_f32(c, a, b)
 #define if_greater(a, b, yes, no) vbslq_f32(vcgtq_f32(a, b), yes, no)
 #define load_shorts vld1q_s16
@@ -109,9 +112,3 @@ static inline void store_part(float *to, Floats vector, Size count) {
     }
 }
 #endif
-
-/* The first address in `memory` that begins a cache line. Allocate CACHE_LINE bytes more for it. */
-#define CACHE_LINE 64
-static inline void *align_to_cache_line(void *memory) {
-    return (char *)memory + (0 - (uintptr_t)memory) % CACHE_LINE;
-}

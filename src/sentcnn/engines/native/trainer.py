@@ -1,7 +1,6 @@
 """A training step on the C kernels. docs/speed.md explains why it is quick."""
 
 import copy
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,19 +8,18 @@ import numpy as np
 from sentcnn.engines.interface import Batch
 from sentcnn.model.loss import cross_entropy, to_probabilities
 from sentcnn.model.weights import Embedding, Layers
-from sentcnn.native import kernels, new_queue, product
+from sentcnn.native import kernels, product
 from sentcnn.settings import Settings
-from sentcnn.system.threads import Team
-from sentcnn.text.packed import FIRST_WORD_ID
+from sentcnn.text.packed import FIRST_WORD_ID, Packed
 
 
 class Gradients(NamedTuple):
-    ids: np.ndarray  # [U]: the batch's distinct words
+    ids: np.ndarray  # [U]: the batch's distinct words, sorted
     words: np.ndarray  # [U, D]
-    filters: np.ndarray
-    bias: np.ndarray
-    output: np.ndarray
-    output_bias: np.ndarray
+    filters: np.ndarray  # [T, D]
+    bias: np.ndarray  # [F]
+    output: np.ndarray  # [C, F]
+    output_bias: np.ndarray  # [C]
 
 
 class LazyAdadelta:
@@ -31,19 +29,38 @@ class LazyAdadelta:
     and take all that decay at its next use.
     """
 
-    def __init__(self, weights: np.ndarray, settings: Settings) -> None:
+    def __init__(self, weights: np.ndarray, settings: Settings, team: "kernels.Team") -> None:
         self._weights = np.atleast_2d(weights)
-        self._squares, self._moves = np.zeros((2, *self._weights.shape), np.float32)
-        self._last_step = np.zeros(len(self._weights), np.int64)
-        self._rho, self._epsilon = settings.rho, settings.epsilon
-        self.all_rows = np.arange(len(self._weights), dtype=np.int32)
+        self._squared_gradients = np.zeros(self._weights.shape, np.float32)
+        self._squared_updates = np.zeros(self._weights.shape, np.float32)
+        self._last_steps = np.zeros(len(self._weights), np.int64)
+        self._all_rows = np.arange(len(self._weights), dtype=np.int32)
+        self._steps = 0
+        self._settings = settings
+        self._team = team
 
-    def update(self, step: int, rows: np.ndarray, gradient: np.ndarray, rate: float) -> None:
-        decays = (self._rho ** (step - 1 - self._last_step[rows])).astype(np.float32)
-        self._last_step[rows] = step
-        state = self._squares, self._moves
+    def step(
+        self,
+        gradient: np.ndarray,
+        rate: float,
+        rows: np.ndarray | None = None,
+        weight_decay: float = 0,
+    ) -> None:
+        """Update the distinct `rows`, or all, and then shrink them by the share `weight_decay`."""
+        self._steps += 1
         kernels.adadelta(
-            self._weights, gradient, *state, rows, decays, self._rho, self._epsilon, rate
+            self._weights,
+            gradient,
+            self._squared_gradients,
+            self._squared_updates,
+            self._all_rows if rows is None else rows,
+            self._last_steps,
+            self._steps,
+            self._settings.rho,
+            self._settings.epsilon,
+            rate,
+            1 - weight_decay,
+            self._team,
         )
 
 
@@ -56,19 +73,21 @@ class NativeTrainer:
         settings: Settings,
         threads: int,
     ) -> None:
-        self._vectors, self._frozen = embedding.vectors.copy(), embedding.frozen
+        self._vectors = embedding.vectors.copy()
+        self._frozen = embedding.frozen
         self._layers = layers = copy.deepcopy(layers)
-        self._multi_label, self._settings = multi_label, settings
+        self._multi_label = multi_label
+        self._settings = settings
         self._widths = np.array(layers.widths, np.int32)
-        self._team = Team(threads)
-        size = layers.filters.shape[1]
-        share = 32 * -(-size // (32 * threads))  # whole vectors for the backward kernel
-        self._columns = [slice(first, first + share) for first in range(0, size, share)]
-        self._steps = 0
+        self._team = team = kernels.new_team(threads)
+        self._convolve = kernels.convolve_int8 if settings.int8_search else kernels.convolve
+        self._place_of_id = np.zeros(len(self._vectors), np.int32)
         self._d_filters = np.empty_like(layers.filters)
-        self._word_optimizer = LazyAdadelta(self._vectors, settings)
-        dense = layers.filters, layers.bias, layers.output, layers.output_bias
-        self._layer_optimizers = [LazyAdadelta(weights, settings) for weights in dense]
+        self._word_optimizer = LazyAdadelta(self._vectors, settings, team)
+        self._filter_optimizer = LazyAdadelta(layers.filters, settings, team)
+        self._bias_optimizer = LazyAdadelta(layers.bias, settings, team)
+        self._output_optimizer = LazyAdadelta(layers.output, settings, team)
+        self._output_bias_optimizer = LazyAdadelta(layers.output_bias, settings, team)
 
     def step(self, batch: Batch) -> float:
         loss, gradients = self.gradients(batch)
@@ -79,62 +98,59 @@ class NativeTrainer:
         return self._vectors, self._layers
 
     def gradients(self, batch: Batch) -> tuple[float, Gradients]:
-        layers, widths = self._layers, self._widths
-        ids, text = batch.tokens.distinct()
+        """The batch's loss, and its gradient in each of the weights."""
+        layers, team = self._layers, self._team
+        ids, tokens = self._distinct(batch.tokens)
         words = self._vectors.take(ids, axis=0)
         if self._frozen is not None:
             words += self._frozen.take(ids, axis=0)
-        peaks, starts = (
-            np.empty_like(batch.dropout_mask),
-            np.empty(batch.dropout_mask.shape, np.int32),
-        )
-        forward = partial(
-            kernels.convolve, words, layers.filters, *text, widths, peaks, starts, new_queue()
-        )
-        self._team.run([forward] * self._team.size)
+
+        convolution = words, layers.filters, *tokens, self._widths
+        peaks = np.empty(batch.dropout_mask.shape, np.float32)
+        starts = np.empty(batch.dropout_mask.shape, np.int32)
+        self._convolve(*convolution, peaks, starts, team)
         features = layers.activate(peaks)
         kept = features * batch.dropout_mask
-        logits = layers.logits(kept)
+        logits = product(kept, layers.output.T, team) + layers.output_bias
         shares = batch.weights / np.float32(len(logits))
         loss = float((cross_entropy(logits, batch.targets, self._multi_label) * shares).sum())
 
         d_logits = (to_probabilities(logits, self._multi_label) - batch.targets) * shares[:, None]
-        slope = 1 - features**2 if layers.activation == "tanh" else features > 0
-        d_peaks = product(d_logits, layers.output) * batch.dropout_mask * slope
-        d_words, d_filters = np.empty_like(words), self._d_filters
+        d_peaks = product(d_logits, layers.output, team)
+        d_peaks *= batch.dropout_mask
+        d_peaks *= 1 - features**2 if layers.activation == "tanh" else features > 0
+        d_words = np.empty_like(words)
+        kernels.backward(*convolution, starts, d_peaks, d_words, self._d_filters, team)
+        return loss, Gradients(
+            ids=ids,
+            words=d_words,
+            filters=self._d_filters,
+            bias=d_peaks.sum(axis=0),
+            output=product(d_logits.T, kept, team),
+            output_bias=d_logits.sum(axis=0),
+        )
 
-        def backward(columns: slice) -> None:  # by vector column, so no two threads add to one sum
-            inputs = words[:, columns], layers.filters[:, columns], *text, widths, starts
-            kernels.backward(*inputs, d_peaks, d_words[:, columns], d_filters[:, columns])
-
-        self._team.run([partial(backward, columns) for columns in self._columns])
-        head = d_peaks.sum(axis=0), product(d_logits.T, kept), d_logits.sum(axis=0)
-        return loss, Gradients(ids, d_words, d_filters, *head)
+    def _distinct(self, tokens: Packed) -> tuple[np.ndarray, Packed]:
+        """`tokens.distinct()`, a few times as fast for having a table as long as the vocabulary."""
+        ordered = np.sort(tokens.ids)
+        is_first = np.ones(len(ordered), bool)
+        np.not_equal(ordered[1:], ordered[:-1], out=is_first[1:])
+        ids = ordered.compress(is_first)
+        self._place_of_id.put(ids, np.arange(len(ids), dtype=np.int32))
+        return ids, Packed(self._place_of_id.take(tokens.ids), tokens.bounds)
 
     def _update(self, gradients: Gradients, rate_scale: float) -> None:
-        settings, layers = self._settings, self._layers
-        self._steps += 1
-        rate, shrink = (
-            rate_scale * settings.learning_rate,
-            np.float32(1 - rate_scale * settings.weight_decay),
-        )
-
-        def update_words() -> None:
-            real = np.searchsorted(gradients.ids, FIRST_WORD_ID)  # the unknown word stays zero
-            rows, gradient = gradients.ids[real:], gradients.words[real:]
-            self._word_optimizer.update(
-                self._steps, rows, gradient, rate_scale * settings.vector_rate
-            )
-
-        def update_layers() -> None:
-            for optimizer, gradient in zip(self._layer_optimizers, gradients[2:], strict=True):
-                optimizer.update(self._steps, optimizer.all_rows, gradient, rate)
-            if settings.weight_decay:
-                layers.filters[:] *= shrink
-            if settings.max_norm:
-                lengths = np.sqrt((layers.output**2).sum(axis=1, keepdims=True))
-                layers.output[:] *= settings.max_norm / np.maximum(lengths, settings.max_norm)
-
-        self._team.run(
-            [update_layers, update_words] if settings.trains_vectors else [update_layers]
-        )
+        settings, output = self._settings, self._layers.output
+        if settings.trains_vectors:
+            first = gradients.ids.searchsorted(FIRST_WORD_ID)  # the unknown word stays zero
+            vector_rate = rate_scale * settings.vector_rate
+            self._word_optimizer.step(gradients.words[first:], vector_rate, gradients.ids[first:])
+        rate = rate_scale * settings.learning_rate
+        weight_decay = rate_scale * settings.weight_decay
+        self._filter_optimizer.step(gradients.filters, rate, weight_decay=weight_decay)
+        self._bias_optimizer.step(gradients.bias, rate)
+        self._output_optimizer.step(gradients.output, rate)
+        self._output_bias_optimizer.step(gradients.output_bias, rate)
+        if settings.max_norm:
+            lengths = np.sqrt((output**2).sum(axis=1, keepdims=True))
+            output *= settings.max_norm / np.maximum(lengths, settings.max_norm)

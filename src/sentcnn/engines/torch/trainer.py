@@ -10,19 +10,37 @@ from torch.nn import functional
 from sentcnn.engines.interface import Batch
 from sentcnn.engines.torch.convolution import packed_features
 from sentcnn.errors import SentCNNError
-from sentcnn.model.network import Network
+from sentcnn.model.network import Features, Network
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.settings import Settings
 from sentcnn.text.packed import FIRST_WORD_ID
 
 
 def check_device(device: str) -> None:
+    """Refuse a device that torch lacks, or on which it cannot take a training step."""
     try:
         torch.zeros(1, device=device).item()
     except Exception as error:  # each back end fails in its own way
         raise SentCNNError(
             f"torch cannot use the device {device!r} here. Use cpu, or a torch built for it."
         ) from error
+    try:
+        _try_convolution(device)
+    except RuntimeError as error:  # NotImplementedError is one
+        raise SentCNNError(
+            f"torch {torch.__version__} cannot run the network on {device!r}: it needs "
+            "embedding_bag, which mps has from torch 2.10 on. Upgrade torch, or use cpu."
+        ) from error
+
+
+def _try_convolution(device: str) -> None:
+    """Run the smallest convolution forward and backward."""
+    ones = np.ones((1, 1), np.float32)
+    module = Features(Layers((1,), "relu", ones, ones[0], ones, ones[0])).to(device)
+    words = torch.ones(1, 1, device=device, requires_grad=True)
+    tokens, lengths = torch.tensor([0], device=device), torch.tensor([1], device=device)
+    features, _ = packed_features(module, words, tokens, lengths)
+    features.sum().backward()
 
 
 class TorchTrainer:
@@ -42,7 +60,8 @@ class TorchTrainer:
         vectors = network.vectors.weight.requires_grad_(False)  # `_update_words` trains these
         dense = [weights for weights in network.parameters() if weights.requires_grad]
         self._optimizer = torch.optim.Adadelta(dense, rho=settings.rho, eps=settings.epsilon)
-        self._squares, self._moves = torch.zeros_like(vectors), torch.zeros_like(vectors)
+        self._squared_gradients = torch.zeros_like(vectors)
+        self._squared_updates = torch.zeros_like(vectors)
         self._last_step = vectors.new_zeros(len(vectors), dtype=torch.int64)
         self._steps = 0
 
@@ -101,9 +120,10 @@ class TorchTrainer:
         """Adadelta on these rows alone, after the decay of the steps that each has sat out."""
         rho, epsilon = self._settings.rho, self._settings.epsilon
         decay = rho ** (self._steps - 1 - self._last_step[rows, None])
-        squares = rho * decay * self._squares[rows] + (1 - rho) * gradient**2
-        moves = decay * self._moves[rows]
-        change = ((moves + epsilon) / (squares + epsilon)).sqrt() * gradient
-        self._squares[rows], self._moves[rows] = squares, rho * moves + (1 - rho) * change**2
+        squared_gradients = rho * decay * self._squared_gradients[rows] + (1 - rho) * gradient**2
+        squared_updates = decay * self._squared_updates[rows]
+        change = ((squared_updates + epsilon) / (squared_gradients + epsilon)).sqrt() * gradient
+        self._squared_gradients[rows] = squared_gradients
+        self._squared_updates[rows] = rho * squared_updates + (1 - rho) * change**2
         self._last_step[rows] = self._steps
         self.network.vectors.weight[rows] -= rate * change
