@@ -57,6 +57,6 @@ def test_the_bar_needs_no_terminal_and_leaves_nothing_behind(capsys, monkeypatch
             listener.progress("Training", done, 8)
     shown = capsys.readouterr()
     _, first, second, erased, end = shown.err.split("\r")
-    assert first == f"Training {'─' * 24}   0%"
-    assert second == f"Training {'━' * 6}{'─' * 18}  25%  0:01:30 left"
+    assert first == f"Training {'─' * 24}   0%  0:00:00"
+    assert second == f"Training {'━' * 6}{'─' * 18}  25%  0:00:30, 0:01:30 left"
     assert (erased, end, shown.out) == (" " * len(second), "", "")

@@ -1,5 +1,6 @@
 """sentcnn fetch"""
 
+import sys
 from dataclasses import astuple
 from pathlib import Path
 
@@ -17,7 +18,11 @@ import click
     help="Also write each data set into DIR as label<TAB>text files.",
 )
 @click.option("--force", is_flag=True, help="Fetch again what is already cached.")
-@click.option("--remove", is_flag=True, help="Delete each NAME from the cache instead.")
+@click.option(
+    "--remove",
+    is_flag=True,
+    help="Delete each NAME from the cache instead. The NAME embeddings is the teachers' cache.",
+)
 @click.option(
     "--from",
     "source",
@@ -30,8 +35,9 @@ def command(
 ) -> None:
     """Download word vectors and the paper's data sets.
 
-    With no NAME, list them all and show which are cached. SENTCNN_CACHE moves the cache, and
-    SENTCNN_MIRROR is a base URL to download from in place of the usual hosts.
+    With no NAME, list them all and show which are cached. For English vectors, e5 is the smallest
+    download and word2vec is the paper's. SENTCNN_CACHE moves the cache, and SENTCNN_MIRROR is a
+    base URL to download from in place of the usual hosts.
     """
     if not names and (folder or force or remove or source):
         raise click.UsageError("give a NAME. To list the names, run: sentcnn fetch")
@@ -43,10 +49,17 @@ def command(
     from sentcnn.cli.display import Display, print_table
     from sentcnn.jobs import fetch
     from sentcnn.resources import cache
+    from sentcnn.resources.catalogue import NAMES
 
     if not names:
         headers = ["name", "what", "size", "cached", "credit", "terms"]
-        print_table(headers, [list(astuple(item)) for item in fetch.listing()])
+        rows = [astuple(item) for item in fetch.listing()]
+        if sys.stdout.isatty() and (own := rows[len(NAMES) :]):  # a path needs a wide column
+            print_table(headers, rows[: len(NAMES)])
+            click.echo()
+            print_table(headers[:3], [row[:3] for row in own])
+        else:
+            print_table(headers, rows)
         click.echo(f"Cache: {cache.cache_folder()}")
         return
     written: list[Path] = []

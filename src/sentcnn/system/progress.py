@@ -39,10 +39,9 @@ class ProgressBar:
         full, empty = "━─" if can_draw_lines(sys.stderr) else "#-"
         bar = (full * (BAR_WIDTH * done // total)).ljust(BAR_WIDTH, empty)
         amount = f"{done / 1e6:,.0f}/{total / 1e6:,.0f} MB" if in_bytes else f"{done / total:4.0%}"
-        status = f" {bar} {amount}"
+        status = f" {bar} {amount}  {_clock(now - self._began)}"
         if (gained := done - self._done_at_start) > 0:
-            seconds = round((now - self._began) * (total - done) / gained)
-            status += f"  {datetime.timedelta(seconds=seconds)} left"
+            status += f", {_clock((now - self._began) * (total - done) / gained)} left"
         room = max(1, shutil.get_terminal_size().columns - 1)  # a line that wraps cannot be redrawn
         self._draw((task[: max(12, room - len(status))] + status)[:room])
 
@@ -64,3 +63,7 @@ class ProgressBar:
             sys.stderr.write(f"\r{line.ljust(len(self._line))}{end}")
             sys.stderr.flush()
         self._line = line
+
+
+def _clock(seconds: float) -> str:
+    return str(datetime.timedelta(seconds=round(seconds)))
