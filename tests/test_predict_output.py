@@ -50,21 +50,23 @@ def test_every_format_gives_the_librarys_answers(multi_label):
     texts, labels = tagged(120)
     labels = [[f'"{label}é' for label in row] for row in labels]
     labels = labels if multi_label else [row[0] for row in labels]
-    classifier = sentcnn.train(texts, labels, epochs=30, **TINY)
+    classifier = sentcnn.train(texts, labels, epochs=4, **TINY)
     classifier.save("model.pt")
     texts = ["red grey film", " ", "\u200b", *tagged(30, seed=1)[0], ""]
-    flags = "--top-k", 3, "--threshold", 0.3
+    every = classifier.predict_proba(texts)
+    threshold = float(np.median(np.sort(every)[:, -2]))  # half of the runners-up reach it
+    flags = "--top-k", 3, "--threshold", threshold
     tsv, jsonl, csv = (
         output_lines("model.pt", "\n".join(texts) + "\n", *flags, "--format", name)
         for name in ("tsv", "jsonl", "csv")
     )
     assert len(tsv) == len(jsonl) == len(csv) - 1 == len(texts)
-    for row, probabilities in enumerate(classifier.predict_proba(texts).tolist()):
+    for row, probabilities in enumerate(every.tolist()):
         if not texts[row].strip():
             assert tsv[row] == jsonl[row] == csv[row + 1].strip(" ,\r") == ""
             continue
         ranked = sorted(zip(classifier.labels, probabilities, strict=True), key=lambda x: -x[1])[:3]
-        given = [(label, p) for label, p in ranked if p >= 0.3]
+        given = [(label, p) for label, p in ranked if p >= threshold]
         shown = given + [("", p) for _, p in ranked[len(given) :]]
         shown = shown[: max(1, len(given))] if multi_label else shown
         assert tsv[row] == "\t".join(f"{label}\t{p:.4f}" for label, p in shown)
