@@ -4,6 +4,8 @@
 #define MOST_SEGMENTS (1 << 18)
 #define MOST_SEGMENT_BYTES (12 << 20)
 
+#define PIECES_AT_ONCE 64
+
 /* --- Tokens --- */
 
 /* A token's id, negated if it is a repair; or 0 if memory ran out. */
@@ -141,50 +143,21 @@ static bool encode_piece(Encoder *encoder, Bytes piece, Buffer *ids) {
     }
 }
 
-/* Eight bytes as a number, the first of them lowest. Compilers make this one load. */
-static inline uint64_t load_eight(const uint8_t *b) {
-    return (uint64_t)b[0] | (uint64_t)b[1] << 8 | (uint64_t)b[2] << 16 | (uint64_t)b[3] << 24 |
-           (uint64_t)b[4] << 32 | (uint64_t)b[5] << 40 | (uint64_t)b[6] << 48 | (uint64_t)b[7] << 56;
-}
-
-/* How many of eight bytes come before the first space. It has no branch, because a processor cannot
- * foresee the length of a word. */
-static inline size_t bytes_before_space(uint64_t eight) {
-    const uint64_t ONES = 0x0101010101010101u; /* 1 in each byte */
-    uint64_t zero_at_spaces = eight ^ ONES * ' ';
-    uint64_t flags = (zero_at_spaces - ONES) & ~zero_at_spaces & ONES * 0x80; /* the lowest is true */
-    uint64_t below_first_flag = ~flags & (flags - 1);
-    return ((below_first_flag >> 7 & ONES) * ONES) >> 56; /* the sum of one bit from each byte */
-}
-
-/* The size of the piece that starts at `start`, or KEY_BYTES if it has that many or more. */
-static inline size_t short_piece_size(const uint8_t *start) {
-    size_t first = bytes_before_space(load_eight(start));
-    size_t second = bytes_before_space(load_eight(start + 8));
-    return first + (second & -(first / 8)); /* the second half counts if the first has no space */
-}
-
-/* Encode a piece of under KEY_BYTES through the cache. KEY_BYTES can be read from its start. */
-static inline bool encode_short_piece(Encoder *encoder, Bytes piece, Buffer *ids) {
-    static const uint8_t masks[2 * KEY_BYTES] = {255, 255, 255, 255, 255, 255, 255, 255,
-                                                 255, 255, 255, 255, 255, 255, 255, 255};
-    const uint8_t *mask = masks + KEY_BYTES - piece.size; /* keeps the first `size` bytes */
-    uint64_t low = load_eight(piece.data) & load_eight(mask);
-    uint64_t high = (load_eight(piece.data + 8) & load_eight(mask + 8)) | (uint64_t)piece.size << 56;
-    uint64_t hash = low * 0x9E3779B97F4A7C15u + high * 0xC2B2AE3D27D4EB4Fu;
-    CachedPiece *cached = &encoder->pieces[hash >> (64 - PIECE_CACHE_BITS)];
-
-    if (cached->key[0] == low && cached->key[1] == high) {
+static inline bool encode_through_cache(Encoder *encoder, const Piece *piece, Buffer *ids) {
+    CachedPiece *cached = piece->place;
+    if (!cached) return encode_piece(encoder, piece->bytes, ids);
+    if (cached->key.low == piece->key.low && cached->key.high == piece->key.high) {
         if (!reserve(ids, sizeof cached->ids)) return false;
         memcpy(ids->data + ids->size, cached->ids, sizeof cached->ids);
         ids->size += cached->id_count * sizeof(int32_t);
         return true;
     }
     size_t start = ids->size;
-    if (!encode_piece(encoder, piece, ids)) return false;
+    if (!encode_piece(encoder, piece->bytes, ids)) return false;
     size_t size = ids->size - start;
     if (size <= sizeof cached->ids) {
-        *cached = (CachedPiece){.key = {low, high}, .id_count = (int32_t)(size / sizeof(int32_t))};
+        cached->key = piece->key;
+        cached->id_count = (int32_t)(size / sizeof(int32_t));
         memcpy(cached->ids, ids->data + start, size);
     }
     return true;
@@ -194,19 +167,14 @@ static inline bool encode_short_piece(Encoder *encoder, Bytes piece, Buffer *ids
 
 /* Bytes can be read up to `readable_end`, which may be past the end of the text. */
 static bool encode_text(Encoder *encoder, Bytes text, const uint8_t *readable_end, Buffer *ids) {
+    /* Many pieces are found before any is looked up, so their places arrive from memory together. */
+    Piece pieces[PIECES_AT_ONCE];
     while (text.size) {
-        size_t size = KEY_BYTES;
-        if (readable_end - text.data >= KEY_BYTES) {
-            size = short_piece_size(text.data);
-            if (size > text.size) size = text.size;
-        }
-        if (size < KEY_BYTES) {
-            if (!encode_short_piece(encoder, (Bytes){text.data, size}, ids)) return false;
-            if (size == text.size) break;
-            skip(&text, size + 1);
-        } else if (!encode_piece(encoder, take_until(&text, ' '), ids)) {
-            return false;
-        }
+        int count = 0;
+        while (text.size && count < PIECES_AT_ONCE)
+            pieces[count++] = take_piece(&encoder->cache, &text, readable_end);
+        for (int i = 0; i < count; i++)
+            if (!encode_through_cache(encoder, &pieces[i], ids)) return false;
     }
     return true;
 }

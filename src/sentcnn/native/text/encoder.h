@@ -10,6 +10,7 @@
 #ifndef SENTCNN_ENCODER_H
 #define SENTCNN_ENCODER_H
 
+#include "piece_cache.h"
 #include "repair.h"
 
 /* As in `text/packed.py`. A repaired token's id is negated. */
@@ -42,16 +43,6 @@ typedef struct {
     bool (*tokenize)(void *context, Bytes segment, Buffer *tokens); /* each ends in a line feed */
 } Tokenizer;
 
-/* A short piece and its ids. The key is its bytes, then zeros, with its size in the last byte. */
-#define KEY_BYTES 16
-#define MOST_CACHED_IDS 3
-typedef struct {
-    uint64_t key[2];
-    int32_t ids[MOST_CACHED_IDS];
-    int32_t id_count;
-} CachedPiece;
-
-#define PIECE_CACHE_BITS 16
 #define PAGE_CHARACTERS 256
 
 /* One thread's encoder. It starts as all zeros but for its first two members. */
@@ -66,8 +57,7 @@ typedef struct {
     Buffer segment_ids;  /* int32, one segment's after another's */
     Buffer segment_ends; /* size_t [segments]: where each one's ids end, in bytes */
 
-    /* Recent pieces, each in the one place that its hash gives. */
-    CachedPiece pieces[1 << PIECE_CACHE_BITS];
+    PieceCache cache;
 } Encoder;
 
 /* Encode `texts`, each of which ends in the byte `terminator`. `ids` gains int32 [all tokens], and
