@@ -1,16 +1,20 @@
 """`evaluate`, its report, and `inspect`."""
 
+import dataclasses
 import re
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, ttest_rel
 from sklearn import metrics
 from sklearn.preprocessing import MultiLabelBinarizer
 from support import SMALL, TINY, fails, reviews, run, run_json, tagged, write_tsv
 
 import sentcnn
+from sentcnn.jobs.evaluate.statistics import mcnemar_p_value, paired_interval
+from sentcnn.model.file import read_model, write_model
 
 
 def test_the_figures_equal_scikit_learns(model):
@@ -54,6 +58,7 @@ def test_multi_label_figures_equal_scikit_learns():
     )
     for average in ("micro", "macro"):
         assert result[f"{average}_f1"] == pytest.approx(metrics.f1_score(*pair, average=average))
+    assert_thresholds_are_what_predict_gives(result, "model.pt", texts, labels)
 
 
 def test_probabilities_are_calibrated():
@@ -93,6 +98,121 @@ def test_many_labels_get_the_top_confusions():
     run("train", "data.tsv", "--epochs", 2, *SMALL)
     assert "taken for" in run("evaluate", "model.pt", "data.tsv", "--report", "report.html").stdout
     assert "taken for" in Path("report.html").read_text("utf-8")
+
+
+def predicted_labels(model, texts, *flags):
+    lines = run("predict", model, *flags, input="\n".join(texts)).stdout.splitlines()
+    return [[label for label in line.split("\t")[::2] if label] for line in lines]
+
+
+def assert_thresholds_are_what_predict_gives(result, model, texts, labels):
+    for row in result["thresholds"]:
+        answers = predicted_labels(model, texts, "--threshold", row["threshold"])
+        right = [
+            each in true for given, true in zip(answers, labels, strict=True) for each in given
+        ]
+        assert row["coverage"] == pytest.approx(np.mean(list(map(bool, answers))))
+        assert row["precision"] == (pytest.approx(np.mean(right)) if right else None)
+
+
+def test_a_stored_threshold_leaves_rows_unanswered_as_predict_does(model):
+    texts, labels = reviews(120, seed=5, noise=0.1)
+    texts += ["good bad", "the film", "it is", "warm cold", "a story", "lovely"]
+    labels += ["pos", "neg", "other", "other", "other", "other"]
+    threshold = float(np.quantile(sentcnn.load(model).predict_proba(texts).max(axis=1), 0.3))
+    write_model(dataclasses.replace(read_model(model), threshold=threshold), Path("careful.pt"))
+    result = run_json("evaluate", "careful.pt", write_tsv("data.tsv", texts, labels))
+
+    answers = predicted_labels("careful.pt", texts)
+    assert answers[-2:] == [[], ["pos"]]
+    wanted = [[] if label == "other" else [label] for label in labels]
+    right = [answer == want for answer, want in zip(answers, wanted, strict=True)]
+    assert result["accuracy"] == pytest.approx(np.mean(right))
+    assert result["threshold"] == threshold in [row["threshold"] for row in result["thresholds"]]
+    assert_thresholds_are_what_predict_gives(result, "careful.pt", texts, [[x] for x in labels])
+
+    shown = run("evaluate", "careful.pt", "data.tsv", "--report", "report.html").stdout
+    always = run_json("evaluate", model, "data.tsv")["accuracy"]
+    for output in (shown, Path("report.html").read_text("utf-8")):
+        assert f"coverage {np.mean(list(map(bool, answers))):.1%}" in output
+        assert f"If every row were answered: accuracy {always:.1%}" in output
+
+
+def test_the_weakest_label_comes_first(model):
+    texts, labels = reviews(60)
+    shown = run("evaluate", model, write_tsv("a.tsv", [*texts, "good"], [*labels, "zebra"])).stdout
+    assert re.findall(r"^(\w+) +[\d.]+% +[\d.]+% +[\d.]+%", shown, re.M) == ["zebra", "pos", "neg"]
+
+
+def test_scoring_the_training_rows_is_warned_of(files, model):
+    assert "400 of the 400 texts" in run("evaluate", model, files / "train.tsv").stderr
+    fresh = write_tsv("a.tsv", ["a wholly new good text", "and a bad one"], ["pos", "neg"])
+    assert "flatters" not in run("evaluate", model, fresh).stderr
+
+
+def test_threads_change_no_figure(model):
+    write_tsv("data.tsv", *reviews(6000, seed=3, noise=0.2))
+    one, three = (run_json("evaluate", model, "data.tsv", "--threads", n) for n in (1, 3))
+    assert one == three
+
+
+def test_a_comparison_agrees_with_scipy(model):
+    texts, labels = reviews(300, seed=3)
+    blind = [re.sub("warm|cold", "it", text) for text in texts]  # it never sees two of the cues
+    sentcnn.train(blind, [label.upper() for label in labels], **TINY).save("other.pt")
+    texts, labels = reviews(400, seed=4, noise=0.1)
+    command = "evaluate", model, write_tsv("data.tsv", texts, labels), "--against", "other.pt"
+    against = run_json(*command)["against"]
+
+    answers = [np.char.lower(sentcnn.load(each).predict(texts)) for each in (model, "other.pt")]
+    ours, theirs = (each == labels for each in answers)
+    assert against["accuracy"] == pytest.approx(theirs.mean())
+    assert against["difference"] == pytest.approx(ours.mean() - theirs.mean())
+    wins, differing = int((ours & ~theirs).sum()), int((ours != theirs).sum())
+    assert against["p_value"] == pytest.approx(binomtest(wins, differing).pvalue)
+    interval = ttest_rel(ours * 1.0, theirs * 1.0).confidence_interval()
+    assert against["interval"] == pytest.approx(list(interval), abs=0.002)
+    change = np.subtract(*(metrics.f1_score(labels, each, average=None) for each in answers))
+    expected = sorted(zip(["neg", "pos"], change, strict=True), key=lambda pair: -abs(pair[1]))
+    assert [
+        (row["label"], pytest.approx(row["difference"])) for row in against["labels"]
+    ] == expected
+
+    assert "This model is better" in run(*command, "--report", "report.html").stdout
+    assert "This model is better" in Path("report.html").read_text("utf-8")
+    assert "is worse" in run("evaluate", "other.pt", "data.tsv", "--against", model).stdout
+    assert "do not show" in run("evaluate", model, "data.tsv", "--against", model).stdout
+    assert "also an input" in fails(*command, "--report", "other.pt")
+
+
+@pytest.mark.parametrize(("wins", "losses"), [(0, 1), (3, 3), (9, 2), (0, 40), (50_400, 49_700)])
+def test_the_paired_test_is_the_exact_binomial_one(wins, losses):
+    assert mcnemar_p_value(wins, losses) == pytest.approx(binomtest(wins, wins + losses).pvalue)
+
+
+@pytest.mark.parametrize(("rows", "win", "loss"), [(25, 0.08, 0.01), (500, 0.05, 0.04)])
+def test_the_paired_interval_holds_the_true_difference_19_times_in_20(rows, win, loss):
+    draws = np.random.default_rng(0).multinomial(rows, [win, loss, 1 - win - loss], 4000)
+    low, high = np.transpose([paired_interval(wins, losses, rows) for wins, losses, _ in draws])
+    assert 0.94 < np.mean((low <= win - loss) & (win - loss <= high)) < 0.999
+
+
+def test_ten_thousand_classes_are_never_held_for_all_rows_at_once(model):
+    small, classes, rows = read_model(model), 10_000, 2000
+    output = np.random.default_rng(0).normal(size=(classes, small.layers.output.shape[1]))
+    layers = dataclasses.replace(
+        small.layers, output=output.astype(np.float32), output_bias=np.zeros(classes, np.float32)
+    )
+    labels = [f"class_{number}" for number in range(classes)]
+    large = dataclasses.replace(small, labels=labels, layers=layers, linear=None, linear_share=0.0)
+    write_model(large, Path("large.pt"))
+    write_tsv("data.tsv", reviews(rows)[0], labels[:rows])
+    tracemalloc.start()
+    shown = run("evaluate", "large.pt", "data.tsv", "--report", "a.html", "--threads", 1).stdout
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak_bytes < 2 * rows * classes  # half the size of all the probabilities
+    assert shown.count("\n") < 200
 
 
 def test_inspect(files, model):

@@ -1,20 +1,32 @@
 """sentcnn evaluate"""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from sentcnn.cli import options, reading_options
-from sentcnn.cli.display import Display, percent, print_json, print_table
+from sentcnn.cli.display import Display, print_json, print_table
+from sentcnn.text.safe import printable
 
-MOST_MATRIX_LABELS = 8
-SHOWN = 10
+if TYPE_CHECKING:
+    from sentcnn.jobs.evaluate.tables import Table, Tables
+
+# The terminal shows the top of each table; the report and the JSON have the rest.
+MOST_LABELS = 100
+MOST_EXAMPLES = 10
+LONGEST_CELL = 200
 
 
 @click.command("evaluate")
 @options.model
 @click.argument("data")
+@click.option(
+    "--against",
+    type=click.Path(path_type=Path),
+    metavar="MODEL",
+    help="Also score this model, and test whether the two really differ.",
+)
 @click.option(
     "--report",
     type=click.Path(path_type=Path),
@@ -22,78 +34,46 @@ SHOWN = 10
     help="Also write a self-contained page with plots and marked mistakes.",
 )
 @reading_options.layout
+@options.threads
 @options.as_json
-def command(model: Path, data: str, report: Path | None, as_json: bool, **layout: Any) -> None:
+def command(model: Path, data: str, as_json: bool, **flags: Any) -> None:
     """Score a model on labelled DATA, and show its mistakes.
 
     DATA is a file, a folder, - or a fetched data set, whose test rows are used if it has any.
     """
-    from sentcnn.inference.predictor import Predictor
-    from sentcnn.jobs.data import read_held_out
-    from sentcnn.jobs.evaluate.evaluation import Evaluation
-    from sentcnn.jobs.evaluate.report import write_report
-    from sentcnn.system.files import check_writable
+    from sentcnn.jobs.evaluate.run import evaluate_files
 
-    if report:
-        check_writable(report, inputs=[model, data])
+    layout = reading_options.take_layout(flags)
     with Display() as display:
-        predictor = Predictor.load(model, listener=display)
-        examples = read_held_out(
-            data, "test", reading_options.take_layout(layout), predictor.model.labels, display
-        )
-        evaluation = Evaluation(predictor, examples)
-        if report:
-            write_report(evaluation, f"{model.name} on {Path(data).name}", report)
-            display.notice(f"Wrote {report}")
+        summary, tables = evaluate_files(model, data, layout, listener=display, **flags)
     if as_json:
-        print_json(evaluation.summary())
+        print_json(summary)
     else:
-        _print_summary(evaluation.summary(), evaluation.multi_label)
+        _print_tables(tables)
 
 
-def _print_summary(summary: dict[str, Any], multi_label: bool) -> None:
-    from sentcnn.jobs.evaluate.evaluation import top_confusions
+def _print_tables(tables: "Tables") -> None:
+    _print_sentences(tables.headline)
+    if tables.moved_labels:
+        click.echo()
+        _print_sentences(tables.verdict)
+        _print_top(tables.moved_labels, MOST_LABELS)
+    _print_top(tables.thresholds, len(tables.thresholds.rows))
+    _print_top(tables.labels, MOST_LABELS)
+    _print_top(tables.confusion, MOST_EXAMPLES)
+    _print_top(tables.mistakes, MOST_EXAMPLES)
 
-    low, high = map(percent, summary["accuracy_interval"])
-    name = "all labels right" if multi_label else "accuracy"
-    click.echo(
-        f"{summary['examples']:,} rows: {name} {percent(summary['accuracy'])} "
-        f"(95% interval {low} to {high})"
-    )
-    micro = f", micro F1 {percent(summary['micro_f1'])}" if multi_label else ""
-    click.echo(f"macro F1 {percent(summary['macro_f1'])}{micro}\n")
-    print_table(
-        ["label", "precision", "recall", "F1", "rows"],
-        [
-            [
-                label,
-                *(percent(row[key]) for key in ("precision", "recall", "f1")),
-                f"{row['support']:,}",
-            ]
-            for label, row in summary["per_label"].items()
-        ],
-    )
-    labels, confusion = list(summary["per_label"]), summary["confusion"]
+
+def _print_sentences(sentences: list[str]) -> None:
+    for sentence in sentences:
+        click.echo(printable(sentence))
+
+
+def _print_top(table: "Table", most_rows: int) -> None:
+    if not table.rows:
+        return
+    cut = f" (the first {most_rows}; --report has more)" if len(table.rows) > most_rows else ""
     click.echo()
-    if len(labels) <= MOST_MATRIX_LABELS:
-        rows = [
-            [true, *(str(row.get(label, 0)) for label in labels)] for true, row in confusion.items()
-        ]
-        print_table(["true \\ predicted", *labels], rows)
-    else:
-        rows = [
-            [true, given, str(count)] for true, given, count in top_confusions(confusion, SHOWN)
-        ]
-        print_table(["true", "taken for", "rows"], rows)
-    if mistakes := summary["mistakes"][:SHOWN]:
-        click.echo("\nThe most confident mistakes:")
-        rows = [
-            [
-                ", ".join(each["true"]),
-                ", ".join(each["predicted"]),
-                f"{each['probability']:.3f}",
-                each["text"][:200],
-            ]
-            for each in mistakes
-        ]
-        print_table(["true", "predicted", "probability", "text"], rows)
+    _print_sentences([f"{table.title}{cut}:"])
+    rows = [[cell[:LONGEST_CELL] for cell in row] for row in table.rows[:most_rows]]
+    print_table(table.headers, rows)

@@ -1,51 +1,84 @@
-"""A line plot as inline SVG."""
+"""The report's line plots, laid out in pixels. report.html draws them."""
 
 import math
 from collections.abc import Sequence
-from html import escape
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-WIDTH, HEIGHT = 480, 250
-LEFT, RIGHT, TOP, BOTTOM = 58, 464, 12, 204
+from sentcnn.jobs.evaluate.evaluation import Evaluation
+
+FRAME = {"width": 480, "height": 250, "left": 58, "right": 464, "top": 12, "bottom": 204}
 
 
 class Point(NamedTuple):
     x: float
     y: float
-    dotted: bool
+    has_dot: bool
+
+
+class Axis(NamedTuple):
+    """Maps the values from the first tick to the last onto the pixels from `start` to `end`."""
+
+    name: str
+    ticks: list[float]
+    start: int
+    end: int
+
+    def pixel(self, value: float) -> float:
+        share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+        return round(self.start + share * (self.end - self.start), 1)
+
+
+class Plot(NamedTuple):
+    points: list[Point]
+    x: Axis
+    y: Axis
+
+
+def threshold_plots(evaluation: Evaluation) -> list[Plot]:
+    """Precision against coverage, with a dot for each threshold of the table."""
+    listed = evaluation.listed_thresholds
+    thresholds = {*listed, *(step / 100 for step in range(100)), 0.995, 0.999}
+    usable = sorted(each for each in thresholds if each >= evaluation.lowest_threshold)
+    points = [
+        Point(100 * coverage, 100 * precision, threshold in listed)
+        for threshold, coverage, precision in map(evaluation.at_threshold, usable)
+        if precision is not None
+    ]
+    return _plot(points, "coverage: rows that get a label (%)", "precision (%)")
+
+
+def learning_plots(training: dict[str, Any]) -> list[Plot]:
+    """The dev score and the training loss of each epoch."""
+
+    def curve(key: str, name: str, scale: int) -> list[Plot]:
+        points = [
+            Point(epoch["epoch"], scale * epoch[key], epoch["epoch"] == training["best_epoch"])
+            for epoch in training["epochs"]
+            if epoch[key] is not None
+        ]
+        return _plot(points, "epoch (the dot is the one kept)", name)
+
+    measure = training["measure"]
+    dev_name = f"dev {measure.replace('_', ' ')} (%)"
+    return curve(f"dev_{measure}", dev_name, 100) + curve("loss", "training loss", 1)
+
+
+def _plot(points: list[Point], x_name: str, y_name: str) -> list[Plot]:
+    """One plot, or none if there is no point."""
+    if not points:
+        return []
+    x_ticks = _ticks([point.x for point in points], least_step=1)
+    y_ticks = _ticks([point.y for point in points], least_step=0.001)
+    x_axis = Axis(x_name, x_ticks, FRAME["left"], FRAME["right"])
+    y_axis = Axis(y_name, y_ticks, FRAME["bottom"], FRAME["top"])
+    return [Plot(points, x_axis, y_axis)]
 
 
 def _ticks(values: Sequence[float], least_step: float) -> list[float]:
-    """Round numbers that span the values."""
-    rough = max((max(values) - min(values)) / 5, least_step)
-    unit = 10 ** math.floor(math.log10(rough))
-    step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
-    first, last = math.floor(min(values) / step), math.ceil(max(values) / step)
-    return [step * count for count in range(first - (first == last), last + 1)]
-
-
-def line_plot(points: Sequence[Point], x_name: str, y_name: str) -> str:
-    if not points:
-        return ""
-    xs, ys = _ticks([point.x for point in points], 1), _ticks([point.y for point in points], 0.001)
-
-    def across(x: float) -> float:
-        return round(LEFT + (RIGHT - LEFT) * (x - xs[0]) / (xs[-1] - xs[0]), 1)
-
-    def down(y: float) -> float:
-        return round(BOTTOM - (BOTTOM - TOP) * (y - ys[0]) / (ys[-1] - ys[0]), 1)
-
-    line = " ".join(f"{across(x)},{down(y)}" for x, y, _ in points)
-    parts = [
-        *(f'<line x1="{LEFT}" x2="{RIGHT}" y1="{down(y)}" y2="{down(y)}"/>' for y in ys),
-        *(f'<text class="tick" x="{LEFT - 6}" y="{down(y) + 4}">{y:g}</text>' for y in ys),
-        *(f'<text x="{across(x)}" y="{BOTTOM + 18}">{x:g}</text>' for x in xs),
-        f'<text x="{(LEFT + RIGHT) / 2}" y="{HEIGHT - 8}">{escape(x_name)}</text>',
-        f'<text transform="translate(14 {(TOP + BOTTOM) / 2}) rotate(-90)">{escape(y_name)}</text>',
-        f'<polyline points="{line}"/>',
-        *(f'<circle cx="{across(x)}" cy="{down(y)}" r="4"/>' for x, y, dotted in points if dotted),
-    ]
-    name = escape(f"{y_name} against {x_name}")
-    return (
-        f'<svg viewBox="0 0 {WIDTH} {HEIGHT}" role="img" aria-label="{name}">{"".join(parts)}</svg>'
-    )
+    """Two or more round numbers that span the values."""
+    rough_step = max((max(values) - min(values)) / 5, least_step)
+    unit = 10 ** math.floor(math.log10(rough_step))
+    step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough_step)
+    last = math.ceil(max(values) / step)
+    first = min(math.floor(min(values) / step), last - 1)
+    return [step * count for count in range(first, last + 1)]
