@@ -13,9 +13,10 @@ from support import SHARED, needs_data
 
 from sentcnn.errors import MissingExtraError, SentCNNError
 from sentcnn.reading.examples import MAX_TEXT_BYTES
-from sentcnn.reading.labelled import Layout, read_labelled
+from sentcnn.reading.labelled import read_labelled
+from sentcnn.reading.layout import Layout
 from sentcnn.reading.lines import BLOCK_BYTES
-from sentcnn.reading.tables import read_text_table
+from sentcnn.reading.texts import read_texts
 from sentcnn.system.listener import Listener
 
 ROWS = [
@@ -59,7 +60,7 @@ def read(write, notices):
 
     def read(content, name="data", known=(), **layout):
         source = content if isinstance(content, os.PathLike) else write(content, name)
-        examples = read_labelled(source, Layout(**layout), notices, known)
+        examples = read_labelled(source, Layout(**layout), notices, known).train
         return [(t, *labels) for t, labels in zip(examples.texts, examples.labels, strict=True)]
 
     return read
@@ -142,11 +143,12 @@ def test_cells_are_read_exactly(read, content, expected):
         ("id,date,label\n" + lines("{n},2024-03-1{n},{l}"), {}, "no column of texts"),
         ("text,label\n" + lines("{t},"), {}, "no row with both"),
         ("id,text,label\n" + lines("{n},,{l}"), {}, "no row with both"),
-        ("text,label\n" + lines("{t},{l}"), {"text_column": "x"}, "no column 'x'.*'text'"),
-        (lines("{t},{l}"), {"label_column": "3"}, "no column '3'"),
-        (lines("{t},{l}"), {"label_column": "1", "text_column": "1"}, "both give column 1"),
+        ("text,label\n" + lines("{t},{l}"), {"text_columns": ("x",)}, "no column 'x'.*'text'"),
+        (lines("{t},{l}"), {"label_columns": ("3",)}, "no column '3'"),
+        (lines("{t},{l}"), {"label_columns": ("1",), "text_columns": ("1",)}, "both give column 1"),
         ("warm soup\ncold soup\n", {}, "no labels"),
-        ("the soup was cold\nI liked it\n" * 50, {}, "no labels.*--label-column 1"),
+        ("the soup was cold\nI liked it\n" * 50, {}, r"no labels.*label<TAB>text\.$"),
+        ("x warm\ny cold\n" * 20 + "a b\nc d\n", {}, "no labels.*--label-column 1"),
         ('text,label\nfine,a\n"open,b\nmore,a\n', {}, "line 3: not valid CSV"),
         ('text,label\n"open,b\n"shut",a\nfine,a\n', {}, "line 2: not valid CSV"),
         ("text,label\nfine,a\nlate, cold,b\nok,a\n", {}, "line 3: 3 cells"),
@@ -199,9 +201,9 @@ def test_a_named_encoding(read, encoding):
 
 def test_the_locale_does_not_matter_and_nothing_heavy_is_imported(write):
     code = (
-        "import sys; from sentcnn.reading import labelled, tables;"
-        "assert labelled.read_labelled('-').texts[2].endswith('caf\\xe9');"
-        "assert not {'numpy', 'torch', 'pandas'} & set(sys.modules)"
+        "import sys; from sentcnn.reading import labelled, texts;"
+        "assert labelled.read_labelled('-').train.texts[2].endswith('caf\\xe9');"
+        "assert not {'torch', 'pandas'} & set(sys.modules)"
     )
     env = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     done = subprocess.run([sys.executable, "-c", code], input=SAME_ROWS["gzip"], env=env)
@@ -210,7 +212,7 @@ def test_the_locale_does_not_matter_and_nothing_heavy_is_imported(write):
 
 def test_standard_input_stays_open(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(lines("{l}\t{t}").encode())))
-    assert len(read_labelled("-")) == len(ROWS)
+    assert len(read_labelled("-").train) == len(ROWS)
     assert not sys.stdin.closed
 
 
@@ -223,13 +225,13 @@ def test_a_pipe(read, tmp_path):
 
 def test_flags_choose_columns_by_name_or_number(read, notices):
     content = "Kurz,Lang,Art\n" + lines("on {t},{t},{l}")
-    assert read(content, text_column="lang") == ROWS
-    assert read(content, text_column="2", label_column="Art") == ROWS
+    assert read(content, text_columns=("lang",)) == ROWS
+    assert read(content, text_columns=("2",), label_columns=("Art",)) == ROWS
     assert "header on line 1; text in column 2 ('Lang'), label in column 3 ('Art')" in notices.heard
 
 
 def test_a_flag_vouches_for_first_words(read):
-    assert read("who Ann\nwhen noon\n", label_column="1") == [("Ann", "who"), ("noon", "when")]
+    assert read("who Ann\nwhen noon\n", label_columns=("1",)) == [("Ann", "who"), ("noon", "when")]
 
 
 def test_every_skipped_row_is_counted(read, notices):
@@ -328,39 +330,43 @@ def test_parquet(read, tmp_path):
 
 
 def test_a_missing_extra_is_named(read, monkeypatch):
-    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
     with pytest.raises(MissingExtraError, match=r"sentcnn\[tables\]"):
-        read(b"PK\x03\x04")
+        read(b"PAR1\x15")
+
+
+def read_text_table(path, column):
+    return read_texts(path, Layout(text_columns=(column,)))
 
 
 def test_a_text_table_keeps_rows_without_text(write):
-    table = read_text_table(write('Export\nid,Body\n1,"a, b"\n2,\n\n3\n'), "body", None)
-    assert (table.names, table.has_header, table.text_index) == (["id", "Body"], True, 1)
+    table = read_text_table(write('Export\nid,Body\n1,"a, b"\n2,\n\n3\n'), "body")
+    assert (table.names, table.text(["1", "a"])) == (["id", "Body"], "a")
     assert list(table.rows) == [["1", "a, b"], ["2", ""], ["3", ""]]
 
 
 def test_a_text_table_without_a_header(write):
-    table = read_text_table(write("7\twarm soup\n8\tcold tea\n"), "2", None)
-    assert (table.names, table.has_header) == (["column 1", "column 2"], False)
+    table = read_text_table(write("7\twarm soup\n8\tcold tea\n"), "2")
+    assert table.names == ["column 1", "column 2"]
     assert list(table.rows) == [["7", "warm soup"], ["8", "cold tea"]]
 
 
 @pytest.mark.parametrize("name", ["data", "data.csv", "data.tsv"])
 def test_a_text_table_of_one_column(write, name):
-    table = read_text_table(write('text\n"late, cold"\n\nfine\n', name), "text", None)
+    table = read_text_table(write('text\n"late, cold"\n\nfine\n', name), "text")
     assert list(table.rows) == [["late, cold"], [""], ["fine"]]
 
 
 def test_json_rows_keep_their_objects(write):
     objects = [{"text": "soup", "at": {"x": [1.5, None]}}] * 2500 + [{"late": 1}]
-    table = read_text_table(write("\n".join(map(json.dumps, objects))), "text", None)
+    table = read_text_table(write("\n".join(map(json.dumps, objects))), "text")
     rows = list(table.rows)
     assert [row.original for row in rows] == objects
     assert (rows[0], rows[-1]) == (["soup", '{"x": [1.5, null]}'], ["", ""])
 
 
 def test_a_text_table_streams(write):
-    table = read_text_table(write(b"id,text\n" + b"1,soup\n" * BLOCK_BYTES + b"\xff"), "text", None)
+    table = read_text_table(write(b"id,text\n" + b"1,soup\n" * BLOCK_BYTES + b"\xff"), "text")
     assert next(table.rows) == ["1", "soup"]  # the bad byte is still far ahead
 
 

@@ -40,7 +40,7 @@ def tables(awkward):
 
 def read_back(path, content, zipped=False):
     path.write_bytes(gzip.compress(content.encode()) if zipped else content.encode())
-    examples = read_labelled(path)
+    examples = read_labelled(path).train
     return [(text, *labels) for text, labels in zip(examples.texts, examples.labels, strict=True)]
 
 

@@ -1,14 +1,12 @@
 """The flags that say how a file is to be read."""
 
 import io
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from sentcnn.cli.options import together
-
-if TYPE_CHECKING:
-    from sentcnn.reading.labelled import Layout
+from sentcnn.reading.layout import Layout
 
 
 def _known_encoding(context: click.Context, flag: click.Parameter, name: str | None) -> str | None:
@@ -21,31 +19,53 @@ def _known_encoding(context: click.Context, flag: click.Parameter, name: str | N
     return name
 
 
-def take_layout(flags: dict[str, Any]) -> "Layout":
-    """Remove the flags of `layout` from a command's keywords, and return them as a Layout."""
-    from sentcnn.reading.labelled import Layout
+def _delimiter(context: click.Context, flag: click.Parameter, typed: str | None) -> str | None:
+    if typed in ("\\t", "tab"):  # a tab is hard to type
+        return "\t"
+    if typed is not None and (not typed or set(typed) & set('"\r\n')):
+        raise click.BadParameter(f"{typed!r} cannot separate cells. Give a mark such as '|'.")
+    return typed
 
-    names = "text_column", "label_column", "label_separator", "encoding"
-    return Layout(**{name: flags.pop(name) for name in names})
+
+def take_layout(flags: dict[str, Any]) -> Layout:
+    """Remove this module's flags from a command's keywords, and return them as a Layout."""
+    return Layout(
+        text_columns=flags.pop("text_column", ()),
+        label_columns=flags.pop("label_column", ()),
+        delimiter=flags.pop("delimiter", None),
+        label_separator=flags.pop("label_separator", None),
+        encoding=flags.pop("encoding", None),
+    )
 
 
+_text_column = click.option(
+    "--text-column",
+    metavar="COLUMN",
+    multiple=True,
+    help="The texts' column: a name, or a number from 1. Repeat it to join several.",
+)
+_label_column = click.option(
+    "--label-column",
+    metavar="COLUMN",
+    multiple=True,
+    help="The labels' column: a name, or a number from 1. Repeat it for columns of 0 and 1.",
+)
+_label_separator = click.option(
+    "--label-separator",
+    metavar="TEXT",
+    help="Split each label cell at this, for several labels a row.",
+)
+_delimiter_option = click.option(
+    "--delimiter",
+    metavar="C",
+    callback=_delimiter,
+    help="The mark between cells, if it is not a comma, a semicolon or a tab.",
+)
 encoding = click.option(
     "--encoding",
     metavar="NAME",
     callback=_known_encoding,
     help="The input's encoding (default: UTF-8).",
 )
-layout = together(
-    click.option(
-        "--text-column", metavar="COLUMN", help="The texts' column: a name, or a number from 1."
-    ),
-    click.option(
-        "--label-column", metavar="COLUMN", help="The labels' column: a name, or a number from 1."
-    ),
-    click.option(
-        "--label-separator",
-        metavar="TEXT",
-        help="Split each label cell at this, for several labels a row.",
-    ),
-    encoding,
-)
+layout = together(_text_column, _label_column, _label_separator, _delimiter_option, encoding)
+text_layout = together(_text_column, _delimiter_option, encoding)  # for files without labels

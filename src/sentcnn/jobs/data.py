@@ -1,12 +1,16 @@
 """What a DATA argument means: a path if it exists, else the name of a fetched data set."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.datasets import DataSet, load_dataset
-from sentcnn.reading.examples import Examples
-from sentcnn.reading.labelled import Layout, read_labelled
+from sentcnn.reading.datasets import load_dataset
+from sentcnn.reading.examples import DataSet, Examples
+from sentcnn.reading.labelled import read_labelled
+from sentcnn.reading.layout import Layout
+from sentcnn.reading.lines import display_name
+from sentcnn.reading.several import join_data
 from sentcnn.resources.catalogue import DATASETS
 from sentcnn.system.listener import Listener
 from sentcnn.training.checks import note_overlap, note_unknown_labels
@@ -16,18 +20,8 @@ def is_dataset(source: str) -> bool:
     return source in DATASETS and not Path(source).exists()
 
 
-def _read(source: str, layout: Layout, known: Sequence[str], listener: Listener) -> DataSet:
-    if is_dataset(source):
-        return load_dataset(source, listener)
-    if source != "-" and not Path(source).exists():
-        raise SentCNNError(
-            f"{source} does not exist. Give a file, or one of: {', '.join(DATASETS)}."
-        )
-    return DataSet(read_labelled(source, layout, listener, known))
-
-
 def read_splits(
-    source: str,
+    sources: str | Sequence[str],
     dev: str | None,
     test: str | None,
     layout: Layout,
@@ -38,20 +32,52 @@ def read_splits(
 
     `known` are the labels that a model already has.
     """
-    data = _read(source, layout, known, listener)
-    labels = sorted({*known, *(label for row in data.train.labels for label in row)})
+    data = _read_training(
+        [sources] if isinstance(sources, str) else sources, layout, known, listener
+    )
+    if data.layout:
+        layout = layout.with_saved(data.layout)
+    labels = sorted({*known, *(label for row in set(data.train.labels) for label in row)})
     dev_rows = read_held_out(dev, "dev", layout, labels, listener) if dev else data.dev
     test_rows = read_held_out(test, "test", layout, labels, listener) if test else data.test
     if test_rows:
         note_overlap("test", test_rows, data.train, listener)
-    return DataSet(data.train, dev_rows, test_rows)
+    return replace(data, dev=dev_rows, test=test_rows)
 
 
 def read_held_out(
     source: str, part: str, layout: Layout, labels: Sequence[str], listener: Listener
 ) -> Examples:
     """Rows to score on: a data set's `part` (dev or test), or all the rows of anything else."""
-    data = _read(source, layout, labels, listener)
+    data = _read(source, layout, labels, listener, for_scoring=True)
     examples = getattr(data, part) or data.train
     note_unknown_labels(source, examples, labels, listener)
     return examples
+
+
+def _read_training(
+    sources: Sequence[str], layout: Layout, known: Sequence[str], listener: Listener
+) -> DataSet:
+    """The flags describe the first table. Later ones follow it where they have its columns."""
+    paths = [Path(source).resolve() for source in sources]
+    parts = []
+    for position, source in enumerate(sources):
+        if paths[position] in paths[:position]:
+            raise SentCNNError(f"{display_name(source)} is given twice as DATA. Name it once.")
+        data = _read(source, layout, known, listener, for_scoring=False)
+        parts.append((display_name(source), data))
+        if data.layout and not any(earlier.layout for _, earlier in parts[:-1]):
+            layout = Layout(encoding=layout.encoding).with_saved(data.layout)
+    return join_data(parts, known, listener)
+
+
+def _read(
+    source: str, layout: Layout, known: Sequence[str], listener: Listener, for_scoring: bool
+) -> DataSet:
+    if is_dataset(source):
+        return load_dataset(source, listener)
+    if source != "-" and not Path(source).exists():
+        raise SentCNNError(
+            f"{source} does not exist. Give a file, or one of: {', '.join(DATASETS)}."
+        )
+    return read_labelled(source, layout, listener, known, for_scoring)

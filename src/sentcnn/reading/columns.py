@@ -1,23 +1,32 @@
-"""Chooses the text and label columns from their names and contents."""
+"""Chooses the text and label columns: those that flags name, else by their names and contents."""
 
 import re
-from collections.abc import Callable, Collection
+import shlex
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.header import Header, values_at
-from sentcnn.reading.words import LABEL_NAMES, TEXT_NAMES, USUAL_LABELS, fold, is_named
+from sentcnn.reading.header import Header, column_values
+from sentcnn.reading.hints import LABEL_NAMES, TEXT_NAMES, USUAL_LABELS, is_named, normalise
+from sentcnn.reading.layout import SavedLayout
+from sentcnn.reading.parsers.json_rows import nested_error
+from sentcnn.reading.table import Table
 
 FIGURES = re.compile(r"[-+\d.,:/ ]+")  # numbers, dates and times
-CODE = re.compile(r"(?=\S*[\d@/])[!-~]+")  # identifiers and addresses
+IDENTIFIER = re.compile(r"(?=\S*[\d@/])[!-~]+")  # also addresses
+JSON_KEY = re.compile(r'"(\w+)": "')
+ZERO_OR_ONE = re.compile(r"[01](\.0+)?|true|false")
+TOOL_LABEL_NAMES = ("cats", "accept", "choice")  # spaCy's, Prodigy's and Label Studio's
+MOST_LISTED = 30
 
 
 @dataclass(frozen=True)
 class Column:
     index: int
     name: str
-    values: list[str]  # a sample of its filled cells, folded
+    values: list[str]  # a sample of its filled cells, normalised
+    nested: bool = False  # whether it holds JSON objects
 
     def __str__(self) -> str:
         plain = f"column {self.index + 1}"
@@ -35,72 +44,153 @@ class Column:
 
     def holds(self, labels: Collection[str]) -> bool:
         """Whether most cells are one of `labels`, or a list that starts with one."""
-        return (
-            self.mean(lambda v: v in labels or re.split("[,;|]", v)[0].strip('[]" ') in labels)
-            > 0.5
-        )
+        return self.mean(lambda value: value in labels or _first_listed(value) in labels) > 0.5
 
 
-def make_columns(header: Header, sample: list[list[str]]) -> list[Column]:
-    return [Column(i, name, values_at(i, sample)) for i, name in enumerate(header.names)]
+def _first_listed(cell: str) -> str:
+    numbers = re.match(r"\[\s*(\d+)\s", cell)  # NumPy prints `[2 0]`
+    first = numbers[1] if numbers else re.split("[,;|#]", cell)[0].strip("[]\"' ")
+    return first.removesuffix(".0")
 
 
-def asked_column(columns: list[Column], value: str | None, flag: str, name: str) -> Column | None:
-    """The column that a flag gives by number or by name."""
-    if value is None:
-        return None
-    numbered = [c for c in columns if str(c.index + 1) == value]
-    exact = [c for c in columns if c.name == value]
-    found = numbered or exact or [c for c in columns if fold(c.name) == fold(value)]
-    if len(found) != 1:
-        raise SentCNNError(
-            f"{name} has {'more than one' if found else 'no'} column {value!r}. Give {flag} the "
-            f"name or number of one of: {', '.join(map(str, columns[:30]))}."
-        )
-    return found[0]
+def make_columns(table: Table, header: Header, sample: list[list[str]]) -> list[Column]:
+    return [
+        Column(index, name, column_values(index, sample), name in table.nested)
+        for index, name in enumerate(header.names)
+    ]
 
 
-def choose_text(columns: list[Column], known_labels: Collection[str], name: str) -> Column:
-    found = [c for c in columns if c.values or fold(c.name) == "text"] or columns
+def join_texts(cells: Sequence[str], columns: Sequence[Column]) -> str:
+    """A row's text: the cell of its one text column, or those of several with a space between."""
+    if len(columns) == 1:
+        return cells[columns[0].index]
+    return " ".join(filter(None, (cells[column.index].strip() for column in columns)))
+
+
+def list_columns(columns: Sequence[Column], between: str = ", ") -> str:
+    return between.join(map(str, columns[:MOST_LISTED]))
+
+
+def flagged_columns(
+    columns: list[Column], values: Sequence[str], flag: str, name: str
+) -> list[Column]:
+    """The columns that a repeatable flag gives, by number or by name."""
+    chosen: dict[int, Column] = {}
+    for value in values:
+        found = [c for c in columns if str(c.index + 1) == value] or _called(columns, value)
+        if len(found) != 1:
+            remedy = " If its cells are not being told apart, pass --delimiter."
+            raise SentCNNError(
+                f"{name} has {'more than one' if found else 'no'} column {value!r}. Give {flag} "
+                f"the name or number of one of: {list_columns(columns)}."
+                + (remedy if len(columns) == 1 else "")
+            )
+        chosen[found[0].index] = found[0]
+    return list(chosen.values())
+
+
+def named_columns(columns: list[Column], names: Sequence[str]) -> list[Column]:
+    """The columns with these names, or none at all unless each name fits exactly one."""
+    found = [_called(columns, name) for name in names]
+    return [each[0] for each in found] if all(len(each) == 1 for each in found) else []
+
+
+def saved_columns(
+    columns: list[Column], values: Sequence[str], saved: SavedLayout, header: Header
+) -> list[Column]:
+    """The columns that training was given as `values`, or none if this table lacks them."""
+    if saved.header_names:
+        return named_columns(columns, values) if header.named else []
+    if header.named or len(header.names) != saved.column_count:
+        return []
+    return named_columns(columns, [f"column {number}" for number in values])
+
+
+def _called(columns: list[Column], name: str) -> list[Column]:
+    exact = [c for c in columns if c.name == name]
+    return exact or [c for c in columns if normalise(c.name) == normalise(name)]
+
+
+def guess_text(columns: list[Column], known_labels: Collection[str], name: str) -> Column:
+    _refuse_nested_texts(columns, name)
+    found = [c for c in columns if c.values or normalise(c.name) == "text"] or columns
     pair = len(found) == 2  # then one is the label, and a small difference settles which
     found = _narrow(
         found,
-        lambda c: fold(c.name) == "text",
+        lambda c: normalise(c.name) == "text",
+        lambda c: not c.nested and set(c.values) != {"[]"},
         lambda c: not is_named(c.name, LABEL_NAMES),
         lambda c: not c.holds(known_labels),
         lambda c: not c.matches(FIGURES),
         lambda c: is_named(c.name, TEXT_NAMES),
         lambda c: not c.holds(USUAL_LABELS),
-        lambda c: not (c.matches(CODE) and 2 * c.distinct > len(c.values)),
+        lambda c: not (c.matches(IDENTIFIER) and 2 * c.distinct > len(c.values)),
     )
-    if found[0].matches(FIGURES) and fold(found[0].name) != "text":
+    if found[0].nested:
+        raise nested_error(name, [c.name for c in found])
+    if found[0].matches(FIGURES) and normalise(found[0].name) != "text":
         raise SentCNNError(
-            f"{name}: found no column of texts among {', '.join(map(str, columns[:30]))}. "
+            f"{name}: found no column of texts among {list_columns(columns)}. "
             "Add one, or choose one with --text-column."
         )
     variety = max(c.distinct for c in found)
     if not (pair and all(c.distinct > 0.9 * len(c.values) for c in found)):
         found = _narrow(found, lambda c: c.distinct >= variety * (1 if pair else 0.5))
     longest = max(c.mean(len) for c in found)
-    found = _narrow(
-        found,
-        lambda c: 1.5 * c.mean(len) > longest or (not pair and c.mean(lambda v: " " in v) > 0.5),
-    )
-    return _only(found, "text", name)
+    found = _narrow(found, lambda c: 1.5 * c.mean(len) > longest or (not pair and _has_spaces(c)))
+    if len(found) > 1:
+        raise SentCNNError(
+            f"{name}: the text could be {list_columns(found, ' or ')}. Choose one with "
+            "--text-column, by name or number, or repeat the flag to join several."
+        )
+    return found[0]
 
 
-def choose_label(columns: list[Column], known_labels: Collection[str], name: str) -> Column:
+def guess_label(columns: list[Column], known_labels: Collection[str], name: str) -> Column:
     found = _narrow(
         columns,
         lambda c: bool(c.values) or is_named(c.name, LABEL_NAMES),
         lambda c: c.holds(known_labels),
-        lambda c: fold(c.name) in ("label", "labels"),
+        lambda c: normalise(c.name) in ("label", "labels"),
         lambda c: is_named(c.name, LABEL_NAMES),
+        lambda c: c.name in TOOL_LABEL_NAMES,
         lambda c: c.distinct < len(c.values),
         lambda c: c.distinct > 1,
         lambda c: 2 * c.distinct <= len(c.values),
     )
-    return _only(found, "label", name)
+    if len(found) == 1:
+        return found[0]
+    message = (
+        f"{name}: the label could be {list_columns(found, ' or ')}. "
+        "Choose one with --label-column, by name or number."
+    )
+    indicators = [c for c in columns if c.values and all(map(ZERO_OR_ONE.fullmatch, c.values))]
+    if len(indicators) > 1:
+        flags = " ".join(f"--label-column {_flag_value(c)}" for c in indicators[:MOST_LISTED])
+        message += f" If each column of 0 and 1 is a label, give them all: {flags}"
+    raise SentCNNError(message)
+
+
+def _flag_value(column: Column) -> str:
+    """How a user would give `column` on a command line."""
+    has_usable_name = str(column) != column.name and not column.name.isdecimal()
+    return shlex.quote(column.name) if has_usable_name else str(column.index + 1)
+
+
+def _has_spaces(column: Column) -> bool:
+    return column.mean(lambda value: " " in value) > 0.5
+
+
+def _refuse_nested_texts(columns: list[Column], name: str) -> None:
+    """Refuse JSON whose texts lie inside an object, before some flat field is taken for them."""
+    for column in columns:
+        is_prose = _has_spaces(column) and not column.matches(FIGURES) and column.distinct > 1
+        if not column.nested and (is_prose or is_named(column.name, TEXT_NAMES)):
+            return
+    nested = [column for column in columns if column.nested]
+    keys = (key for column in nested for key in JSON_KEY.findall("".join(column.values[:20])))
+    if any(is_named(key, TEXT_NAMES) for key in keys):
+        raise nested_error(name, [column.name for column in nested])
 
 
 def _narrow(columns: list[Column], *tests: Callable[[Column], bool]) -> list[Column]:
@@ -109,12 +199,3 @@ def _narrow(columns: list[Column], *tests: Callable[[Column], bool]) -> list[Col
         if len(columns) > 1:
             columns = list(filter(test, columns)) or columns
     return columns
-
-
-def _only(candidates: list[Column], role: str, name: str) -> Column:
-    if len(candidates) > 1:
-        raise SentCNNError(
-            f"{name}: the {role} could be {' or '.join(map(str, candidates[:30]))}. "
-            f"Choose one with --{role}-column, by name or number."
-        )
-    return candidates[0]

@@ -3,17 +3,18 @@
 import re
 import zipfile
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.examples import Examples
+from sentcnn.reading.examples import DataSet, Examples
 from sentcnn.resources import cache
 from sentcnn.resources.catalogue import DATASETS
 from sentcnn.system.listener import QUIET, Listener
 
+__all__ = ["DataSet", "load_dataset"]
+
 POLARITY = {"0": "negative", "1": "positive"}
-LABEL_NAMES = {
+CLASS_NAMES = {
     "mr": POLARITY,
     "sst1": {
         "0": "very negative",
@@ -37,16 +38,7 @@ LABEL_NAMES = {
 }
 TREEBANK_ESCAPES = {"-LRB-": "(", "-RRB-": ")", "\\/": "/", "\\*": "*"}
 
-Row = tuple[str, str]  # the label as published, and the text
-
-
-@dataclass(frozen=True)
-class DataSet:
-    """A set without a standard split has all its rows in `train`."""
-
-    train: Examples
-    dev: Examples | None = None
-    test: Examples | None = None
+PublishedRow = tuple[str, str]  # the label as published, and the text
 
 
 def load_dataset(name: str, listener: Listener = QUIET) -> DataSet:
@@ -63,15 +55,21 @@ def load_dataset(name: str, listener: Listener = QUIET) -> DataSet:
         splits = {"train": _read_lines(paths[0]), "test": _read_lines(paths[1])}
     else:
         splits = {"train": _read_lines(paths[0])}
-    return DataSet(**{split: _named(rows, LABEL_NAMES[name]) for split, rows in splits.items()})
+    parts = {split: _examples(rows, name) for split, rows in splits.items()}
+    return DataSet(parts["train"], parts.get("dev"), parts.get("test"))
 
 
-def _named(rows: Iterable[Row], names: dict[str, str]) -> Examples:
-    kept = [(label, text) for label, text in rows if label in names]  # SST-2 has no neutral
-    return Examples([text for _, text in kept], [(names[label],) for label, _ in kept])
+def _examples(rows: Iterable[PublishedRow], name: str) -> Examples:
+    """The rows under their classes' names. A row's origin is the set's name and its position."""
+    classes = {label: (class_name,) for label, class_name in CLASS_NAMES[name].items()}
+    examples = Examples([], [])
+    for label, text in rows:
+        if label in classes:  # SST-2 has no neutral
+            examples.append(text, classes[label], name, len(examples) + 1)
+    return examples
 
 
-def _read_lines(path: Path) -> list[Row]:
+def _read_lines(path: Path) -> list[PublishedRow]:
     """A label, a space and a text on each line. Of TREC's `COARSE:fine`, the task is COARSE."""
     # TREC is Latin-1, but has no byte on which that and cp1252 differ.
     lines = path.read_bytes().decode("cp1252").removesuffix("\n").split("\n")
@@ -79,7 +77,7 @@ def _read_lines(path: Path) -> list[Row]:
     return [(label.partition(":")[0], text.strip()) for label, _, text in fields]
 
 
-def _read_treebank(path: Path) -> dict[str, list[Row]]:
+def _read_treebank(path: Path) -> dict[str, list[PublishedRow]]:
     with zipfile.ZipFile(path) as archive:
         train, dev, test = (
             archive.read(f"trees/{split}.txt").decode().splitlines()
@@ -96,10 +94,10 @@ def _read_treebank(path: Path) -> dict[str, list[Row]]:
     }
 
 
-def _phrases(tree: str) -> list[Row]:
+def _phrases(tree: str) -> list[PublishedRow]:
     """Every node of a tree such as `(3 (2 A) (3 gem))` in pre-order: the sentence comes first."""
     words: list[str] = []
-    phrases: list[Row] = []
+    phrases: list[PublishedRow] = []
     unclosed: list[tuple[int, int]] = []  # a node's place in `phrases`, and its first word
     for label, word in re.findall(r"\((\d) ([^()]*)|\)", tree):
         if label:

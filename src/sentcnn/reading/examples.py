@@ -1,13 +1,22 @@
 """Labelled texts in memory, and the limits on them."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from sentcnn.errors import SentCNNError
+from sentcnn.reading.label_values import Labels, is_missing, label_values, without_point_zero
 
 MAX_TEXT_BYTES = 1 << 20
 MAX_CLASSES = 10_000
+
+
+class SourcedText(NamedTuple):
+    """A text without a label, and where it was read."""
+
+    text: str
+    file: str
+    line: int  # from 1
 
 
 @dataclass(frozen=True)
@@ -15,18 +24,53 @@ class Examples:
     """Texts and their labels. Each text has exactly one label unless the task is multi-label."""
 
     texts: list[str]
-    labels: list[tuple[str, ...]]
+    labels: list[Labels]
+    # Each row's file and line from 1. Both are empty for rows that were not read from files.
+    files: list[str] = field(default_factory=list, compare=False)
+    lines: list[int] = field(default_factory=list, compare=False)
+    always_multi_label: bool = False  # even if each row happens to have one label
 
     def __len__(self) -> int:
         return len(self.texts)
 
     @property
     def multi_label(self) -> bool:
-        return any(len(labels) != 1 for labels in self.labels)
+        return self.always_multi_label or any(len(labels) != 1 for labels in self.labels)
+
+    def origin(self, row: int) -> tuple[str, int]:
+        """The file and the line that a row came from. Without a file: "" and its position."""
+        return (self.files[row], self.lines[row]) if self.files else ("", row + 1)
 
     def take(self, rows: Iterable[int]) -> "Examples":
         rows = list(rows)
-        return Examples([self.texts[row] for row in rows], [self.labels[row] for row in rows])
+        columns: list[list[Any]] = [self.texts, self.labels, self.files, self.lines]
+        texts, labels, files, lines = ([each[r] for r in rows] if each else [] for each in columns)
+        return Examples(texts, labels, files, lines, self.always_multi_label)
+
+    def append(self, text: str, labels: Labels, file: str, line: int) -> None:
+        self.texts.append(text)
+        self.labels.append(labels)
+        self.files.append(file)
+        self.lines.append(line)
+
+    def extend(self, other: "Examples") -> None:
+        self.texts.extend(other.texts)
+        self.labels.extend(other.labels)
+        self.files.extend(other.files)
+        self.lines.extend(other.lines)
+
+
+@dataclass(frozen=True)
+class DataSet:
+    """All that was read from DATA. A set without a standard split has all its rows in `train`."""
+
+    train: Examples
+    dev: Examples | None = None
+    test: Examples | None = None
+    unlabelled: list[SourcedText] = field(default_factory=list)  # rows with a text but no label
+    layout: dict[str, Any] | None = None  # for the model to keep; see `Layout.with_saved`
+    # Only for a table of corrections: the text and old labels of each row that it replaces.
+    replaces: list[tuple[str, Labels]] | None = None
 
 
 def as_texts(texts: Iterable[str]) -> list[str]:
@@ -40,16 +84,60 @@ def as_texts(texts: Iterable[str]) -> list[str]:
     return texts
 
 
-def as_examples(texts: Iterable[str], labels: Iterable[Any]) -> Examples:
-    """From a caller's sequences. A label is taken as a string, and a list of them as several."""
-    rows = []
-    for position, given in enumerate(labels):
-        several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-        # Only a missing value (None, NaN, pandas' NA) fails to give True when compared with itself.
-        if any(label is None or str(label == label) != "True" or label == "" for label in several):
-            raise SentCNNError(f"labels[{position}] is missing. Drop the row or give it a label.")
-        rows.append(tuple(sorted(set(map(str, several)))))
-    examples = Examples(as_texts(texts), rows)
+def as_examples(
+    texts: Iterable[str], labels: Iterable[Any], known_labels: Sequence[str] = ()
+) -> Examples:
+    """From a caller's sequences. Giving each row a Python list or set makes the task multi-label.
+
+    `known_labels` are a model's, which may spell the class 1 as `1.0`.
+    """
+    values = _one_value_a_row(labels)
+    rows = as_labels(values, known_labels)
+    examples = Examples(as_texts(texts), rows, always_multi_label=_are_lists_of_one(values))
     if len(examples.texts) != len(rows):
         raise SentCNNError(f"there are {len(examples.texts)} texts but {len(rows)} labels")
     return examples
+
+
+def as_labels(labels: Iterable[Any], known_labels: Sequence[str] = ()) -> list[Labels]:
+    """Each row's labels, sorted, from a caller's list, array, tensor, column or 0/1 matrix."""
+    values = _one_value_a_row(labels)
+    first_rows: dict[Any, int] = {}
+    try:  # equal values are worked out once
+        alike = [first_rows.setdefault(value, row) for row, value in enumerate(values)]
+    except TypeError:  # lists and dicts cannot be looked up
+        alike = list(range(len(values)))
+    rows = list(dict.fromkeys(alike))
+    meanings = label_values([values[row] for row in rows], lambda index: f"labels[{rows[index]}]")
+
+    # `1` and `1.0` are one class, under the model's spelling or else the shorter.
+    names = {label for found in meanings for label in found or ()}
+    usual = {without_point_zero(label): label for label in sorted(names, key=len, reverse=True)}
+    usual.update({without_point_zero(label): label for label in known_labels})
+    spellings = {label: usual[without_point_zero(label)] for label in names}
+    spellings.update(zip(known_labels, known_labels, strict=True))
+    by_row = {}
+    for row, found in zip(rows, meanings, strict=True):
+        listed = values[row] if isinstance(values[row], list | tuple | set) else ()
+        if found is None or any(map(is_missing, listed)):
+            raise SentCNNError(f"labels[{row}] is missing. Drop the row or give it a label.")
+        by_row[row] = tuple(sorted({spellings[label] for label in found}))
+    return [by_row[row] for row in alike]
+
+
+def _one_value_a_row(labels: Any) -> list[Any]:
+    if isinstance(labels, str | bytes | Mapping) or not isinstance(labels, Iterable):
+        raise SentCNNError("labels must be a sequence with one entry for each text")
+    if hasattr(labels, "toarray"):  # a SciPy sparse matrix
+        labels = labels.toarray()
+    if hasattr(labels, "columns") and hasattr(labels, "to_numpy"):  # a data frame
+        names, rows = list(labels.columns), labels.to_numpy().tolist()
+        return [row[0] if len(row) == 1 else dict(zip(names, row, strict=True)) for row in rows]
+    if getattr(labels, "shape", ())[1:] == (1,):
+        labels = labels[:, 0]
+    return labels.tolist() if hasattr(labels, "tolist") else list(labels)
+
+
+def _are_lists_of_one(values: list[Any]) -> bool:
+    """The one multi-label input that the number of labels a row does not give away."""
+    return bool(values) and all(isinstance(each, list | set) and len(each) == 1 for each in values)

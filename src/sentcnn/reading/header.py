@@ -8,63 +8,70 @@ from itertools import islice
 from statistics import fmean
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.formats import DELIMITED, Row, Table, some_lines
-from sentcnn.reading.words import LABEL_NAMES, NUMBER, TEXT_NAMES, USUAL_LABELS, fold, is_named
+from sentcnn.reading.hints import (
+    LABEL_NAMES,
+    NUMBER,
+    TEXT_NAMES,
+    USUAL_LABELS,
+    is_named,
+    most,
+    normalise,
+)
+from sentcnn.reading.layout import Layout
+from sentcnn.reading.table import Row, Table, count_filled, some_lines
 from sentcnn.system.listener import Listener
 
 SAMPLE_ROWS = 2000
 MAX_TITLE_ROWS = 30
+
+Heading = tuple[str, list[str]]  # a cell of a possible header, and the other values in its column
 
 
 @dataclass(frozen=True)
 class Header:
     names: list[str]  # "column 2" where the file gives none
     named: bool  # whether the file gives any
-    start: int  # the index of the first row of data
-    used: int  # the columns after this many are empty padding
+    first_data_row: int  # an index into the rows
+    used_columns: int  # the columns after these are empty padding
     description: str  # the format, for the notice
-
-
-def filled(cells: Iterable[str]) -> int:
-    return sum(1 for cell in cells if cell.strip())
 
 
 def sample_rows(rows: list[Row]) -> list[list[str]]:
     """Rows from all over the file: its first rows, or every nth, may hold a single class."""
     chosen = random.Random(0).sample(rows, SAMPLE_ROWS) if len(rows) > SAMPLE_ROWS else rows
-    return [cells for _, cells in chosen if filled(cells)]
+    return [cells for _, cells in chosen if count_filled(cells)]
 
 
-def values_at(index: int, sample: list[list[str]]) -> list[str]:
-    """The filled cells of one column, folded. Their beginnings say enough."""
-    return [v for cells in sample if index < len(cells) and (v := fold(cells[index][:500]))]
+def column_values(index: int, sample: list[list[str]]) -> list[str]:
+    """The filled cells of one column, normalised. Their beginnings say enough."""
+    cells = (row[index] for row in sample if index < len(row) and row[index])
+    return [value for cell in cells if (value := normalise(cell[:500]))]
 
 
 def find_header(
     table: Table,
     rows: list[Row],
-    flags: Iterable[str | None],
+    layout: Layout,
     known_labels: Collection[str],
     name: str,
     listener: Listener,
 ) -> Header:
-    """`flags` are the columns that the user asked for; `known_labels` are folded."""
+    """The names and the width of the table that `rows` begin. `known_labels` are normalised."""
     sample = sample_rows(rows)
     if not sample:
         raise SentCNNError(f"{name} has no rows. Check that it is the right file.")
     if table.names is not None:
         return Header(list(table.names), True, 0, len(table.names), table.format)
-    asked = {fold(flag) for flag in flags if flag and not flag.isdecimal()}
-    index = _header_index(rows, sample, asked, known_labels)
+    index = _header_index(rows, sample, layout, known_labels)
     given = [] if index is None else [cell.strip() for cell in rows[index][1]]
-    if titles := [number for number, cells in rows[: index or 0] if filled(cells)]:
+    if titles := [number for number, cells in rows[: index or 0] if count_filled(cells)]:
         listener.notice(f"{name}: skipped {some_lines(titles)} above the header")
     width = max(map(len, [given, *sample]))
-    if table.format in DELIMITED.values():  # here a longer row means a stray delimiter
+    if table.delimiter:  # here a longer row means a stray delimiter
         width = len(given) or Counter(sorted(map(len, sample))).most_common(1)[0][0]
     given += [""] * (width - len(given))
     regular = [given, *(cells for cells in sample if len(cells) <= width)]
-    used = max(i for cells in regular for i, cell in enumerate(["x", *cells]) if cell.strip())
+    used = max((n for cells in regular for n, c in enumerate(cells, 1) if c.strip()), default=0)
     names = [cell or f"column {number}" for number, cell in enumerate(given, 1)]
     if index is None:
         return Header(names, False, 0, used, f"{table.format} with no header")
@@ -75,73 +82,107 @@ def find_header(
 def fit_rows(
     table: Table, header: Header, rows: Iterable[Row], name: str, listener: Listener
 ) -> Iterator[Row]:
-    """Give each row the header's width. Extra cells may have shifted the others, so they stop."""
-    width, short = len(header.names), []
+    """Give each row the header's width. Extra cells are an error: the others may have shifted."""
+    width, used = len(header.names), header.used_columns
+    short_rows = []
     for row in rows:
         number, cells = row
         if len(cells) != width:
-            if len(cells) > width and table.names is None and filled(cells[header.used :]):
+            if len(cells) > width and table.names is None and count_filled(cells[used:]):
                 raise SentCNNError(
                     f"{name}, line {number}: {len(cells)} cells where the table has {width}. "
-                    "Remove the extra ones, or put quotes around a text that holds the separator."
+                    "Remove the extra ones, or put double quotes around a text that holds the "
+                    "delimiter."
                 )
-            if len(cells) < header.used and table.format in DELIMITED.values() and filled(cells):
-                short.append(number)
+            if len(cells) < used and table.delimiter and count_filled(cells):
+                short_rows.append(number)
             cells[width:] = [""] * (width - len(cells))
         yield row
-    if short:
-        listener.notice(f"{name}: fewer than {header.used} cells in {some_lines(short)}")
+    if short_rows:
+        listener.notice(f"{name}: fewer than {used} cells in {some_lines(short_rows)}")
 
 
-def _header_index(
-    rows: list[Row], sample: list[list[str]], asked: set[str], known_labels: Collection[str]
-) -> int | None:
-    """The first row with the names that we expect, or else the first full row if it stands out."""
-    usual = Counter(map(filled, sample)).most_common(1)[0][0]
-    top = ((index, cells) for index, (_, cells) in enumerate(rows) if filled(cells))
-    full: list[tuple[int, list[tuple[str, list[str]]]]] = []
-    for index, cells in islice(top, MAX_TITLE_ROWS):
-        words = [cell for cell in cells if fold(cell) not in known_labels]
-        familiar = _has_name(words, TEXT_NAMES) and _has_name(words, LABEL_NAMES)
-        if (familiar or asked.intersection(map(fold, cells))) and filled(cells) >= min(usual, 2):
-            return index
-        if filled(cells) + (not cells[0].strip()) >= usual:  # pandas leaves its index unnamed
-            others = [
-                other for other in sample if other != cells and filled(other) >= min(usual, 2)
-            ]
-            pairs = [(c.strip(), values_at(i, others)) for i, c in enumerate(cells) if c.strip()]
-            full.append((index, pairs))
-            if any(fold(cell) in column for cell, column in pairs):
-                break  # a value that comes again is data, and no header follows data
-    return full[0][0] if full and _stands_out(full[0][1], known_labels) else None
-
-
-def _has_name(cells: list[str], names: frozenset[str]) -> bool:
+def has_name(cells: Iterable[str], names: frozenset[str]) -> bool:
     """Only single words count here: "a fair review" is a text, and `user_review` a name."""
     return any(len(cell.split()) == 1 and is_named(cell, names) for cell in cells)
 
 
-def _stands_out(pairs: list[tuple[str, list[str]]], known_labels: Collection[str]) -> bool:
-    """Whether a row is a header, given each of its cells with the other values in that column."""
-    if len(pairs) > 1 and all(cell == str(i) for i, (cell, _) in enumerate(pairs)):
+def _header_index(
+    rows: list[Row], sample: list[list[str]], layout: Layout, known_labels: Collection[str]
+) -> int | None:
+    """The first row with the names that we expect, or else the first full row if it stands out."""
+    usual_width = Counter(map(count_filled, sample)).most_common(1)[0][0]
+    least_width = min(usual_width, 2)  # a row with fewer cells is a title
+    top = ((index, cells) for index, (_, cells) in enumerate(rows) if count_filled(cells))
+    first_full: tuple[int, list[Heading]] | None = None
+    for index, cells in islice(top, MAX_TITLE_ROWS):
+        width = count_filled(cells)
+        if width >= least_width and _has_expected_names(cells, sample, layout, known_labels):
+            return index
+        if width + (not cells[0].strip()) >= usual_width:  # pandas leaves its index unnamed
+            others = [row for row in sample if row != cells and count_filled(row) >= least_width]
+            headings = [
+                (cell.strip(), column_values(column, others))
+                for column, cell in enumerate(cells)
+                if cell.strip()
+            ]
+            first_full = first_full or (index, headings)
+            if any(normalise(cell) in values for cell, values in headings):
+                break  # a value that comes again is data, and no header follows data
+    return first_full[0] if first_full and _stands_out(first_full[1], known_labels) else None
+
+
+def _has_expected_names(
+    cells: list[str], sample: list[list[str]], layout: Layout, known_labels: Collection[str]
+) -> bool:
+    """Whether a row has a name from the flags, the names from training, or familiar ones."""
+    present = set(map(normalise, cells))
+    if present.intersection(map(normalise, layout.column_names)):
+        return True
+    if len(present.intersection(map(normalise, layout.saved.header_names))) > 1:
+        return True
+    names = [
+        cell
+        for column, cell in enumerate(cells)
+        if normalise(cell) not in known_labels
+        # A class may be called `text`, but it is a label only in the column of labels.
+        or not most(value in known_labels for value in column_values(column, sample))
+    ]
+    return has_name(names, TEXT_NAMES) and has_name(names, LABEL_NAMES)
+
+
+def _stands_out(headings: list[Heading], known_labels: Collection[str]) -> bool:
+    """Whether a row is so unlike the rest of the table that it must be a header."""
+    if len(headings) > 1 and all(cell == str(n) for n, (cell, _) in enumerate(headings)):
         return True  # pandas numbers the columns that have no name
-    if len(pairs) == 1 and _has_name([pairs[0][0]], TEXT_NAMES):
-        return True
+    if len(headings) == 1:
+        return has_name([headings[0][0]], TEXT_NAMES)
     labels = USUAL_LABELS.union(known_labels)
-    if any(NUMBER.fullmatch(c) or fold(c) in labels or fold(c) in col for c, col in pairs):
+
+    def could_be_data(cell: str, values: list[str]) -> bool:
+        word = normalise(cell)
+        return bool(NUMBER.fullmatch(cell)) or word in labels or word in values
+
+    doubtful = [cell for cell, values in headings if could_be_data(cell, values)]
+    headings = sorted((h for h in headings if h[1]), key=lambda h: fmean(map(len, h[1])))
+    if len(headings) < 2:
         return False
-    pairs = [(cell, column) for cell, column in pairs if column]
-    if len(pairs) < 2:
-        return False
-    pairs.sort(key=lambda pair: fmean(map(len, pair[1])))
-    *others, (over_texts, texts) = pairs
-    if _has_name([over_texts], TEXT_NAMES) or _has_name([c for c, _ in others], LABEL_NAMES):
+    *others, (text_heading, texts) = headings  # the longest values are the texts
+    is_odd_text = len(text_heading.split()) <= 2 and (
+        fmean(len(text.split()) > 2 or len(text) > 2 * len(text_heading) for text in texts) > 0.9
+    )
+    named_labels = has_name([cell for cell, _ in others], LABEL_NAMES)
+    if doubtful:  # a column may share its name with a class, so it takes two signs to outweigh that
+        new_above_repeats = any(c not in doubtful and _repeats(values) for c, values in others)
+        named_texts = is_odd_text and has_name([text_heading], TEXT_NAMES)
+        return named_texts and (named_labels or new_above_repeats)
+    if named_labels or has_name([text_heading], TEXT_NAMES):
         return True
-    if any(len(column) > 2 and all(map(NUMBER.fullmatch, column)) for _, column in pairs):
+    if any(len(values) > 2 and all(map(NUMBER.fullmatch, values)) for _, values in headings):
         return True
     # A new value above a few repeated ones may be a rare class, so its text must be odd too.
-    return (
-        any(2 * len(set(column) - labels) <= len(column) for _, column in others)
-        and len(over_texts.split()) <= 2
-        and fmean(len(text.split()) > 2 or len(text) > 2 * len(over_texts) for text in texts) > 0.9
-    )
+    return is_odd_text and any(2 * len(set(values) - labels) <= len(values) for _, values in others)
+
+
+def _repeats(values: list[str]) -> bool:
+    return 2 * len(set(values)) <= len(values)

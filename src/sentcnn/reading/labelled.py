@@ -1,131 +1,276 @@
 """Reads labelled texts from a file, a pipe or a folder, and accounts for every row."""
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.columns import Column, asked_column, choose_label, choose_text, make_columns
-from sentcnn.reading.examples import Examples
+from sentcnn.reading import corrections, first_words
+from sentcnn.reading.choose import ChosenColumns, choose_columns
+from sentcnn.reading.columns import Column, join_texts, make_columns
+from sentcnn.reading.examples import DataSet, Examples, SourcedText
 from sentcnn.reading.folders import read_folder
-from sentcnn.reading.formats import PLAIN, Row, Table, open_table, some_lines
-from sentcnn.reading.header import filled, find_header, fit_rows, sample_rows
-from sentcnn.reading.labels import resolve_labels
-from sentcnn.reading.lines import check_length, display_name
-from sentcnn.reading.words import SENTENCE_OPENERS, fold, looks_like_label
+from sentcnn.reading.header import Header, find_header, fit_rows, has_name, sample_rows
+from sentcnn.reading.hints import TEXT_NAMES, normalise
+from sentcnn.reading.label_values import Labels
+from sentcnn.reading.labels import (
+    labels_in_cells,
+    labels_in_indicators,
+    merge_spellings,
+    name_classes,
+    suggest_separator,
+    unescape_formula,
+)
+from sentcnn.reading.layout import NO_FLAGS, Layout
+from sentcnn.reading.lines import check_length, display_name, peek, read_blocks
+from sentcnn.reading.open_table import open_table
+from sentcnn.reading.table import JSON, JSON_LINES, PLAIN, Row, Table, count_filled, some_lines
 from sentcnn.system.listener import QUIET, Listener
 
-LABEL_SPACE_TEXT = '"label text" lines'
+__all__ = ["Layout", "read_labelled"]
 
-
-@dataclass(frozen=True)
-class Layout:
-    """What the user says about a file. A column is a name, or a number from 1."""
-
-    text_column: str | None = None
-    label_column: str | None = None
-    encoding: str | None = None
-    label_separator: str | None = None
+PRODIGY_ANSWERS = {"accept", "reject", "ignore"}
 
 
 def read_labelled(
     source: str | Path,
-    layout: Layout = Layout(),
+    layout: Layout = NO_FLAGS,
     listener: Listener = QUIET,
     known_labels: Sequence[str] = (),
-) -> Examples:
-    """Read examples. `known_labels` help to find the label column, and give the spellings."""
+    for_scoring: bool = False,
+) -> DataSet:
+    """Read one source. Its labelled rows are the result's `train`.
+
+    `known_labels` help to find the label column, and give the classes their spellings.
+    Rows that are `for_scoring` must have true labels, not ones that `predict` wrote.
+    """
     if str(source) not in ("-", "") and Path(source).is_dir():
         return read_folder(Path(source), layout.encoding, known_labels, listener)
-    name, known = display_name(source), set(map(fold, known_labels))
-    table = open_table(source, layout.encoding, listener)
+    name = display_name(source)
+    known = set(map(normalise, known_labels))
+    table, header, rows = _read_rows(source, layout, known, listener)
+
+    columns = make_columns(table, header, sample_rows(rows))
+    by_first_word = table.format == first_words.LABEL_SPACE_TEXT
+    is_corrections = corrections.is_corrections(header.names)
+    flags = corrections.column_layout(layout) if is_corrections else layout
+    if by_first_word:
+        first_words.refuse_markup(columns[0], name)
+        if not layout.label_columns and layout.delimiter != " ":
+            first_words.refuse_sentences(columns[0], known, name)
+        if not layout.label_columns and not layout.text_columns:
+            flags = replace(layout, label_columns=("1",))
+    chosen = choose_columns(columns, header, flags, known, name)
+    if is_corrections:
+        chosen = replace(chosen, written_by_sentcnn=True)
+    if chosen.labels_are_predictions:
+        _report_predictions(chosen.labels[0], for_scoring, name, listener)
+    _refuse_undecodable(table, chosen, layout, name)
+    listener.notice(f"{name}: {header.description}; {chosen}")
+
+    labels = _row_labels(rows, table, chosen, known_labels, name, listener)
+    if not header.named:
+        _note_possible_header(rows, labels, chosen, known_labels, name, listener)
+    examples, unlabelled = _collect(
+        rows, labels, chosen, _prodigy_answers(table, columns, chosen), name, listener
+    )
+    if is_corrections and not for_scoring:  # it may only remove rows, so it needs no labels
+        replaces = _replaced_rows(rows, header, chosen, name)
+        return DataSet(examples, unlabelled=unlabelled, replaces=replaces)
+    if not examples:
+        raise SentCNNError(
+            f"{name} has no row with both a text and a label ({chosen}). "
+            "Fill them in, or choose other columns with --text-column and --label-column."
+        )
+    to_save = chosen.to_save
+    if by_first_word:
+        first_words.note_second_labels(examples, name, listener)
+        # The two columns of such lines say nothing about the columns of a later table.
+        to_save = replace(to_save, text_columns=(), label_columns=())
+    return DataSet(examples, unlabelled=unlabelled, layout=to_save.to_json())
+
+
+def _read_rows(
+    source: str | Path, layout: Layout, known: Collection[str], listener: Listener
+) -> tuple[Table, Header, list[Row]]:
+    """The table, its header, and the rows below that, each as wide as the header."""
+    name = display_name(source)
+    first, blocks = peek(read_blocks(source))
+    layout = corrections.parsing_layout(first, layout)
+    table = open_table(blocks, name, layout, listener)
+    if mark := table.unusual_delimiter:
+        typed = shlex.quote(mark) if mark.isprintable() else f"${mark!r}"
+        raise SentCNNError(
+            f"{name} seems to have {mark!r} between its cells. Pass --delimiter {typed}"
+        )
     if table.format == PLAIN:
-        split = ((number, [*line.split(None, 1), "", ""][:2]) for number, (line,) in table.rows)
-        table = Table(LABEL_SPACE_TEXT, split)
+        table = first_words.split_first_words(table)
     rows = [(number, cells[:]) for number, cells in table.rows]  # a copy drops spare room and JSON
-    flags = layout.text_column, layout.label_column
-    header = find_header(table, rows, flags, known, name, listener)
-    if len(header.names) < 2:
-        raise SentCNNError(f"{name} has one column, so no labels. Put them in a second column.")
-    rows = list(fit_rows(table, header, rows[header.start :], name, listener))
-    if not (sample := sample_rows(rows)):
+    header = find_header(table, rows, layout, known, name, listener)
+    if len(header.names) < 2 and not table.nested:
+        raise SentCNNError(
+            f"{name} has one column, so no labels. Put them in a second column"
+            + (", or check --delimiter." if layout.delimiter else ".")
+        )
+    rows = list(fit_rows(table, header, rows[header.first_data_row :], name, listener))
+    sample = sample_rows(rows)
+    if not sample or (not header.named and len(sample) == 1 and _are_names(sample[0], known)):
         raise SentCNNError(f"{name} has a header but no rows. Check that it is the right file.")
+    return table, header, rows
 
-    columns = make_columns(header, sample)
-    if table.format == LABEL_SPACE_TEXT and layout.label_column is None:
-        _check_first_words(columns[0], known, name)
-        layout = replace(layout, text_column=layout.text_column or "2")
-    text, label = _choose_columns(columns, layout, known, name)
-    listener.notice(f"{name}: {header.description}; text in {text}, label in {label}")
 
-    cells = Counter(row[label.index] for _, row in rows)
-    classes = resolve_labels(cells, layout.label_separator, known_labels, name, listener)
-    number, first = next(row for row in rows if filled(row[1]))
-    cell = first[label.index]
-    lone = cells[cell] == 1 and 2 * len(cells) <= len(rows) and fold(cell) not in known
-    if lone and not header.named and filled(first) > 1:
+def _are_names(cells: list[str], known: Collection[str]) -> bool:
+    """Whether a file's only row is a header. There are no other rows to compare it with."""
+    if any(normalise(cell) in known for cell in cells):
+        return False
+    return has_name(cells, TEXT_NAMES) or all(cell.strip().isidentifier() for cell in cells)
+
+
+def _report_predictions(column: Column, for_scoring: bool, name: str, listener: Listener) -> None:
+    finding = f"{name}: {column} holds a model's predictions, and no other column has labels."
+    if for_scoring:
+        raise SentCNNError(
+            f"{finding} Add the true labels, or name their column with --label-column."
+        )
+    listener.notice(f"{finding} They are taken as true.")
+
+
+def _refuse_undecodable(table: Table, chosen: ChosenColumns, layout: Layout, name: str) -> None:
+    for column in chosen.texts + chosen.labels:
+        if number := table.undecodable.get(column.name):
+            raise SentCNNError(
+                f"{name}, row {number}: {column} is not {layout.encoding or 'UTF-8'} text. "
+                "If it is text at all, name its encoding with --encoding."
+            )
+
+
+def _row_labels(
+    rows: list[Row],
+    table: Table,
+    chosen: ChosenColumns,
+    known_labels: Sequence[str],
+    name: str,
+    listener: Listener,
+) -> list[Labels | None]:
+    """Each row's classes, or None if it has no label. Each distinct cell is worked out once."""
+    label_cells = itemgetter(*(column.index for column in chosen.labels))  # a cell, or a tuple
+    cells: list[Any] = [label_cells(row) for _, row in rows]
+    counts = Counter(cells)
+    # A header that comes again in files joined by `cat` must not count as a value.
+    heading = label_cells({column.index: column.name for column in chosen.labels})
+    repeats_header = heading in counts and all(
+        _is_header(row, chosen) for _, row in rows if label_cells(row) == heading
+    )
+    distinct = [cell for cell in counts if not (repeats_header and cell == heading)]
+
+    def where(index: int) -> str:
+        return f"{name}, line {rows[cells.index(distinct[index])][0]}"
+
+    separator = chosen.to_save.label_separator
+    labels: dict[Any, Labels | None]
+    if len(chosen.labels) > 1:
+        labels = labels_in_indicators(distinct, [column.name for column in chosen.labels], where)
+    else:
+        labels = labels_in_cells(distinct, separator, where, chosen.written_by_sentcnn)
+        if class_names := table.class_names.get(chosen.labels[0].name):
+            labels = name_classes(labels, class_names, known_labels)
+    labels = merge_spellings(labels, counts, known_labels, name, listener)
+    if separator is None and len(chosen.labels) == 1 and not table.class_names:
+        classes = {label for found in labels.values() for label in found or ()}
+        suggest_separator(classes.union(known_labels), name, listener)
+    return [labels.get(cell) for cell in cells]
+
+
+def _is_header(cells: list[str], chosen: ChosenColumns) -> bool:
+    columns = chosen.texts + chosen.labels
+    return all(normalise(cells[column.index]) == normalise(column.name) for column in columns)
+
+
+def _note_possible_header(
+    rows: list[Row],
+    labels: list[Labels | None],
+    chosen: ChosenColumns,
+    known_labels: Sequence[str],
+    name: str,
+    listener: Listener,
+) -> None:
+    """Point out a first row that was kept as data, though it could be a header."""
+    first = next(index for index, (_, cells) in enumerate(rows) if count_filled(cells))
+    number, cells = rows[first]
+    found = labels[first]
+    text = cells[chosen.texts[0].index].strip()
+    if not found or not text:
+        return
+    is_lone = labels.count(found) == 1 and 2 * len(set(labels)) <= len(rows)
+    if is_lone and found[0] not in known_labels:
         listener.notice(
             f"{name}: line {number} is read as data, though no other row has its label. "
-            f"If it is a header, pass --label-column {cell.strip()!r}"
+            f"If it is a header, pass --label-column {cells[chosen.labels[0].index].strip()!r}"
         )
-    return _collect(rows, text, label, classes, name, listener)
-
-
-def _choose_columns(
-    columns: list[Column], layout: Layout, known: Collection[str], name: str
-) -> tuple[Column, Column]:
-    text = asked_column(columns, layout.text_column, "--text-column", name)
-    label = asked_column(columns, layout.label_column, "--label-column", name)
-    if text and text is label:
-        raise SentCNNError(f"--text-column and --label-column both give {text}. Change one.")
-    text = text or choose_text([c for c in columns if c is not label], known, name)
-    return text, label or choose_label([c for c in columns if c is not text], known, name)
-
-
-def _check_first_words(words: Column, known: Collection[str], name: str) -> None:
-    """Plain sentences have first words too, but many different ones, and mostly little ones."""
-    if words.holds(known) or words.mean(looks_like_label) > 0.9:
-        return
-    counts = Counter(words.values)
-    lone = sum(count == 1 for count in counts.values())
-    if lone > max(1, len(words.values) / 50) or words.mean(SENTENCE_OPENERS.__contains__) > 0.25:
-        shown = ", ".join(repr(word[:20]) for word, _ in counts.most_common(3))
-        raise SentCNNError(
-            f"{name} seems to have no labels: its lines begin with ordinary words ({shown}). "
-            "Write each as label<TAB>text, or pass --label-column 1 if the first word is the label."
+    elif has_name([text], TEXT_NAMES):
+        listener.notice(
+            f"{name}: line {number} is read as data. If it is a header, pass --text-column {text!r}"
         )
+
+
+def _prodigy_answers(table: Table, columns: list[Column], chosen: ChosenColumns) -> Column | None:
+    """The column in which Prodigy says whether a row's label was accepted."""
+    if table.format not in (JSON, JSON_LINES):
+        return None
+    for column in columns:
+        is_verdict = column.values and PRODIGY_ANSWERS.issuperset(column.values)
+        if column.name == "answer" and is_verdict and column not in chosen.labels:
+            return column
+    return None
 
 
 def _collect(
     rows: list[Row],
-    text: Column,
-    label: Column,
-    classes: dict[str, tuple[str, ...]],
+    labels: list[Labels | None],
+    chosen: ChosenColumns,
+    answers: Column | None,
     name: str,
     listener: Listener,
-) -> Examples:
+) -> tuple[Examples, list[SourcedText]]:
     """Each row that is not blank becomes an example or is counted in a notice."""
-    # Where rows list their labels, an empty list is an answer, not a gap.
-    none_apply = "[]" if any(len(labels) > 1 for labels in classes.values()) else None
-    headings = {cell for cell in classes if fold(cell) == fold(label.name)}
     examples = Examples([], [])
+    unlabelled = []
     skipped: defaultdict[str, list[int]] = defaultdict(list)
-    for number, cells in rows:
-        content, cell = cells[text.index].strip(), cells[label.index]
-        if not content or not (classes[cell] or cell == none_apply):
-            if filled(cells):
-                skipped["with no label" if content else "with no text"].append(number)
-        elif cell in headings and fold(content) == fold(text.name):  # files joined by `cat`
+    text_heading = normalise(" ".join(column.name for column in chosen.texts))
+    for (number, cells), found in zip(rows, labels, strict=True):
+        text = join_texts(cells, chosen.texts).strip()
+        if chosen.written_by_sentcnn:
+            text = unescape_formula(text)
+        if not text:
+            if count_filled(cells):
+                skipped["with no text"].append(number)
+        elif len(text) <= len(text_heading) + 1 and _is_header(cells, chosen):
             skipped["repeating the header"].append(number)
+        elif found is None:
+            skipped["with no label"].append(number)
+            unlabelled.append(SourcedText(check_length(text, name, number), name, number))
+        elif answers and cells[answers.index] in ("reject", "ignore"):
+            skipped["whose answer is reject or ignore, not accept"].append(number)
         else:
-            examples.texts.append(check_length(content, name, number))
-            examples.labels.append(classes[cell])
+            examples.append(check_length(text, name, number), found, name, number)
     for reason, numbers in skipped.items():
         listener.notice(f"{name}: skipped {some_lines(numbers)} {reason}")
-    if not examples:
-        raise SentCNNError(
-            f"{name} has no row with both a text in {text} and a label in {label}. "
-            "Fill them in, or choose others with --text-column and --label-column."
-        )
-    return examples
+    return examples, unlabelled
+
+
+def _replaced_rows(
+    rows: list[Row], header: Header, chosen: ChosenColumns, name: str
+) -> list[tuple[str, Labels]]:
+    """The text and the old labels of each row of a table of corrections that has any."""
+    old = header.names.index(corrections.OLD_LABEL)
+    cells = [row[old] for _, row in rows]
+    labels = labels_in_cells(
+        cells, None, lambda at: f"{name}, line {rows[at][0]}", multi_label=True
+    )
+    texts = (unescape_formula(join_texts(row, chosen.texts).strip()) for _, row in rows)
+    pairs = zip(texts, map(labels.get, cells), strict=True)
+    return [(text, found) for text, found in pairs if found is not None]

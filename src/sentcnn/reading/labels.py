@@ -1,63 +1,164 @@
-"""From the cells of the label column to classes."""
+"""From the cells of a file's label columns to classes, each with one spelling."""
 
-import json
+import re
+import shlex
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
 
-from sentcnn.reading.words import fold
+from sentcnn.errors import SentCNNError
+from sentcnn.reading.hints import normalise
+from sentcnn.reading.label_values import (
+    WHOLE_NUMBER,
+    Labels,
+    label_values,
+    parse_printed,
+    without_point_zero,
+)
 from sentcnn.system.listener import Listener
 
+Cell = TypeVar("Cell")
 
-def resolve_labels(
-    cells: Counter[str],
+INDICATORS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+# The apostrophe that keeps a spreadsheet from running a cell, as `text.safe` writes it.
+FORMULA_ESCAPE = re.compile(r"'\s*[=+\-@].", re.DOTALL)
+SEPARATORS = ",;|#"  # those that a notice suggests
+
+
+def unescape_formula(cell: str) -> str:
+    return cell[1:] if FORMULA_ESCAPE.match(cell) else cell
+
+
+def labels_in_cells(
+    cells: Sequence[str],
     separator: str | None,
+    where: Callable[[int], str],
+    multi_label: bool = False,
+) -> dict[str, Labels | None]:
+    """The labels in each distinct cell of a label column, or None if the cell has none.
+
+    `[]` says that no label applies if the task is `multi_label` or some cell lists several labels.
+    Elsewhere it is how labelling tools write a row that has not been labelled yet.
+    """
+    plain = [cell if cell.endswith("'") else unescape_formula(cell) for cell in cells]  # not '-1'
+    values = [_split(cell, separator) for cell in plain]
+    labels = dict(zip(cells, label_values(values, where), strict=True))
+    multi_label = multi_label or any(len(found or ()) > 1 for found in labels.values())
+    for cell, found in labels.items():
+        if found:
+            labels[cell] = tuple(label for label in found if normalise(label)) or None
+        elif cell.strip() in ("[]", "{}") and not multi_label:
+            labels[cell] = None
+    return labels
+
+
+def _split(cell: str, separator: str | None) -> str | list[str]:
+    """A cell cut at `separator`, unless it is a printed list, which needs no separator."""
+    if not separator or not isinstance(parse_printed(cell), str):
+        return cell
+    if re.fullmatch(r"\[[^][]*\]", cell):  # `[a, b]`, as Spark prints a list
+        cell = cell[1:-1]
+    parts = [part.strip() for part in cell.split(separator) if part.strip()]
+    return parts if len(parts) > 1 else "".join(parts)
+
+
+def labels_in_indicators(
+    rows: Sequence[tuple[str, ...]], names: Sequence[str], where: Callable[[int], str]
+) -> dict[tuple[str, ...], Labels | None]:
+    """The labels of each distinct row of 0 and 1 cells. `names` are the cells' columns."""
+    has_zeros = False
+    labels: dict[tuple[str, ...], Labels | None] = {}
+    for index, cells in enumerate(rows):
+        marked = []
+        for name, cell in zip(names, cells, strict=True):
+            value = without_point_zero(normalise(cell))
+            if value and value not in INDICATORS:
+                raise SentCNNError(
+                    f"{where(index)}: column {name!r} holds {cell[:40]!r}. --label-column may be "
+                    "repeated only for columns of 0 and 1. Mend the cell, or give one column."
+                )
+            if INDICATORS.get(value):
+                marked.append(name)
+            elif value:
+                has_zeros = True
+        labels[cells] = tuple(marked)
+    if has_zeros:  # then a row of empty cells has not been labelled yet
+        labels.update({cells: None for cells in rows if not "".join(cells).strip()})
+    return labels
+
+
+def name_classes(
+    labels: Mapping[Cell, Labels | None], class_names: Sequence[str], known_labels: Sequence[str]
+) -> dict[Cell, Labels | None]:
+    """Replace class numbers with the names that the file gives them. -1 is no label."""
+    names = {str(number): name for number, name in enumerate(class_names)}
+    used = {label for found in labels.values() for label in found or ()}.intersection(names)
+    known = set(map(spelling_key, known_labels))
+    if len(used & known) > sum(spelling_key(names[number]) in known for number in used):
+        names = {}  # the model has the numbers as its labels
+    return {
+        cell: found and (tuple(names.get(n, n) for n in found if n != "-1") or None)
+        for cell, found in labels.items()
+    }
+
+
+def merge_spellings(
+    labels: Mapping[Cell, Labels | None],
+    row_counts: Mapping[Cell, int],
     known_labels: Sequence[str],
     name: str,
     listener: Listener,
-) -> dict[str, tuple[str, ...]]:
-    """The classes of each distinct cell, as a tuple that all its rows share."""
-    parts = {cell: _split(cell, separator) for cell in cells}
+) -> dict[Cell, Labels | None]:
+    """Give each class one spelling: the model's if it has one, or else the commonest."""
     spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for cell, labels in parts.items():
-        for label in labels:
-            spellings[fold(label)][label] += cells[cell]
+    for cell, found in labels.items():
+        for label in found or ():
+            spellings[spelling_key(label)][label] += row_counts[cell]
 
-    known = {fold(label): label for label in known_labels}
-    classes, merged = {}, []
+    known_by_key = {spelling_key(label): label for label in known_labels}
+    known = set(known_labels)
+    # `2.0` is `2` among whole numbers, but keeps its spelling among versions such as `2.1`.
+    are_whole = all(map(WHOLE_NUMBER.fullmatch, spellings))
+    classes = {}
+    merged = []
     for key, counts in sorted(spellings.items()):
         tidy: Counter[str] = Counter()
         for label in sorted(counts):  # ties go by the alphabet, not by the order of the rows
-            tidy[" ".join(label.split())] += counts[label]
-        chosen = known.get(key) or tidy.most_common(1)[0][0]
-        classes.update(dict.fromkeys(counts, chosen))
-        if len(counts) > 1 or chosen not in tidy:
-            merged += [f"{label!r} as {chosen!r}" for label in sorted(counts) if label != chosen]
+            tidy[_tidy(label)] += counts[label]
+        usual = known_by_key.get(key) or (key if are_whole else tidy.most_common(1)[0][0])
+        for label in sorted(counts):
+            # A model may have both `IT` and `it`, so an exact match wins.
+            chosen = next((each for each in (label, _tidy(label)) if each in known), usual)
+            classes[label] = chosen
+            if chosen != label and (len(counts) > 1 or chosen != _tidy(label)):
+                merged.append(f"{label!r} as {chosen!r}")
     if merged:
         more = f" and {len(merged) - 5:,} more" if len(merged) > 5 else ""
         listener.notice(f"{name}: merged label spellings: read {', '.join(merged[:5])}{more}")
-
-    if separator is None:
-        _suggest_separator(spellings.keys() | known.keys(), name, listener)
-    return {cell: tuple(dict.fromkeys(map(classes.__getitem__, parts[cell]))) for cell in cells}
-
-
-def _split(cell: str, separator: str | None) -> list[str]:
-    """Every format hands over a list of labels as JSON."""
-    labels = [part.strip() for part in cell.split(separator)] if separator else [cell]
-    if cell.startswith("["):
-        with suppress(ValueError, RecursionError):  # `[red]x` is an ordinary label
-            items = json.loads(cell, parse_int=str, parse_float=str)
-            labels = [str(item) for item in items if item is not None]
-    return [label for label in labels if fold(label)]
+    return {
+        cell: found and tuple(dict.fromkeys(classes[label] for label in found))
+        for cell, found in labels.items()
+    }
 
 
-def _suggest_separator(labels: set[str], name: str, listener: Listener) -> None:
-    for mark, typed in ((",", ","), (";", "';'"), ("|", "'|'")):
+def _tidy(label: str) -> str:
+    return " ".join(label.split())
+
+
+def spelling_key(label: str) -> str:
+    """What all spellings of one class have in common."""
+    return without_point_zero(normalise(label))
+
+
+def suggest_separator(classes: set[str], name: str, listener: Listener) -> None:
+    """Point out a class such as `a;b` where `a` is a class too."""
+    labels = {normalise(label).strip("[]") for label in classes}
+    for mark in SEPARATORS:
         for label in sorted(label for label in labels if mark in label):
-            if any(part.strip() in labels for part in label.split(mark)):
+            parts = [part.strip() for part in label.split(mark)]
+            if all(parts) and labels.intersection(parts):
                 listener.notice(
                     f"{name}: {label!r} is read as one label. "
-                    f"If it lists several, pass --label-separator {typed}"
+                    f"If it lists several, pass --label-separator {shlex.quote(mark)}"
                 )
                 return

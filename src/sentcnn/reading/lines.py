@@ -9,16 +9,18 @@ import codecs
 import gzip
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from io import BufferedReader
 from itertools import chain
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
+
+import numpy as np
 
 from sentcnn.errors import SentCNNError
 from sentcnn.reading.examples import MAX_TEXT_BYTES
-from sentcnn.system.listener import Listener
+from sentcnn.system.listener import QUIET, Listener
 
 BLOCK_BYTES = 1 << 18
 MAX_LINE_BYTES = 8 * MAX_TEXT_BYTES  # the longest text in JSON's escapes, and other columns
@@ -37,9 +39,15 @@ def read_line_blocks(
     A block is valid UTF-8, and each of its lines ends in LF (never CRLF), even the source's last.
     Bytes that do not decode become U+FFFD, with one notice.
     """
-    name = display_name(source)
-    decoder = _Decoder(name, encoding, listener)
-    return _whole_lines(read_blocks(source, wait_until_full=False), decoder, MAX_TEXT_BYTES)
+    blocks = read_blocks(source, wait_until_full=False)
+    return to_line_blocks(blocks, display_name(source), encoding, listener)
+
+
+def to_line_blocks(
+    blocks: Iterable[bytes], name: str, encoding: str | None, listener: Listener
+) -> Iterator[bytes]:
+    """`read_line_blocks` for a source that is already open."""
+    return _whole_lines(blocks, _Decoder(name, encoding, listener), MAX_TEXT_BYTES)
 
 
 def split_lines(block: bytes) -> list[str]:
@@ -55,11 +63,29 @@ def decode_lines(blocks: Iterable[bytes], name: str, encoding: str | None) -> It
         yield from [line.rstrip("\r") for line in lines] if b"\r" in block else lines
 
 
+def decode_document(blocks: Iterable[bytes], name: str, encoding: str | None) -> str:
+    """The whole of a data file whose lines may be of any length."""
+    decoder = _Decoder(name, encoding, listener=None)
+    document = bytearray()
+    line = 1
+    for block in chain(blocks, [b""]):
+        data = decoder.to_utf8(block, line)
+        document += data
+        line += _count_lines(data)
+    return document.decode("utf-8-sig")
+
+
+def preview(block: bytes, name: str, encoding: str | None) -> str:
+    """A source's first block as text, for telling its format. Bad bytes are reported later."""
+    return _Decoder(name, encoding, QUIET).to_utf8(block, line=1).decode("utf-8-sig")
+
+
 def read_blocks(source: str | Path, wait_until_full: bool = True) -> Iterator[bytes]:
     """The bytes of a file, a pipe or `-` (standard input), unpacked if they are gzipped."""
     name = display_name(source)
     try:
         with _open(source) as stream:
+            read: Callable[[int], bytes]
             if stream.peek(2)[:2] in GZIP_STARTS:
                 read = gzip.GzipFile(fileobj=stream).read
             else:
@@ -72,6 +98,12 @@ def read_blocks(source: str | Path, wait_until_full: bool = True) -> Iterator[by
         raise SentCNNError(f"cannot read {name}: {error.strerror}. Check the path.") from error
 
 
+def peek(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """The first block, and all the blocks again."""
+    first = next(blocks, b"")
+    return first, chain([first], blocks) if first else blocks
+
+
 def check_length(text: str, name: str, line: int) -> str:
     """Return `text`, or refuse it if it is over the limit."""
     # A character is at most 4 bytes, so few texts need to be encoded.
@@ -81,7 +113,7 @@ def check_length(text: str, name: str, line: int) -> str:
 
 
 @contextmanager
-def _open(source: str | Path) -> Iterator[BufferedReader]:
+def _open(source: str | Path) -> Iterator["BufferedReader[Any]"]:
     if str(source) != "-":
         with Path(source).open("rb") as file:
             yield file
@@ -178,8 +210,13 @@ def _whole_lines(blocks: Iterable[bytes], decoder: _Decoder, max_line: int) -> I
         end = data.rfind(b"\n") + 1
         unfinished = data[end:]
         if end:
-            line += data.count(b"\n")
+            line += _count_lines(data)
             yield data[:end]
+
+
+def _count_lines(data: bytes) -> int:
+    """Several times quicker than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
 def _looks_like_utf16(data: bytes) -> bool:

@@ -1,8 +1,9 @@
-"""The words that hint at what a column holds."""
+"""The words that hint at what a column holds, and the tests that the guesses share."""
 
 # ruff: noqa: SIM905 (a list literal would take a line for each word)
 import re
 import unicodedata
+from collections.abc import Iterable
 
 TEXT_NAMES = frozenset(
     "text texts sentence sentences document doc review reviews comment comments message body "
@@ -23,17 +24,23 @@ SENTENCE_OPENERS = frozenset(
 NUMBER = re.compile(r"[-+]?\d[\d.,]*")
 
 
-def fold(word: str) -> str:
+def most(findings: Iterable[object]) -> bool:
+    """Whether more than half of `findings` are true."""
+    found = [bool(finding) for finding in findings]
+    return 2 * sum(found) > len(found)
+
+
+def normalise(word: str) -> str:
     """One form for spellings that differ only in letter case, spacing or Unicode composition."""
     return " ".join(unicodedata.normalize("NFC", word).lstrip("\ufeff").casefold().split())
 
 
 def is_named(name: str, names: frozenset[str]) -> bool:
     """Whether a short column name ends in one of `names`: `reviewText` does, `review_id` not."""
-    words = re.findall(r"[^\W\d_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:100])))
+    words = re.findall(r"[^\W\d_]+", normalise(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:100])))
     return 0 < len(words) <= 3 and words[-1] in names
 
 
 def looks_like_label(word: str) -> bool:
-    """Whether a folded word is one that labels rows and seldom opens a sentence."""
+    """Whether a normalised word is one that labels rows and seldom opens a sentence."""
     return word in USUAL_LABELS or bool(NUMBER.fullmatch(word) or re.search(r"\w[_:]\w", word))
