@@ -1,23 +1,32 @@
+import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import Executor, Future
+from contextlib import suppress
 from pathlib import Path
 
 import distributed
 import numpy as np
+import psutil
 import pytest
 from mirror_server import MirrorServer
 from support import ROOT, SHARED, needs_data, reviews, run, run_json, spawn, write_tsv
 
 import sentcnn
+from sentcnn.jobs.bench.trial import Trial
+from sentcnn.jobs.bench.workers import run_side_by_side
 from sentcnn.reading.examples import as_examples
 from sentcnn.settings import VARIANTS
+from sentcnn.system import code
 from sentcnn.training.splits import assign_folds
 
 QUICK = ("--maps", 10, "--vector-size", 20, "--folds", 3, "--epochs", 3)
+ALONE = ("data.tsv", *QUICK, "--jobs", 1)
+WHOLE = '{"accuracy": %s, "macro_f1": 1, "micro_f1": 1, "seconds": 1}'
 
 
 def runs(*args):
@@ -56,18 +65,98 @@ def test_a_folds_score_is_its_saved_models_with_any_jobs(files, data):
     assert np.mean(labels[held_out] == predicted) == together["non-static"][1]
 
 
-def test_finished_folds_survive_an_interruption(data):
-    flags = "data.tsv", *QUICK, "--folds", 10, "--epochs", 30, "--jobs", 1
-    with spawn("bench", *flags) as process:
-        while not finished() and process.poll() is None:
-            time.sleep(0.005)
-        process.send_signal(signal.SIGINT)
+def test_finished_folds_survive_an_interruption(data, monkeypatch):
+    run_trial = Trial.run
+
+    def interrupt_the_third(trial, threads):
+        if trial.fold[0] == 2:
+            raise KeyboardInterrupt
+        return run_trial(trial, threads)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Trial, "run", interrupt_the_third)
+        run("bench", *ALONE, code=130)
     kept = {path: path.stat().st_mtime_ns for path in finished()}
-    assert process.returncode == 130 and 0 < len(kept) < 10
-    assert f"{len(kept)} of 10 runs are already done" in run("bench", *flags).stderr
-    assert len(finished()) == 10 and all(path.stat().st_mtime_ns == kept[path] for path in kept)
+    assert "2 of 3 runs are already done" in run("bench", *ALONE).stderr
+    assert len(finished()) == 3 and all(path.stat().st_mtime_ns == kept[path] for path in kept)
     write_tsv("data.tsv", *reviews(30))
-    assert "already done" not in run("bench", *flags).stderr
+    assert "already done" not in run("bench", *ALONE).stderr
+
+
+@pytest.mark.parametrize("name", ["training/fit.py", "native/step.c", "native/_kernels.abi3.so"])
+def test_a_change_to_the_code_outdates_finished_runs(data, monkeypatch, request, name):
+    path = Path("package", name)
+    path.parent.mkdir(parents=True)
+    monkeypatch.setattr(code, "PACKAGE", Path("package"))
+    request.addfinalizer(code.code_fingerprint.cache_clear)
+    reused = []
+    for contents in ("old", "old", "new"):
+        path.write_text(contents)
+        code.code_fingerprint.cache_clear()
+        reused.append("already done" in run("bench", *ALONE).stderr)
+    assert reused == [False, True, False]
+
+
+@pytest.mark.parametrize("entry", ["", "[]", '{"accuracy": 0.5}', WHOLE % "NaN", WHOLE % '"x"'])
+def test_a_damaged_entry_is_run_again(data, entry):
+    expected = runs(*ALONE)
+    finished()[0].write_text(entry)
+    assert "2 of 3 runs are already done" in run("bench", *ALONE).stderr
+    assert runs(*ALONE) == expected
+
+
+def test_a_cache_that_cannot_be_written_loses_no_result(data):
+    expected = runs(*ALONE)
+    forget()
+    Path(os.environ["SENTCNN_CACHE"], "bench").write_text("in the way")
+    result = run("bench", *ALONE, "--json")
+    assert json.loads(result.stdout)["results"][0]["runs"] == expected["rand"]
+    assert result.stderr.count("not kept for next time") == 1
+
+
+def test_flags_without_effect_say_so_and_empty_columns_are_left_out(data):
+    result = run("bench", *ALONE, "--seeds", 3)
+    assert "--seeds has no effect" in result.stderr and "--folds has" not in result.stderr
+    assert result.stdout.splitlines()[0].split() == [
+        "data",
+        "variant",
+        "accuracy",
+        "spread",
+        "time",
+    ]
+    result = run("bench", *ALONE, "--test", "data.tsv")
+    assert "--folds has no effect" in result.stderr and "--seeds has" not in result.stderr
+    assert result.stdout.splitlines()[0].split() == ["data", "variant", "accuracy", "time"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "each"), [(("--threads", 1), 1), (("--threads", 3, "--jobs", 1), 3)]
+)
+def test_the_runs_share_the_threads(data, monkeypatch, flags, each):
+    given, run_trial = [], Trial.run
+    monkeypatch.setattr(Trial, "run", lambda trial, n: given.append(n) or run_trial(trial, 1))
+    run("bench", "data.tsv", *QUICK, *flags)
+    assert given == [each] * 3
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
+def test_no_worker_outlives_the_command(data, name):
+    endless = "--epochs", 100_000, "--patience", 100_000
+    with spawn("bench", "data.tsv", *QUICK, *endless, "--jobs", 2) as process:
+        children = []
+        while len(children) < 3:  # two workers and Python's resource tracker
+            assert process.poll() is None, process.stderr.read()
+            time.sleep(0.05)
+            children = psutil.Process(process.pid).children()
+        process.send_signal(getattr(signal, name))
+        try:
+            process.communicate(timeout=60)  # the pipes stay open while any child lives
+        finally:
+            for child in children:
+                with suppress(psutil.NoSuchProcess):
+                    child.kill()
+    assert process.returncode == -getattr(signal, name)
 
 
 @needs_data
@@ -90,7 +179,7 @@ def test_it_fetches_data_sets_and_compares_with_the_paper(monkeypatch):
 
 @pytest.fixture
 def cluster(tmp_path_factory):
-    """Two worker processes on loopback, with an empty cache and another working folder."""
+    """One worker with one thread, on loopback, with an empty cache and another working folder."""
     home = tmp_path_factory.mktemp("workers")
     local = {
         "host": "127.0.0.1",
@@ -98,7 +187,7 @@ def cluster(tmp_path_factory):
         "env": {"SENTCNN_CACHE": str(home)},
     }
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
+        distributed.LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster,
         cluster.get_client() as client,
     ):
         client.run(os.chdir, home)
@@ -106,20 +195,30 @@ def cluster(tmp_path_factory):
     assert not list(home.iterdir())
 
 
-def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(files, data, cluster, model):
+def test_a_cluster_runs_every_trial_and_gives_the_local_results(files, data, cluster, model):
     shutil.copy(files / "vectors.txt", "vectors.txt")
-    flags = "data.tsv", "--vectors", "vectors.txt", *QUICK, "--epochs", 25, "--extra-words", 2
+    flags = "data.tsv", "--vectors", "vectors.txt", *QUICK, "--extra-words", 2
     local = runs(*flags, "--jobs", 1)
     forget()
-    victim = next(iter(cluster.run(os.getpid).values()))
-    with spawn("bench", *flags, "--scheduler", cluster.scheduler.address) as process:
-        while not finished() and process.poll() is None:
-            time.sleep(0.005)
-        os.kill(victim, signal.SIGKILL)
-        assert len(finished()) < 12
-        said = process.communicate()[1]
-    assert process.returncode == 0, said
-    assert len(finished()) == 12 and runs(*flags) == local
+
+    def die_in_the_second_trial(marker):
+        """Runs on the worker. Its nanny then starts another, which has the real Trial.run."""
+        from sentcnn.jobs.bench.trial import Trial
+
+        run_trial = Trial.run
+
+        def run_or_die(trial, threads):
+            if trial.fold[0] == 1:
+                marker.touch()
+                os._exit(1)
+            return run_trial(trial, threads)
+
+        Trial.run = run_or_die
+
+    cluster.run(die_in_the_second_trial, Path("died").absolute())
+    assert runs(*flags, "--scheduler", cluster.scheduler.address, "--jobs", 1) == local
+    assert Path("died").exists()
+    assert "12 of 12 runs are already done" in run("bench", *flags).stderr
 
     Path("parts").mkdir()
     for part in range(4):
@@ -134,3 +233,17 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(files, data
     ]
     assert sorted(row[0] for row in rows) == sorted(data[0])
     assert [row[1] for row in rows] == sentcnn.load(model).predict([row[0] for row in rows])
+
+
+def test_no_more_runs_are_sent_at_a_time_than_asked_for():
+    sent = []
+
+    class AtOnce(Executor):
+        def submit(self, call):
+            sent.append(future := Future())
+            future.set_result(call())
+            return future
+
+    calls = dict.fromkeys("abcde", int)
+    sent_at_each_result = [len(sent) for _ in run_side_by_side(AtOnce(), calls, lambda: 2)]
+    assert sent_at_each_result == [2, 2, 4, 4, 5]

@@ -6,10 +6,16 @@ from typing import Any
 import click
 
 from sentcnn.cli import bench, evaluate, export, fetch, inspect, predict, train
+from sentcnn.cli.display import print_text
+from sentcnn.cli.help import with_grouped_help
 from sentcnn.errors import SentCNNError
 from sentcnn.system.signals import cleaning_up_on_sigterm
 from sentcnn.system.streams import ReaderGone, guard_streams
-from sentcnn.text.safe import printable
+
+
+class _Failure(click.ClickException):
+    def show(self, file: object = None) -> None:
+        print_text(f"Error: {self.message}", err=True)
 
 
 class _Group(click.Group):
@@ -27,21 +33,20 @@ class _Group(click.Group):
         except ReaderGone:
             ctx.exit(0)
         except SentCNNError as error:
-            raise click.ClickException(printable(str(error))) from error
+            raise _Failure(str(error)) from error
         except OSError as error:
             message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-            raise click.ClickException(printable(message)) from error
+            raise _Failure(message) from error
         except MemoryError as error:
-            raise click.ClickException(
-                "out of memory. Try fewer rows or a smaller model."
-            ) from error
+            raise _Failure("out of memory. Try fewer rows or a smaller model.") from error
 
 
 @click.group(
     "sentcnn",
     _Group,
     commands=[
-        module.command for module in (fetch, train, predict, evaluate, inspect, bench, export)
+        with_grouped_help(module.command)
+        for module in (fetch, train, predict, evaluate, inspect, bench, export)
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

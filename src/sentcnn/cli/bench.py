@@ -1,12 +1,13 @@
 """sentcnn bench"""
 
 import time
+from dataclasses import fields
 from typing import Any
 
 import click
 
 from sentcnn.cli import options, reading_options
-from sentcnn.cli.display import Display, print_json, print_table
+from sentcnn.cli.display import Display, print_json, print_table, print_text
 from sentcnn.settings import FIELDS, VARIANTS
 
 
@@ -23,14 +24,12 @@ from sentcnn.settings import FIELDS, VARIANTS
 @click.option(
     "--folds",
     type=click.IntRange(min=2),
-    default=10,
     metavar="N",
     help="Folds for data without a test set (default: 10).",
 )
 @click.option(
     "--seeds",
     type=click.IntRange(min=1),
-    default=1,
     metavar="N",
     help="Runs for data with a test set (default: 1).",
 )
@@ -40,7 +39,13 @@ from sentcnn.settings import FIELDS, VARIANTS
     "--jobs",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Runs at a time (default: the usable cores).",
+    help="Runs at a time (default: one a thread, or as many as the cluster takes).",
+)
+@click.option(
+    "--threads",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="Threads that the runs share (default: the usable cores). On a cluster, for each run.",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Send the runs to this Dask scheduler.")
 @reading_options.layout
@@ -48,48 +53,59 @@ from sentcnn.settings import FIELDS, VARIANTS
 @options.as_json
 @options.settings(without="variant")
 def command(
-    sources: tuple[str, ...], variants: tuple[str, ...], as_json: bool, **flags: Any
+    sources: tuple[str, ...], dev: str | None, test: str | None, as_json: bool, **flags: Any
 ) -> None:
     """Compare the variants on each DATA, or on the paper's seven data sets.
 
     Missing data sets are fetched. Finished runs are kept in the cache and not run again.
     """
-    if (flags["dev"] or flags["test"]) and len(sources) != 1:
+    if (dev or test) and len(sources) != 1:
         raise click.UsageError("--dev and --test go with exactly one DATA.")
-    from sentcnn.jobs.bench.run import run_bench
+    from sentcnn.jobs.bench.run import Plan, read_sources, run_bench
+    from sentcnn.jobs.prepare import prepare_job
+    from sentcnn.system.files import check_stdout
 
+    check_stdout([*sources, dev, test])
     began = time.perf_counter()
     layout = reading_options.take_layout(flags)
+    plan = Plan(**{field.name: flags.pop(field.name) for field in fields(Plan)})
     given = {name: flags.pop(name) for name in FIELDS if name != "variant"}
+    # The job needs vectors unless all the variants are rand, which is the first of VARIANTS.
+    given["variant"] = max(plan.variants, key=VARIANTS.index, default=None)
     with Display() as display:
-        results = run_bench(sources, variants, given, layout=layout, listener=display, **flags)
+        job = prepare_job(given, threads=plan.threads, listener=display, **flags)
+        results = run_bench(job, read_sources(sources, dev, test, layout, display), plan)
     seconds = time.perf_counter() - began
     if as_json:
         print_json({"results": results, "seconds": seconds})
-        return
+    else:
+        _print_results(results, seconds)
+
+
+def _print_results(results: list[dict[str, Any]], seconds: float) -> None:
     rows = [_row(each["dataset"], each["variant"], [each]) for each in results]
     for variant in dict.fromkeys(each["variant"] for each in results):
         if len(group := [each for each in results if each["variant"] == variant]) > 1:
             rows.append(_row("mean", variant, group))
-    print_table(["data", "variant", "accuracy", "spread", "paper", "difference", "time"], rows)
-    click.echo(
-        f"\nSpread: the runs' standard deviation. Time: their sum. In all: {seconds:,.0f} s."
-    )
+    headers = [header for header in rows[0] if any(row[header] for row in rows)]
+    print_table(headers, [[row[header] for header in headers] for row in rows])
+    key = "Spread: the runs' standard deviation. Time: their sum. " if "spread" in headers else ""
+    click.echo()
+    print_text(f"{key}In all: {seconds:,.0f} s.")
 
 
-def _row(name: str, variant: str, results: list[dict[str, Any]]) -> list[str]:
+def _row(name: str, variant: str, results: list[dict[str, Any]]) -> dict[str, str]:
+    """The cells, by their headers, for one result or the mean of several."""
     accuracy = 100 * sum(each["accuracy"] for each in results) / len(results)
     deviation = results[0]["deviation"] if len(results) == 1 else None
-    comparison = ["", ""]
-    if all(each["paper"] for each in results):
-        paper = 100 * sum(each["paper"] for each in results) / len(results)
-        comparison = [f"{paper:.1f}", f"{accuracy - paper:+.1f}"]
-    spread = "" if deviation is None else f"±{100 * deviation:.1f}"
-    return [
-        name,
-        variant,
-        f"{accuracy:.1f}",
-        spread,
-        *comparison,
-        f"{sum(each['seconds'] for each in results):,.0f} s",
-    ]
+    published = [each["paper"] for each in results]
+    paper = 100 * sum(published) / len(results) if all(published) else None
+    return {
+        "data": name,
+        "variant": variant,
+        "accuracy": f"{accuracy:.1f}",
+        "spread": "" if deviation is None else f"±{100 * deviation:.1f}",
+        "paper": "" if paper is None else f"{paper:.1f}",
+        "difference": "" if paper is None else f"{accuracy - paper:+.1f}",
+        "time": f"{sum(each['seconds'] for each in results):,.0f} s",
+    }

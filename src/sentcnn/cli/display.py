@@ -1,7 +1,6 @@
 """What the commands show: progress and notices on stderr, results on stdout."""
 
 import json
-import shutil
 import sys
 from collections.abc import Sequence
 from typing import Any, Self
@@ -10,7 +9,7 @@ import click
 
 from sentcnn.system.listener import MEASURE_NAMES as MEASURE_NAMES
 from sentcnn.system.listener import Listener, epoch_line
-from sentcnn.system.progress import ProgressBar
+from sentcnn.system.progress import ProgressBar, terminal_width
 from sentcnn.text.safe import printable
 
 WIDTH_OUTSIDE_A_TERMINAL = 200
@@ -33,7 +32,7 @@ class Display(Listener):
 
     def notice(self, message: str) -> None:
         with self._bar.hidden():
-            click.echo(printable(message), err=True)
+            print_text(message, err=True)
 
     def epoch(self, record: dict[str, Any], measure: str | None) -> None:
         if self._in_terminal and record["epoch"] > 25 and record["epoch"] % 10:
@@ -54,6 +53,16 @@ def percent(share: float) -> str:
     return f"{100 * share:.1f}%"
 
 
+def print_text(text: str, err: bool = False) -> None:
+    """Print one line of text. In a terminal it wraps at spaces, so that no word is broken."""
+    text, stream = printable(text), sys.stderr if err else sys.stdout
+    if stream.isatty():
+        from sentcnn.cli.tables import wrap
+
+        text = "\n".join(wrap(text, terminal_width(stream)))
+    click.echo(text, err=err)
+
+
 def print_json(result: dict[str, Any]) -> None:
     click.echo(json.dumps(result, indent=2))
 
@@ -63,6 +72,6 @@ def print_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     from sentcnn.cli.tables import table_lines  # `predict` need not wait for its imports
 
     terminal = sys.stdout.isatty()
-    width = shutil.get_terminal_size().columns if terminal else WIDTH_OUTSIDE_A_TERMINAL
+    width = terminal_width(sys.stdout) if terminal else WIDTH_OUTSIDE_A_TERMINAL
     headers, *rows = ([printable(cell) for cell in row] for row in (headers, *rows))
     click.echo("\n".join(table_lines(headers, rows, width, must_fit=terminal)))

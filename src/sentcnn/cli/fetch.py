@@ -46,7 +46,7 @@ def command(
     if source and (folder or len(names) > 1):
         raise click.UsageError("--from takes one NAME and no -o.")
 
-    from sentcnn.cli.display import Display, print_table
+    from sentcnn.cli.display import Display, print_table, print_text
     from sentcnn.jobs import fetch
     from sentcnn.resources import cache
     from sentcnn.resources.catalogue import NAMES
@@ -60,7 +60,7 @@ def command(
             print_table(headers[:3], [row[:3] for row in own])
         else:
             print_table(headers, rows)
-        click.echo(f"Cache: {cache.cache_folder()}")
+        print_text(f"Cache: {cache.cache_folder()}")
         return
     written: list[Path] = []
     with Display() as display:

@@ -24,7 +24,7 @@ def table_lines(headers: Cells, rows: Sequence[Cells], width: int, *, must_fit: 
     to_right = [at > 0 and _are_numbers(column[1:]) for at, column in enumerate(columns)]
 
     def row_lines(cells: Cells) -> list[str]:
-        wrapped = map(_wrap, cells, widths)
+        wrapped = map(_wrap_cell, cells, widths)
         return [
             GAP.join(map(_pad, line, widths, to_right)).rstrip()
             for line in zip_longest(*wrapped, fillvalue="")
@@ -60,12 +60,13 @@ def _as_list(headers: Cells, rows: Sequence[Cells], width: int) -> list[str]:
     lines = []
     for row in rows:
         for header, cell in zip(headers, row, strict=True):
-            lines += _wrap(f"{header}: {cell}", width) if cell else []
+            lines += wrap(f"{header}: {cell}", width) if cell else []
         lines.append("")
     return lines[:-1]
 
 
-def _wrap(text: str, width: int) -> list[str]:
+def wrap(text: str, width: int) -> list[str]:
+    """Break at spaces only. A word that is wider than `width` gets a line to itself."""
     if cell_len(text) <= width:
         return [text]
     lines: list[str] = []
@@ -73,8 +74,13 @@ def _wrap(text: str, width: int) -> list[str]:
         if lines and cell_len(f"{lines[-1]} {word}") <= width:
             lines[-1] += f" {word}"
         else:
-            lines += chop_cells(word, width)
+            lines.append(word)
     return lines
+
+
+def _wrap_cell(text: str, width: int) -> list[str]:
+    """Only text without spaces, such as Chinese, can be wider than its column."""
+    return [part for line in wrap(text, width) for part in chop_cells(line, width)] if text else []
 
 
 def _pad(text: str, width: int, to_right: bool) -> str:

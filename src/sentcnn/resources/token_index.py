@@ -58,6 +58,10 @@ class TokenIndex:
         chosen = chosen[rows[chosen] >= 0]
         return [tokens[at] for at in chosen.tolist()], rows[chosen]
 
+    def words_behind(self, count: int) -> int:
+        """How many of the vectors' first words it takes to make the `count` commonest tokens."""
+        return int(self._list(count)[2].max(initial=-1)) + 1
+
     def _list(self, count: int) -> tuple[list[str], NDArray[np.int64], NDArray[np.int64]]:
         """The first `count` tokens, each one's own row or -1, and the row of its source word."""
         method = code_fingerprint("text")  # where the tokenizers are

@@ -1,7 +1,7 @@
 """A progress bar on stderr. It is one line and a carriage return, which notebooks show too."""
 
 import datetime
-import shutil
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -15,6 +15,16 @@ BAR_WIDTH = 24
 def can_draw_lines(stream: TextIO) -> bool:
     """Whether the stream's encoding has the characters for bars and rules."""
     return (getattr(stream, "encoding", None) or "utf-8").lower().startswith("utf")
+
+
+def terminal_width(stream: TextIO) -> int:
+    """COLUMNS, else the width of the stream's own terminal, else 80."""
+    columns = os.environ.get("COLUMNS", "")
+    try:
+        width = int(columns) if columns.isdecimal() else os.get_terminal_size(stream.fileno())[0]
+    except (OSError, ValueError, AttributeError):  # as in a notebook
+        width = 0
+    return width or 80
 
 
 class ProgressBar:
@@ -42,7 +52,7 @@ class ProgressBar:
         status = f" {bar} {amount}  {_clock(now - self._began)}"
         if (gained := done - self._done_at_start) > 0:
             status += f", {_clock((now - self._began) * (total - done) / gained)} left"
-        room = max(1, shutil.get_terminal_size().columns - 1)  # a line that wraps cannot be redrawn
+        room = max(1, terminal_width(sys.stderr) - 1)  # a line that wraps cannot be redrawn
         self._draw((task[: max(12, room - len(status))] + status)[:room])
 
     def close(self) -> None:

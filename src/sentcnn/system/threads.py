@@ -1,8 +1,6 @@
-"""How many threads to use, and a team of them that shares out one job at a time."""
+"""How many threads to use."""
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 # A training step is a few milliseconds, and prediction's Python share is serial: more don't help.
@@ -24,20 +22,3 @@ def usable_cores() -> int:
 
 def thread_count(wanted: int | None) -> int:
     return wanted or min(usable_cores(), MOST_THREADS)
-
-
-class Team:
-    """Threads that sleep between jobs, so they never spin against another process."""
-
-    def __init__(self, threads: int) -> None:
-        self.size = threads
-        self._others = ThreadPoolExecutor(max(1, threads - 1))
-
-    def run(self, jobs: Sequence[Callable[[], None]]) -> None:
-        """Run the jobs side by side, the first on this thread, and wait for them all."""
-        own = len(jobs) if self.size == 1 else 1
-        others = [self._others.submit(job) for job in jobs[own:]]
-        for job in jobs[:own]:
-            job()
-        for other in others:
-            other.result()

@@ -1,17 +1,16 @@
 """One fold or seed of a benchmark: train a model, and score it as `predict` would."""
 
-import dataclasses
 import hashlib
 import json
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
-from importlib.metadata import version
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
 from sentcnn.inference.metrics import score
 from sentcnn.inference.predictor import Predictor
+from sentcnn.jobs.bench.finished import Result
 from sentcnn.reading.datasets import DataSet
 from sentcnn.reading.examples import Examples
 from sentcnn.training.fit import fit
@@ -35,35 +34,41 @@ class Trial:
     job: Job
     fold: tuple[int, int] | None
 
-    def run(self) -> dict[str, float]:
+    def run(self, threads: int) -> Result:
         began = time.perf_counter()
-        train, test = split_rows(self.data, self.fold, self.job.settings.seed)
-        model = fit(self.job, train, self.data.dev)
-        scores = score(Predictor(model, self.job.hardware.engine), test)
+        job = replace(self.job, hardware=self.job.hardware._replace(threads=threads))
+        train, test = split_rows(self.data, self.fold, job.settings.seed)
+        model = fit(job, train, self.data.dev)
+        scores = score(Predictor(model, job.hardware.engine), test)
         return scores.measures() | {"seconds": time.perf_counter() - began}
 
-    def key(self, data_fingerprint: str) -> str:
+    def key(self, data_fingerprint: str, code_fingerprint: str) -> str:
         """A name for everything that the result depends on."""
-        vectors = self.job.vectors.fingerprint if self.job.vectors else None
-        settings = dataclasses.asdict(self.job.settings)
-        engine = self.job.hardware.engine
-        return _digest([version("sentcnn"), data_fingerprint, settings, vectors, engine, self.fold])
+        job = self.job
+        return _digest(
+            code_fingerprint,
+            data_fingerprint,
+            self.fold,
+            asdict(job.settings),
+            sorted(job.given - {"variant"}),  # training may adapt the settings that are not given
+            job.vectors and job.vectors.fingerprint,
+            job.hardware.engine,
+        )
 
 
-def fingerprint(data: DataSet) -> str:
-    return _digest(
-        [part and (part.texts, part.labels) for part in (data.train, data.dev, data.test)]
-    )
+def data_fingerprint(data: DataSet) -> str:
+    parts = (data.train, data.dev, data.test)
+    return _digest(*((part.texts, part.labels) if part else None for part in parts))
 
 
-def _digest(plain: object) -> str:
+def _digest(*plain: object) -> str:
     return hashlib.sha256(json.dumps(plain).encode()).hexdigest()
 
 
 def trials_of(data: DataSet, job: Job, folds: int, seeds: int) -> Iterator[Trial]:
     """A trial for each seed where there is a fixed split, else for each fold."""
     if job.settings.variant == "rand":
-        job = dataclasses.replace(job, vectors=None)
+        job = replace(job, vectors=None)
     for number in range(seeds if data.test else folds):
         if data.test:
             yield Trial(data, job.with_settings(seed=job.settings.seed + number), None)
