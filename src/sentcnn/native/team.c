@@ -16,17 +16,17 @@ typedef long Atomic;
 #define atomic_add(atomic, value) __atomic_fetch_add(atomic, value, __ATOMIC_SEQ_CST)
 #endif
 
-#ifdef X86_64
-#define pause_briefly() _mm_pause()
-#elif defined(_MSC_VER)
-#define pause_briefly() __yield()
+#ifdef _WIN32
+#include <windows.h>
+#define yield_core() SwitchToThread()
 #else
-#define pause_briefly() __asm__ volatile("isb")
+#include <sched.h>
+#define yield_core() sched_yield()
 #endif
 
-/* Waking a thread takes as long as a short job. So a thread that must wait first polls this many
- * times, for about a tenth of a millisecond, and only then sleeps. */
-#define POLLS 6000
+/* Waking a thread takes as long as a short job. So a thread that must wait polls this many times,
+ * a fraction of a millisecond, before it sleeps. Between polls it offers its core to others. */
+#define POLLS 500
 
 typedef struct {
     Team *team;
@@ -59,7 +59,7 @@ static int is_finished(Team *team) {
 static void wait_until(int (*condition)(Team *), Member *member) {
     for (int poll = 0; poll < POLLS; poll++) {
         if (condition(member->team)) return;
-        pause_briefly();
+        yield_core();
     }
     while (!condition(member->team)) {
         atomic_swap(&member->is_asleep, 1);
