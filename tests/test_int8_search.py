@@ -5,9 +5,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from sentcnn.engines.window_bounds import measure_window_bounds
+from sentcnn.model.weights import Embedding, Layers
 from sentcnn.native import kernels
-
-WORD_LIMIT, TAP_LIMIT = 63, 127
 
 
 def forward(kernel, words, filters, widths, lengths):
@@ -27,8 +27,8 @@ def quantize(rows, limit):
 
 
 def by_definition(words, filters, widths, lengths):
-    whole_words, word_scales = quantize(words, WORD_LIMIT)
-    whole_taps, tap_scales = quantize(filters, TAP_LIMIT)
+    whole_words, word_scales = quantize(words, kernels.WORD_LIMIT)
+    whole_taps, tap_scales = quantize(filters, kernels.TAP_LIMIT)
     projections = (whole_words @ whole_taps.T).astype(np.float32) * (word_scales * tap_scales.T)
     # With one-hot words, the float32 kernel takes the max over exactly these projections.
     one_hot = np.eye(len(words), dtype=np.float32)
@@ -85,3 +85,31 @@ def test_a_filter_that_has_diverged_gives_no_finite_peak(simd, value):
     filters[0, 7] = value
     peaks, _ = forward(kernels.convolve_int8, words, filters, [1], [4])
     assert np.isfinite(peaks[0]).tolist() == [False, True]
+
+
+def window_bounds(words, filters, widths, int8):
+    no_rows = np.zeros((0, words.shape[1]), np.int8)
+    bias = np.zeros(len(filters) // sum(widths) * len(widths), np.float32)
+    embedding = Embedding(words, None, no_rows, np.zeros(0, np.float32))
+    layers = Layers(widths, "relu", filters, bias, bias[None], bias[:1])
+    return measure_window_bounds(embedding, layers, threads=2, int8=int8)
+
+
+@pytest.mark.parametrize("size", [1, 7, 300])
+def test_window_bounds_from_bytes_hold_and_are_not_much_wider(simd, size):
+    rng = np.random.default_rng(0)
+    words = rng.standard_normal((1500, size), np.float32)
+    filters = rng.standard_normal((3 * 37, size), np.float32)
+    by_tap = np.abs(words @ filters.T).max(axis=0).reshape(3, 37)
+    exact = np.concatenate([by_tap[0], by_tap[1] + by_tap[2]])
+    np.testing.assert_allclose(window_bounds(words, filters, (1, 2), False), exact, rtol=1e-5)
+    ratios = window_bounds(words, filters, (1, 2), True) / exact
+    assert ratios.min() >= 1
+    assert ratios.max() < 1.4
+
+
+def test_window_bounds_hold_where_rounding_hides_the_whole_product():
+    nearly_hidden, ones = np.full((1, 100), 0.0039, np.float32), np.ones((1, 100), np.float32)
+    nearly_hidden[0, 0], ones[0, 0] = 1, 0
+    assert window_bounds(nearly_hidden, ones, (1,), True) >= 99 * 0.0039
+    assert window_bounds(ones, nearly_hidden, (1,), True) >= 99 * 0.0039

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from sentcnn.native import kernels, product
 
+SENTENCE_KERNELS = ["convolve", "convolve_int8", "pool_table", "backward"]
 many = settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 shapes = {
     "widths": st.lists(st.integers(1, 7), min_size=1, max_size=3),
@@ -70,6 +71,7 @@ class Case:
             ],
             "convolve": [self.words, self.filters, *batch, floats, integers],
             "convolve_int8": [self.words, self.filters, *batch, floats, integers],
+            "largest_products_int8": [self.words, self.filters, np.zeros(len(self.filters), "f")],
             "pool_table": [table, *batch, affine, floats],
             "backward": [self.words, self.filters, *batch, integers, self.d_peaks, *gradients],
             "adadelta": [
@@ -114,7 +116,7 @@ def test_product(simd, rows, depth, columns, transposed):
 
 
 @pytest.mark.parametrize(
-    "kernel", ["multiply", "convolve", "convolve_int8", "pool_table", "backward", "adadelta"]
+    "kernel", [*SENTENCE_KERNELS, "multiply", "largest_products_int8", "adadelta"]
 )
 def test_a_buffer_of_the_wrong_type_or_size_is_refused(simd, kernel):
     call = getattr(kernels, kernel)
@@ -140,7 +142,7 @@ def test_a_buffer_of_the_wrong_type_or_size_is_refused(simd, kernel):
         ("widths", 0, 2**31 - 1),
     ],
 )
-@pytest.mark.parametrize("kernel", ["convolve", "convolve_int8", "pool_table", "backward"])
+@pytest.mark.parametrize("kernel", SENTENCE_KERNELS)
 def test_an_index_out_of_range_is_refused(kernel, field, index, value):
     case = Case()
     arguments = case.arguments(kernel)

@@ -3,6 +3,8 @@
 from numpy import ndarray as Array
 
 SLACK: int
+TAP_LIMIT: int
+WORD_LIMIT: int
 
 class Team:
     """Threads that share a kernel's work. They end when this object is dropped."""
@@ -31,6 +33,7 @@ def convolve_int8(
     team: Team | None = None,
     /,
 ) -> None: ...
+def largest_products_int8(words: Array, taps: Array, largest: Array, /) -> None: ...
 def pool_table(
     table: Array, tokens: Array, bounds: Array, widths: Array, affine: Array, features: Array, /
 ) -> None: ...

@@ -2,15 +2,16 @@
  * Each word and each tap is rounded with a scale of its own. The integer sums are exact, so the
  * result is the same at every SIMD level. */
 
-/* x86 multiplies an unsigned byte by a signed one, and without VNNI a pair of such products must
- * fit in an int16. So a word has 7 bits, and is shifted up to lie from 1 to 127. */
-#define TAP_LIMIT 127
-#define WORD_LIMIT 63
+/* x86 multiplies an unsigned byte by a signed one, so words are shifted up to lie from 1 to 127. */
 #define WORD_SHIFT 64
 #define QUAD 4 /* the bytes that one lane multiplies and adds up at a time */
 
+/* What is done with a block's projections */
+typedef void (*Pooling)(const Forward *pass, FilterBlock block, Matrix projections);
+
 typedef struct {
     const Forward *pass;
+    Pooling pooling;
     Size quads;          /* in a row of D bytes, which is filled up with zeros */
     Scratch words;       /* for each of the U words, its bytes */
     float *word_scales;  /* [U] */
@@ -30,7 +31,7 @@ static inline float quantize(const float *restrict values, Size size, int limit,
     }
     float largest;
     memcpy(&largest, &largest_bits, sizeof largest);
-    memset(bytes, shift, DIVIDE_UP(size, QUAD) * QUAD);
+    memset(bytes, shift, DIVIDE_UP((size_t)size, QUAD) * QUAD);
     if (largest < 1e-30f || !isfinite(largest)) return largest;
 
     /* Counting in halves rounds with no float addition, which some levels would fuse. */
@@ -100,6 +101,7 @@ static void project_bytes(const Int8Convolution *convolution, const int8_t *pane
             low_sums[r] = subtract_ints(splat_ints(0), low_excess);
             high_sums[r] = subtract_ints(splat_ints(0), high_excess);
         }
+        UNROLL
         for (Size quad = 0; quad < quads; quad++) {
             Ints low = load_ints(panel + quad * PANEL * QUAD);
             Ints high = load_ints(panel + (quad * PANEL + LANES) * QUAD);
@@ -134,14 +136,15 @@ static void convolve_block_int8(const void *context, Size job, int thread) {
         part.data = (float *)projections.data + first_column;
         project_bytes(convolution, scratch_part(convolution->panel, thread), tap_scales, part);
     }
-    max_over_time(pass, block, projections);
+    convolution->pooling(pass, block, projections);
 }
 
-static Status convolve_int8(const Forward *pass, Team *team) {
+static Status project_and_pool(const Forward *pass, Pooling pooling, Team *team) {
     Size words = pass->words.rows;
     Size quads = DIVIDE_UP(pass->words.columns, QUAD);
     Int8Convolution convolution = {
         .pass = pass,
+        .pooling = pooling,
         .quads = quads,
         .words = new_scratch(words, quads * QUAD),
         .word_scales = malloc((words + 1) * sizeof(float)),
@@ -161,4 +164,30 @@ static Status convolve_int8(const Forward *pass, Team *team) {
     free(convolution.panel.memory);
     free(convolution.projections.memory);
     return allocated ? OK : OUT_OF_MEMORY;
+}
+
+static Status convolve_int8(const Forward *pass, Team *team) {
+    return project_and_pool(pass, max_over_time, team);
+}
+
+/* peaks [1, F] = the largest magnitude in each column of a block of width 1 */
+static void max_over_words(const Forward *pass, FilterBlock block, Matrix projections) {
+    for (Size map = 0; map < block.maps; map += LANES) {
+        Floats largest = splat(0);
+        for (Size u = 0; u < projections.rows; u++) {
+            Floats projection = load(ROW(float, projections, u) + map);
+            Floats negated = mul(projection, splat(-1));
+            Floats magnitude = if_greater(projection, negated, projection, negated);
+            largest = if_greater(magnitude, largest, magnitude, largest);
+        }
+        store_part(ROW(float, pass->peaks, 0) + block.first_filter + map, largest, block.maps - map);
+    }
+}
+
+/* largest [1, T] = the largest magnitude of each tap's rounded product with any of the words */
+static Status largest_products_int8(Matrix words, Matrix taps, Matrix largest) {
+    const int32_t width = 1;
+    FilterShape shape = {.widths = &width, .groups = 1, .maps = taps.rows};
+    Forward pass = {.words = words, .filters = taps, .shape = shape, .peaks = largest};
+    return project_and_pool(&pass, max_over_words, NULL);
 }

@@ -54,6 +54,11 @@ static inline unsigned flush_denormals(void) {
 /* Spare columns after the T projections of a word, so that `pool_table` needs no scalar tail. */
 #define SLACK 128
 
+/* The int8 kernels round each row to whole numbers up to these, in magnitude. A word gets only
+ * 7 bits because, without VNNI, x86 adds each pair of products in an int16. */
+#define TAP_LIMIT 127
+#define WORD_LIMIT 63
+
 typedef ptrdiff_t Size;
 
 typedef enum { OK, OUT_OF_MEMORY, INDEX_OUT_OF_RANGE } Status;
@@ -142,6 +147,7 @@ typedef struct {
     Status (*multiply)(Matrix left, Matrix right, Matrix product, Team *team);
     Status (*convolve)(const Forward *pass, Team *team);
     Status (*convolve_int8)(const Forward *pass, Team *team);
+    Status (*largest_products_int8)(Matrix words, Matrix taps, Matrix largest);
     Status (*pool_table)(const TableLookup *lookup);
     Status (*backward)(const Backward *pass, Team *team);
     Status (*adadelta)(const Adadelta *update, Team *team);

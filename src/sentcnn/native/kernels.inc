@@ -20,6 +20,7 @@ const Kernels KERNELS = {
     .multiply = multiply,
     .convolve = convolve,
     .convolve_int8 = convolve_int8,
+    .largest_products_int8 = largest_products_int8,
     .pool_table = pool_table,
     .backward = backward,
     .adadelta = adadelta,

@@ -41,6 +41,8 @@ PyMODINIT_FUNC PyInit__kernels(void) {
     PyObject *module = PyModule_Create(&definition);
     if (!module) return NULL;
     int failed = PyModule_AddIntConstant(module, "SLACK", SLACK) ||
+                 PyModule_AddIntConstant(module, "TAP_LIMIT", TAP_LIMIT) ||
+                 PyModule_AddIntConstant(module, "WORD_LIMIT", WORD_LIMIT) ||
                  PyModule_AddFunctions(module, network_functions) ||
                  PyModule_AddFunctions(module, linear_functions);
     if (failed) Py_CLEAR(module);

@@ -73,6 +73,16 @@ static PyObject *call_convolve_int8(PyObject *module, PyObject *arguments) {
     return finish_call(&call, status);
 }
 
+static PyObject *call_largest_products_int8(PyObject *module, PyObject *arguments) {
+    Call call = {.arguments = arguments};
+    Matrix words = take_matrix(&call, "words", FLOAT32, READ, ANY, ANY);
+    Matrix taps = take_matrix(&call, "taps", FLOAT32, READ, ANY, words.columns);
+    Matrix largest = take_matrix(&call, "largest", FLOAT32, WRITE, 1, taps.rows);
+    require(&call, words.columns <= MOST_INT8_SIZE, "words", "fewer columns");
+    Status status = start_kernel(&call) ? kernels->largest_products_int8(words, taps, largest) : OK;
+    return finish_call(&call, status);
+}
+
 static PyObject *call_pool_table(PyObject *module, PyObject *arguments) {
     Call call = {.arguments = arguments};
     TableLookup lookup;
@@ -136,6 +146,7 @@ PyMethodDef network_functions[] = {
     {"multiply", call_multiply, METH_VARARGS, NULL},
     {"convolve", call_convolve, METH_VARARGS, NULL},
     {"convolve_int8", call_convolve_int8, METH_VARARGS, NULL},
+    {"largest_products_int8", call_largest_products_int8, METH_VARARGS, NULL},
     {"pool_table", call_pool_table, METH_VARARGS, NULL},
     {"backward", call_backward, METH_VARARGS, NULL},
     {"adadelta", call_adadelta, METH_VARARGS, NULL},
