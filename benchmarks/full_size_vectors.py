@@ -22,19 +22,24 @@ import numpy as np
 
 SIZE = 300
 SENTCNN = [sys.executable, "-m", "sentcnn"]
-# What training asks of the store: scan the commonest words, then find and take its vocabulary.
+# What training asks of the store: the rows of its own words, and of the commonest other ones.
 VECTOR_WORK = """
-import itertools, sys, time
+import sys, time
+from sentcnn.resources.token_index import TokenIndex
 from sentcnn.resources.vectors import open_vectors
-rare = open(sys.argv[1], encoding="utf-8").read().split()
+from sentcnn.text.tokenizers import TOKENIZERS
+own = open(sys.argv[1], encoding="utf-8").read().split()
 start = time.perf_counter()
 vectors = open_vectors("word2vec")
-common = [word for word in itertools.islice(vectors.words(), 200_000) if word.islower()]
-tokens = common[:100_000] + rare
-rows = vectors.find(tokens)
-taken = vectors.take(rows[rows >= 0])
-print(f"found {len(taken):,} of {len(tokens):,} tokens in {time.perf_counter() - start:.2f} s")
+opened = time.perf_counter()
+index = TokenIndex(vectors, "unicode", TOKENIZERS["unicode"])
+rows = index.find(own)
+count = len(vectors.take(rows[rows >= 0]))
+count += len(vectors.take(index.commonest(100_000, without=set(own))[1]))
+end = time.perf_counter()
+print(f"opened and checked in {opened - start:.3f} s; read {count:,} rows in {end - opened:.2f} s")
 """
+TEXT_ROWS = 100_000
 
 
 def invented_word(row):
@@ -63,7 +68,16 @@ def generate(path, rows, real_words):
             file.write(b"".join(word.encode() + b" " + next(vectors) for word in words))
 
 
-def measure(name, command, target_gb):
+def generate_text(path):
+    """A .vec file with four decimals, as fastText's are."""
+    pool = np.random.default_rng(0).normal(0, 0.15, (499, SIZE))
+    lines = itertools.cycle([" ".join(f"{value:.4f}" for value in row) for row in pool])
+    with path.open("w") as file:
+        file.write(f"{TEXT_ROWS} {SIZE}\n")
+        file.writelines(f"{invented_word(row)} {next(lines)} \n" for row in range(TEXT_ROWS))
+
+
+def measure(name, command):
     start = time.perf_counter()
     process = subprocess.Popen(command)
     _, status, usage = os.wait4(process.pid, 0)
@@ -73,7 +87,7 @@ def measure(name, command, target_gb):
     peak_gb = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
     print(
         f"{name}: {time.perf_counter() - start:.1f} s, {usage.ru_utime + usage.ru_stime:.1f} s "
-        f"of CPU, peak memory {peak_gb:.2f} GB (target: under {target_gb} GB)",
+        f"of CPU, peak memory {peak_gb:.2f} GB",
         flush=True,
     )
 
@@ -93,18 +107,27 @@ def main():
         archive = scratch / "generated.bin.gz"
         try:
             generate(archive, rows, sorted(set(re.findall(r"\w+", text.lower()))))
-            measure("import", [*SENTCNN, "fetch", "word2vec", "--from", archive], 5)
+            measure("import", [*SENTCNN, "fetch", "word2vec", "--from", archive])
         finally:
             archive.unlink(missing_ok=True)
+
+    text_file = scratch / "generated.vec"
+    try:
+        generate_text(text_file)
+        command = [*SENTCNN, "fetch", "fasttext", "--force", "--from", text_file]
+        measure(f"import of {TEXT_ROWS:,} rows of text", command)
+    finally:
+        text_file.unlink(missing_ok=True)
 
     # 20,000 tokens from all over the file: some need another letter case, some are absent.
     tokens = scratch / "tokens.txt"
     chosen = random.Random(1).choices(range(rows), k=20_000)
     tokens.write_text(" ".join(invented_word(row).lower() for row in chosen))
-    measure("vector work", [sys.executable, "-c", VECTOR_WORK, tokens], 0.6)
+    for name in ("vector work", "vector work again"):  # the first lists the common words
+        measure(name, [sys.executable, "-c", VECTOR_WORK, tokens])
     if options.data:
         train = ["train", options.data, "--epochs", "1", "-o", scratch / "model.pt"]
-        measure("train", [*SENTCNN, *train], 1)
+        measure("train", [*SENTCNN, *train])
 
 
 if __name__ == "__main__":

@@ -140,7 +140,7 @@ def test_the_runs_share_the_threads(data, monkeypatch, flags, each):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
-@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL", "SIGINT"])
 def test_no_worker_outlives_the_command(data, name):
     endless = "--epochs", 100_000, "--patience", 100_000
     with spawn("bench", "data.tsv", *QUICK, *endless, "--jobs", 2) as process:
@@ -149,14 +149,16 @@ def test_no_worker_outlives_the_command(data, name):
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.05)
             children = psutil.Process(process.pid).children()
-        process.send_signal(getattr(signal, name))
+        for target in [process, *children] if name == "SIGINT" else [process]:  # as Ctrl-C does
+            target.send_signal(getattr(signal, name))
         try:
-            process.communicate(timeout=60)  # the pipes stay open while any child lives
+            said = process.communicate(timeout=60)[1]  # any child keeps the pipes open
         finally:
             for child in children:
                 with suppress(psutil.NoSuchProcess):
                     child.kill()
-    assert process.returncode == -getattr(signal, name)
+    assert process.returncode == (130 if name == "SIGINT" else -getattr(signal, name))
+    assert name == "SIGKILL" or b"Traceback" not in said
 
 
 @needs_data

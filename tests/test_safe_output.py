@@ -59,6 +59,36 @@ def test_a_file_in_the_data_folder_is_not_replaced():
     assert Path("folder/pos.txt").read_text() == "good\nfine\n"
 
 
+def test_export_replaces_an_earlier_export_but_no_other_json_file(model):
+    pytest.importorskip("onnx")
+    Path("tickets.json").write_text('[{"text": "late", "label": "delivery"}]')
+    assert "tickets.json: a file of that name" in fails("export", model, "tickets.onnx")
+    assert [path.name for path in Path().iterdir()] == ["tickets.json"]
+    assert "delivery" in Path("tickets.json").read_text()
+    run("export", model, "graph.onnx")
+    run("export", model, "graph.onnx")
+
+
+def test_a_report_does_not_replace_the_model_or_the_data(model, data):
+    for path in (Path(shutil.copy(model, "model.pt")), data):
+        assert "also an input" in fails("evaluate", "model.pt", data, "--report", path)
+
+
+@posix
+def test_a_write_that_the_system_cuts_short_names_the_model_and_keeps_the_old_one(data):
+    import resource
+
+    def allow_small_files_only():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    Path("model.pt").write_text("old")
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    process = spawn("train", data, *QUICK, preexec_fn=allow_small_files_only, env=environment)
+    assert b"cannot write model.pt: File too large" in process.communicate()[1].splitlines()[-1]
+    assert process.returncode == 1 and Path("model.pt").read_text() == "old"
+    assert sorted(path.name for path in Path().iterdir()) == ["data.tsv", "model.pt"]
+
+
 @posix
 @pytest.mark.parametrize("mode", [0o600, 0o664])
 def test_a_replaced_model_keeps_its_mode_and_its_link(data, mode):
@@ -110,6 +140,9 @@ def test_training_needs_no_standard_stream(data):
 @pytest.mark.parametrize(
     ("redirect", "cause"),
     [
+        ("data.tsv >> data.tsv", "also an input"),
+        ("< data.tsv >> data.tsv", "also an input"),
+        ("data.tsv >&-", "standard output is closed"),
         ("<&-", "standard input is closed"),
         ("data.tsv > /dev/full", "standard output: No space left"),
     ],

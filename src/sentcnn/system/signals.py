@@ -1,4 +1,4 @@
-"""Cleaning up before the process ends on a signal."""
+"""Ending well on SIGTERM and Ctrl-C."""
 
 import signal
 import threading
@@ -38,3 +38,16 @@ def cleaning_up_on_sigterm() -> Iterator[None]:
         if arrived:
             signal.raise_signal(signal.SIGTERM)
             raise SystemExit(128 + signal.SIGTERM)  # a container's first process survives that
+
+
+@contextmanager
+def holding_back_ctrl_c() -> Iterator[None]:
+    """Block SIGINT in this thread and in the processes that it starts. Windows cannot."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -18,6 +18,7 @@ from sentcnn.errors import SentCNNError, import_extra
 from sentcnn.jobs.bench.finished import Result
 from sentcnn.system.code import code_fingerprint
 from sentcnn.system.listener import Listener
+from sentcnn.system.signals import holding_back_ctrl_c
 
 Calls = Mapping[str, Callable[[], Result]]  # by their trials' keys
 Results = Generator[tuple[str, Result], None, None]  # each with its key, as it finishes
@@ -38,13 +39,19 @@ def run_side_by_side(executor: Executor, calls: Calls, at_once: Callable[[], int
             yield running.pop(future), future.result()
 
 
+class _ProcessPool(ProcessPoolExecutor):
+    def submit(self, *arguments: Any, **keywords: Any) -> Future[Any]:
+        with holding_back_ctrl_c():  # this starts a worker, which inherits that from its first line
+            return super().submit(*arguments, **keywords)
+
+
 def run_in_processes(calls: Calls, count: int) -> Results:
     """The processes end as soon as this generator does, or this process is killed."""
     context = multiprocessing.get_context("spawn")  # a fork would copy other threads' held locks
     their_end, our_end = context.Pipe(duplex=False)
     # A worker gets all the calls at its start, so what they share is sent once. Also, before
     # Python 3.11.5 a pool hangs if its workers end while a large call is on its way to them.
-    pool = ProcessPoolExecutor(count, context, _start_worker, (pickle.dumps(calls), their_end))
+    pool = _ProcessPool(count, context, _start_worker, (pickle.dumps(calls), their_end))
     try:
         with pool, their_end, our_end:
             by_key = {key: partial(_call_in_worker, key) for key in calls}
