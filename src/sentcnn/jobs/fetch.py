@@ -108,7 +108,9 @@ def register(name: str, path: Path, listener: Listener = QUIET, force: bool = Fa
 
 def write_tsv(name: str, folder: Path) -> list[Path]:
     """Write a fetched data set as NAME.tsv, or as one file for each of its standard splits."""
-    splits = {split: rows for split, rows in vars(load_dataset(name)).items() if rows is not None}
+    data = load_dataset(name)
+    parts = {"train": data.train, "dev": data.dev, "test": data.test}
+    splits = {split: rows for split, rows in parts.items() if rows is not None}
     tables = {
         folder / (f"{name}.{split}.tsv" if len(splits) > 1 else f"{name}.tsv"): _as_tsv(examples)
         for split, examples in splits.items()
