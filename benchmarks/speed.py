@@ -1,293 +1,197 @@
 """Every speed and memory figure, each beside its peer in the same run, on two cores.
 
-    python benchmarks/speed.py VECTORS [--only PART]... [--chart FILE.svg]
+    python benchmarks/speed.py VECTORS [--data FOLDER] [--released PATH] [--only PART]...
 
-It needs the `fasttext` program and benchmarks/requirements.txt, and an otherwise idle machine.
+It needs the `fasttext` program, benchmarks/requirements.txt and an otherwise idle machine.
 """
 
 import argparse
 import json
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
-from functools import cache, partial
-from itertools import islice
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
-from chart import draw
-from common import (
-    SENTCNN,
-    THREADS,
-    in_turn,
-    load,
-    peak_memory,
-    pin_to_two_cores,
-    run,
-    show,
-    spliced,
-    splits,
-    timed,
-    write_tsv,
-)
-from peers import FastText, MiniLm, TfidfSvm, mean_accuracy
-from textbook import Textbook, equal_length_batches, onnx_session, textbook_epoch
+from common import in_turn, peak_memory, pin_to_two_cores, show, timed
+from workbench import OURS, OURS_WITH_AVX2, Workbench, fasttext_predict, predict, released_command
 
 import sentcnn
-from sentcnn.reading.examples import Examples
-from sentcnn.settings import RECIPES
-from sentcnn.text.encoder import encode_growing
+from sentcnn.text.vocabulary import Vocabulary
 
-LINES = 1_000_000
-SAMPLE = 20_000  # of the lines, for the slow peers
-PARTS = ("training", "prediction", "start", "latency", "scale", "peers")
+USUAL_PARTS = ("training", "step", "prediction", "other_text", "start", "memory")
+SLOW_PARTS = ("peers", "latency", "scale")
 
 
 class Benchmark:
-    def __init__(self, vectors: str, folder: Path, repeats: int, chart: Path | None) -> None:
-        self.vectors, self.folder, self.repeats, self.chart = vectors, folder, repeats, chart
-        self.folds = splits(load("mr"))
-        self.train, _ = self.folds[0]
-        self.data = write_tsv(folder / "mr.tsv", self.train)
-        self.lines = self.write_lines(LINES)
-        with self.lines.open(encoding="utf-8") as file:
-            self.sample = [line.rstrip("\n") for line in islice(file, SAMPLE)]
-        self.model = cache(self._model)
-        self.fasttext = FastText(folder)
-        self.fasttext_seconds = timed(lambda: self.fasttext.fit(self.train))
+    """Each part is a method, and its docstring is its heading."""
 
-    def write_lines(self, count: int) -> Path:
-        with (path := self.folder / f"lines-{count}.txt").open("w", encoding="utf-8") as file:
-            file.writelines(f"{line}\n" for _, line in spliced(self.train.texts, count))
-        return path
+    def __init__(self, bench: Workbench, arguments: argparse.Namespace) -> None:
+        self.bench, self.rounds, self.taught = bench, arguments.rounds, arguments.taught
+        self.released = released_command(arguments.released) if arguments.released else None
+        self.has_nsmc = arguments.data is not None
+        self.speeds: dict[str, float] = {}  # lines a second, for the chart
 
-    def _model(self, recipe: str) -> tuple[Path, float]:
-        """A model of MR, and the seconds that its whole `train` process took."""
-        path = self.folder / f"{recipe}.pt"
-        flags = "--vectors", self.vectors, "--recipe", recipe, "-o", path
-        return path, timed(lambda: run(*SENTCNN, "train", self.data, *flags))
-
-    def epoch(self, data: Path, *flags: object) -> float:
-        """Seconds for one epoch's steps over all the rows."""
-        usual = "--recipe=paper", "--epochs=1", "--dev-fraction=0", "--extra-words=0", "--json"
-        command = *SENTCNN, "train", data, *usual, "-o", self.folder / "scratch.pt", *flags
-        return json.loads(run(*command, output=subprocess.PIPE))["epochs"][0]["seconds"]
-
-    def predict(self, recipe: str, *flags: object) -> float:
-        model, _ = self.model(recipe)
-        return timed(lambda: run(*SENTCNN, "predict", model, self.lines, *flags))
-
-    def fasttext_predict(self) -> float:
-        return timed(lambda: run("fasttext", "predict-prob", self.fasttext.model, self.lines))
+    def compare(
+        self,
+        contenders: dict[str, Callable[[], float]],
+        pairs: dict[str, str],
+        rounds: int | None = None,
+    ) -> dict[str, np.ndarray]:
+        """Time the contenders in turns. Show their seconds, and each of `pairs` against its peer."""
+        seconds = in_turn(rounds or self.rounds, contenders)
+        for name, values in seconds.items():
+            show(name, values, "s")
+        for ours, peer in pairs.items():
+            if ours in seconds and peer in seconds:
+                show(f"{ours} against {peer}", seconds[peer] / seconds[ours], "x")
+        return seconds
 
     def training(self) -> None:
-        """An epoch on 9,595 rows of MR, non-static, paper recipe"""
-        _, text = encode_growing("unicode", self.train.texts)
-        targets = np.unique(self.train.labels, return_inverse=True)[1].ravel()
-        ours = partial(self.epoch, self.data, "--vectors", self.vectors)
-        seconds = in_turn(
-            self.repeats,
-            {
-                "textbook PyTorch": lambda: textbook_epoch(text, targets),
-                "native engine": ours,
-                "torch engine": partial(ours, "--engine", "torch"),
-            },
-        )
-        for name, values in seconds.items():
-            show(name, values, "s")
-        for name, target in (("native engine", 25), ("torch engine", 3)):
-            show(
-                f"{name} against textbook",
-                seconds["textbook PyTorch"] / seconds[name],
-                "x",
-                f"target {target}",
-            )
+        """`train` on 9,595 rows of MR, whole process, with the vectors cached"""
+        bench = self.bench
+        bench.train_sentcnn("fast")  # the first run fills the cache
+        contenders = {
+            "fastText": partial(bench.train_fasttext, bench.fasttext_file),
+            "fast": partial(bench.train_sentcnn, "fast"),
+            "default": partial(bench.train_sentcnn, "default"),
+        }
+        if self.released:
+            contenders["the release"] = partial(bench.train_sentcnn, "default", self.released)
+        self.compare(contenders, {"fast": "fastText", "default": "the release"})
+        for name in ("fast", "default"):
+            print(f"  the file of {name}: {bench.model(name).stat().st_size / 1e6:.1f} MB")
+
+    def step(self) -> None:
+        """The steps of one `default` epoch on those rows, at the paper's sizes"""
+        from textbook import textbook_epoch
+
+        bench = self.bench
+        _, tokens = Vocabulary.from_texts("folded", bench.train.texts)
+        targets = np.unique(bench.train.labels, return_inverse=True)[1].ravel()
+        epoch = partial(bench.epoch, bench.train_file, "--vectors", bench.vectors)
+        ours = {
+            "native engine": epoch,
+            "native engine, AVX2": partial(epoch, command=OURS_WITH_AVX2),
+            "torch engine": partial(epoch, "--engine", "torch"),
+        }
+        textbook = {"textbook PyTorch": partial(textbook_epoch, tokens, targets)}
+        self.compare(textbook | ours, dict.fromkeys(ours, "textbook PyTorch"))
 
     def prediction(self) -> None:
-        """A million different lines, whole process. Conv1d and ONNX Runtime get ids, in process"""
-        classifier = sentcnn.load(self.model("default")[0])
-        batches = equal_length_batches(classifier._pack(self.sample))
-        session = onnx_session(classifier._model)
-        network = Textbook(len(classifier._model.embedding), 2).eval()
-        torch.set_num_threads(THREADS)
+        """`predict` on English lines from held-out rows, whole process"""
+        bench, lines = self.bench, self.bench.english
+        models = {name: bench.model(name) for name in ("fast", "default", "best", "no vectors")}
+        if self.taught:
+            models["taught"] = self.taught
+        ours = {name: partial(predict, model, lines) for name, model in models.items()}
+        ours["fast, AVX2"] = partial(ours["fast"], command=OURS_WITH_AVX2)
+        ours["fast, one thread"] = partial(ours["fast"], "--threads", 1)
+        ours["fast, jsonl"] = partial(ours["fast"], "--format", "jsonl")
+        peer = {"fastText": partial(fasttext_predict, bench.fasttext_model("mr"), lines)}
+        seconds = self.compare(peer | ours, dict.fromkeys(ours, "fastText"))
+        for name in ("fastText", *models):
+            self.speeds[name] = bench.line_count / np.median(seconds[name])
 
-        def per_million(work: Callable) -> float:
-            with torch.inference_mode():
-                work(batches[0])
-                return timed(lambda: [work(batch) for batch in batches]) * LINES / SAMPLE
-
-        seconds = in_turn(
-            self.repeats,
-            {
-                "fastText": self.fasttext_predict,
-                "default": partial(self.predict, "default"),
-                "default, one thread": partial(self.predict, "default", "--threads", 1),
-                "best": partial(self.predict, "best"),
-                "best, one thread": partial(self.predict, "best", "--threads", 1),
-                "ONNX Runtime": lambda: per_million(lambda ids: session.run(None, {"ids": ids})),
-                "Conv1d": lambda: per_million(lambda ids: network(torch.from_numpy(ids))),
-            },
-        )
-        for name, values in seconds.items():
-            show(name, LINES / values, "lines/s")
-        for ours, peer, target in (
-            ("default", "fastText", 3),
-            ("default, one thread", "fastText", 1.5),
-            ("best", "fastText", 1),
-            ("best, one thread", "fastText", 1),
-            ("default", "ONNX Runtime", 30),
-            ("default", "Conv1d", 30),
-        ):
-            show(f"{ours} against {peer}", seconds[peer] / seconds[ours], "x", f"target {target}")
+    def other_text(self) -> None:
+        """`predict` with `default` on lines with a typo, an identifier and a URL, and on nsmc
+        without its spaces, which fastText gets already split into characters"""
+        bench = self.bench
+        contenders = {
+            "fastText, noisy": partial(fasttext_predict, bench.fasttext_model("mr"), bench.noisy),
+            "noisy": partial(predict, bench.model("default"), bench.noisy),
+        }
+        if self.has_nsmc:
+            peer_model = bench.fasttext_model("nsmc")
+            contenders["fastText, split"] = partial(fasttext_predict, peer_model, bench.characters)
+            contenders["unspaced"] = partial(predict, bench.model("nsmc"), bench.unspaced)
+        self.compare(contenders, {"noisy": "fastText, noisy", "unspaced": "fastText, split"})
 
     def start(self) -> None:
-        """One line, from start to exit"""
-        model, _ = self.model("default")
-        seconds = in_turn(
-            3 * self.repeats,
-            {
-                "import torch": lambda: timed(lambda: run(sys.executable, "-c", "import torch")),
-                "sentcnn predict": lambda: timed(
-                    lambda: run(*SENTCNN, "predict", model, input=b"it's a fine film.\n")
-                ),
-            },
-        )
-        for name, values in seconds.items():
-            show(name, values, "s")
-        show(
-            "share", seconds["sentcnn predict"] / seconds["import torch"], "x", "target at most 0.2"
-        )
+        """`predict` on one line, from start to exit"""
+        bench = self.bench
+        line = bench.write("one.txt", ["it's a fine film."])
+        contenders = {
+            name: partial(predict, bench.model(name), line) for name in ("fast", "default")
+        }
+        if self.released:
+            if not (model := bench.folder / "default-other.pt").exists():
+                bench.train_sentcnn("default", self.released)
+            contenders["the release"] = partial(predict, model, line, command=self.released)
+        self.compare(contenders, {"default": "the release"}, rounds=5 * self.rounds)
+
+    def memory(self) -> None:
+        """The peak memory of `predict`, one run each"""
+        bench = self.bench
+        words = np.array(sentcnn.load(bench.model("best"))._model.vocabulary.words, object)
+        drawn = np.random.default_rng(0).choice(words, (30_000, 20))
+        every_word = bench.write("every-word.txt", map(" ".join, drawn))
+        for name, lines in (
+            ("fast", bench.english),
+            ("default", bench.english),
+            ("default", bench.noisy),
+            ("best", every_word),  # fills the table of projections again and again
+        ):
+            _, megabytes = peak_memory(*OURS, "predict", bench.model(name), lines)
+            print(f"  {name} on {lines.name}: {megabytes:,.0f} MB")
+
+    def peers(self) -> None:
+        """The rest of the chart, one run each. The slow peers predict a sample, in this process"""
+        from peers import MiniLm, TfidfSvm
+
+        bench = self.bench
+        training = bench.train_sentcnn("paper")
+        speed = bench.line_count / predict(bench.model("paper"), bench.english)
+        results = {"paper": (training, speed)}
+        for name, peer, count in (
+            ("TF-IDF + SVM", TfidfSvm(), 20_000),
+            ("MiniLM + logistic regression", MiniLm(), 2000),
+        ):
+            training = timed(partial(peer.fit, bench.train))
+            sample = list(bench.read(bench.english, count))
+            results[name] = training, len(sample) / timed(partial(peer.predict, sample))
+        for name, (training, speed) in results.items():
+            print(f"  {name:30} trains in {training:5.1f} s, and predicts {speed:9,.0f} lines/s")
+            self.speeds[name] = speed
 
     def latency(self) -> None:
-        """One sentence a call in a warm process. ONNX Runtime gets ids"""
-        classifier, texts = sentcnn.load(self.model("default")[0]), self.sample[:5000]
-        classifier.predict(self.train.texts)
-        session = onnx_session(classifier._model)
-        ids = [classifier.encode([text]) for text in texts]
-        seconds = in_turn(
-            3 * self.repeats,
-            {
-                "ONNX Runtime": lambda: timed(
-                    lambda: [session.run(None, {"ids": row}) for row in ids]
-                ),
-                "Classifier.predict": lambda: timed(
-                    lambda: [classifier.predict([text]) for text in texts]
-                ),
-            },
-        )
-        for name, values in seconds.items():
-            show(name, 1e6 * values / len(texts), "µs")
-        show(
-            "against ONNX Runtime",
-            seconds["ONNX Runtime"] / seconds["Classifier.predict"],
-            "x",
-            "target 5",
-        )
+        """The `default` network in a warm process, beside runtimes that are given ids"""
+        from in_process import compare_runtimes
+
+        compare_runtimes(self.bench, self.rounds)
 
     def scale(self) -> None:
         """Ten times the rows, the words and the input; and sharing the cores"""
-        for rows in (LINES // 10, LINES):
-            numbers, texts = zip(*spliced(self.train.texts, rows), strict=True)
-            data = write_tsv(
-                self.folder / "many.tsv", Examples(list(texts), self.train.take(numbers).labels)
-            )
-            flags = "--recipe=paper", "--epochs=1", f"--vectors={self.vectors}"
-            output = "-o", self.folder / "scratch.pt"
-            seconds, megabytes = peak_memory(*SENTCNN, "train", data, *flags, *output)
-            print(f"  train, one epoch of {rows:,} rows: {seconds:.1f} s, {megabytes:,.0f} MB")
+        from scale import measure_scale
 
-        # Ten copies of MR, with the same words or each with its own. Common words stay shared,
-        # or a batch would have twice the distinct words, which is another cost.
-        common = set(encode_growing("whitespace", self.train.texts[::1000])[0])
-        for name, copies in (("MR's words", [0] * 10), ("ten times the words", range(10))):
-            texts = [
-                " ".join(w if w in common else f"{w}{copy}" for w in text.split())
-                for copy in copies
-                for text in self.train.texts
-            ]
-            data = write_tsv(self.folder / "many.tsv", Examples(texts, self.train.labels * 10))
-            step = self.epoch(data, "--variant", "rand", "--tokenizer", "whitespace") / (
-                len(texts) / 50
-            )
-            print(
-                f"  a step with {name} ({len(set(' '.join(texts).split())):,}): {1e3 * step:.2f} ms"
-            )
-
-        model, _ = self.model("default")
-        words = np.array(sentcnn.load(model)._model.words, object)
-        scattered = self.folder / "scattered.txt"
-        scattered.write_text(
-            "\n".join(map(" ".join, np.random.default_rng(0).choice(words, (30_000, 20)))), "utf-8"
-        )
-        for name, paths in (
-            ("1,000,000 lines", [self.lines]),
-            ("10,000,000 lines", [self.lines] * 10),
-            ("every word that the model knows", [scattered]),
-        ):
-            seconds, megabytes = peak_memory(*SENTCNN, "predict", model, *paths)
-            print(f"  predict, {name}: {seconds:.1f} s, {megabytes:,.0f} MB")
-
-        def beside_busy_process(work: Callable) -> float:
-            with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
-                try:
-                    return work()
-                finally:
-                    busy.kill()
-
-        for name, work in (
-            ("an epoch", partial(self.epoch, self.data, "--vectors", self.vectors)),
-            ("predict", partial(self.predict, "default")),
-        ):
-            seconds = in_turn(
-                self.repeats, {"alone": work, "shared": partial(beside_busy_process, work)}
-            )
-            show(
-                f"{name} beside a process that takes a core",
-                seconds["shared"] / seconds["alone"],
-                "x as long",
-            )
-
-    def peers(self) -> None:
-        """On MR, from text: accuracy over ten folds, training time and prediction speed"""
-        seconds = {f"sentcnn {recipe}": self.model(recipe)[1] for recipe in RECIPES}
-        work = {f"sentcnn {recipe}": partial(self.predict, recipe) for recipe in RECIPES}
-        seconds["fastText"], work["fastText"] = self.fasttext_seconds, self.fasttext_predict
-        speeds = {
-            name: LINES / np.median(each) for name, each in in_turn(self.repeats, work).items()
-        }
-        peers = {"TF-IDF + SVM": TfidfSvm(), "MiniLM + logistic regression": MiniLm()}
-        for (name, peer), count in zip(peers.items(), (SAMPLE, 2000), strict=True):
-            seconds[name] = timed(partial(peer.fit, self.train))
-            speeds[name] = count / timed(partial(peer.predict, self.sample[:count]))
-
-        scores = {}
-        for recipe in RECIPES:
-            flags = "--recipe", recipe, "--variant=non-static", "--vectors", self.vectors, "--json"
-            output = run(*SENTCNN, "bench", "mr", *flags, output=subprocess.PIPE)
-            scores[f"sentcnn {recipe}"] = json.loads(output)["results"][0]["accuracy"]
-        for name, peer in ({"fastText": self.fasttext} | peers).items():
-            scores[name] = mean_accuracy(peer, self.folds)
-        for name, score in scores.items():
-            print(f"  {name:30}{score:7.1%}{seconds[name]:7.1f} s{speeds[name]:11,.0f} lines/s")
-        if self.chart:
-            draw({name: (speeds[name], score) for name, score in scores.items()}, self.chart)
+        measure_scale(self.bench, self.rounds)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("vectors", help="300-dimensional word vectors: a fetched name or a file")
-    parser.add_argument("--only", action="append", choices=PARTS)
-    parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--chart", type=Path)
+    add = parser.add_argument
+    add("vectors", help="300-dimensional word vectors: a fetched name or a file")
+    add("--data", type=Path, help="the folder that holds nsmc/train.tsv and nsmc/test.tsv")
+    add("--released", type=Path, help="an earlier release: its built source folder, or its Python")
+    add("--taught", type=Path, help="a model of MR that was trained with --teacher")
+    add("--only", action="append", choices=USUAL_PARTS + SLOW_PARTS, help="default: the first six")
+    add("--rounds", type=int, default=3)
+    add("--lines", type=int, default=1_000_000)
+    add("--speeds", type=Path, help="a JSON file to add lines a second to, for chart.py")
     arguments = parser.parse_args()
+
     pin_to_two_cores()
     with tempfile.TemporaryDirectory() as folder:
-        benchmark = Benchmark(arguments.vectors, Path(folder), arguments.repeats, arguments.chart)
-        for name in arguments.only or PARTS:
-            print(getattr(benchmark, name).__doc__, flush=True)
-            getattr(benchmark, name)()
+        bench = Workbench(arguments.vectors, arguments.data, Path(folder), arguments.lines)
+        benchmark = Benchmark(bench, arguments)
+        if arguments.speeds and arguments.speeds.exists():
+            benchmark.speeds = json.loads(arguments.speeds.read_text())
+        for name in arguments.only or USUAL_PARTS:
+            part = getattr(benchmark, name)
+            print(" ".join(part.__doc__.split()), flush=True)
+            print(f"  (this part took {timed(part):.0f} s)", flush=True)
+            if arguments.speeds:
+                arguments.speeds.write_text(json.dumps(benchmark.speeds, indent=2))
 
 
 if __name__ == "__main__":

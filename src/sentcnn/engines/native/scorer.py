@@ -9,7 +9,7 @@ import itertools
 import numpy as np
 
 from sentcnn.model.weights import Embedding, Layers
-from sentcnn.native import kernels, new_queue
+from sentcnn.native import kernels
 from sentcnn.text.packed import Packed
 
 TABLE_BYTES = 160 << 20
@@ -54,7 +54,7 @@ class NativeScorer:
         words, layers = self._embedding.rows(ids), self._layers
         peaks = np.empty((tokens.row_count, len(layers.bias)), np.float32)
         starts = np.empty(peaks.shape, np.int32)
-        kernels.convolve(words, layers.filters, *local, self._widths, peaks, starts, new_queue())
+        kernels.convolve(words, layers.filters, *local, self._widths, peaks, starts)
         return layers.activate(peaks), starts
 
 
