@@ -38,7 +38,7 @@ class Benchmark:
         pairs: dict[str, str],
         rounds: int | None = None,
     ) -> dict[str, np.ndarray]:
-        """Time the contenders in turns. Show their seconds, and each of `pairs` against its peer."""
+        """Time the contenders in turns. Show their seconds, and a ratio for each of `pairs`."""
         seconds = in_turn(rounds or self.rounds, contenders)
         for name, values in seconds.items():
             show(name, values, "s")

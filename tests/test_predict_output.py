@@ -10,12 +10,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import COMMAND, TINY, reviews, run, tagged
+from support import COMMAND, TINY, fails, reviews, run, tagged
 
 import sentcnn
 from sentcnn.jobs.predict import columns, stream
 from sentcnn.model.file import read_model, write_model
 from sentcnn.reading.header import SAMPLE_ROWS
+from sentcnn.reading.layout import SavedLayout
 from sentcnn.text.vocabulary import Vocabulary
 
 END = columns.constant("\n")
@@ -110,7 +111,7 @@ def test_a_key_that_only_late_rows_have_gets_a_notice(model, monkeypatch):
 
 
 def test_json_values_come_back_as_valid_json_and_unchanged(model):
-    deep = "[" * 900 + "]" * 900
+    deep = "[" * 150 + "]" * 150
     rows = [
         f'{{"text": "good", "big": 1e400, "exact": 0.10, "deep": {deep}}}',
         ' {"text":\t"NaN é\u2028\x1b\x7f👍 \\" Infinity", "a": NaN, "b": [-Infinity] } ',
@@ -121,6 +122,11 @@ def test_json_values_come_back_as_valid_json_and_unchanged(model):
     record = json.loads(second, parse_constant=pytest.fail)
     assert record["text"] == 'NaN é\u2028\x1b\x7f👍 " Infinity'
     assert (record["a"], record["b"]) == (None, [None])
+
+
+def test_json_that_is_nested_too_deeply_is_refused(model):
+    row = '{"text": "good", "deep": ' + "[" * 980 + "]" * 980 + "}"
+    assert "nested" in fails("predict", model, "--text-column=text", "--format=jsonl", input=row)
 
 
 def test_gzip_is_unpacked(model):
@@ -142,3 +148,23 @@ def test_a_stream_that_cannot_serve_is_refused(model, redirection, cause):
     result = subprocess.run(command, capture_output=True, text=True, timeout=30)
     assert result.returncode == 1 and result.stderr.startswith("Error: ") and cause in result.stderr
     assert Path("in.txt").read_text() == "good\n"
+
+
+def test_text_columns_are_joined_and_those_of_training_are_remembered(model):
+    Path("in.txt").write_text("id|title|body\n1|the film|was good\n2|dull|the plot\n")
+    expected = output_lines(model, "the film was good\ndull the plot")
+    flags = "--delimiter", "|", "--text-column", "title", "--text-column", "body"
+    assert output_lines(model, "", "in.txt", *flags) == expected
+
+    saved = read_model(model)
+    layout = SavedLayout(("title", "body"), delimiter="|", header_names=("title", "body"))
+    training = saved.training | {"layout": layout.to_json()}
+    write_model(dataclasses.replace(saved, training=training), Path("model.pt"))
+    assert output_lines("model.pt", "", "in.txt") == expected
+    assert output_lines("model.pt", "the film was good\ndull the plot") == expected
+
+
+def test_the_models_threshold_applies_unless_another_is_given(model):
+    write_model(dataclasses.replace(read_model(model), threshold=1.0), Path("model.pt"))
+    assert output_lines("model.pt", "film")[0].startswith("\t")
+    assert output_lines("model.pt", "film", "--threshold", 0) == output_lines(model, "film")

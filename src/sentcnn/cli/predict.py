@@ -5,6 +5,7 @@ import os
 import sys
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -42,12 +43,7 @@ def _not_nan(context: click.Context, flag: click.Parameter, value: float | None)
     help="The output's format (default: tsv). jsonl and csv give a table's rows back.",
 )
 @click.option("--explain", is_flag=True, help="Add the phrases that decided each answer.")
-@click.option(
-    "--text-column",
-    metavar="COLUMN",
-    help="Read tables, with the text in this column: a name, or a number from 1.",
-)
-@reading_options.encoding
+@reading_options.text_layout
 @options.engine
 @options.threads
 def command(
@@ -57,14 +53,14 @@ def command(
     threshold: float | None,
     output_format: str,
     explain: bool,
-    text_column: str | None,
-    encoding: str | None,
     engine: str,
     threads: int | None,
+    **layout_flags: Any,
 ) -> None:
     """Label each line of the FILEs, or of standard input.
 
-    Prints label<TAB>probability, one line for each line read.
+    Prints label<TAB>probability, one line for each line read. With --text-column, the FILEs
+    are tables and each row gets a line.
     """
     from sentcnn.inference.predictor import Predictor
     from sentcnn.jobs.predict.answers import Request
@@ -75,6 +71,7 @@ def command(
     check_stdout([model, *sources])
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # or torch starts a team in each of our threads
     terminal = sys.stdout.isatty()
+    highlight = partial(click.style, fg="green", bold=True, underline=True)
 
     def write(output: bytes) -> None:
         if terminal and output_format == "csv":  # the one format that passes control characters on
@@ -91,11 +88,8 @@ def command(
             sources,
             write,
             output_format=output_format,
-            text_column=text_column,
-            encoding=encoding,
-            highlight=partial(click.style, fg="green", bold=True, underline=True)
-            if terminal
-            else None,
+            layout=reading_options.take_layout(layout_flags),
+            highlight=highlight if terminal else None,
             threads=thread_count(threads),
             listener=display,
         )

@@ -10,7 +10,7 @@ from sentcnn.reading.lines import BLOCK_BYTES, split_lines
 from sentcnn.text.vocabulary import Encoded, Vocabulary
 
 if TYPE_CHECKING:
-    from sentcnn.reading.tables import TextTable
+    from sentcnn.reading.texts import TextTable
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class TableBlock:
     taken_names: frozenset[str] = frozenset()  # that an answer's fields must not have
 
     def texts(self) -> list[str]:
-        return [row[self.table.text_index] for row in self.rows]
+        return list(map(self.table.text, self.rows))
 
     def encode(self, vocabulary: Vocabulary) -> Encoded:
         return vocabulary.encode_with_repairs(self.texts())

@@ -13,6 +13,7 @@ from sentcnn.jobs.predict.blocks import Block, TableBlock
 from sentcnn.jobs.predict.columns import constant, only, stack
 from sentcnn.jobs.predict.names import unused_name
 from sentcnn.reading.lines import split_lines
+from sentcnn.reading.table import JsonCells
 
 _COUNTS = ("tokens", "known_tokens", "repaired_tokens")
 FIELDS = ("label", "probability", "labels", *_COUNTS, "explanation")
@@ -72,11 +73,10 @@ def _own_fields(block: TableBlock) -> list[str]:
     names = _distinct_names(block.table.names)
     objects = []
     for row in block.rows:
-        # A row of JSON goes back as it was written: parsing would change 1e400, or 0.10.
-        line = getattr(row, "line", None)
-        objects.append(
-            _strict_json(line) if line else json.dumps(dict(zip(names, row, strict=True)))
-        )
+        if isinstance(row, JsonCells):  # as it was written: parsing would change 1e400, or 0.10
+            objects.append(_strict_json(row.line))
+        else:
+            objects.append(json.dumps(dict(zip(names, row, strict=True))))
     return [text.strip()[1:-1].strip() for text in objects]
 
 

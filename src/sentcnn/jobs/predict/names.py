@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from sentcnn.jobs.predict.blocks import TableBlock
+from sentcnn.reading.table import JsonCells
 from sentcnn.system.listener import Listener
 
 
@@ -24,7 +25,8 @@ def with_taken_names(
     """
     taken: frozenset[str] = frozenset()
     for number, block in enumerate(blocks):
-        names = set(block.table.names).union(*(getattr(row, "original", ()) for row in block.rows))
+        objects = [row.original for row in block.rows if isinstance(row, JsonCells)]
+        names = set(block.table.names).union(*objects)
         new = {name for name in names if name.endswith(fields)} - taken
         if number > 0 and (late := sorted(new.intersection(fields))):
             listener.notice(

@@ -1,6 +1,7 @@
 """Answering every line, or every table row, of some files."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from sentcnn.errors import SentCNNError
 from sentcnn.jobs.predict.answers import Answers, Request
@@ -10,15 +11,20 @@ from sentcnn.jobs.predict.jsonl_output import FIELDS, JsonLinesOutput
 from sentcnn.jobs.predict.names import with_taken_names
 from sentcnn.jobs.predict.threads import write_in_order
 from sentcnn.jobs.predict.tsv_output import TsvOutput
+from sentcnn.reading.layout import Layout
 from sentcnn.reading.lines import display_name, read_line_blocks
 from sentcnn.system.listener import Listener
+
+if TYPE_CHECKING:
+    from sentcnn.reading.texts import TextTable
 
 # The limits of one block
 MOST_ROWS = 8192
 MOST_EXPLAINED_ROWS = 64
 MOST_OUTPUT_BYTES = 4 << 20
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx", ".parquet")
+TEXT_TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl")
+BINARY_TABLE_SUFFIXES = (".xlsx", ".parquet", ".zip")
 
 
 def predict_files(
@@ -27,13 +33,13 @@ def predict_files(
     write: Callable[[bytes], None],
     *,
     output_format: str,
-    text_column: str | None,
-    encoding: str | None,
+    layout: Layout,
     highlight: Callable[[str], str] | None,
     threads: int,
     listener: Listener,
 ) -> None:
-    """`-` is standard input. With `text_column` the sources are tables, else a text a line."""
+    """Each source is a table or has a text on each line. `-` is standard input."""
+    layout = layout.with_saved(request.predictor.model.training.get("layout"))
     output: TsvOutput | JsonLinesOutput | CsvOutput
     if output_format == "tsv":
         output = TsvOutput(request, highlight)
@@ -45,16 +51,9 @@ def predict_files(
 
     def open_source(source: str) -> tuple[list[str], Iterator[Block]]:
         """The names of its columns, and its blocks."""
-        if text_column is None:
-            if source.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES):
-                listener.notice(
-                    f"Each line of {source} is taken as a text. For a table, pass --text-column."
-                )
-            return ["text"], line_blocks(read_line_blocks(source, encoding, listener), most_rows)
-
-        from sentcnn.reading.tables import read_text_table  # plain lines need not wait for it
-
-        table = read_text_table(source, text_column, encoding, listener)
+        table = _read(source, layout, listener)
+        if isinstance(table, Iterator):
+            return ["text"], line_blocks(table, most_rows)
         blocks = table_blocks(table, most_rows)
         if output_format == "jsonl":
             blocks = with_taken_names(blocks, FIELDS, display_name(source), listener)
@@ -78,6 +77,23 @@ def predict_files(
         return output.format(block, Answers(request, block))
 
     write_in_order(all_blocks(), answer, write, threads)
+
+
+def _read(source: str, layout: Layout, listener: Listener) -> "TextTable | Iterator[bytes]":
+    """A table, or blocks of lines."""
+    name = source.lower().removesuffix(".gz")
+    has_columns = layout.text_columns or layout.delimiter or layout.saved.text_columns
+    if has_columns or name.endswith(BINARY_TABLE_SUFFIXES):
+        from sentcnn.reading.texts import read_texts  # plain lines need not wait for its import
+
+        texts = read_texts(source, layout, listener)
+    else:
+        texts = read_line_blocks(source, layout.encoding, listener)
+    if isinstance(texts, Iterator) and name.endswith(TEXT_TABLE_SUFFIXES):
+        listener.notice(
+            f"Each line of {source} is taken as a text. For a table, pass --text-column."
+        )
+    return texts
 
 
 def _rows_in_a_block(request: Request) -> int:
