@@ -112,6 +112,18 @@ def test_sigterm_while_writing_leaves_only_the_old_file():
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"out": "old"}
 
 
+@posix
+def test_sigterm_ends_a_process_whose_cleaning_up_is_stuck():
+    script = (
+        "import signal, threading; from sentcnn.system import signals\n"
+        "signals.SECONDS_TO_CLEAN_UP = 0\n"
+        "with signals.cleaning_up_on_sigterm():\n"
+        "    try: signal.raise_signal(signal.SIGTERM)\n"
+        "    finally: threading.Event().wait()"
+    )
+    assert subprocess.run([sys.executable, "-c", script], timeout=60).returncode == 143
+
+
 def test_a_full_disk_names_the_path_and_keeps_the_old_file():
     Path("out").write_text("old")
     with (

@@ -1,9 +1,12 @@
 """Ending well on SIGTERM and Ctrl-C."""
 
+import os
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+SECONDS_TO_CLEAN_UP = 5.0
 
 
 class Terminated(BaseException):
@@ -28,6 +31,10 @@ def cleaning_up_on_sigterm() -> Iterator[None]:
         nonlocal arrived
         if not arrived:  # `timeout` sends it twice, and the second must not cut the cleaning short
             arrived = True
+            # A `finally` may wait for a thread that is stuck, as on a pipe that nobody reads.
+            deadline = threading.Timer(SECONDS_TO_CLEAN_UP, os._exit, [128 + signal.SIGTERM])
+            deadline.daemon = True
+            deadline.start()
             raise Terminated
 
     signal.signal(signal.SIGTERM, unwind)

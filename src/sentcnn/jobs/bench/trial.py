@@ -58,7 +58,9 @@ class Trial:
 
 def data_fingerprint(data: DataSet) -> str:
     parts = (data.train, data.dev, data.test)
-    return _digest(*((part.texts, part.labels) if part else None for part in parts))
+    return _digest(
+        *((part.texts, part.labels, part.multi_label) if part else None for part in parts)
+    )
 
 
 def _digest(*plain: object) -> str:
