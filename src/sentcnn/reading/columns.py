@@ -15,7 +15,7 @@ from sentcnn.reading.table import Table
 
 FIGURES = re.compile(r"[-+\d.,:/ ]+")  # numbers, dates and times
 IDENTIFIER = re.compile(r"(?=\S*[\d@/])[!-~]+")  # also addresses
-JSON_KEY = re.compile(r'"(\w+)": "')
+JSON_PROSE = re.compile(r'": "[^" ]+ [^" ]+ |"text": "')  # a text inside an object
 ZERO_OR_ONE = re.compile(r"[01](\.0+)?|true|false")
 TOOL_LABEL_NAMES = ("cats", "accept", "choice")  # spaCy's, Prodigy's and Label Studio's
 MOST_LISTED = 30
@@ -118,8 +118,8 @@ def guess_text(columns: list[Column], known_labels: Collection[str], name: str) 
     found = _narrow(
         found,
         lambda c: normalise(c.name) == "text",
-        lambda c: not c.nested and set(c.values) != {"[]"},
         lambda c: not is_named(c.name, LABEL_NAMES),
+        lambda c: not c.nested and set(c.values) != {"[]"},
         lambda c: not c.holds(known_labels),
         lambda c: not c.matches(FIGURES),
         lambda c: is_named(c.name, TEXT_NAMES),
@@ -184,12 +184,12 @@ def _has_spaces(column: Column) -> bool:
 def _refuse_nested_texts(columns: list[Column], name: str) -> None:
     """Refuse JSON whose texts lie inside an object, before some flat field is taken for them."""
     for column in columns:
-        is_prose = _has_spaces(column) and not column.matches(FIGURES) and column.distinct > 1
+        has_words = _has_spaces(column) or column.mean(str.isascii) < 0.5
+        is_prose = has_words and not column.matches(FIGURES) and column.distinct > 1
         if not column.nested and (is_prose or is_named(column.name, TEXT_NAMES)):
             return
     nested = [column for column in columns if column.nested]
-    keys = (key for column in nested for key in JSON_KEY.findall("".join(column.values[:20])))
-    if any(is_named(key, TEXT_NAMES) for key in keys):
+    if any(JSON_PROSE.search(value) for column in nested for value in column.values[:20]):
         raise nested_error(name, [column.name for column in nested])
 
 

@@ -1,6 +1,7 @@
 """Lines of "label, space, text". Any text has first words, so most of this is about refusing."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
@@ -13,6 +14,7 @@ from sentcnn.reading.table import Table
 from sentcnn.system.listener import Listener
 
 LABEL_SPACE_TEXT = '"label text" lines'
+XML_TAG = re.compile(r"</\w|<\w+(?:$|>.)")  # but a label may be written `<pos>`
 
 
 def split_first_words(plain: Table) -> Table:
@@ -29,7 +31,7 @@ def refuse_markup(words: Column, name: str) -> None:
     are_fields = "text" in keys and bool(keys & LABEL_NAMES)
     if is_list or are_fields:
         kind = "YAML or a Markdown list"
-    elif words.mean(lambda word: word.startswith("</")) > 0.05:
+    elif words.mean(lambda word: bool(XML_TAG.match(word))) > 0.25:
         kind = "XML or HTML"
     else:
         return

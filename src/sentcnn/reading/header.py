@@ -161,7 +161,8 @@ def _stands_out(headings: list[Heading], known_labels: Collection[str]) -> bool:
 
     def could_be_data(cell: str, values: list[str]) -> bool:
         word = normalise(cell)
-        return bool(NUMBER.fullmatch(cell)) or word in labels or word in values
+        is_label = word in labels and not _are_numbers(values)  # `spam` above 0 and 1 is a name
+        return bool(NUMBER.fullmatch(cell)) or is_label or word in values
 
     doubtful = [cell for cell, values in headings if could_be_data(cell, values)]
     headings = sorted((h for h in headings if h[1]), key=lambda h: fmean(map(len, h[1])))
@@ -178,10 +179,14 @@ def _stands_out(headings: list[Heading], known_labels: Collection[str]) -> bool:
         return named_texts and (named_labels or new_above_repeats)
     if named_labels or has_name([text_heading], TEXT_NAMES):
         return True
-    if any(len(values) > 2 and all(map(NUMBER.fullmatch, values)) for _, values in headings):
+    if any(_are_numbers(values) for _, values in headings):
         return True
     # A new value above a few repeated ones may be a rare class, so its text must be odd too.
     return is_odd_text and any(2 * len(set(values) - labels) <= len(values) for _, values in others)
+
+
+def _are_numbers(values: list[str]) -> bool:
+    return len(values) > 2 and all(map(NUMBER.fullmatch, values))
 
 
 def _repeats(values: list[str]) -> bool:

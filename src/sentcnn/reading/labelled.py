@@ -60,7 +60,7 @@ def read_labelled(
     flags = corrections.column_layout(layout) if is_corrections else layout
     if by_first_word:
         first_words.refuse_markup(columns[0], name)
-        if not layout.label_columns and layout.delimiter != " ":
+        if not layout.label_columns:
             first_words.refuse_sentences(columns[0], known, name)
         if not layout.label_columns and not layout.text_columns:
             flags = replace(layout, label_columns=("1",))
@@ -75,9 +75,10 @@ def read_labelled(
     labels = _row_labels(rows, table, chosen, known_labels, name, listener)
     if not header.named:
         _note_possible_header(rows, labels, chosen, known_labels, name, listener)
-    examples, unlabelled = _collect(
-        rows, labels, chosen, _prodigy_answers(table, columns, chosen), name, listener
-    )
+    answers = _prodigy_answers(table, columns, chosen)
+    examples, unlabelled = _collect(rows, labels, chosen, answers, name, listener)
+    if answers and len(set(examples.labels)) == 1:
+        listener.notice(f"{name}: to learn accept against reject, pass --label-column answer")
     if is_corrections and not for_scoring:  # it may only remove rows, so it needs no labels
         replaces = _replaced_rows(rows, header, chosen, name)
         return DataSet(examples, unlabelled=unlabelled, replaces=replaces)

@@ -66,7 +66,7 @@ def nested_error(name: str, keys: Iterable[str]) -> SentCNNError:
     return SentCNNError(
         f"{name} is nested JSON (under {shown}), not a table. Write one flat object on each line, "
         'such as {"text": "warm soup", "label": "good"}; jq or pandas.json_normalize can do it. '
-        "From Label Studio, export JSON-MIN or CSV."
+        "From pandas, use orient='records'; from Label Studio, export JSON-MIN or CSV."
     )
 
 
