@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
-# Installs sentcnn into .venv, trains on the bundled tickets, and labels three new ones.
+# Installs sentcnn into .venv without torch or gensim, trains on the bundled tickets, and labels
+# three new ones. It needs a C compiler.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-bash .ci/install
+[ -x .venv/bin/python ] || "${PYTHON:-python3}" -m venv .venv
+.venv/bin/python -m pip install --quiet --no-deps -r requirements-light.txt --editable .
 .venv/bin/sentcnn train examples/tickets.csv --variant rand -o tickets.pt
 printf '%s\n' "I was charged twice" "my parcel is late" "I cannot log in" |
     .venv/bin/sentcnn predict tickets.pt --explain

@@ -1,0 +1,85 @@
+"""A web service that labels texts, with the standard library alone.
+
+    python examples/serve.py model.pt --port 8000
+    curl http://127.0.0.1:8000/predict --data '{"texts": ["my parcel is late"]}'
+"""
+
+import argparse
+import contextlib
+import json
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import sentcnn
+
+MOST_BODY_BYTES = 1 << 20
+MOST_TEXTS = 1000
+
+
+class Server(ThreadingHTTPServer):
+    """One classifier, loaded once, serves every thread."""
+
+    request_queue_size = 128
+
+    def __init__(self, address: tuple[str, int], classifier: sentcnn.Classifier) -> None:
+        super().__init__(address, Handler)
+        self.classifier = classifier
+
+
+class Handler(BaseHTTPRequestHandler):
+    server: Server
+    timeout = 30  # seconds that a silent client may hold a thread
+
+    def do_POST(self) -> None:
+        if self.path != "/predict":
+            self.reply(HTTPStatus.NOT_FOUND, {"error": "post to /predict"})
+            return
+        try:
+            texts = self.read_texts()
+        except ValueError as error:
+            self.reply(HTTPStatus.BAD_REQUEST, {"error": str(error)})
+            return
+        classifier = self.server.classifier
+        labels = classifier.predict(texts)  # None where a model with a threshold is unsure
+        probabilities = classifier.predict_proba(texts).max(axis=1).tolist()
+        answers = [
+            {"label": label, "probability": round(probability, 4)}
+            for label, probability in zip(labels, probabilities, strict=True)
+        ]
+        self.reply(HTTPStatus.OK, {"answers": answers})
+
+    def read_texts(self) -> list[str]:
+        """The texts of a body such as {"texts": ["..."]}. Any other raises ValueError."""
+        length = int(self.headers.get("Content-Length", 0))
+        if not 0 < length <= MOST_BODY_BYTES:
+            raise ValueError(f"send a body of 1 to {MOST_BODY_BYTES} bytes")
+        with contextlib.suppress(ValueError, RecursionError):  # it is not JSON
+            match json.loads(self.rfile.read(length)):
+                case {"texts": list(texts)} if 0 < len(texts) <= MOST_TEXTS:
+                    if all(isinstance(text, str) for text in texts):
+                        return texts
+        raise ValueError(f'send {{"texts": [...]}}, with 1 to {MOST_TEXTS} strings')
+
+    def reply(self, status: HTTPStatus, content: dict) -> None:
+        body = json.dumps(content).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Label texts that are posted to /predict.")
+    parser.add_argument("model")
+    parser.add_argument("--host", default="127.0.0.1")
+    parser.add_argument("--port", type=int, default=8000, help="0 takes any free port")
+    arguments = parser.parse_args()
+    with Server((arguments.host, arguments.port), sentcnn.load(arguments.model)) as server:
+        print(f"Listening on http://{arguments.host}:{server.server_port}/predict", flush=True)
+        with contextlib.suppress(KeyboardInterrupt):
+            server.serve_forever()
+
+
+if __name__ == "__main__":
+    main()
