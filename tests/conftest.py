@@ -1,5 +1,3 @@
-import dataclasses
-
 import numpy as np
 import pytest
 import torch
@@ -7,7 +5,6 @@ from hypothesis import settings
 from support import SIMD_LEVELS, SMALL, TINY, reviews, run, simd_level, write_tsv, write_vectors
 
 import sentcnn
-from sentcnn.model.file import write_model
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -56,7 +53,9 @@ def model(files):
 
 @pytest.fixture(scope="session")
 def with_ngrams(files):
-    """A model of the best recipe whose n-grams surely count, whatever its dev rows made of them."""
-    model = sentcnn.train(*reviews(200), recipe="best", variant="rand", **TINY)._model
-    write_model(dataclasses.replace(model, linear_share=0.3), files / "best.pt")
+    """A model of the best recipe whose linear term surely counts, since its network is so weak."""
+    settings = TINY | {"maps": 1, "epochs": 3}
+    classifier = sentcnn.train(*reviews(200), recipe="best", variant="rand", **settings)
+    assert classifier._model.linear_share > 0
+    classifier.save(files / "best.pt")
     return files / "best.pt"

@@ -18,8 +18,9 @@ SHARED = ROOT.parent / "shared" / "data"
 needs_data = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data sets are not here")
 
 COMMAND = [sys.executable, "-m", "sentcnn"]
-SMALL = ("--maps", "10", "--vector-size", "20", "--threads", "1")
-TINY = {"maps": 10, "vector_size": 20, "threads": 1}
+# Both train one network, not one for each fold: a patience asks for one dev set.
+SMALL = ("--maps", "10", "--vector-size", "20", "--threads", "1", "--no-cross-validate")
+TINY = {"maps": 10, "vector_size": 20, "threads": 1, "patience": 0}
 SIMD_LEVELS = ["baseline", "AVX2", "AVX-512", "AVX-512 VNNI"]
 
 CUES = {"pos": ["good", "lovely", "fine", "warm"], "neg": ["bad", "dull", "cold", "awful"]}

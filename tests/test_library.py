@@ -48,7 +48,7 @@ def test_lists_arrays_and_columns_give_one_model_in_silence(capfd):
         (["a", "b"], ["x"], {}, "2 texts but 1 labels"),
         ([], [], {}, "no rows"),
         (TEXTS, LABELS, {"epochs": 1.5}, "whole number"),
-        (TEXTS, LABELS, {"recipe": "fast"}, "paper, default, best"),
+        (TEXTS, LABELS, {"recipe": "quick"}, "paper, default, best"),
         (["", " "], ["x", "y"], {}, "finds no word"),
     ],
 )

@@ -75,7 +75,7 @@ def test_parts_that_do_not_fit_are_refused_despite_a_right_checksum(with_ngrams)
         {"layers": dataclasses.replace(good.layers, widths=(-3, 10, 5))},
         {"window_bounds": good.window_bounds * np.nan},
         {"linear": dataclasses.replace(linear, weights=linear.weights[1:])},
-        {"linear": dataclasses.replace(linear, bucket_count=1)},
+        {"linear": dataclasses.replace(linear, longest=99)},
         {"linear": dataclasses.replace(linear, labels=np.full(linear.weights.shape, 2, np.int16))},
         {"label_thresholds": np.ones(3, np.float32)},
         {"temperature": 0},

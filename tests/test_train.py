@@ -63,7 +63,7 @@ def test_the_frozen_vectors_never_move(files):
 def test_what_a_run_shows(files):
     result = run("train", files / "train.tsv", "--test", files / "test.tsv", "--epochs", 2, *SMALL)
     assert "400 rows, 2 classes: pos 200, neg 200" in result.stderr
-    assert "sentcnn fetch word2vec" in result.stderr
+    assert "sentcnn fetch e5" in result.stderr
     assert [line[:8] for line in result.stderr.splitlines() if line.startswith("epoch")] == [
         "epoch  1",
         "epoch  2",

@@ -108,6 +108,7 @@ def train(
     from sentcnn.jobs.prepare import prepare_job
     from sentcnn.training.fit import fit
 
+    examples = as_examples(texts, labels)
     initial_model = None
     if init is not None:
         initial_model = init._model if isinstance(init, Classifier) else read_model(Path(init))
@@ -115,9 +116,10 @@ def train(
         settings,
         vectors=vectors,
         initial_model=initial_model,
+        texts=examples.texts,
         engine=engine,
         device=device,
         threads=threads,
     )
-    model = fit(job, as_examples(texts, labels), dev and as_examples(*dev))
+    model = fit(job, examples, dev and as_examples(*dev))
     return Classifier(model, job.hardware.engine)

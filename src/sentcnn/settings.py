@@ -10,14 +10,20 @@ from sentcnn.errors import SentCNNError
 
 VARIANTS = ("rand", "static", "non-static", "multichannel")
 ACTIVATIONS = ("relu", "tanh")
-TOKENIZERS = ("unicode", "whitespace", "paper", "paper-cased", "paper-unsplit")
+TOKENIZERS = ("folded", "unicode", "whitespace", "paper", "paper-cased", "paper-unsplit")
 ENGINES = ("auto", "native", "torch")
-DEFAULT_VECTORS = "word2vec"
+DEFAULT_VECTORS = ("word2vec", "e5")  # the first that is cached
 MOST_WIDTH = 64
 MOST_COUNT = 10**15  # of a whole-number setting with no limit of its own
 BY_DATA = -1  # in a recipe: the training rows decide the value
 
 _DEFAULT = {
+    "tokenizer": "folded",
+    "repair_typos": True,
+    "widths": BY_DATA,
+    "maps": BY_DATA,
+    "ngrams": BY_DATA,
+    "cross_validate": BY_DATA,
     "word_range": 0.1,
     "filter_range": 0.02,
     "output_range": 0.1,
@@ -35,14 +41,25 @@ _DEFAULT = {
     "refit": True,
     "int8_search": True,
 }
+_FAST = {
+    "vector_size": 128,
+    "widths": (1, 3),
+    "maps": 96,
+    "extra_words": 10_000,
+    "dropout": 0.2,
+    "choose_by": "last",
+    "cross_validate": False,
+}
 # What each recipe changes. The values in `Settings` are the paper's.
 RECIPES: dict[str, dict[str, Any]] = {
     "paper": {},
     "default": _DEFAULT,
     "best": _DEFAULT | {"ngrams": True},
+    "fast": _DEFAULT | _FAST,
 }
 
 
+_EPOCH_SCALE = (1200, 600)
 REFIT_SHARE = 0.4  # of the first run's epochs
 
 
@@ -66,11 +83,14 @@ class Settings:
     widths: tuple[int, ...] = _setting((3, 4, 5), "Filter widths, in tokens.", 1, MOST_WIDTH)
     maps: int = _setting(100, "Filters of each width.", 1, 4096)
     activation: str = _setting("relu", "The filters' nonlinearity.", of=ACTIVATIONS)
-    vector_size: int = _setting(300, "Size of random word vectors.", 1, 4096)
+    vector_size: int = _setting(300, "Size of the word vectors; larger ones are reduced.", 1, 4096)
     extra_words: int = _setting(
         100_000, "Common words from the vectors to keep beside the training words."
     )
-    ngrams: bool = _setting(False, "Add a naive Bayes score over runs of one to three tokens.")
+    ngrams: bool = _setting(False, "Add a linear term over token and character n-grams.")
+    repair_typos: bool = _setting(
+        False, "Read an unknown word as a known one that is one edit away."
+    )
 
     # Starting values are uniform between minus and plus these
     word_range: float = _setting(0.25, "Starting range of random word vectors.")
@@ -99,13 +119,22 @@ class Settings:
         6, "Stop after this many epochs without a better dev score; 0 never stops."
     )
     choose_by: str = _setting(
-        "score", "What makes an epoch best: its dev score or dev loss.", of=("score", "loss")
+        "score",
+        "Which epoch is kept: by its dev score, its dev loss, or the last.",
+        of=("score", "loss", "last"),
     )
     anneal: bool = _setting(False, "Lower the rates, weight decay and word dropout to zero.")
     dev_fraction: float = _setting(
         0.1, "Share of the rows held out when there is no --dev.", 0, 0.5
     )
     refit: bool = _setting(False, "Finish by also training on the rows that were held out.")
+    cross_validate: bool = _setting(False, "Hold out every row in turn, in place of one dev set.")
+    precision: float = _setting(
+        0.0,
+        "Leave doubtful texts unanswered, so that this share of answers is right.",
+        0,
+        0.9999,
+    )
 
     @property
     def trains_vectors(self) -> bool:
@@ -164,4 +193,4 @@ def epochs_for(settings: Settings, rows: int) -> int:
     """The given number of epochs or, since few rows need many passes, one that suits `rows`."""
     if settings.epochs != BY_DATA:
         return settings.epochs
-    return max(2, round(1200 / math.sqrt(rows)))
+    return max(2, round(_EPOCH_SCALE[settings.recipe == "fast"] / math.sqrt(rows)))

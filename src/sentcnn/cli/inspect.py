@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from sentcnn.cli import options
-from sentcnn.cli.display import MEASURE_NAMES, percent, print_json, print_table
+from sentcnn.cli.display import percent, print_json, print_table
+from sentcnn.system.listener import MEASURE_NAMES
 
 
 @click.command("inspect")
@@ -23,7 +24,9 @@ def command(model: Path, words: tuple[str, ...], as_json: bool) -> None:
     """Show a model's settings, labels, training history and size."""
     from sentcnn.jobs.inspect import model_summary, neighbours
     from sentcnn.model.file import read_model
+    from sentcnn.system.files import check_stdout
 
+    check_stdout([model])
     contents = read_model(model)
     nearest = {word: neighbours(contents, word) for word in words}
     summary = {"bytes": model.stat().st_size, **model_summary(contents), "neighbours": nearest}

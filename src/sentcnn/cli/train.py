@@ -64,7 +64,9 @@ def command(
         initial_model = read_model(init) if init else None
         known_labels = initial_model.labels if initial_model else ()
         rows = read_splits(data, dev, test, layout, known_labels, display)
-        job = prepare_job(given, initial_model=initial_model, listener=display, **flags)
+        job = prepare_job(
+            given, initial_model=initial_model, texts=rows.train.texts, listener=display, **flags
+        )
         model = train_and_save(job, rows, output)
     summary = {"model": str(output), **training_summary(job, model, rows)}
     if as_json:

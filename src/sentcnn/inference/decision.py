@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sentcnn.model.model import Model
 from sentcnn.text.packed import Packed
 
 
@@ -34,6 +35,12 @@ class DecisionRule:
     multi_label: bool
     threshold: float | np.ndarray = 0.0  # the least probability, for all labels or for each [C]
     top_k: int | None = None
+
+    @classmethod
+    def of(cls, model: Model) -> "DecisionRule":
+        if model.label_thresholds is not None:
+            return cls(model.multi_label, model.label_thresholds)
+        return cls(model.multi_label, model.threshold or 0.0)
 
     def apply(self, probabilities: np.ndarray) -> Decision:
         """The candidates of probabilities [B, C] are the `top_k` likeliest labels, or else the

@@ -14,7 +14,7 @@ import numpy as np
 
 from sentcnn.inference.predictor import Predictor
 from sentcnn.text.packed import Packed
-from sentcnn.text.spans import token_spans
+from sentcnn.text.spans import word_spans
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def _terms(
 
 def _gather(predictor: Predictor, text: str, label: int, terms: Iterator[_Term]) -> Explanation:
     """Add up the terms that come from the same characters of the text."""
-    spans = token_spans(text, predictor.model.vocabulary.tokenize)
+    spans = word_spans(text, predictor.model.vocabulary.tokenize)
     bias = float(predictor.layers.output_bias[label])
     by_span: defaultdict[tuple[int, int], float] = defaultdict(float)
     for term in terms:

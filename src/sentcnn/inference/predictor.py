@@ -35,10 +35,10 @@ class Predictor:
             output=model.layers.output / model.temperature,
             output_bias=model.layers.output_bias / model.temperature,
         )
+        self._rule = DecisionRule.of(model)
         self.linear = None
         if model.linear and model.linear_share:
-            scale = np.float32(model.linear_share / model.temperature)
-            self.linear = replace(model.linear, weights=model.linear.weights * scale)
+            self.linear = model.linear.scaled(model.linear_share / model.temperature)
 
     @classmethod
     def load(cls, path: Path, engine: str = "auto", listener: Listener = QUIET) -> "Predictor":
@@ -54,7 +54,7 @@ class Predictor:
         for part in self.parts(tokens):
             logits.append(self.layers.logits(self.scorer.features(part)))
             if self.linear:
-                logits[-1] += self.linear.logits(part)
+                self.linear.add_logits(part, logits[-1])
         return logits[0] if len(logits) == 1 else np.concatenate(logits)
 
     def probabilities(self, tokens: Packed) -> np.ndarray:
@@ -66,16 +66,14 @@ class Predictor:
 
         From a multi-label model, `top_k` alone asks for that many labels, however unlikely.
         """
-        model = self.model
-        if threshold is not None or (model.multi_label and top_k):
-            return DecisionRule(model.multi_label, threshold or 0.0, top_k)
-        if model.label_thresholds is not None:
-            return DecisionRule(model.multi_label, model.label_thresholds, top_k)
-        return DecisionRule(model.multi_label, model.threshold or 0.0, top_k)
+        multi_label = self.model.multi_label
+        if threshold is not None or (multi_label and top_k):
+            return DecisionRule(multi_label, threshold or 0.0, top_k)
+        return replace(self._rule, top_k=top_k)
 
     def decide(self, tokens: Packed, rule: DecisionRule | None = None) -> Decision:
         """Each row's labels. It never holds the probabilities of all rows and classes at once."""
-        rule = rule or self.rule()
+        rule = rule or self._rule
         decisions = [rule.apply(self.probabilities(part)) for part in self.parts(tokens)]
         return decisions[0] if len(decisions) == 1 else Decision.concatenate(decisions)
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from sentcnn.errors import SentCNNError, import_extra
 from sentcnn.inference.predictor import Predictor
-from sentcnn.model.linear import MODULUS, MULTIPLIER, LinearTerm
+from sentcnn.model.linear import LinearTerm
+from sentcnn.native.ngrams import HASH_MODULUS, HASH_MULTIPLIER
 from sentcnn.system.files import check_writable, replacing
 from sentcnn.text.packed import PADDING_ID, UNKNOWN_ID
 
@@ -41,7 +42,7 @@ _WIDTH = """
     masked{n} = Where(touches{n}, sums{n}, lowest)
     peaks{n} = ReduceMax<axes = [2], keepdims = 0>(masked{n})
 """
-# As in model/linear.py. Ids that training never saw become 0, and so does all past the end.
+# As in native/ngrams.py. Ids that training never saw become 0, and so does all past the end.
 _LINEAR = """
     is_word = Greater(ids, unknown)
     is_below_extra = Less(ids, first_extra_id)
@@ -98,12 +99,18 @@ def export_onnx(model_path: Path, path: Path) -> list[Path]:
         "padding_id": PADDING_ID,
         "unknown_id": UNKNOWN_ID,
         "vocabulary": model.vocabulary.ids,
+        "word_counts": _as_list(model.vocabulary.counts),
+        "label_thresholds": _as_list(model.label_thresholds),
     }
     graph = _graph(predictor).SerializeToString()
     with replacing(path) as graph_file, replacing(companion) as companion_file:
         graph_file.write(graph)
         companion_file.write(json.dumps(description, ensure_ascii=False).encode())
     return [path, companion]
+
+
+def _as_list(array: np.ndarray | None) -> list[float] | None:
+    return None if array is None else array.tolist()
 
 
 def _is_earlier_export(path: Path) -> bool:
@@ -158,8 +165,8 @@ def _linear_nodes(linear: LinearTerm, tensors: dict[str, np.ndarray]) -> str:
     integers = {
         "unknown": UNKNOWN_ID,
         "first_extra_id": linear.first_extra_id,
-        "multiplier": MULTIPLIER,
-        "modulus": MODULUS,
+        "multiplier": HASH_MULTIPLIER,
+        "modulus": HASH_MODULUS,
         "bucket_count": linear.bucket_count,
         "row_of_bucket": linear.row_of_bucket,
         "far": [2**62],

@@ -4,7 +4,7 @@ import signal
 from pathlib import Path
 from typing import Any
 
-from sentcnn.inference.metrics import MEASURES, majority_baseline, score
+from sentcnn.inference.metrics import RECORDED_SCORES, majority_baseline, score
 from sentcnn.inference.predictor import Predictor
 from sentcnn.model.file import write_model
 from sentcnn.model.model import Model
@@ -38,14 +38,15 @@ def _save(model: Model, path: Path) -> None:
 def training_summary(job: Job, model: Model, rows: DataSet) -> dict[str, Any]:
     """What the run recorded, and the finished model's scores on the test rows."""
     test = rows.test
-    scores = score(Predictor(model, job.hardware.engine), test).measures() if test else {}
+    scores = score(Predictor(model, job.hardware.engine), test) if test else None
     return {
         "labels": model.labels,
         "multi_label": model.multi_label,
         "variant": model.settings["variant"],
         "recipe": model.settings["recipe"],
         **model.training,
+        "threshold": model.threshold,
         "test_examples": len(test or ()),
         "test_majority": majority_baseline(rows.train, test) if test else None,
-        **{f"test_{name}": scores.get(name) for name in MEASURES},
+        **{f"test_{name}": getattr(scores, name, None) for name in RECORDED_SCORES},
     }

@@ -71,8 +71,8 @@ def write_archive(file: BinaryIO, fields: dict[str, Any], arrays: dict[str, np.n
         program += [_pickled(name), _pickled_tensor(name, array), pickle.SETITEM]
     program += [pickle.SETITEM, pickle.STOP]
 
-    members: dict[str, bytes | np.ndarray] = {"data.pkl": b"".join(program), "byteorder": b"little"}
-    members |= {f"data/{name}": array.ravel().view(np.uint8) for name, array in arrays.items()}
+    members: dict[str, bytes | memoryview] = {"data.pkl": b"".join(program), "byteorder": b"little"}
+    members |= {f"data/{name}": array.ravel().view(np.uint8).data for name, array in arrays.items()}
     members["version"] = b"3\n"
     with zipfile.ZipFile(file, "w") as archive:
         for name, contents in members.items():
@@ -80,7 +80,7 @@ def write_archive(file: BinaryIO, fields: dict[str, Any], arrays: dict[str, np.n
             # An extra field of zeros aligns the contents, so that a reader need not copy them.
             padding = -(file.tell() + _HEADER_BYTES + len(member.filename) + 4) % _ALIGNMENT
             member.extra = b"FB" + struct.pack("<H", padding) + bytes(padding)
-            archive.writestr(member, memoryview(contents))
+            archive.writestr(member, contents)
 
 
 def _pickled(value: Any) -> bytes:

@@ -7,7 +7,6 @@ from sentcnn.model.model import Model
 from sentcnn.settings import ACTIVATIONS, MOST_WIDTH
 from sentcnn.text.packed import FIRST_WORD_ID
 
-MOST_BUCKETS = 1 << 24
 MOST_NGRAM_TOKENS = 8
 
 
@@ -37,6 +36,8 @@ def check_consistent(model: Model) -> None:
     _require(not model.multi_label if model.threshold is None else model.threshold >= 0)
     if model.label_thresholds is not None:
         _require_array(model.label_thresholds, np.float32, classes)
+    if vocabulary.counts is not None:
+        _require_array(vocabulary.counts, np.int32, len(vocabulary.counts))
     if model.text_hashes is not None:
         _require_array(model.text_hashes, np.int32, len(model.text_hashes))
     if model.linear:
@@ -44,7 +45,6 @@ def check_consistent(model: Model) -> None:
 
 
 def _check_linear_term(linear: LinearTerm, first_extra_id: int, classes: int) -> None:
-    _require(type(linear.bucket_count) is int and 0 < linear.bucket_count <= MOST_BUCKETS)
     _require(type(linear.longest) is int and 0 < linear.longest <= MOST_NGRAM_TOKENS)
     _require_array(linear.buckets, np.int32, len(linear.buckets))
     _require(bool(((linear.buckets >= 0) & (linear.buckets < linear.bucket_count)).all()))

@@ -74,6 +74,7 @@ def _write(model: Model, file: BinaryIO) -> None:
     arrays = {name: getattr(model, name) for name in _MODEL_ARRAYS}
     arrays |= {name: getattr(model.embedding, name) for name in _EMBEDDING_ARRAYS}
     arrays |= {name: getattr(model.layers, name) for name in _LAYERS_ARRAYS}
+    arrays["word_counts"] = model.vocabulary.counts
     if linear := model.linear:
         fields |= {"ngram_bucket_count": linear.bucket_count, "ngram_longest": linear.longest}
         arrays["ngram_weights"] = linear.weights
@@ -139,7 +140,9 @@ def _assemble(fields: dict[str, Any], arrays: dict[str, Any]) -> Model:
         )
     split = len(embedding.vectors) - FIRST_WORD_ID
     return Model(
-        vocabulary=Vocabulary(fields["tokenizer"], words[:split], words[split:]),
+        vocabulary=Vocabulary(
+            fields["tokenizer"], words[:split], words[split:], arrays.get("word_counts")
+        ),
         linear=linear,
         linear_share=fields["ngram_share"],
         **shared,

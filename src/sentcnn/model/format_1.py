@@ -28,13 +28,13 @@ def upgrade(
         vocabulary=Vocabulary(tokenizer, words[:split], words[split:]),
         embedding=embedding,
         window_bounds=reach,
-        linear=None if ngrams is None else linear_term(ngrams, first_extra_id),
+        linear=None if ngrams is None else _linear_term(ngrams, first_extra_id),
         linear_share=ngram_share,
         **unchanged,
     )
 
 
-def linear_term(table: np.ndarray, first_extra_id: int) -> LinearTerm:
+def _linear_term(table: np.ndarray, first_extra_id: int) -> LinearTerm:
     """Format 1 keeps words and n-grams in one table: bucket b is its row 1 + b."""
     by_bucket = table[1:]
     word_rows = by_bucket[np.arange(first_extra_id) % len(by_bucket)]

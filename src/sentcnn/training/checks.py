@@ -11,6 +11,7 @@ from sentcnn.settings import Settings
 from sentcnn.system.listener import Listener
 from sentcnn.text.packed import FIRST_WORD_ID, Packed
 from sentcnn.training.job import Job, Task
+from sentcnn.training.splits import Split
 
 RARE_ROWS = 5
 IMBALANCE = 10
@@ -29,12 +30,11 @@ def check_task(job: Job, examples: Examples) -> Task:
     """What a model of these rows is to answer. Refuses rows that cannot teach it."""
     initial = job.initial_model
     labels = check_labels(examples, initial.labels if initial else ())
-    _check_size(job.settings, len(labels))
     _note_classes(examples, labels, job.listener)
     return Task(labels, examples.multi_label or bool(initial and initial.multi_label))
 
 
-def _check_size(settings: Settings, classes: int) -> None:
+def check_size(settings: Settings, classes: int) -> None:
     per_map = sum(settings.widths) * settings.vector_size + len(settings.widths) * classes
     if settings.maps * per_map > MOST_WEIGHTS:
         raise SentCNNError(
@@ -101,11 +101,33 @@ def note_unknown_labels(
 
 
 def note_overlap(name: str, held_out: Examples, train: Examples, listener: Listener) -> None:
-    shared = set(held_out.texts).intersection(train.texts)
-    if overlap := sum(text in shared for text in held_out.texts):
+    _note_overlap(name, [Split(train, held_out)], listener)
+
+
+def note_dev_rows(job: Job, splits: list[Split]) -> None:
+    """Say what makes the dev rows a poor test."""
+    _note_overlap("dev", splits, job.listener)
+    if job.initial_model is None:
+        return
+    dev_texts = [text for split in splits for text in split.dev.texts]
+    if learnt := int(job.initial_model.was_trained_on(dev_texts).sum()):
+        job.listener.notice(
+            f"The --init model was trained on {learnt:,} of the {len(dev_texts):,} dev texts, "
+            "which flatters the dev score."
+        )
+    elif not dev_texts and job.settings.dev_fraction:
+        job.listener.notice("The --init model was trained on these rows, so none can serve as dev.")
+
+
+def _note_overlap(name: str, splits: list[Split], listener: Listener) -> None:
+    overlap = 0
+    for train, held_out in splits:
+        shared = set(held_out.texts).intersection(train.texts)
+        overlap += sum(text in shared for text in held_out.texts)
+    if overlap:
         listener.notice(
-            f"{overlap:,} of the {len(held_out):,} {name} texts are also in the training rows, "
-            f"which can flatter the {name} score."
+            f"{overlap:,} of the {sum(len(split.dev) for split in splits):,} {name} texts are also "
+            f"in the training rows, which can flatter the {name} score."
         )
 
 
@@ -123,6 +145,6 @@ def note_coverage(words: list[str], tokens: Packed, found: np.ndarray, listener:
     ]:
         listener.notice(f"The commonest words without a vector: {some(commonest, 8)}")
     if share < POOR_COVERAGE:
-        listener.notice(
+        listener.warning(
             "The vectors cover little of this text. Try some for its language, or --variant rand."
         )

@@ -24,8 +24,11 @@ def dev_measure(task: Task, settings: Settings) -> str:
 class DevSet:
     """Each method takes logits [rows, C] for `examples`."""
 
-    def __init__(self, examples: Examples, task: Task, settings: Settings) -> None:
-        stride = -(-len(examples) * len(task.labels) // MOST_LOGITS)
+    def __init__(
+        self, examples: Examples, task: Task, settings: Settings, *, whole: bool = False
+    ) -> None:
+        """Unless it is to be `whole`, the set is cut down to MOST_LOGITS."""
+        stride = 1 if whole else -(-len(examples) * len(task.labels) // MOST_LOGITS)
         self.examples = examples.take(range(0, len(examples), stride))
         self.multi_label = task.multi_label
         self.measure = dev_measure(task, settings)
@@ -34,9 +37,9 @@ class DevSet:
         self.targets = targets.matrix(np.arange(len(self.examples)))
         self._in_scope = self.targets.any(axis=1) | task.multi_label  # the model has their label
 
-    def scores(self, logits: np.ndarray, rule: DecisionRule | None = None) -> dict[str, float]:
-        """Each measure, and the loss. Without a `rule`, the threshold is the best one."""
-        rule = rule or DecisionRule(self.multi_label, self.best_threshold(logits) or 0.0)
+    def scores(self, logits: np.ndarray) -> dict[str, float]:
+        """Each measure at the best threshold, and the loss."""
+        rule = DecisionRule(self.multi_label, self.best_threshold(logits) or 0.0)
         answers = rule.apply(to_probabilities(logits, self.multi_label)).answers
         loss = float(cross_entropy(logits, self.targets, self.multi_label).mean())
         return Scores.of(answers, self.truth).measures() | {"loss": loss}

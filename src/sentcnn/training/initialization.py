@@ -1,47 +1,62 @@
 """The weights that training starts from: an initial model's, pretrained vectors, or random."""
 
-import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from sentcnn.model.model import Model
 from sentcnn.model.weights import Embedding, Layers, quantize
+from sentcnn.resources.interface import Vectors
+from sentcnn.resources.token_index import TokenIndex
+from sentcnn.settings import Settings
 from sentcnn.text.packed import FIRST_WORD_ID
-from sentcnn.text.tokenizers import Tokenizer
+from sentcnn.text.tokenizers import TOKENIZERS, Tokenizer
 from sentcnn.text.vocabulary import Vocabulary
 from sentcnn.training.checks import note_coverage
-from sentcnn.training.job import Job, Vectors
+from sentcnn.training.job import Job
 from sentcnn.training.training_set import TrainingSet
 
 _ROWS_AT_ONCE = 8192
 
 
-def initial_embedding(job: Job, training_set: TrainingSet) -> tuple[Vocabulary, Embedding]:
+def initial_embedding(
+    job: Job, training_set: TrainingSet, only_for: Sequence[str] | None = None
+) -> tuple[Vocabulary, Embedding]:
     """The training words followed by the extra words, and a vector for each.
 
-    A word's vector is the initial model's, else the pretrained one, else random.
+    A word's vector is the initial model's, else the pretrained one, else random. A model that is
+    `only_for` some texts needs only the extra words that those have.
     """
     settings, words = job.settings, training_set.vocabulary.words
     shape = FIRST_WORD_ID + len(words), settings.vector_size
     vectors = _uniform(job.rng("words"), settings.word_range, shape)
     vectors[:FIRST_WORD_ID] = 0
+    extra_words, extra_rows = list[str](), np.zeros(0, np.int64)
     if job.vectors is not None:
-        rows = job.vectors.find(words)
+        index = token_index(job.vectors, settings.tokenizer)
+        rows = index.find(words)
         vectors[FIRST_WORD_ID:][rows >= 0] = job.vectors.take(rows[rows >= 0])
         note_coverage(words, training_set.tokens, rows >= 0, job.listener)
+        if job.initial_model is None:
+            extra_words, extra_rows = index.commonest(settings.extra_words, without=set(words))
     frozen = vectors.copy() if settings.variant == "multichannel" else None
 
-    if job.initial_model is None:
-        extra_words, extra, scales = _commonest_other_words(job, training_set.vocabulary)
-    else:
+    if job.initial_model:
         _copy_vectors(job.initial_model, words, vectors, frozen)
-        extra_words, extra, scales = _inherited_extra_words(
-            job.initial_model, words, settings.extra_words
-        )
-    vocabulary = Vocabulary(settings.tokenizer, words, extra_words)
-    return vocabulary, Embedding(vectors, frozen, extra, scales)
+        extra_words, extra_rows = _inherited_extra_words(job.initial_model, words, job.settings)
+    if only_for is not None:
+        needed = Vocabulary.from_texts(settings.tokenizer, only_for)[0].ids
+        kept = [at for at, word in enumerate(extra_words) if word in needed]
+        extra_words, extra_rows = [extra_words[at] for at in kept], extra_rows[kept]
+
+    counts = _word_counts(job.initial_model, training_set) if settings.repair_typos else None
+    vocabulary = Vocabulary(settings.tokenizer, words, extra_words, counts)
+    return vocabulary, Embedding(vectors, frozen, *_extra_vectors(job, extra_rows))
+
+
+def token_index(vectors: Vectors, tokenizer: str) -> TokenIndex:
+    return TokenIndex(vectors, tokenizer, TOKENIZERS[tokenizer], respells=tokenizer == "folded")
 
 
 def initial_layers(job: Job, classes: int) -> Layers:
@@ -84,32 +99,35 @@ def _copy_vectors(
 
 
 def _inherited_extra_words(
-    model: Model, training_words: list[str], most: int
-) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """The extra words of `model` that have not become training words, with their rows."""
+    model: Model, training_words: list[str], settings: Settings
+) -> tuple[list[str], np.ndarray]:
+    """The extra words of `model` that have not become training words, and their rows in it."""
     taken, words = set(training_words), model.vocabulary.extra_words
-    rows = [row for row, word in enumerate(words) if word not in taken][:most]
-    embedding = model.embedding
-    return [words[row] for row in rows], embedding.extra[rows], embedding.extra_scales[rows]
+    rows = [row for row, word in enumerate(words) if word not in taken][: settings.extra_words]
+    return [words[row] for row in rows], np.array(rows, np.int64)
 
 
-def _commonest_other_words(
-    job: Job, vocabulary: Vocabulary
-) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """The vectors' commonest tokens outside `vocabulary`, with their int8 rows and scales."""
-    vectors, settings = job.vectors, job.settings
-    if vectors is None:
-        return [], np.zeros((0, settings.vector_size), np.int8), np.zeros(0, np.float32)
-    tokens = (token for token, _ in single_tokens(vectors, vocabulary.tokenize))
-    others = (token for token in tokens if token not in vocabulary.ids)
-    found = list(itertools.islice(others, settings.extra_words))
-    rows = vectors.find(found)  # the way that a training word is found
-    words, rows = list(itertools.compress(found, rows >= 0)), rows[rows >= 0]
-    extra, scales = np.empty((len(rows), vectors.size), np.int8), np.empty(len(rows), np.float32)
+def _extra_vectors(job: Job, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """These rows of the initial model's extra words, or else of the vectors: int8, and scales."""
+    if job.initial_model:
+        embedding = job.initial_model.embedding
+        return embedding.extra[rows], embedding.extra_scales[rows]
+    extra = np.empty((len(rows), job.settings.vector_size), np.int8)
+    scales = np.empty(len(rows), np.float32)
     for first in range(0, len(rows), _ROWS_AT_ONCE):
+        assert job.vectors is not None
         part = slice(first, first + _ROWS_AT_ONCE)
-        extra[part], scales[part] = quantize(vectors.take(rows[part]))
-    return words, extra, scales
+        extra[part], scales[part] = quantize(job.vectors.take(rows[part]))
+    return extra, scales
+
+
+def _word_counts(initial_model: Model | None, training_set: TrainingSet) -> np.ndarray:
+    """int32: how often this training and any before it saw each training word."""
+    counts = np.bincount(training_set.tokens.ids, minlength=len(training_set.vocabulary))
+    counts = counts[FIRST_WORD_ID:].astype(np.int32)
+    if initial_model and (counts_before := initial_model.vocabulary.counts) is not None:
+        counts[: len(counts_before)] += counts_before
+    return counts
 
 
 def single_tokens(vectors: Vectors, tokenize: Tokenizer) -> Iterator[tuple[str, str]]:

@@ -1,26 +1,15 @@
 """What a training run is given, apart from its rows."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sentcnn.engines.choice import Hardware
 from sentcnn.model.model import Model
+from sentcnn.resources.interface import Vectors
 from sentcnn.settings import Settings
 from sentcnn.system.listener import QUIET, Listener
-
-
-class Vectors(Protocol):
-    """Pretrained word vectors, as `resources.store.WordVectors` offers them."""
-
-    size: int
-    fingerprint: str
-
-    def words(self) -> Iterator[str]: ...
-    def find(self, tokens: list[str]) -> np.ndarray: ...
-    def take(self, rows: np.ndarray) -> np.ndarray: ...
 
 
 class Task(NamedTuple):
@@ -54,9 +43,12 @@ class Job:
 class ProgressOnly(Listener):
     """For a lesser run within a job: it shows a bar named `task`, but no notices or epochs."""
 
-    def __init__(self, listener: Listener, task: str) -> None:
+    def __init__(self, listener: Listener, task: str, run: int = 0, runs: int = 1) -> None:
+        """Several `runs`, numbered from 0, may share the bar."""
         self._listener = listener
         self._task = task
+        self._run = run
+        self._runs = runs
 
     def progress(self, task: str, done: int, total: int, *, in_bytes: bool = False) -> None:
-        self._listener.progress(self._task, done, total)
+        self._listener.progress(self._task, self._run * total + done, self._runs * total)

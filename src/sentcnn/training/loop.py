@@ -102,6 +102,8 @@ class EpochLoop:
         scores = dev.scores(logits)
         if not math.isfinite(scores["loss"]):
             raise SentCNNError(DIVERGED)
-        by_loss = self._job.settings.choose_by == "loss"
-        first = -dev.calibrated_loss(logits) if by_loss else scores[dev.measure]
+        choose_by = self._job.settings.choose_by
+        if choose_by == "last":
+            return (current.epoch, 0.0), scores
+        first = -dev.calibrated_loss(logits) if choose_by == "loss" else scores[dev.measure]
         return (first, -scores["loss"]), scores

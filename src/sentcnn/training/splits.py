@@ -8,6 +8,7 @@ import numpy as np
 from sentcnn.reading.examples import Examples
 from sentcnn.training.job import Job
 
+FOLDS = 5
 MOST_DEV_ROWS = 10_000  # more would slow each epoch's check and hardly sharpen it
 
 
@@ -30,6 +31,17 @@ def split_rows(job: Job, examples: Examples) -> Split:
             count = min(len(rows) - 1, max(1, round(fraction * np.count_nonzero(candidates[rows]))))
             is_dev[rows[candidates[rows]][:count]] = True
     return Split.of(examples, is_dev)
+
+
+def split_folds(job: Job, examples: Examples, folds: int = FOLDS) -> list[Split]:
+    """Splits whose dev rows are, in turn, all the rows that can be scored fairly."""
+    candidates = dev_candidates(job, examples)
+    classes = [rows for rows in _shuffled_classes(examples, job.rng("split")) if len(rows) > 1]
+    rows = np.concatenate([np.zeros(0, np.int64), *classes])
+    rows = rows[candidates[rows]]
+    fold_of_row = np.full(len(examples), -1)
+    fold_of_row[rows] = np.arange(len(rows)) % folds
+    return [Split.of(examples, fold_of_row == fold) for fold in range(min(folds, len(rows)))]
 
 
 def dev_candidates(job: Job, examples: Examples) -> np.ndarray:

@@ -4,9 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sentcnn.inference.metrics import wilson_interval
 from sentcnn.text.packed import Packed
 
 CANDIDATES = np.arange(1, 50) / 50
+LEAST_LABEL_ROWS = 10  # dev rows that a label needs for a threshold of its own
+SMOOTHING = 0.04  # a standard deviation, in probability
+MARGIN_DEVIATIONS = 1.2816  # a precision is then reached on nine dev sets in ten
 
 
 class _Counts(NamedTuple):
@@ -41,3 +45,40 @@ def best_shared_threshold(probabilities: np.ndarray, truth: Packed, measure: str
         f1 = 2 * hits.sum(axis=0) / np.maximum(given.sum(axis=0) + len(truth.ids), 1)
     best = max(range(len(CANDIDATES)), key=lambda at: (f1[at], -abs(CANDIDATES[at] - 0.5)))
     return float(CANDIDATES[best])
+
+
+def best_label_thresholds(probabilities: np.ndarray, truth: Packed, shared: float) -> np.ndarray:
+    """float32 [C]: the threshold with each label's best F1, or `shared` for a label with few rows.
+
+    F1 is first averaged over neighbouring candidates, since one alone may win by luck.
+    """
+    hits, given, support = _count(probabilities, truth)
+    f1 = 2 * hits / np.maximum(given + support, 1)
+    nearness = np.exp(-0.5 * ((CANDIDATES[:, None] - CANDIDATES) / SMOOTHING) ** 2)
+    smooth_f1 = f1 @ (nearness / nearness.sum(axis=0))
+    own = CANDIDATES[smooth_f1.argmax(axis=1)]
+    has_own = (support[:, 0] >= LEAST_LABEL_ROWS) & (f1.max(axis=1) > 0)
+    return np.where(has_own, own, shared).astype(np.float32)
+
+
+class PrecisionThreshold(NamedTuple):
+    threshold: float
+    reached: bool  # if not, this is the threshold that comes closest
+
+
+def threshold_for_precision(
+    probabilities: np.ndarray, is_right: np.ndarray, precision: float
+) -> PrecisionThreshold:
+    """The lowest threshold that gives `precision` with a margin, from the dev rows' answers.
+
+    The margin makes the low end of the precision's Wilson interval reach the target, so it is wider
+    when there are fewer answers.
+    """
+    order = np.argsort(-probabilities, kind="stable")
+    falling = probabilities[order]
+    answers = np.arange(1, len(order) + 1)
+    lowest, _ = wilson_interval(is_right[order].cumsum() / answers, answers, MARGIN_DEVIATIONS)
+    lowest[:-1][falling[:-1] == falling[1:]] = -1  # no threshold parts equal probabilities
+    reaching = np.flatnonzero(lowest >= precision)
+    last = reaching[-1] if len(reaching) else lowest.argmax()
+    return PrecisionThreshold(float(falling[last]), bool(len(reaching)))

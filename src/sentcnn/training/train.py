@@ -1,12 +1,13 @@
 """From a training set to a Model: initialise the weights, run the epochs, keep the best."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 
 import numpy as np
 
 from sentcnn.errors import SentCNNError
-from sentcnn.inference.metrics import MEASURES
+from sentcnn.inference.metrics import RECORDED_SCORES
 from sentcnn.model.model import Model
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.native import product
@@ -29,10 +30,18 @@ class Interrupted(KeyboardInterrupt):
         self.model = model
 
 
-def train_network(job: Job, training_set: TrainingSet, dev: DevSet | None = None) -> Model:
-    """The network of the best epoch, not yet calibrated. The dev rows only choose that epoch."""
+def train_network(
+    job: Job,
+    training_set: TrainingSet,
+    dev: DevSet | None = None,
+    only_for: Sequence[str] | None = None,
+) -> Model:
+    """The network of the best epoch, not yet calibrated. The dev rows only choose that epoch.
+
+    A model that will be thrown away once it has scored the texts `only_for` is made sooner.
+    """
     job = job.with_settings(epochs=epochs_for(job.settings, len(training_set)))
-    vocabulary, embedding = initial_embedding(job, training_set)
+    vocabulary, embedding = initial_embedding(job, training_set, only_for)
     layers = initial_layers(job, training_set.targets.classes)
     loop = EpochLoop(job, training_set, Checkpoint(embedding, layers))
     try:
@@ -76,9 +85,11 @@ def _as_model(
             "measure": "accuracy",
             "dev_examples": 0,
             "dev_majority": None,
-            **{f"dev_{name}": None for name in MEASURES},
+            **{f"dev_{name}": None for name in RECORDED_SCORES},
             "examples": len(training_set),
             "refitted": False,
+            "folds": None,
+            "teacher": None,
         },
     )
 

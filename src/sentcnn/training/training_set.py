@@ -55,10 +55,18 @@ class TrainingSet:
     tokens: Packed
     targets: Targets
     weights: np.ndarray  # float32 [rows], with a mean of about 1
-    text_hashes: np.ndarray  # of the rows whose targets hold their true labels
+    text_hashes: np.ndarray  # of the first rows: those whose targets hold their true labels
 
     def __len__(self) -> int:
         return self.tokens.row_count
+
+    @property
+    def truth(self) -> Packed:
+        """The label ids of the rows of `text_hashes`: those with half of a target or more."""
+        labels = self.targets.labels.span(0, len(self.text_hashes))
+        is_true = self.targets.probabilities[: len(labels.ids)] >= 0.5
+        lengths = np.bincount(labels.row_of_id[is_true], minlength=labels.row_count)
+        return Packed.from_lengths(labels.ids[is_true], lengths)
 
     @classmethod
     def from_texts(
@@ -70,6 +78,7 @@ class TrainingSet:
         weights: np.ndarray,
         labelled_texts: Sequence[str],
     ) -> "TrainingSet":
+        """`texts` begins with the `labelled_texts`."""
         tokenizer, initial_model = job.settings.tokenizer, job.initial_model
         known_words = initial_model.vocabulary.training_words if initial_model else []
         vocabulary, tokens = Vocabulary.from_texts(tokenizer, texts, known_words)

@@ -10,10 +10,8 @@ import numpy as np
 
 from sentcnn.inference.decision import Decision
 from sentcnn.inference.explanation import Explanation, explain
-from sentcnn.inference.metrics import Scores, is_true, pack_labels
+from sentcnn.inference.metrics import Scores, is_true, pack_labels, truth_for, wilson_interval
 from sentcnn.inference.predictor import Predictor
-from sentcnn.jobs.evaluate.statistics import wilson_interval
-from sentcnn.model.model import Model
 from sentcnn.reading.examples import Examples
 from sentcnn.text.packed import Packed
 
@@ -37,15 +35,6 @@ class AtThreshold(NamedTuple):
     threshold: float
     coverage: float  # the share of the rows that get a label
     precision: float | None  # the share of the labels given that are right; None if none is given
-
-
-def truth_for(model: Model, examples: Examples) -> Packed:
-    """The right answers. If a model may leave a row unanswered, so it should one out of scope."""
-    rows = examples.labels
-    if model.threshold and not model.multi_label:
-        known = set(model.labels)
-        rows = [tuple(label for label in row if label in known) for row in rows]
-    return pack_labels(rows, model.labels)[0]
 
 
 class Evaluation:
@@ -83,7 +72,9 @@ class Evaluation:
         return {
             "examples": len(self.examples),
             "accuracy": scores.accuracy,
-            "accuracy_interval": wilson_interval(scores.accuracy, len(self.examples)),
+            "accuracy_interval": list(
+                map(float, wilson_interval(scores.accuracy, len(self.examples)))
+            ),
             "macro_f1": scores.macro_f1,
             "micro_f1": scores.micro_f1,
             "calibration_error": None if self.model.multi_label else self._calibration_error(),

@@ -5,14 +5,6 @@ import math
 Z_95 = 1.959964  # 95% of a normal distribution lies within this many standard deviations
 
 
-def wilson_interval(share: float, count: int) -> list[float]:
-    """The 95% interval of a share of `count` trials. It stays sound near 0 and 1."""
-    spread = Z_95**2 / count
-    centre = (share + spread / 2) / (1 + spread)
-    margin = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
-    return [max(0.0, centre - margin), min(1.0, centre + margin)]
-
-
 def paired_interval(wins: int, losses: int, count: int) -> list[float]:
     """The 95% interval of the difference between two accuracies on the same `count` rows.
 

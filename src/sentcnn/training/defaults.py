@@ -1,0 +1,44 @@
+"""The settings that a recipe leaves to the data. docs/training.md gives the reason for each."""
+
+from typing import Any
+
+from sentcnn.errors import SentCNNError
+from sentcnn.settings import BY_DATA, Settings, flag_of
+from sentcnn.training.job import Job, Task
+
+FEW_ROWS = 2000  # under this, a tenth of the rows is too few to choose anything by
+NARROW_SHAPE = {"widths": (1, 2), "maps": 300}
+PAPER_SHAPE = {"widths": Settings.widths, "maps": Settings.maps}
+_HOLD_OUT_SETTINGS = {"dev_fraction", "patience", "choose_by"}
+
+
+def settle(job: Job, task: Task, rows: int, has_dev: bool) -> Job:
+    """The job with a value for each setting but `epochs`, which each network's own rows decide."""
+    settings, few_rows = job.settings, rows < FEW_ROWS
+    wants_hold_out = has_dev or bool(job.given & _HOLD_OUT_SETTINGS)
+    values: dict[str, Any] = {
+        "cross_validate": few_rows and settings.refit and settings.anneal and not wants_hold_out,
+        "ngrams": few_rows or settings.variant == "rand",
+        **(NARROW_SHAPE if few_rows and "widths" not in job.given else PAPER_SHAPE),
+    }
+    job = job.with_settings(
+        **{name: value for name, value in values.items() if getattr(settings, name) == BY_DATA}
+    )
+    _check_dev_settings(job, has_dev)
+    return job
+
+
+def _check_dev_settings(job: Job, has_dev: bool) -> None:
+    settings = job.settings
+    if settings.precision and not (has_dev or settings.dev_fraction or settings.cross_validate):
+        raise SentCNNError("--precision needs dev rows. Leave out --dev-fraction 0, or give --dev.")
+    idle, reason = set[str](), ""
+    if has_dev:
+        idle, reason = {"dev_fraction", "refit", "cross_validate"}, "with --dev"
+    elif settings.cross_validate:
+        idle, reason = _HOLD_OUT_SETTINGS, "with --cross-validate"
+    elif not settings.dev_fraction:
+        idle, reason = {"patience", "choose_by", "refit"}, "without dev rows"
+    for name in sorted(idle & job.given):
+        if getattr(settings, name):
+            job.listener.notice(f"{flag_of(name)} has no effect {reason}.")
