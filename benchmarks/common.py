@@ -31,12 +31,12 @@ FILES = {  # in the folder of other data sets: the training file, the test file,
 def load(name: str, folder: Path | None = None) -> DataSet:
     if is_dataset(name):
         fetch(name)
-        return read_splits(name, None, None, Layout(), (), QUIET)
+        return read_splits([name], None, None, Layout(), (), QUIET)
     assert folder, f"{name} needs the folder of other data sets"
     train, test, separator = FILES[name]
     dev = folder / name / "dev.tsv"
     paths = (
-        str(folder / name / train),
+        [str(folder / name / train)],
         str(dev) if dev.exists() else None,
         str(folder / name / test),
     )

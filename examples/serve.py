@@ -1,7 +1,7 @@
 """A web service that labels texts, with the standard library alone.
 
-    python examples/serve.py model.pt --port 8000
-    curl http://127.0.0.1:8000/predict --data '{"texts": ["my parcel is late"]}'
+python examples/serve.py model.pt --port 8000
+curl http://127.0.0.1:8000/predict --data '{"texts": ["my parcel is late"]}'
 """
 
 import argparse

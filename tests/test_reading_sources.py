@@ -103,7 +103,11 @@ def test_a_faulty_saved_layout_is_no_layout(data):
 
 def test_predict_reads_a_table_only_if_it_has_trainings_columns(write):
     saved = as_a_model_keeps_it(training_rows(write(TICKETS), layout=TICKET_FLAGS))
-    for content in ("body|title\nsoup|Hi\n", "title,body\nHi,soup\n", '{"title":"Hi","body":"soup"}'):
+    for content in (
+        "body|title\nsoup|Hi\n",
+        "title,body\nHi,soup\n",
+        '{"title":"Hi","body":"soup"}',
+    ):
         table = read_texts(write(content), saved)
         assert [table.text(row) for row in table.rows] == ["Hi soup"]
     for content in ("title\nbody\n", "a|b|c|d\ne|f|g|h\n", "warm, soup\n", "", "\n"):
@@ -243,4 +247,4 @@ def test_unclear_labels_from_python_are_refused(labels, message):
 
 
 def test_python_labels_take_a_models_spelling_of_a_number():
-    assert as_examples("a b".split(), [0, 1.0], ["0.0", "1.0"]).labels == [("0.0",), ("1.0",)]
+    assert as_examples(["a", "b"], [0, 1.0], ["0.0", "1.0"]).labels == [("0.0",), ("1.0",)]

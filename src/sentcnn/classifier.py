@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sentcnn.errors import import_dependency
+from sentcnn.inference.explanation import explain
 from sentcnn.inference.predictor import Predictor
 from sentcnn.model.file import model_from_bytes, model_to_bytes, read_model, write_model
 from sentcnn.model.model import Model
-from sentcnn.reading.examples import as_examples, as_texts
+from sentcnn.reading.examples import DataSet, as_examples, as_texts, each_text, with_weights
+from sentcnn.system.log import LoggingListener
 from sentcnn.text.packed import Packed
 
 if TYPE_CHECKING:
@@ -24,7 +27,7 @@ class Classifier:
     def __init__(self, model: Model, engine: str = "auto") -> None:
         self._model = model
         self._engine = engine
-        self._predictor = Predictor(model, engine)
+        self._predictor = Predictor(model, engine, LoggingListener())
 
     @property
     def labels(self) -> list[str]:
@@ -32,7 +35,8 @@ class Classifier:
         return list(self._model.labels)
 
     def predict(self, texts: Iterable[str]) -> list[Any]:
-        """Each text's likeliest label; from a multi-label model, the list of labels that apply."""
+        """Each text's likeliest label, or None if that is under the threshold of `precision`.
+        From a multi-label model, the list of labels that apply."""
         labels = self._model.labels
         decision = self._predictor.decide(self._tokens(texts))
         if self._model.multi_label:
@@ -45,6 +49,22 @@ class Classifier:
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """float32 [texts, labels]. A row sums to 1 unless the model is multi-label."""
         return self._predictor.probabilities(self._tokens(texts))
+
+    def evaluate(self, texts: Iterable[str], labels: Iterable[Any]) -> dict[str, Any]:
+        """Scores on labelled texts: the dict that `sentcnn evaluate --json` prints."""
+        from sentcnn.jobs.evaluate.run import evaluate_examples
+
+        examples = as_examples(texts, labels, self._model.labels)
+        return evaluate_examples(self._predictor, examples, LoggingListener())
+
+    def explain(self, texts: Iterable[str]) -> list[dict[str, Any]]:
+        """For each text, its likeliest `label` and the `phrases` that make up that label's `logit`
+        together with the `bias`. A phrase has `text`, `start`, `end` and `contribution`."""
+        return [asdict(each) for each in explain(self._predictor, as_texts(texts))]
+
+    def embed(self, texts: Iterable[str]) -> np.ndarray:
+        """float32 [texts, filters]: the pooled features that the output layer reads."""
+        return self._predictor.features(self._tokens(texts))
 
     def encode(self, texts: Iterable[str]) -> np.ndarray:
         """Token ids as int64 [texts, longest]: 0 pads on the right, and 1 is an unknown word."""
@@ -92,6 +112,11 @@ def train(
     dev: tuple[Iterable[str], Iterable[Any]] | None = None,
     vectors: str | os.PathLike[str] | None = None,
     init: Classifier | str | os.PathLike[str] | None = None,
+    teacher: str | os.PathLike[str] | None = None,
+    unlabelled: Iterable[str] | None = None,
+    teacher_texts: int | None = None,
+    sample_weight: Iterable[float] | None = None,
+    progress: bool = False,
     engine: str = "auto",
     device: str = "cpu",
     threads: int | None = None,
@@ -101,25 +126,38 @@ def train(
 
     `labels` has a label for each text, or for a multi-label task a list of them. `dev` is a pair of
     texts and labels to use instead of held-out rows. `vectors` is a file or a fetched name, and
-    `init` a model to go on from. Each flag of `sentcnn train` that sets up the model is a keyword:
-    `variant="static"`, `recipe="paper"`, `batch_size=100`.
+    `init` a model to go on from. A `teacher` also labels the `unlabelled` texts; if it is a text
+    classifier, `texts` and `labels` may be empty. `progress` shows a bar. Each flag of
+    `sentcnn train` that sets up the model is a keyword: `recipe="fast"`, `precision=0.95`.
+
+    Notices go to the logger named `sentcnn`.
     """
     # A program that only predicts need not wait for these.
     from sentcnn.jobs.prepare import prepare_job
-    from sentcnn.training.fit import fit
+    from sentcnn.jobs.train import train_model
+    from sentcnn.teaching.teach import Teaching
 
-    examples = as_examples(texts, labels)
     initial_model = None
     if init is not None:
         initial_model = init._model if isinstance(init, Classifier) else read_model(Path(init))
-    job = prepare_job(
-        settings,
-        vectors=vectors,
-        initial_model=initial_model,
-        texts=examples.texts,
-        engine=engine,
-        device=device,
-        threads=threads,
-    )
-    model = fit(job, examples, dev and as_examples(*dev))
+    examples = as_examples(texts, labels, initial_model.labels if initial_model else ())
+    if sample_weight is not None:
+        examples = with_weights(examples, sample_weight)
+    dev_examples = dev and as_examples(*dev, sorted(set().union(*examples.labels)))
+    pool = None if unlabelled is None else each_text(unlabelled, "unlabelled")
+    teaching = Teaching.asked_for(teacher, pool, teacher_texts, device)
+    teaching = teaching and teaching.for_data(DataSet(examples, dev_examples))
+    with LoggingListener(progress) as listener:
+        job = prepare_job(
+            settings,
+            vectors=vectors,
+            teaching=teaching,
+            initial_model=initial_model,
+            texts=examples.texts,
+            engine=engine,
+            device=device,
+            threads=threads,
+            listener=listener,
+        )
+        model = train_model(job, teaching, examples, dev_examples)
     return Classifier(model, job.hardware.engine)

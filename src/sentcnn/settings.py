@@ -13,6 +13,7 @@ ACTIVATIONS = ("relu", "tanh")
 TOKENIZERS = ("folded", "unicode", "whitespace", "paper", "paper-cased", "paper-unsplit")
 ENGINES = ("auto", "native", "torch")
 DEFAULT_VECTORS = ("word2vec", "e5")  # the first that is cached
+DEFAULT_TEACHER_TEXTS = 100_000
 MOST_WIDTH = 64
 MOST_COUNT = 10**15  # of a whole-number setting with no limit of its own
 BY_DATA = -1  # in a recipe: the training rows decide the value

@@ -1,13 +1,14 @@
 """sentcnn as a scikit-learn estimator."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from sentcnn.classifier import train
-from sentcnn.errors import import_extra
+from sentcnn.errors import SentCNNError, import_extra
+from sentcnn.reading.examples import as_labels
 
 import_extra("sklearn", "sklearn")
 
@@ -17,6 +18,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d  # noqa: E402
 
 __all__ = ["SentCNNClassifier"]
 
+_Y_ADVICE = "Give one label for each text, or a matrix of 0 and 1 as MultiLabelBinarizer makes."
+
 
 class SentCNNClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Takes raw texts. Each parameter is the `sentcnn.train` keyword of its name, None leaves it to
@@ -25,11 +28,17 @@ class SentCNNClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     After `fit`, `classifier_` is the `sentcnn.Classifier`.
     """
 
+    # For pickles from before these were parameters
+    teacher = teacher_texts = unlabelled = None
+
     def __init__(
         self,
         *,
         variant: str | None = None,
         vectors: str | os.PathLike[str] | None = None,
+        teacher: str | os.PathLike[str] | None = None,
+        unlabelled: Sequence[str] | None = None,
+        teacher_texts: int | None = None,
         recipe: str | None = None,
         seed: int | None = None,
         tokenizer: str | None = None,
@@ -52,20 +61,26 @@ class SentCNNClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for name, value in list(locals().items())[1:]:  # scikit-learn wants each kept as it is
             setattr(self, name, value)
 
-    def fit(self, X: Iterable[str], y: Any) -> Self:
+    def fit(self, X: Iterable[str], y: Any, sample_weight: Iterable[float] | None = None) -> Self:
         """`y` has a label for each text, or is a matrix of 0 and 1 for a multi-label task."""
-        check_classification_targets(y)
-        self._indicator = type_of_target(y) == "multilabel-indicator"
+        try:
+            check_classification_targets(y)
+            self._indicator = type_of_target(y) == "multilabel-indicator"
+            y = y if self._indicator else column_or_1d(y, warn=True)
+        except (TypeError, ValueError) as error:
+            raise SentCNNError(f"{error} {_Y_ADVICE}") from error
         if self._indicator:
-            matrix = y.toarray() if hasattr(y, "toarray") else np.asarray(y)
-            self.classes_ = np.arange(matrix.shape[1])
-            labels: list[Any] = [self.classes_[row != 0] for row in matrix]
+            y = (y.toarray() if hasattr(y, "toarray") else np.asarray(y)) != 0
+            # scikit-learn takes a flat pair of classes for a binary task, so two columns are
+            # described as its forests describe them: by the values of each.
+            self.classes_ = np.array([[0, 1], [0, 1]]) if y.shape[1] == 2 else np.arange(y.shape[1])
         else:
-            y = column_or_1d(y, warn=True)
-            self.classes_, labels = np.unique(y), list(y)
+            self.classes_ = np.unique(y)
+            if any(len(labels) != 1 for labels in as_labels(self.classes_)):
+                raise SentCNNError(f"y has lists of labels. {_Y_ADVICE}")
         keywords = self.get_params(deep=False)
         others = keywords.pop("settings") or {}
-        self.classifier_ = train(_texts(X), labels, **keywords | others)
+        self.classifier_ = train(_texts(X), y, sample_weight=sample_weight, **keywords | others)
         return self
 
     def predict_proba(self, X: Iterable[str]) -> np.ndarray:
@@ -86,13 +101,13 @@ class SentCNNClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         answers = self.classifier_.predict(_texts(X))
         matrix = np.zeros((len(answers), len(self.classes_)), int)
         for row, answer in zip(matrix, answers, strict=True):
-            row[
-                [int(label) for label in ([answer] if isinstance(answer, str) else answer or ())]
-            ] = 1
+            row[self._columns([answer] if isinstance(answer, str) else answer or [])] = 1
         return matrix
 
     def _columns(self, labels: list[str]) -> list[int]:
-        column_of = {str(label): column for column, label in enumerate(self.classes_)}
+        if self._indicator:
+            return [int(label) for label in labels]
+        column_of = {name: at for at, (name,) in enumerate(as_labels(self.classes_, labels))}
         return [column_of[label] for label in labels]
 
     def __sklearn_tags__(self) -> Any:

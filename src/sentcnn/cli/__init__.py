@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from sentcnn.cli import bench, evaluate, export, fetch, inspect, predict, train
+from sentcnn.cli import bench, evaluate, export, fetch, inspect, predict, review, train
 from sentcnn.cli.display import print_text
 from sentcnn.cli.help import with_grouped_help
 from sentcnn.errors import SentCNNError
@@ -46,7 +46,7 @@ class _Group(click.Group):
     _Group,
     commands=[
         with_grouped_help(module.command)
-        for module in (fetch, train, predict, evaluate, inspect, bench, export)
+        for module in (fetch, train, predict, evaluate, review, inspect, bench, export)
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -18,7 +18,7 @@ from sentcnn.settings import FIELDS, VARIANTS
     "variants",
     type=click.Choice(VARIANTS),
     multiple=True,
-    help="A variant to run; repeat for more (default: all that can run).",
+    help="A variant to run; repeat for more (default: all that can run; with a teacher, one).",
 )
 @options.vectors
 @click.option(
@@ -48,12 +48,20 @@ from sentcnn.settings import FIELDS, VARIANTS
     help="Threads that the runs share (default: the usable cores). On a cluster, for each run.",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Send the runs to this Dask scheduler.")
+@options.teaching
 @reading_options.layout
 @options.engine
 @options.as_json
 @options.settings(without="variant")
 def command(
-    sources: tuple[str, ...], dev: str | None, test: str | None, as_json: bool, **flags: Any
+    sources: tuple[str, ...],
+    dev: str | None,
+    test: str | None,
+    teacher: str | None,
+    unlabelled: tuple[str, ...],
+    teacher_texts: int | None,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Compare the variants on each DATA, or on the paper's seven data sets.
 
@@ -62,10 +70,11 @@ def command(
     if (dev or test) and len(sources) != 1:
         raise click.UsageError("--dev and --test go with exactly one DATA.")
     from sentcnn.jobs.bench.run import Plan, read_sources, run_bench
+    from sentcnn.jobs.data import read_teaching
     from sentcnn.jobs.prepare import prepare_job
     from sentcnn.system.files import check_stdout
 
-    check_stdout([*sources, dev, test])
+    check_stdout([*sources, dev, test, *unlabelled])
     began = time.perf_counter()
     layout = reading_options.take_layout(flags)
     plan = Plan(**{field.name: flags.pop(field.name) for field in fields(Plan)})
@@ -73,8 +82,10 @@ def command(
     # The job needs vectors unless all the variants are rand, which is the first of VARIANTS.
     given["variant"] = max(plan.variants, key=VARIANTS.index, default=None)
     with Display() as display:
-        job = prepare_job(given, threads=plan.threads, listener=display, **flags)
-        results = run_bench(job, read_sources(sources, dev, test, layout, display), plan)
+        teaching = read_teaching(teacher, unlabelled, teacher_texts, "cpu", layout, display)
+        teaching = teaching and teaching.without(())  # so that each run can read the texts
+        job = prepare_job(given, teaching=teaching, threads=plan.threads, listener=display, **flags)
+        results = run_bench(job, teaching, read_sources(sources, dev, test, layout, display), plan)
     seconds = time.perf_counter() - began
     if as_json:
         print_json({"results": results, "seconds": seconds})

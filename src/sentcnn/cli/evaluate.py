@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sentcnn.cli import options, reading_options
-from sentcnn.cli.display import Display, print_json, print_table
-from sentcnn.text.safe import printable
+from sentcnn.cli.display import Display, print_json, print_table, print_text
 
 if TYPE_CHECKING:
     from sentcnn.jobs.evaluate.tables import Table, Tables
@@ -66,7 +65,7 @@ def _print_tables(tables: "Tables") -> None:
 
 def _print_sentences(sentences: list[str]) -> None:
     for sentence in sentences:
-        click.echo(printable(sentence))
+        print_text(sentence)
 
 
 def _print_top(table: "Table", most_rows: int) -> None:

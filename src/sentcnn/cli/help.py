@@ -14,8 +14,11 @@ GROUPS = {
     "Unlabelled text and a teacher": "--teacher --unlabelled --teacher-texts",
     "Reading files": "--text-column --label-column --label-separator --delimiter --encoding",
     "Hardware": "--threads --jobs --scheduler --engine --device",
-    "The network": "--tokenizer --widths --maps --activation --vector-size --extra-words --ngrams",
-    "The length of training": "--epochs --patience --choose-by --dev-fraction --refit",
+    "The network": """
+        --tokenizer --repair-typos --widths --maps --activation --vector-size --extra-words
+        --ngrams""",
+    "The length of training": """
+        --epochs --patience --choose-by --dev-fraction --cross-validate --refit""",
     "Regularisation": "--dropout --word-dropout --weight-decay --max-norm --label-smoothing",
     "The optimiser": """
         --batch-size --learning-rate --vector-rate --anneal --rho --epsilon --int8-search

@@ -45,6 +45,7 @@ def command(model: Path, words: tuple[str, ...], as_json: bool) -> None:
 
 def _print_summary(summary: dict[str, Any]) -> None:
     training = summary["training"]
+    teacher = training.get("teacher")
     facts = {
         "size": f"{summary['bytes'] / 1e6:.1f} MB, {summary['parameters']:,} parameters",
         "words": f"{summary['trained_words']:,} from training, "
@@ -52,7 +53,9 @@ def _print_summary(summary: dict[str, Any]) -> None:
         "labels": ", ".join(summary["labels"]),
         "rows": f"{training['examples']:,}",
         "temperature": f"{summary['temperature']:.3f}",
-        "threshold": summary["threshold"] and f"{summary['threshold']:.3f}",
+        "threshold": _thresholds(summary),
+        "linear term's share": f"{summary['ngram_share']:.3f}",
+        "teacher": teacher and f"{teacher['name']}, with a share of {percent(teacher['share'])}",
         **{name.replace("_", "-"): value for name, value in summary["settings"].items()},
     }
     print_table(
@@ -70,3 +73,9 @@ def _print_summary(summary: dict[str, Any]) -> None:
     ]
     click.echo()
     print_table(["epoch", "loss", f"dev {MEASURE_NAMES[training['measure']]}", "seconds"], rows)
+
+
+def _thresholds(summary: dict[str, Any]) -> str | None:
+    if own := summary["label_thresholds"]:
+        return ", ".join(f"{label} {threshold:.2f}" for label, threshold in own.items())
+    return None if summary["threshold"] is None else f"{summary['threshold']:.3f}"

@@ -8,7 +8,15 @@ from typing import Any
 import click
 
 from sentcnn.errors import SentCNNError
-from sentcnn.settings import BY_DATA, ENGINES, FIELDS, RECIPES, checked, flag_of
+from sentcnn.settings import (
+    BY_DATA,
+    DEFAULT_TEACHER_TEXTS,
+    ENGINES,
+    FIELDS,
+    RECIPES,
+    checked,
+    flag_of,
+)
 
 Decorator = Callable[[Any], Any]
 
@@ -74,7 +82,29 @@ as_json = click.option(
 vectors = click.option(
     "--vectors",
     metavar="NAME|PATH",
-    help="Word vectors: a fetched name or a file (default: word2vec).",
+    help="Word vectors: a fetched name or a file (default: the teacher's, or else word2vec or "
+    "e5 if fetched).",
+)
+unlabelled = click.option(
+    "--unlabelled",
+    "--unlabeled",
+    metavar="FILE",
+    multiple=True,
+    help="Texts without labels: a text a line, or a table. May be repeated.",
+)
+teaching = together(
+    click.option(
+        "--teacher",
+        metavar="NAME|PATH",
+        help="Learn from this transformer: a name on the Hugging Face hub, or a folder.",
+    ),
+    unlabelled,
+    click.option(
+        "--teacher-texts",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help=f"Most texts that the teacher labels (default: {DEFAULT_TEACHER_TEXTS:,}).",
+    ),
 )
 engine = click.option(
     "--engine", type=click.Choice(ENGINES), default="auto", help="auto is native where it can run."

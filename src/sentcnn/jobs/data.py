@@ -11,8 +11,10 @@ from sentcnn.reading.labelled import read_labelled
 from sentcnn.reading.layout import Layout
 from sentcnn.reading.lines import display_name
 from sentcnn.reading.several import join_data
+from sentcnn.reading.texts import read_unlabelled
 from sentcnn.resources.catalogue import DATASETS
 from sentcnn.system.listener import Listener
+from sentcnn.teaching.teach import Teaching
 from sentcnn.training.checks import note_overlap, note_unknown_labels
 
 
@@ -21,7 +23,7 @@ def is_dataset(source: str) -> bool:
 
 
 def read_splits(
-    sources: str | Sequence[str],
+    sources: Sequence[str],
     dev: str | None,
     test: str | None,
     layout: Layout,
@@ -32,8 +34,8 @@ def read_splits(
 
     `known` are the labels that a model already has.
     """
-    data = _read_training(
-        [sources] if isinstance(sources, str) else sources, layout, known, listener
+    data = (
+        _read_training(sources, layout, known, listener) if sources else DataSet(Examples([], []))
     )
     if data.layout:
         layout = layout.with_saved(data.layout)
@@ -45,13 +47,27 @@ def read_splits(
     return replace(data, dev=dev_rows, test=test_rows)
 
 
+def read_teaching(
+    teacher: str | None,
+    unlabelled: Sequence[str],
+    teacher_texts: int | None,
+    device: str,
+    layout: Layout,
+    listener: Listener,
+) -> Teaching | None:
+    """What the teacher's flags ask for. The `unlabelled` files are read when they are sampled."""
+    texts = (row.text for row in read_unlabelled(unlabelled, layout, listener))
+    return Teaching.asked_for(teacher, texts if unlabelled else None, teacher_texts, device)
+
+
 def read_held_out(
     source: str, part: str, layout: Layout, labels: Sequence[str], listener: Listener
 ) -> Examples:
     """Rows to score on: a data set's `part` (dev or test), or all the rows of anything else."""
     data = _read(source, layout, labels, listener, for_scoring=True)
     examples = getattr(data, part) or data.train
-    note_unknown_labels(source, examples, labels, listener)
+    if labels:  # without DATA, only the teacher knows them
+        note_unknown_labels(source, examples, labels, listener)
     return examples
 
 

@@ -23,6 +23,9 @@ def model_summary(model: Model) -> dict[str, Any]:
         "ngram_share": model.linear_share,
         "temperature": model.temperature,
         "threshold": model.threshold,
+        "label_thresholds": None
+        if model.label_thresholds is None
+        else dict(zip(model.labels, model.label_thresholds.tolist(), strict=True)),
         "settings": model.settings,
         "training": model.training,
     }

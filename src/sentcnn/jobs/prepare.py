@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from sentcnn.engines.choice import choose_hardware
@@ -14,6 +14,7 @@ from sentcnn.resources.reduced import reduced
 from sentcnn.resources.vectors import open_vectors
 from sentcnn.settings import DEFAULT_VECTORS, RECIPES, checked_settings, flag_of, make_settings
 from sentcnn.system.listener import QUIET, Listener
+from sentcnn.teaching.teach import Teaching, teacher_vectors
 from sentcnn.training.job import Job
 
 _FIXED_BY_INITIAL_MODEL = ("variant", "tokenizer", "widths", "maps", "activation", "vector_size")
@@ -23,7 +24,7 @@ def prepare_job(
     settings: dict[str, Any],
     *,
     vectors: str | os.PathLike[str] | None = None,
-    teacher_vectors: Callable[[], Vectors | None] | None = None,
+    teaching: Teaching | None = None,
     initial_model: Model | None = None,
     texts: Sequence[str] = (),
     engine: str = "auto",
@@ -33,9 +34,11 @@ def prepare_job(
 ) -> Job:
     """`settings` are those that the user chose, where None is no choice.
 
-    `teacher_vectors` stands in for the cached vectors. `texts`, the training texts, only show
-    whether English vectors are worth suggesting.
+    `texts`, the training texts, only show whether English vectors are worth suggesting.
     """
+    if teaching and engine != "torch":  # the device is the teacher's alone
+        choose_hardware("torch", device, threads, listener)
+        device = "cpu"
     hardware = choose_hardware(engine, device, threads, listener)
     given = checked_settings(settings)
     settings = (
@@ -48,8 +51,10 @@ def prepare_job(
             listener.notice("The rand variant does not use --vectors.")
     elif vectors is not None:
         opened = open_vectors(os.fspath(vectors), listener)
+    elif initial_model is None and teaching:
+        opened = teacher_vectors(teaching, listener)
     elif initial_model is None:
-        opened = teacher_vectors() if teacher_vectors else _cached_vectors(variant, texts, listener)
+        opened = _cached_vectors(variant, texts, listener)
     if opened is not None:
         opened = _at_wanted_size(opened, settings, listener)
         settings = {"variant": "non-static", "vector_size": opened.size} | settings

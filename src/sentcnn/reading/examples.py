@@ -1,7 +1,10 @@
 """Labelled texts in memory, and the limits on them."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+import math
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any, NamedTuple
 
 from sentcnn.errors import SentCNNError
@@ -29,6 +32,7 @@ class Examples:
     files: list[str] = field(default_factory=list, compare=False)
     lines: list[int] = field(default_factory=list, compare=False)
     always_multi_label: bool = False  # even if each row happens to have one label
+    weights: list[float] = field(default_factory=list)  # empty if all rows count the same
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -43,9 +47,11 @@ class Examples:
 
     def take(self, rows: Iterable[int]) -> "Examples":
         rows = list(rows)
-        columns: list[list[Any]] = [self.texts, self.labels, self.files, self.lines]
-        texts, labels, files, lines = ([each[r] for r in rows] if each else [] for each in columns)
-        return Examples(texts, labels, files, lines, self.always_multi_label)
+        columns: list[list[Any]] = [self.texts, self.labels, self.files, self.lines, self.weights]
+        texts, labels, files, lines, weights = (
+            [column[row] for row in rows] if column else [] for column in columns
+        )
+        return Examples(texts, labels, files, lines, self.always_multi_label, weights)
 
     def append(self, text: str, labels: Labels, file: str, line: int) -> None:
         self.texts.append(text)
@@ -75,13 +81,21 @@ class DataSet:
 
 def as_texts(texts: Iterable[str]) -> list[str]:
     """A list from a caller's list, array or column of strings."""
-    if isinstance(texts, str | bytes) or getattr(texts, "ndim", 1) != 1:
-        raise SentCNNError("texts must be a flat sequence of strings, such as [text] or one column")
-    texts = list(texts)
+    return list(each_text(texts, "texts"))
+
+
+def each_text(texts: Iterable[str], name: str) -> Iterator[str]:
+    """The strings of a caller's argument `name`, one by one, each checked."""
+    if isinstance(texts, str | bytes | os.PathLike) or getattr(texts, "ndim", 1) != 1:
+        raise SentCNNError(
+            f"{name} must be a flat sequence of strings, such as [text] or one column"
+        )
     for position, text in enumerate(texts):
         if not isinstance(text, str):
-            raise SentCNNError(f"texts[{position}] is {text!r:.40}, not a string. Drop or fill it.")
-    return texts
+            raise SentCNNError(
+                f"{name}[{position}] is {text!r:.40}, not a string. Drop or fill it."
+            )
+        yield text
 
 
 def as_examples(
@@ -97,6 +111,19 @@ def as_examples(
     if len(examples.texts) != len(rows):
         raise SentCNNError(f"there are {len(examples.texts)} texts but {len(rows)} labels")
     return examples
+
+
+def with_weights(examples: Examples, weights: Iterable[float]) -> Examples:
+    """The rows with a caller's weight for each. A row of weight 0 is left out."""
+    values = list(weights) if isinstance(weights, Iterable) else []
+    are_valid = all(isinstance(value, Real) and 0 <= float(value) < math.inf for value in values)
+    if len(values) != len(examples) or not are_valid or not any(values):
+        raise SentCNNError(
+            f"sample_weight must be {len(examples)} numbers of 0 or more, and not all zero"
+        )
+    largest = max(values)
+    weighted = replace(examples, weights=[float(value / largest) for value in values])
+    return weighted.take(row for row, value in enumerate(values) if value)
 
 
 def as_labels(labels: Iterable[Any], known_labels: Sequence[str] = ()) -> list[Labels]:

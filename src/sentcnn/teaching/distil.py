@@ -92,7 +92,7 @@ class _Distillation:
             self._train_student(alone, blend)
         if self.best is alone.model:
             job.listener.notice("The teacher does not help, so the model is the CNN trained alone.")
-            return alone.model if self._dev else finish(job, alone, self._examples)
+            return alone.model if self._dev else finish(alone, self._examples)
         return self._refit_student(alone, blend)
 
     def _weigh_teacher(self, alone: Validation) -> Blend:

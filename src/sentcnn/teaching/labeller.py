@@ -55,7 +55,7 @@ class LabellerMaker:
         return HeadRows(
             self._teacher.vectors(train.texts),
             targets.matrix(np.arange(len(train))),
-            row_weights(targets.labels, self._job.settings.class_weight),
+            row_weights(train, targets.labels, self._job.settings.class_weight),
             self._task.multi_label,
         )
 

@@ -56,7 +56,7 @@ def student_set(
         truth = Targets.from_labels(train.labels, task.labels)
         rows = train.texts * repeats + rows
         targets = _labelled_targets(task, train, truth, texts, labeller) * repeats + targets
-        weights = [row_weights(truth.labels, job.settings.class_weight)] * repeats + weights
+        weights = [row_weights(train, truth.labels, job.settings.class_weight)] * repeats + weights
     return TrainingSet.from_texts(
         job, task, rows, Targets.concatenate(targets), np.concatenate(weights), train.texts
     )

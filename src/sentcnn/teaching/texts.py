@@ -9,9 +9,13 @@ import heapq
 import itertools
 import random
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import regex
+
+from sentcnn.reading.examples import SourcedText
+
+_Text = TypeVar("_Text", str, SourcedText)
 
 CROPS_PER_TEXT = 8
 SHORTEST_CROP, LONGEST_CROP = 2, 10  # in words
@@ -54,34 +58,39 @@ class TeacherTexts(NamedTuple):
         return TeacherTexts(labelled, pool, list(crops))
 
 
-def excluding(texts: Iterable[str], others: Iterable[str]) -> Iterator[str]:
+def excluding(texts: Iterable[_Text], others: Iterable[str]) -> Iterator[_Text]:
     """The `texts` that are not blank and none of the `others`, whatever the case and spacing."""
 
     def bare(text: str) -> str:
         return "".join(text.casefold().split())
 
     taken = {"", *map(bare, others)}
-    return (text for text in texts if bare(text) not in taken)
+    return (text for text in texts if bare(_string(text)) not in taken)
 
 
 def text_hash(text: str) -> bytes:
     return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()
 
 
-def sample(texts: Iterable[str], count: int) -> list[str]:
+def sample(texts: Iterable[_Text], count: int) -> list[_Text]:
     """Up to `count` different texts in a random order, from one pass that holds only that many.
 
     They are the texts with the smallest hashes, so a smaller sample is the start of a larger one.
     """
-    heap: list[tuple[int, str]] = []  # the largest hash is on top
-    kept: set[str] = set()
+    heap: list[int] = []  # negated, so that the largest hash is on top
+    kept: dict[int, _Text] = {}
     for text in texts:
-        if text not in kept:
-            kept.add(text)
-            heapq.heappush(heap, (-int.from_bytes(text_hash(text)), text))
+        key = -int.from_bytes(text_hash(_string(text)))
+        if key not in kept:
+            kept[key] = text
+            heapq.heappush(heap, key)
             if len(heap) > count:
-                kept.remove(heapq.heappop(heap)[1])
-    return [text for _, text in sorted(heap, reverse=True)]
+                del kept[heapq.heappop(heap)]
+    return [kept[key] for key in sorted(heap, reverse=True)]
+
+
+def _string(text: str | SourcedText) -> str:
+    return text if isinstance(text, str) else text.text
 
 
 def crops_of(text: str) -> list[str]:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from logging import CRITICAL
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,9 @@ class Transformer:
 
     def token_counts(self, texts: Sequence[str]) -> list[int]:
         """Each text's length in tokens; one more than `most_tokens` if it is not read whole."""
-        tokens = self.tokenizer(self._inputs(texts), truncation=True, max_length=self.most_tokens + 1)
+        tokens = self.tokenizer(
+            self._inputs(texts), truncation=True, max_length=self.most_tokens + 1
+        )
         return [len(ids) for ids in tokens["input_ids"]]
 
     def _inputs(self, texts: Sequence[str]) -> list[str]:
@@ -142,7 +145,7 @@ def _without_library_messages() -> Iterator[None]:
     from transformers.utils import logging
 
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity(logging.CRITICAL)
+    logging.set_verbosity(CRITICAL)
     logging.disable_progress_bar()
     try:
         yield

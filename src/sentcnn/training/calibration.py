@@ -44,14 +44,25 @@ class DevLogits(NamedTuple):
         return cls(network, np.concatenate(linear) if linear else None)
 
 
-def calibrate(job: Job, model: Model, dev: DevSet, parts: DevLogits) -> tuple[Model, np.ndarray]:
-    """The model as it best suits the dev rows, with their scores in its record, and its logits."""
+class Calibration(NamedTuple):
+    share: float  # the linear term's
+    temperature: float
+    logits: np.ndarray  # the dev rows', with both applied
+
+
+def blend_parts(dev: DevSet, parts: DevLogits) -> Calibration:
+    """The linear share and the temperature with the least dev loss."""
     logits, share = parts.network, 0.0
     if parts.linear is not None:
         share = _best_share(dev, parts.network, parts.linear)
         logits = logits + share * parts.linear
     temperature = dev.best_temperature(logits)
-    logits = logits / temperature
+    return Calibration(share, temperature, logits / temperature)
+
+
+def calibrate(job: Job, model: Model, dev: DevSet, parts: DevLogits) -> tuple[Model, np.ndarray]:
+    """The model as it best suits the dev rows, with their scores in its record, and its logits."""
+    share, temperature, logits = blend_parts(dev, parts)
     linear = model.linear if share else None
     model = replace(model, linear=linear, linear_share=share, temperature=temperature)
 

@@ -35,8 +35,7 @@ def score_folds(job: Job, task: Task, folds: list[Split]) -> HeldOut:
         model = with_linear_term(fold_job, model, training_set)
         logits.append(DevLogits.of(model, dev.examples.texts, job.hardware.engine))
         histories.append(model.training["epochs"])
-        rows.texts.extend(dev.examples.texts)
-        rows.labels.extend(dev.examples.labels)
+        rows.extend(dev.examples)
     epoch_scores = [
         {name: fmean(record[name] for record in records) for name in _EPOCH_SCORES}
         for records in zip(*histories, strict=False)

@@ -1,6 +1,6 @@
 """The weights that training starts from: an initial model's, pretrained vectors, or random."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from sentcnn.resources.interface import Vectors
 from sentcnn.resources.token_index import TokenIndex
 from sentcnn.settings import Settings
 from sentcnn.text.packed import FIRST_WORD_ID
-from sentcnn.text.tokenizers import TOKENIZERS, Tokenizer
+from sentcnn.text.tokenizers import TOKENIZERS
 from sentcnn.text.vocabulary import Vocabulary
 from sentcnn.training.checks import note_coverage
 from sentcnn.training.job import Job
@@ -128,12 +128,3 @@ def _word_counts(initial_model: Model | None, training_set: TrainingSet) -> np.n
     if initial_model and (counts_before := initial_model.vocabulary.counts) is not None:
         counts[: len(counts_before)] += counts_before
     return counts
-
-
-def single_tokens(vectors: Vectors, tokenize: Tokenizer) -> Iterator[tuple[str, str]]:
-    """Each token that one of the vectors' words becomes, commonest first, with that word."""
-    seen = set()
-    for word in vectors.words():
-        if len(tokens := tokenize(word)) == 1 and tokens[0] not in seen:
-            seen.add(tokens[0])
-            yield tokens[0], word

@@ -1,16 +1,15 @@
 """From a training set to a Model: initialise the weights, run the epochs, keep the best."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 
 import numpy as np
 
+from sentcnn.engines.window_bounds import measure_window_bounds
 from sentcnn.errors import SentCNNError
 from sentcnn.inference.metrics import RECORDED_SCORES
 from sentcnn.model.model import Model
-from sentcnn.model.weights import Embedding, Layers
-from sentcnn.native import product
+from sentcnn.model.weights import Embedding
 from sentcnn.settings import epochs_for
 from sentcnn.text.vocabulary import Vocabulary
 from sentcnn.training.dev import DevSet
@@ -19,7 +18,6 @@ from sentcnn.training.job import Job
 from sentcnn.training.loop import DIVERGED, Checkpoint, EpochLoop
 from sentcnn.training.training_set import TrainingSet
 
-_WORDS_AT_ONCE = 1024
 _LARGEST_LOGIT = 1e30  # leaves room in float32 for the temperature and a sum over the classes
 
 
@@ -58,7 +56,8 @@ def _as_model(
     job: Job, training_set: TrainingSet, vocabulary: Vocabulary, loop: EpochLoop
 ) -> Model:
     embedding, layers = _to_float16(loop.best.embedding), loop.best.layers
-    window_bounds = _measure_window_bounds(embedding, layers, job.hardware.threads)
+    threads, int8 = job.hardware.threads, job.settings.int8_search
+    window_bounds = measure_window_bounds(embedding, layers, threads, int8)
     largest_features = window_bounds + np.abs(layers.bias)
     largest_logits = (np.abs(layers.output) * largest_features).sum(1) + np.abs(layers.output_bias)
     if not (largest_logits < _LARGEST_LOGIT).all():
@@ -98,16 +97,3 @@ def _to_float16(embedding: Embedding) -> Embedding:
     """Round as the file does, so that every reported score is that of the saved model."""
     frozen = None if embedding.frozen is None else embedding.frozen.astype(np.float16)
     return replace(embedding, vectors=embedding.vectors.astype(np.float16), frozen=frozen)
-
-
-def _measure_window_bounds(embedding: Embedding, layers: Layers, threads: int) -> np.ndarray:
-    """[F]: for each filter, the sum over its taps of the largest product with any word."""
-
-    def largest_products(first_id: int) -> np.ndarray:
-        ids = np.arange(first_id, min(first_id + _WORDS_AT_ONCE, len(embedding)))
-        products = product(embedding.rows(ids), layers.filters.T)
-        return np.abs(products, out=products).max(axis=0)
-
-    with ThreadPoolExecutor(threads) as pool:
-        parts = list(pool.map(largest_products, range(0, len(embedding), _WORDS_AT_ONCE)))
-    return np.bincount(layers.filter_of_tap, np.max(parts, axis=0)).astype(np.float32)

@@ -89,17 +89,23 @@ class TrainingSet:
     @classmethod
     def from_examples(cls, job: Job, task: Task, examples: Examples) -> "TrainingSet":
         targets = Targets.from_labels(examples.labels, task.labels)
-        weights = row_weights(targets.labels, job.settings.class_weight)
+        weights = row_weights(examples, targets.labels, job.settings.class_weight)
         return cls.from_texts(job, task, examples.texts, targets, weights, examples.texts)
 
 
-def row_weights(truth: Packed, class_weight: str) -> np.ndarray:
-    """float32 [rows]. When balanced, a row with several labels gets the mean of their weights."""
-    if class_weight != "balanced":
-        return np.ones(truth.row_count, np.float32)
+def row_weights(examples: Examples, truth: Packed, class_weight: str) -> np.ndarray:
+    """float32 [rows], with a mean of 1. `truth` has the label ids of `examples`."""
+    weights = np.array(examples.weights) if examples.weights else np.ones(len(examples))
+    if class_weight == "balanced":
+        weights *= _balancing_weights(truth)
+    return (weights / weights.mean()).astype(np.float32)
+
+
+def _balancing_weights(truth: Packed) -> np.ndarray:
+    """A row with several labels gets the mean of their weights."""
     label_weights = 1 / np.bincount(truth.ids)[truth.ids]
     weights = np.bincount(truth.row_of_id, label_weights, truth.row_count)
     weights = weights / np.maximum(truth.lengths, 1)
     unlabelled = truth.lengths == 0  # "no label applies" counts as a class
     weights[unlabelled] = 1 / max(1, int(unlabelled.sum()))
-    return (weights / weights.mean()).astype(np.float32)
+    return weights

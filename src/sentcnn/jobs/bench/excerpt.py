@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sentcnn.resources.interface import Vectors
-from sentcnn.resources.token_index import TokenIndex
 from sentcnn.settings import Settings
-from sentcnn.text.tokenizers import TOKENIZERS
 from sentcnn.text.vocabulary import Vocabulary
+from sentcnn.training.initialization import token_index
 
 
 class Excerpt:
@@ -23,9 +22,8 @@ class Excerpt:
         self.folder: Path | None = None
         self._count = len(vectors)
 
-        name = settings.tokenizer
-        index = TokenIndex(vectors, name, TOKENIZERS[name], respells=name == "folded")
-        own = Vocabulary.from_texts(name, texts)[0].words
+        index = token_index(vectors, settings.tokenizer)
+        own = Vocabulary.from_texts(settings.tokenizer, texts)[0].words
         count = settings.extra_words + len(own)
         common, common_rows = index.commonest(count)
         rows = np.concatenate([common_rows, index.find(own)])

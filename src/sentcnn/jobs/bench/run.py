@@ -23,6 +23,7 @@ from sentcnn.settings import VARIANTS
 from sentcnn.system.code import code_fingerprint
 from sentcnn.system.listener import QUIET, Listener
 from sentcnn.system.threads import MOST_THREADS, usable_cores
+from sentcnn.teaching.teach import Teaching, label_ahead
 from sentcnn.training.checks import check_labels
 from sentcnn.training.job import Job
 
@@ -57,12 +58,14 @@ def read_sources(
     for source in dict.fromkeys(sources or DATASETS):
         if is_dataset(source):
             fetch(source, listener)
-        data[source] = read_splits(source, dev, test, layout, (), listener)
+        data[source] = read_splits([source], dev, test, layout, (), listener)
         check_labels(data[source].train)
     return data
 
 
-def run_bench(job: Job, data: dict[str, DataSet], plan: Plan) -> list[dict[str, Any]]:
+def run_bench(
+    job: Job, teaching: Teaching | None, data: dict[str, DataSet], plan: Plan
+) -> list[dict[str, Any]]:
     """A result for each data set and variant. `job` has all that their runs share."""
     listener = job.listener
     _note_idle_flags(data, plan, listener)
@@ -72,7 +75,7 @@ def run_bench(job: Job, data: dict[str, DataSet], plan: Plan) -> list[dict[str, 
         comparisons = [
             comparison
             for source, rows in data.items()
-            for comparison in _comparisons(job, source, rows, plan, code)
+            for comparison in _comparisons(job, teaching, source, rows, plan, code)
         ]
         trials = {key: trial for each in comparisons for key, trial in each.trials.items()}
         waiting = {key: trial for key, trial in trials.items() if key not in finished}
@@ -80,6 +83,11 @@ def run_bench(job: Job, data: dict[str, DataSet], plan: Plan) -> list[dict[str, 
             listener.notice(
                 f"{already} of {len(trials)} runs are already done, and are not run again"
             )
+        if teaching and not cluster:  # or runs side by side would each embed the same texts
+            for source in dict.fromkeys(
+                each.source for each in comparisons if each.trials.keys() & waiting
+            ):
+                label_ahead(job, teaching.for_data(data[source]), data[source].train)
         listener.progress("Benchmark", 0, len(waiting))
         results = _run_on(cluster, waiting, plan) if cluster else _run_here(waiting, plan)
         with closing(results):  # which ends the workers, whatever ends this loop
@@ -105,7 +113,7 @@ def _note_idle_flags(data: dict[str, DataSet], plan: Plan, listener: Listener) -
 
 
 def _comparisons(
-    job: Job, source: str, data: DataSet, plan: Plan, code: str
+    job: Job, teaching: Teaching | None, source: str, data: DataSet, plan: Plan, code: str
 ) -> Iterator[Comparison]:
     folds = plan.folds or DEFAULT_FOLDS
     if not data.test and len(data.train) < 2 * folds:
@@ -113,11 +121,15 @@ def _comparisons(
     job = replace(job, listener=QUIET)
     if is_dataset(source) and job.settings.recipe == "paper":
         job = job.with_defaults(tokenizer=paper_tokenizer(source))
+    teaching = teaching and teaching.for_data(data)
     if job.vectors and plan.scheduler:
-        job = replace(job, vectors=Excerpt(job.vectors, data.train.texts, job.settings))
-    fingerprint = data_fingerprint(data)
-    for variant in dict.fromkeys(plan.variants) or (VARIANTS if job.vectors else ["rand"]):
-        trials = trials_of(data, job.with_settings(variant=variant), folds, plan.seeds or 1)
+        texts = [*data.train.texts, *(teaching.unlabelled if teaching else ())]
+        job = replace(job, vectors=Excerpt(job.vectors, texts, job.settings))
+    fingerprint = data_fingerprint(data, teaching)
+    usual_variants = VARIANTS if job.vectors and not teaching else [job.settings.variant]
+    for variant in dict.fromkeys(plan.variants) or usual_variants:
+        variant_job = job.with_settings(variant=variant)
+        trials = trials_of(data, variant_job, teaching, folds, plan.seeds or 1)
         yield Comparison(source, variant, {trial.key(fingerprint, code): trial for trial in trials})
 
 

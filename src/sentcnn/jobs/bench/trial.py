@@ -11,9 +11,10 @@ import numpy as np
 from sentcnn.inference.metrics import score
 from sentcnn.inference.predictor import Predictor
 from sentcnn.jobs.bench.finished import Result
+from sentcnn.jobs.train import train_model
 from sentcnn.reading.datasets import DataSet
 from sentcnn.reading.examples import Examples
-from sentcnn.training.fit import fit
+from sentcnn.teaching.teach import Teaching
 from sentcnn.training.job import Job
 from sentcnn.training.splits import assign_folds
 
@@ -32,13 +33,14 @@ def split_rows(data: DataSet, fold: tuple[int, int] | None, seed: int) -> tuple[
 class Trial:
     data: DataSet
     job: Job
+    teaching: Teaching | None
     fold: tuple[int, int] | None
 
     def run(self, threads: int) -> Result:
         began = time.perf_counter()
         job = replace(self.job, hardware=self.job.hardware._replace(threads=threads))
         train, test = split_rows(self.data, self.fold, job.settings.seed)
-        model = fit(job, train, self.data.dev)
+        model = train_model(job, self.teaching, train, self.data.dev)
         scores = score(Predictor(model, job.hardware.engine), test)
         return scores.measures() | {"seconds": time.perf_counter() - began}
 
@@ -56,10 +58,11 @@ class Trial:
         )
 
 
-def data_fingerprint(data: DataSet) -> str:
+def data_fingerprint(data: DataSet, teaching: Teaching | None) -> str:
     parts = (data.train, data.dev, data.test)
     return _digest(
-        *((part.texts, part.labels, part.multi_label) if part else None for part in parts)
+        *((part.texts, part.labels, part.multi_label) if part else None for part in parts),
+        teaching and teaching.fingerprint(),
     )
 
 
@@ -67,12 +70,14 @@ def _digest(*plain: object) -> str:
     return hashlib.sha256(json.dumps(plain).encode()).hexdigest()
 
 
-def trials_of(data: DataSet, job: Job, folds: int, seeds: int) -> Iterator[Trial]:
+def trials_of(
+    data: DataSet, job: Job, teaching: Teaching | None, folds: int, seeds: int
+) -> Iterator[Trial]:
     """A trial for each seed where there is a fixed split, else for each fold."""
     if job.settings.variant == "rand":
         job = replace(job, vectors=None)
     for number in range(seeds if data.test else folds):
         if data.test:
-            yield Trial(data, job.with_settings(seed=job.settings.seed + number), None)
+            yield Trial(data, job.with_settings(seed=job.settings.seed + number), teaching, None)
         else:
-            yield Trial(data, job, (number, folds))
+            yield Trial(data, job, teaching, (number, folds))

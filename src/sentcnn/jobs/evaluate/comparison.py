@@ -6,7 +6,7 @@ from typing import Any
 from sentcnn.jobs.evaluate.evaluation import Evaluation
 from sentcnn.jobs.evaluate.statistics import mcnemar_p_value, paired_interval
 from sentcnn.reading.examples import Examples
-from sentcnn.reading.words import fold
+from sentcnn.reading.labels import spelling_key
 
 MOST_MOVED_LABELS = 10
 
@@ -29,9 +29,9 @@ def compare(evaluation: Evaluation, other: Evaluation) -> dict[str, Any]:
 
 def respelled(examples: Examples, labels: list[str]) -> Examples:
     """The rows with each label in the letter case that it has in a model's `labels`."""
-    spelling = {fold(label): label for label in labels} | {label: label for label in labels}
+    spelling = {spelling_key(label): label for label in labels} | {label: label for label in labels}
     rows = {
-        row: tuple(spelling.get(label) or spelling.get(fold(label), label) for label in row)
+        row: tuple(spelling.get(label) or spelling.get(spelling_key(label), label) for label in row)
         for row in set(examples.labels)
     }
     return replace(examples, labels=[rows[row] for row in examples.labels])
@@ -39,12 +39,12 @@ def respelled(examples: Examples, labels: list[str]) -> Examples:
 
 def _most_moved_labels(evaluation: Evaluation, other: Evaluation) -> list[dict[str, Any]]:
     """The labels whose F1 differs most between the models, either way."""
-    other_f1 = {fold(label): scores["f1"] for label, scores in other.per_label().items()}
+    other_f1 = {spelling_key(label): scores["f1"] for label, scores in other.per_label().items()}
     labels = [
         {
             "label": label,
             "f1": scores["f1"],
-            "difference": scores["f1"] - other_f1.get(fold(label), 0.0),
+            "difference": scores["f1"] - other_f1.get(spelling_key(label), 0.0),
             "support": scores["support"],
         }
         for label, scores in evaluation.per_label().items()

@@ -43,6 +43,7 @@ def evaluate_files(
     threads = thread_count(threads)
     predictor = Predictor.load(model, listener=listener)
     other = Predictor.load(against) if against else None
+    layout = layout.with_saved(predictor.model.training.get("layout"))
     examples = read_held_out(data, "test", layout, predictor.model.labels, listener)
 
     evaluation = _evaluate(predictor, examples, str(model), threads, listener)

@@ -43,7 +43,9 @@ def read_delimited(
     if delimiter is None or (delimiter == " " and not is_spaced_csv):
         rows = ((number, ["\t".join(cells)]) for number, cells in _line_rows(lines, "\t"))
         return Table(PLAIN, rows, suffix, unusual_delimiter=unusual)
-    if delimiter in (",", ";", " ") or (suffix == ".csv" and len(delimiter) == 1 and delimiter != "\t"):
+    if delimiter in (",", ";", " ") or (
+        suffix == ".csv" and len(delimiter) == 1 and delimiter != "\t"
+    ):
         _refuse_single_quotes(masked, delimiter, name)
         csv_rows = _csv_rows(lines, delimiter, name, listener)
         return Table(_format_name(delimiter), csv_rows, suffix, delimiter, unusual)

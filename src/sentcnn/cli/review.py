@@ -1,0 +1,63 @@
+"""sentcnn review"""
+
+import sys
+from typing import Any
+
+import click
+
+from sentcnn.cli import options, reading_options
+from sentcnn.cli.display import Display, print_json, print_table, print_text
+
+LONGEST_CELL = 200
+TITLES = {"suspects": "Labels that may be wrong", "to_label": "Texts worth labelling"}
+
+
+@click.command("review")
+@click.argument("sources", nargs=-1, required=True, metavar="DATA...")
+@options.unlabelled
+@click.option(
+    "--top",
+    type=click.IntRange(1, 10_000),
+    default=100,
+    metavar="N",
+    help="Most rows in each list (default: 100).",
+)
+@options.vectors
+@reading_options.layout
+@options.threads
+@options.as_json
+def command(
+    sources: tuple[str, ...], unlabelled: tuple[str, ...], as_json: bool, **flags: Any
+) -> None:
+    """List the labels in DATA that may be wrong, and the unlabelled texts most worth labelling.
+
+    Sent to a file, the lists are one CSV. Correct or fill in its column `label`, and give it to
+    `sentcnn train` after DATA.
+    """
+    from sentcnn.jobs.review.entries import as_csv
+    from sentcnn.jobs.review.run import review
+    from sentcnn.system.files import check_stdout
+
+    check_stdout([*sources, *unlabelled])
+    layout = reading_options.take_layout(flags)
+    with Display() as display:
+        lists = review(sources, unlabelled, layout, listener=display, **flags)
+        display.notice(". ".join(f"{TITLES[name]}: {len(lists[name]):,}" for name in lists))
+    if as_json:
+        print_json(lists)
+    elif sys.stdout.isatty():
+        _print_lists(lists)
+    else:
+        click.echo(as_csv(lists["suspects"] + lists["to_label"]), nl=False)
+
+
+def _print_lists(lists: dict[str, list[dict[str, Any]]]) -> None:
+    from sentcnn.jobs.review.entries import cell
+
+    for name, entries in lists.items():
+        if entries:
+            print_text(f"{TITLES[name]}:")
+            rows = [[cell(value)[:LONGEST_CELL] for value in each.values()] for each in entries]
+            print_table(list(entries[0]), rows)
+            click.echo()
+    print_text("To correct them in a spreadsheet, run this again with: > review.csv", err=True)

@@ -1,0 +1,57 @@
+"""One row of a review: as JSON, and in the CSV that trains once a person has corrected it."""
+
+import codecs
+import csv
+import io
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from sentcnn.inference.decision import Decision
+from sentcnn.reading.corrections import COLUMNS
+from sentcnn.text.safe import escape_formula
+from sentcnn.training.job import Task
+
+
+def entry(
+    task: Task,
+    text: str,
+    origin: Sequence[Any],
+    decision: Decision,
+    row: int,
+    labels: Sequence[str] | None = None,
+) -> dict[str, Any]:
+    """`origin` is a file and a line. The probability is that of the likeliest label of `row`."""
+
+    def spelt(names: Sequence[str]) -> str | list[str]:
+        return list(names) if task.multi_label else names[0]
+
+    span = slice(*decision.candidates.bounds[row : row + 2])
+    suggested = decision.candidates.ids[span][decision.given[span]]
+    file, line = origin
+    return {
+        "file": file,
+        "line": line,
+        "text": text,
+        **({} if labels is None else {"label": spelt(labels)}),
+        "suggested": spelt([task.labels[label] for label in suggested]),
+        "probability": float(decision.probabilities[span][0]),
+    }
+
+
+def as_csv(entries: list[dict[str, Any]]) -> bytes:
+    """The byte-order mark is what makes Excel read it as UTF-8."""
+    text = io.StringIO()
+    writer = csv.DictWriter(text, COLUMNS)
+    writer.writeheader()
+    for each in entries:
+        values = each | {"old_label": each.get("label", "")}
+        writer.writerow({name: escape_formula(cell(value)) for name, value in values.items()})
+    return codecs.BOM_UTF8 + text.getvalue().encode(errors="replace")
+
+
+def cell(value: Any) -> str:
+    """Several labels are a JSON list, which reads back whatever marks their names have."""
+    if isinstance(value, list):
+        return json.dumps(value, ensure_ascii=False)
+    return f"{value:.3f}" if isinstance(value, float) else str(value)
