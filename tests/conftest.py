@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 import torch
@@ -9,6 +11,7 @@ import sentcnn
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)  # the networks here are tiny
+os.environ["HF_HUB_OFFLINE"] = "1"  # read once, when the hub's client is imported
 
 
 def isolate(patch, cache):

@@ -167,7 +167,7 @@ def test_it_fetches_data_sets_and_compares_with_the_paper(monkeypatch):
     with MirrorServer(SHARED / "mirror") as server:
         monkeypatch.setenv("SENTCNN_MIRROR", server.url)
         result = run("bench", *flags)
-    assert "sentcnn fetch word2vec" in result.stderr
+    assert "sentcnn fetch e5" in result.stderr
     trec, cr = run_json("bench", *flags)["results"]
     assert (trec["variant"], trec["paper"], len(trec["runs"])) == ("rand", 0.912, 2)
     assert (cr["dataset"], cr["paper"], len(cr["runs"])) == ("cr", 0.798, 3)

@@ -108,7 +108,8 @@ def test_exported_files_read_back_as_the_same_rows(fetched):
     expected = {f"{name}.tsv": datasets[name].train for name in ("mr", "subj", "cr", "mpqa")}
     expected |= {"trec.train.tsv": datasets["trec"].train, "trec.test.tsv": datasets["trec"].test}
     for name in ("sst1", "sst2"):
-        expected |= {f"{name}.{split}.tsv": rows for split, rows in vars(datasets[name]).items()}
+        for split in ("train", "dev", "test"):
+            expected[f"{name}.{split}.tsv"] = getattr(datasets[name], split)
     assert {path.name for path in folder.iterdir()} == set(expected)
     assert any(text.startswith('"') for text in datasets["mr"].train.texts)
     for name, examples in expected.items():

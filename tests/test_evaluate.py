@@ -119,7 +119,8 @@ def test_a_stored_threshold_leaves_rows_unanswered_as_predict_does(model):
     texts, labels = reviews(120, seed=5, noise=0.1)
     texts += ["good bad", "the film", "it is", "warm cold", "a story", "lovely"]
     labels += ["pos", "neg", "other", "other", "other", "other"]
-    threshold = float(np.quantile(sentcnn.load(model).predict_proba(texts).max(axis=1), 0.3))
+    confidence = sentcnn.load(model).predict_proba(texts).max(axis=1)
+    threshold = float(min(np.quantile(confidence, 0.3), confidence[-1]))
     write_model(dataclasses.replace(read_model(model), threshold=threshold), Path("careful.pt"))
     result = run_json("evaluate", "careful.pt", write_tsv("data.tsv", texts, labels))
 
@@ -237,3 +238,14 @@ def test_neighbours_before_and_after(files):
     found = run_json("inspect", "model.pt", "--neighbours", "Good")["neighbours"]["Good"]
     assert {each["word"] for each in found["before"][:3]} == {"lovely", "fine", "warm"}
     assert found["before"][0]["similarity"] != found["after"][0]["similarity"]
+
+
+def test_the_flags_that_training_was_given_are_remembered():
+    texts, labels = tagged(200)
+    rows = "".join(f"x,{text},{'|'.join(row)}\n" for text, row in zip(texts, labels, strict=True))
+    Path("data.csv").write_text("text,body,tags\n" + rows)
+    flags = "--text-column", "body", "--label-column", "tags", "--label-separator", "|"
+    run("train", "data.csv", *flags, *SMALL)
+    result = run_json("evaluate", "model.pt", "data.csv")
+    assert result == run_json("evaluate", "model.pt", "data.csv", *flags)
+    assert result["macro_f1"] > 0.9

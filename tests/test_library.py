@@ -16,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MultiLabelBinarizer
-from support import TINY, fails, reviews, run, tagged
+from support import TINY, fails, reviews, run, run_json, tagged, write_tsv
 
 import sentcnn
 from sentcnn.settings import RECIPES, VARIANTS
@@ -107,6 +107,41 @@ def test_the_estimator_in_scikit_learns_tools():
     assert clone(estimator).set_params(maps=30).fit(texts, matrix).score(texts, matrix) > 0.9
 
 
+def test_the_estimator_suits_scikit_learns_scorers():
+    estimator = SentCNNClassifier(**TINY)
+    probabilities = estimator.fit(TEXTS, LABELS).predict_proba(TEXTS)
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1, rtol=1e-12)
+    texts, labels = tagged(200)
+    two_columns = np.array([["red" in row, "blue" in row] for row in labels], int)
+    assert cross_val_score(estimator, texts, two_columns, cv=2, scoring="roc_auc").min() > 0.9
+
+
+@pytest.mark.parametrize("heavy", ["pos", "neg"])
+def test_the_heavier_rows_win(heavy):
+    texts, labels = ["so so"] * 100, ["pos", "neg"] * 50
+    weights = [9 if label == heavy else 1 for label in labels]
+    estimator = SentCNNClassifier(**TINY).fit(texts, labels, sample_weight=weights)
+    assert estimator.predict(["so so"]).tolist() == [heavy]
+    for bad in (weights[1:], [-1, *weights[1:]], [np.nan] * 100, [0] * 100):
+        with pytest.raises(sentcnn.SentCNNError, match="sample_weight"):
+            estimator.fit(texts, labels, sample_weight=bad)
+
+
+def test_evaluate_explain_and_embed_agree_with_the_commands(model):
+    classifier, (texts, labels) = sentcnn.load(model), reviews(60, seed=4, noise=0.2)
+    write_tsv("data.tsv", texts, labels)
+    assert classifier.evaluate(texts, labels) == run_json("evaluate", model, "data.tsv")
+
+    (explanation,) = classifier.explain(["The plot was awful"])
+    strongest = explanation["phrases"][0]
+    assert explanation["label"] == "neg" and "awful" in strongest["text"]
+    assert "The plot was awful"[strongest["start"] : strongest["end"]] == strongest["text"]
+
+    network = classifier.to_torch()
+    logits = torch.from_numpy(classifier.embed(texts)) @ network.output.T + network.output_bias
+    assert logits.argmax(1).tolist() == classifier.predict_proba(texts).argmax(1).tolist()
+
+
 def check_export(path, texts):
     run("export", path, "out.onnx")
     classifier, session = sentcnn.load(path), onnxruntime.InferenceSession("out.onnx")
@@ -130,7 +165,7 @@ def test_onnx_for_ngrams_tanh_and_several_labels(with_ngrams):
     sentcnn.train(*tagged(100), activation="tanh", widths=(1, 6), **TINY).save("model.pt")
     check_export("model.pt", tagged(30, seed=1)[0])
     beside = json.loads(Path("out.json").read_text("utf-8"))
-    assert (beside["labels"], beside["tokenizer"]) == (["blue", "green", "grey", "red"], "unicode")
+    assert (beside["labels"], beside["tokenizer"]) == (["blue", "green", "grey", "red"], "folded")
     assert beside["vocabulary"]["red"] == sentcnn.load("model.pt").encode(["red"]).item()
 
 

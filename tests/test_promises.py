@@ -101,7 +101,8 @@ def assert_has_shape(value, shape, where):
 
 
 def test_every_released_json_key_is_still_there():
-    write_tsv("a.tsv", *reviews(60, noise=0.2))
+    texts, labels = reviews(60)
+    write_tsv("a.tsv", [*texts, texts[0]], [*labels, "neg"])  # so that there is a mistake to list
     for command, shape in recorded(FIXTURES / "0.1.0" / "json-keys.json").items():
         output = json.loads(run(*command.split(), input="good film").stdout)
         if "confusion" in shape:  # its inner keys are labels

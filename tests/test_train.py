@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import SMALL, TINY, fails, reviews, run, run_json, spawn, tagged, write_tsv
+from support import COMMAND, SMALL, TINY, fails, reviews, run, run_json, spawn, tagged, write_tsv
 
 import sentcnn
 from sentcnn import native
@@ -237,6 +237,8 @@ def test_mistakes_are_refused_before_training(flags, cause):
         "--widths 0",
         "--maps 0",
         "--seed -1",
+        pytest.param(f"--seed {'9' * 401}", id="401 digits"),
+        "--precision 1",
         "--encoding hex",
     ],
 )
@@ -259,6 +261,31 @@ def test_a_diverging_run_leaves_the_old_model(files, engine):
         *SMALL,
     )
     assert os.listdir() == ["model.pt"] and Path("model.pt").read_text() == "old"  # noqa: PTH208
+
+
+def test_a_run_whose_only_step_overflows_is_not_saved(files):
+    flags = "--epochs", 1, "--batch-size", 1000, "--learning-rate", 1e38, "--max-norm", 0
+    for dev in ((), ("--dev-fraction", 0)):
+        assert "diverged" in fails("train", files / "train.tsv", *flags, *dev, *SMALL)
+    assert not Path("model.pt").exists()
+
+
+def test_a_network_too_large_for_memory_is_refused(files):
+    flags = "--maps", 4096, "--widths", 64, "--vector-size", 4096
+    assert "over the limit" in fails("train", files / "train.tsv", *flags)
+
+
+def test_ten_thousand_classes_train_in_little_memory():
+    rows = [(f"w{n} {filler}", f"c{n}") for n in range(10_000) for filler in "abc"]
+    write_tsv("data.tsv", *zip(*rows, strict=True))
+    # A child's peak starts at its parent's size, so a small process has to be that parent.
+    script = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)"
+    )
+    flags = ["--epochs=1", "--maps=8", "--vector-size=16", "--no-refit"]
+    command = [sys.executable, "-c", script, *COMMAND, "train", "data.tsv", *flags]
+    assert int(subprocess.run(command, capture_output=True, check=True).stdout.split()[-1]) < 700
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
@@ -349,6 +376,19 @@ def test_init_goes_on_with_new_words_and_labels(files, model):
         "neg",
     ]
     assert "--maps" in fails("train", "more.tsv", "--init", model, "--maps", 11)
+
+
+def test_init_takes_no_dev_row_that_the_first_model_learnt(files, model):
+    write_tsv("new.tsv", [f"good w{row}" for row in range(20)], ["pos"] * 20)
+    flags = "--init", model, "--epochs", 1, "--threads", 1
+    assert run_json("train", files / "train.tsv", "new.tsv", *flags)["dev_examples"] == 20
+    assert "none can serve as dev" in run("train", files / "train.tsv", *flags).stderr
+
+
+def test_init_can_drop_the_extra_words(files, model):
+    run("train", files / "train.tsv", "--init", model, "--extra-words", 0, "--epochs", 1)
+    assert "splendid" in read_model(model).vocabulary.extra_words
+    assert read_model(Path("model.pt")).vocabulary.extra_words == []
 
 
 def test_init_starts_from_the_saved_weights(model):

@@ -75,7 +75,7 @@ class _Term(NamedTuple):
 
     value: float
     first_token: int  # below 0 for a window that hangs over the start of the text
-    width: int
+    width: int  # 0 for a term that comes from no token
 
 
 def _terms(
@@ -86,6 +86,7 @@ def _terms(
     widths = np.repeat(layers.widths, layers.maps)
     yield from map(_Term, values.tolist(), starts.tolist(), widths.tolist())
     if predictor.linear:
+        yield _Term(float(predictor.linear.intercepts(tokens)[0, label]), 0, 0)
         for width, ngrams in enumerate(predictor.linear.contributions(tokens, label).tolist(), 1):
             yield from (_Term(value, start, width) for start, value in enumerate(ngrams))
 
@@ -96,7 +97,7 @@ def _gather(predictor: Predictor, text: str, label: int, terms: Iterator[_Term])
     bias = float(predictor.layers.output_bias[label])
     by_span: defaultdict[tuple[int, int], float] = defaultdict(float)
     for term in terms:
-        if not spans:  # with no token there is no window, and the features are constants
+        if not (spans and term.width):  # an empty text's features are constants too
             bias += term.value
         elif term.value:
             start, _ = spans[max(term.first_token, 0)]

@@ -57,7 +57,8 @@ _LINEAR = """
     token_count = ReduceSum(flat_present, second_axis)
     some_tokens = Max(token_count, unit)
     root = Sqrt(some_tokens)
-    linear = Div(total, root)
+    with_intercept = Add(total, intercept)
+    linear = Div(with_intercept, root)
     logits = Add(network, linear)
 """
 _NGRAM = """
@@ -175,6 +176,7 @@ def _linear_nodes(linear: LinearTerm, tensors: dict[str, np.ndarray]) -> str:
     }
     tensors |= {name: np.array(value, np.int64) for name, value in integers.items()}
     tensors |= {"linear_weights": linear.weights, "unit": np.array(1, np.float32)}
+    tensors["intercept"] = linear.intercept
     if linear.labels is not None:
         tensors["linear_labels"] = linear.labels.astype(np.int32)
     return _LINEAR.format(

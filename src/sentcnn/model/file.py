@@ -78,6 +78,7 @@ def _write(model: Model, file: BinaryIO) -> None:
     if linear := model.linear:
         fields |= {"ngram_bucket_count": linear.bucket_count, "ngram_longest": linear.longest}
         arrays["ngram_weights"] = linear.weights
+        arrays["ngram_intercept"] = linear.intercept
         arrays["ngram_labels"] = linear.labels
         arrays["ngram_buckets"] = linear.buckets
     fields = json.loads(json.dumps(fields))  # plain types only, whatever the caller passed
@@ -136,7 +137,7 @@ def _assemble(fields: dict[str, Any], arrays: dict[str, Any]) -> Model:
             buckets=arrays["ngram_buckets"],
             bucket_count=fields["ngram_bucket_count"],
             longest=fields["ngram_longest"],
-            classes=len(fields["labels"]),
+            intercept=arrays["ngram_intercept"],
         )
     split = len(embedding.vectors) - FIRST_WORD_ID
     return Model(

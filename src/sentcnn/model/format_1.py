@@ -41,4 +41,5 @@ def _linear_term(table: np.ndarray, first_extra_id: int) -> LinearTerm:
     word_rows[:FIRST_WORD_ID] = 0
     buckets = np.flatnonzero(by_bucket.any(axis=1)).astype(np.int32)
     weights = np.concatenate([word_rows, by_bucket[buckets]])
-    return LinearTerm(weights, None, buckets, len(by_bucket), longest=3, classes=table.shape[1])
+    intercept = np.zeros(table.shape[1], np.float32)
+    return LinearTerm(weights, None, buckets, len(by_bucket), longest=3, intercept=intercept)

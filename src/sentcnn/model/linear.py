@@ -14,7 +14,7 @@ MOST_BUCKETS = 1 << 24
 class LinearTerm:
     """A table with a row for each id below the extra words, then one for each of `buckets`.
 
-    A text's score is the sum of its words' and n-grams' rows, over the root of its token count.
+    A text's score is `intercept` plus its words' and n-grams' rows, over the root of its length.
     With many classes, a row keeps only its K largest weights, and `labels` says whose they are.
     """
 
@@ -23,7 +23,7 @@ class LinearTerm:
     buckets: np.ndarray  # int32, sorted: the hash buckets of the n-grams that training saw
     bucket_count: int
     longest: int  # tokens in an n-gram
-    classes: int
+    intercept: np.ndarray  # float32 [C]
     row_of_bucket: np.ndarray = field(init=False)  # int32 [bucket_count]; 0 for an empty bucket
 
     @property
@@ -50,12 +50,18 @@ class LinearTerm:
             weights = (self.weights[rows] * (self.labels[rows] == label)).sum(axis=-1)
         return weights / np.sqrt(tokens.lengths[tokens.row_of_id])
 
+    def intercepts(self, tokens: Packed) -> np.ndarray:
+        """float32 [B, C]: the part of each text's score that none of its tokens gives."""
+        return self.intercept / np.sqrt(np.maximum(tokens.lengths, 1), dtype=np.float32)[:, None]
+
     def scaled(self, factor: float) -> "LinearTerm":
         """This term times `factor`, in the float32 that `add_logits` needs."""
-        return replace(self, weights=self.weights * np.float32(factor))
+        scale = np.float32(factor)
+        return replace(self, weights=self.weights * scale, intercept=self.intercept * scale)
 
     def add_logits(self, tokens: Packed, logits: np.ndarray) -> None:
         """Add each text's score to its row of `logits`, float32 [B, C]."""
+        logits += self.intercepts(tokens)
         add_ngram_logits(
             tokens.ids,
             tokens.bounds,
@@ -68,6 +74,6 @@ class LinearTerm:
         )
 
     def logits(self, tokens: Packed) -> np.ndarray:
-        logits = np.zeros((tokens.row_count, self.classes), np.float32)
+        logits = np.zeros((tokens.row_count, len(self.intercept)), np.float32)
         self.add_logits(tokens, logits)
         return logits

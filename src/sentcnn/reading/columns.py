@@ -34,7 +34,7 @@ class Column:
 
     @property
     def distinct(self) -> int:
-        return len(set(self.values))
+        return len({value.removesuffix(".0") for value in self.values})
 
     def mean(self, measure: Callable[[str], float]) -> float:
         return fmean(map(measure, self.values or [""]))

@@ -11,15 +11,16 @@ import numpy as np
 
 from sentcnn.model.model import Model
 from sentcnn.reading.examples import Examples
-from sentcnn.teaching.labeller import Blend, LabellerMaker, match_labels, model_labeller
+from sentcnn.teaching.labeller import SAME_LOSS, Blend, LabellerMaker, match_labels, model_labeller
 from sentcnn.teaching.student import affordable_limit, student_job, student_set
 from sentcnn.teaching.teacher import Teacher
 from sentcnn.teaching.texts import TeacherTexts
 from sentcnn.training.checks import check_task
 from sentcnn.training.dev import DevSet
 from sentcnn.training.fit import Validation, finish, refit, refit_job, train_and_calibrate, validate
-from sentcnn.training.job import Job
+from sentcnn.training.job import Job, ProgressOnly
 from sentcnn.training.train import Interrupted
+from sentcnn.training.training_set import TrainingSet
 
 
 def distil(
@@ -83,6 +84,8 @@ class _Distillation:
         self.record["texts"] = len(texts.labelled)
 
         job.listener.notice("First the CNN trains alone, to be compared with the teacher.")
+        if job.settings.recipe == "default":  # a teacher's word vectors may not suit the text
+            job = job.with_defaults(ngrams=True)
         alone = validate(job, self._task, self._examples, self._dev)
         self.best = alone.model
         blend = self._weigh_teacher(alone)
@@ -117,8 +120,12 @@ class _Distillation:
 
     def _train_student(self, alone: Validation, blend: Blend) -> None:
         """Train on the first split. The student becomes `best` if it beats the CNN there."""
-        job, split = self._job, alone.splits[0]
+        job, split = alone.job.with_settings(cross_validate=False), alone.splits[0]
         rival = alone.model
+        if len(alone.splits) > 1:  # after cross-validation, that model has learnt the dev rows too
+            quiet = replace(job, listener=ProgressOnly(job.listener, "Training"))
+            rows = TrainingSet.from_examples(quiet, self._task, split.train)
+            rival = train_and_calibrate(quiet, rows, split).model
         texts = self._texts.for_split(split.train.texts, split.dev.texts)
         labeller = blend.labeller(
             self._teacher_labeller(split.train), model_labeller(rival, job.hardware.engine)
@@ -150,7 +157,7 @@ class _Distillation:
                 f"CNN alone {scores[1]:.1%}."
             )
             by_loss = self._job.settings.choose_by == "loss"
-            if losses[0] > losses[1] if by_loss else scores[0] < scores[1]:
+            if losses[0] > losses[1] + SAME_LOSS if by_loss else scores[0] < scores[1]:
                 return
         self.best = replace(student, training=student.training | {"examples": len(self._examples)})
         self.record["share"] = blend.share

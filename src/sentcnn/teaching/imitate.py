@@ -12,6 +12,7 @@ from sentcnn.teaching.labeller import Labeller, classifier_labeller
 from sentcnn.teaching.student import affordable_limit, student_job, student_set
 from sentcnn.teaching.teacher import Teacher
 from sentcnn.teaching.texts import TeacherTexts
+from sentcnn.training.defaults import settle
 from sentcnn.training.fit import refit, refit_job, train_and_calibrate
 from sentcnn.training.job import Job, Task
 from sentcnn.training.splits import Split, split_rows
@@ -26,6 +27,7 @@ def imitate(job: Job, teacher: Teacher, dev: Examples | None, pool: list[str], l
     labeller = classifier_labeller(teacher, task)
     if not pool:
         raise SentCNNError("there are no texts for the teacher to label. Give --unlabelled FILE.")
+    job = settle(job.with_defaults(ngrams=False, cross_validate=False), pool, has_dev=bool(dev))
     texts = TeacherTexts.choose([], pool, affordable_limit(job, task, limit))
     wanted = texts.all + (dev.texts if dev else [])
     teacher.announce(wanted)

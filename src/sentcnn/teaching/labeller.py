@@ -19,6 +19,7 @@ from sentcnn.training.training_set import Targets, row_weights
 Labeller = Callable[[Sequence[str]], np.ndarray]  # texts -> float32 logits [texts, C]
 
 SHARES = tuple(tenths / 10 for tenths in range(11))
+SAME_LOSS = 1.0  # summed dev losses that differ by less are taken as equal
 MOST_HEAD_ROWS = 40_000  # a linear head learns little from more
 _LABELS_SHOWN = 100
 
@@ -102,7 +103,10 @@ class Blend(NamedTuple):
         def blended(share: float) -> np.ndarray:
             return share * scale * teacher_logits + (1 - share) * cnn_logits
 
-        share = min(SHARES, key=lambda share: dev.calibrated_loss(blended(share)))
+        losses = {share: dev.calibrated_loss(blended(share)) for share in SHARES}
+        # If either will do alone, it is used alone; if both, the teacher, which knows more words.
+        best = min(SHARES, key=losses.__getitem__)
+        share = next(each for each in (1.0, 0.0, best) if losses[each] < losses[best] + SAME_LOSS)
         temperature = dev.best_temperature(blended(share))
         return cls(share, share * scale / temperature, (1 - share) / temperature)
 

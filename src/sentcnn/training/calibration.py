@@ -111,11 +111,22 @@ def _with_thresholds(job: Job, model: Model, dev: DevSet, probabilities: np.ndar
 
 def match_confidence(model: Model, calibrated: Model, texts: list[str], engine: str) -> Model:
     """A refitted model has no dev rows left. Give it the temperature at which it best repeats the
-    probabilities of the `calibrated` model, on `texts` that both were trained on."""
+    probabilities of the `calibrated` model, on `texts` that both were trained on.
+
+    To keep a precision, its threshold rises until it gives no more answers there than that model.
+    """
     most_rows = min(_SAMPLE_ROWS, MOST_LOGITS // len(model.labels))
     sample = texts[:: 1 + len(texts) // most_rows]
     reference = Predictor(calibrated, engine)
     targets = reference.probabilities(reference.encode(sample))
     predictor = Predictor(replace(model, temperature=1.0), engine)
     logits = predictor.logits(predictor.encode(sample))
-    return replace(model, temperature=best_temperature(logits, targets, model.multi_label))
+    temperature, threshold = best_temperature(logits, targets, model.multi_label), model.threshold
+    if threshold and model.settings["precision"]:
+        probabilities = to_probabilities(logits / temperature, model.multi_label)
+        if not model.multi_label:
+            targets, probabilities = targets.max(axis=1), probabilities.max(axis=1)
+        if withheld := np.count_nonzero(targets < threshold):
+            highest_withheld = np.sort(probabilities, axis=None)[withheld - 1]
+            threshold = max(threshold, min(1.0, float(highest_withheld) + 1e-6))
+    return replace(model, temperature=temperature, threshold=threshold)

@@ -1,24 +1,31 @@
 """The settings that a recipe leaves to the data. docs/training.md gives the reason for each."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sentcnn.errors import SentCNNError
 from sentcnn.settings import BY_DATA, Settings, flag_of
-from sentcnn.training.job import Job, Task
+from sentcnn.text.tokenizers import TOKENIZERS
+from sentcnn.training.initialization import token_index
+from sentcnn.training.job import Job
 
 FEW_ROWS = 2000  # under this, a tenth of the rows is too few to choose anything by
 NARROW_SHAPE = {"widths": (1, 2), "maps": 300}
 PAPER_SHAPE = {"widths": Settings.widths, "maps": Settings.maps}
+LONG_TEXT = 100  # tokens
+COMMON_WORDS = 20_000  # of the vectors. In their own language, these make most of any text.
+LEAST_COMMON_SHARE = 0.8
+_SAMPLE_ROWS = 200
 _HOLD_OUT_SETTINGS = {"dev_fraction", "patience", "choose_by"}
 
 
-def settle(job: Job, task: Task, rows: int, has_dev: bool) -> Job:
+def settle(job: Job, texts: Sequence[str], has_dev: bool) -> Job:
     """The job with a value for each setting but `epochs`, which each network's own rows decide."""
-    settings, few_rows = job.settings, rows < FEW_ROWS
+    settings, few_rows = job.settings, len(texts) < FEW_ROWS
     wants_hold_out = has_dev or bool(job.given & _HOLD_OUT_SETTINGS)
     values: dict[str, Any] = {
         "cross_validate": few_rows and settings.refit and settings.anneal and not wants_hold_out,
-        "ngrams": few_rows or settings.variant == "rand",
+        "ngrams": few_rows or not _network_suffices(job, texts),
         **(NARROW_SHAPE if few_rows and "widths" not in job.given else PAPER_SHAPE),
     }
     job = job.with_settings(
@@ -26,6 +33,20 @@ def settle(job: Job, task: Task, rows: int, has_dev: bool) -> Job:
     )
     _check_dev_settings(job, has_dev)
     return job
+
+
+def _network_suffices(job: Job, texts: Sequence[str]) -> bool:
+    """It does on short texts in the language of its pretrained vectors."""
+    if job.initial_model:
+        return job.settings.variant != "rand" and job.initial_model.linear is None
+    if job.vectors is None:
+        return False
+    tokenizer, sample = job.settings.tokenizer, texts[:: 1 + len(texts) // _SAMPLE_ROWS]
+    tokens = [token for text in sample for token in TOKENIZERS[tokenizer](text[:10_000])]
+    common = set(token_index(job.vectors, tokenizer).commonest(COMMON_WORDS)[0])
+    words = [token for token in tokens if token[0].isalpha()]
+    is_short = len(tokens) < LONG_TEXT * len(sample)
+    return is_short and sum(word in common for word in words) >= LEAST_COMMON_SHARE * len(words)
 
 
 def _check_dev_settings(job: Job, has_dev: bool) -> None:

@@ -1,6 +1,7 @@
 """What the linear term sees of a text: its words, their character n-grams, and token n-grams.
 
-Each feature is weighted by its inverse document frequency (IDF), as in TF-IDF.
+As in TF-IDF, a feature is weighted by its inverse document frequency, and each row has a length of
+1. As in NBSVM (Wang and Manning 2012), a feature that tells the classes apart counts for more.
 """
 
 from typing import NamedTuple
@@ -9,18 +10,17 @@ import numpy as np
 
 from sentcnn.model.linear import LinearTerm
 from sentcnn.native.ngrams import run_codes
-from sentcnn.native.svm import DesignMatrix
-from sentcnn.text.packed import FIRST_WORD_ID, Packed
+from sentcnn.native.svm import DesignMatrix, squared_row_norms
+from sentcnn.text.packed import FIRST_WORD_ID, PADDING_ID, Packed
 from sentcnn.text.vocabulary import Vocabulary
 
-LONGEST = 3  # tokens in an n-gram
+LONGEST = 2  # tokens in an n-gram
 CHARACTER_LENGTHS = (2, 3, 4)
 MOST_CHARACTERS = 32  # of a word; the rest of a longer one makes no n-grams
 MOST_BUCKETS = 1 << 22
+MOST_CLASSES_TO_WEIGH = 10  # with more, nearly every rare feature seems to tell them apart
+INTERCEPT_UNIT, INTERCEPT_VALUE = PADDING_ID, 0.7  # every row has it once
 _TOKENS_AT_ONCE = 1 << 20
-CHAR_WEIGHT = 1.0
-IDF_POWER = 1.0
-NGRAM_DECAY = 1.0
 
 
 class Features(NamedTuple):
@@ -31,33 +31,35 @@ class Features(NamedTuple):
     document_frequencies: np.ndarray  # [units]
 
 
-def make_features(vocabulary: Vocabulary, tokens: Packed, most_ngrams: int) -> Features:
+def make_features(
+    vocabulary: Vocabulary, tokens: Packed, class_of_row: np.ndarray, most_ngrams: int
+) -> Features:
     """The features of training texts. Only the `most_ngrams` commonest token n-grams are kept."""
     term = _empty_term(tokens, vocabulary.first_extra_id, most_ngrams)
-    unit_count = len(term.weights)
-    parts, frequencies = [], np.zeros(unit_count)
-    for part in tokens.parts(_TOKENS_AT_ONCE):
-        parts.append(_units(term, part))
-        pairs = np.unique(parts[-1].row_of_id * unit_count + parts[-1].ids)
-        frequencies += np.bincount(pairs % unit_count, minlength=unit_count)
-    rows = Packed.concatenate(parts)
+    rows = Packed.concatenate([_units(term, part) for part in tokens.parts(_TOKENS_AT_ONCE)])
+    class_sizes, unit_count = np.bincount(class_of_row), len(term.weights)
+    unit_counts = _document_counts(rows, class_of_row, unit_count)  # [classes, units]
+    frequencies = unit_counts.sum(axis=0)
 
     # Each unit is a feature itself. The character n-grams are numbered after them.
     owners, ngrams = _character_ngrams(vocabulary.training_words)
-    ngram_frequencies = np.minimum(np.bincount(ngrams, frequencies[owners]), tokens.row_count)
-    token_values = _idf(frequencies, tokens.row_count)
-    character_values = _idf(ngram_frequencies, tokens.row_count)[ngrams]
-    # The two kinds count the same: each gives an average row a length of about 1.
+    ngram_counts = np.stack([np.bincount(ngrams, counts[owners]) for counts in unit_counts])
+    ngram_counts = np.minimum(ngram_counts, class_sizes[:, None])
+    token_values = _weights(unit_counts, class_sizes)
+    character_values = _weights(ngram_counts, class_sizes)[ngrams]
+    # The two kinds count the same: each gives an average token a length of about 1.
     token_values *= _unit_scale(token_values, frequencies, tokens)
-    character_values *= CHAR_WEIGHT * _unit_scale(character_values, frequencies[owners], tokens)
+    character_values *= _unit_scale(character_values, frequencies[owners], tokens)
+    token_values[INTERCEPT_UNIT] = INTERCEPT_VALUE
 
     units = np.concatenate([np.arange(unit_count), owners])
     order = np.argsort(units, kind="stable")
     features = np.concatenate([np.arange(unit_count), unit_count + ngrams])[order].astype(np.int32)
     values = np.concatenate([token_values, character_values])[order].astype(np.float32)
-    scales = 1 / np.sqrt(np.maximum(tokens.lengths, 1), dtype=np.float32)
     by_unit = Packed.from_lengths(features, np.bincount(units))
-    return Features(DesignMatrix(*rows, scales, *by_unit, values), term, frequencies)
+    design = DesignMatrix(*rows, np.ones(rows.row_count, np.float32), *by_unit, values)
+    design = design._replace(scales=1 / np.sqrt(squared_row_norms(design)))
+    return Features(design, term, frequencies)
 
 
 def _empty_term(tokens: Packed, first_extra_id: int, most_ngrams: int) -> LinearTerm:
@@ -71,14 +73,26 @@ def _empty_term(tokens: Packed, first_extra_id: int, most_ngrams: int) -> Linear
     if len(buckets) > most_ngrams:
         buckets = np.sort(buckets[np.argsort(-counts[buckets], kind="stable")[:most_ngrams]])
     weights = np.zeros((first_extra_id + len(buckets), 0), np.float16)
-    return LinearTerm(weights, None, buckets.astype(np.int32), bucket_count, LONGEST, classes=0)
+    return LinearTerm(weights, None, buckets.astype(np.int32), bucket_count, LONGEST, np.zeros(0))
 
 
 def _units(term: LinearTerm, tokens: Packed) -> Packed:
-    """Each text as the rows of `term` that it adds up."""
+    """Each text as the intercept's unit, and the rows of `term` that it adds up."""
     rows = term.rows(tokens).T  # [tokens, longest]
     lengths = np.bincount(tokens.row_of_id, np.count_nonzero(rows, axis=1), tokens.row_count)
-    return Packed.from_lengths(rows[rows > 0].astype(np.int32), lengths.astype(np.int64))
+    units = Packed.from_lengths(rows[rows > 0].astype(np.int32), lengths.astype(np.int64))
+    with_intercept = np.insert(units.ids, units.bounds[:-1], INTERCEPT_UNIT)
+    return Packed.from_lengths(with_intercept, units.lengths + 1)
+
+
+def _document_counts(rows: Packed, class_of_row: np.ndarray, unit_count: int) -> np.ndarray:
+    """[classes, units]: how many rows of each class have each unit."""
+    counts, first = np.zeros((class_of_row.max() + 1) * unit_count), 0
+    for part in rows.parts(_TOKENS_AT_ONCE):
+        row, unit = np.divmod(np.unique(part.row_of_id * unit_count + part.ids), unit_count)
+        counts += np.bincount(class_of_row[first + row] * unit_count + unit, minlength=len(counts))
+        first += part.row_count
+    return counts.reshape(-1, unit_count)
 
 
 def _character_ngrams(words: list[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -99,8 +113,15 @@ def _character_ngrams(words: list[str]) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate(owners), np.unique(np.concatenate(hashes), return_inverse=True)[1]
 
 
-def _idf(document_frequencies: np.ndarray, rows: int) -> np.ndarray:
-    return (1 + np.log((1 + rows) / (1 + document_frequencies))) ** IDF_POWER
+def _weights(counts: np.ndarray, class_sizes: np.ndarray) -> np.ndarray:
+    """[features], from the `counts` [classes, features] of the rows that have each."""
+    rows, frequencies = class_sizes.sum(), counts.sum(axis=0)
+    idf = 1 + np.log((1 + rows) / (1 + frequencies))
+    # How far the classes of those rows, with two average rows added, are from all the rows'.
+    prior = np.maximum(class_sizes, 1)[:, None] / rows
+    posterior = (counts + 2 * prior) / (frequencies + 2)
+    divergence = (posterior * np.log(posterior / prior)).sum(axis=0)
+    return idf * (0.02 + np.abs(divergence)) ** 0.4
 
 
 def _unit_scale(values: np.ndarray, frequencies: np.ndarray, tokens: Packed) -> float:

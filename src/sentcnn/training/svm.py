@@ -9,11 +9,11 @@ from sentcnn.model.model import Model
 from sentcnn.native.svm import DesignMatrix, squared_row_norms, svm_epoch, unit_weights
 from sentcnn.text.packed import Packed
 from sentcnn.text.vocabulary import Vocabulary
-from sentcnn.training.features import Features, make_features
+from sentcnn.training.features import INTERCEPT_UNIT, MOST_CLASSES_TO_WEIGH, Features, make_features
 from sentcnn.training.job import Job, Task
 from sentcnn.training.training_set import TrainingSet
 
-COST = 0.5  # of a margin error, against the size of the weights
+COST = 1.0  # of a margin error, against the size of the weights
 MOST_PASSES = 10
 TOLERANCE = 0.2  # of the projected gradient
 MOST_WEIGHTS = 1 << 23  # in the table
@@ -46,9 +46,10 @@ def train_linear_term(
     """`truth` has the label ids of each row of `tokens`."""
     classes = len(task.labels)
     is_dense = classes <= MOST_DENSE_CLASSES
-    features = make_features(
-        vocabulary, tokens, MOST_WEIGHTS // (classes if is_dense else KEPT_WEIGHTS)
-    )
+    weighs_classes = classes <= MOST_CLASSES_TO_WEIGH and not task.multi_label
+    class_of_row = truth.ids if weighs_classes else np.zeros(truth.row_count, np.int32)
+    most_ngrams = MOST_WEIGHTS // (classes if is_dense else KEPT_WEIGHTS)
+    features = make_features(vocabulary, tokens, class_of_row.astype(np.int64), most_ngrams)
     costs = (COST * row_weights).astype(np.float32)
     labels = None
     if classes == 2 and not task.multi_label:  # each machine is the other's negative
@@ -57,8 +58,11 @@ def train_linear_term(
         weights = _fit(features.design, _signs(truth, range(classes)), costs, rng)
     else:
         weights, labels = _fit_many(features, truth, classes, costs, rng)
+    # A machine that saw only its nearest rivals knows nothing of how common its class is.
+    intercept = (weights[INTERCEPT_UNIT] if is_dense else np.zeros(classes)).astype(np.float32)
+    weights[INTERCEPT_UNIT] = 0
     return replace(
-        features.term, weights=weights.astype(np.float16), labels=labels, classes=classes
+        features.term, weights=weights.astype(np.float16), labels=labels, intercept=intercept
     )
 
 

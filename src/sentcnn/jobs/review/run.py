@@ -49,7 +49,7 @@ def review(
         listener=listener,
     )
     task = check_task(job, examples)
-    suspects = find_suspects(settle(job, task, len(examples), has_dev=False), task, examples, top)
+    suspects = find_suspects(settle(job, examples.texts, has_dev=False), task, examples, top)
     to_label = []
     if pool:
         model = fit(replace(job, listener=ProgressOnly(listener, "Training")), examples)

@@ -1,0 +1,76 @@
+"""The trained linear term: what it learns, when it is kept, and that every path agrees on it."""
+
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from support import TINY, reviews, run, run_json, tagged, write_tsv
+
+import sentcnn
+from sentcnn.model.file import read_model
+from sentcnn.training.svm import MOST_DENSE_CLASSES
+
+NO_NETWORK = TINY | {"variant": "rand", "learning_rate": 0, "vector_rate": 0, "epochs": 1}
+
+
+def linear_scores(classifier, texts):
+    return classifier._predictor.linear.logits(classifier._predictor.encode(texts))
+
+
+def many_classes(count):
+    rows = [(f"the w{n} {filler}", f"c{n}") for n in range(count) for filler in "abcd"]
+    return [text for text, _ in rows], [label for _, label in rows]
+
+
+def test_words_count_for_their_own_class_and_a_pair_can_overrule_them():
+    texts = ["good", "bad", "not good", "not bad"] * 30
+    classifier = sentcnn.train(texts, ["pos", "neg", "neg", "pos"] * 30, **NO_NETWORK)
+    assert linear_scores(classifier, texts[:4]).argmax(axis=1).tolist() == [1, 0, 0, 1]
+    assert classifier.predict(texts[:4]) == ["pos", "neg", "neg", "pos"]
+
+
+def test_a_word_borrows_from_words_that_are_spelt_like_it():
+    texts = ["refund", "refunds", "parcel", "parcels"] * 20 + ["refunded parcelled"] * 2
+    labels = ["money", "money", "post", "post"] * 20 + ["money", "post"]
+    classifier = sentcnn.train(texts, labels, **NO_NETWORK)
+    assert classifier.predict(["refunded", "parcelled"]) == ["money", "post"]
+
+
+def test_unknown_words_get_the_commonest_class():
+    texts = [f"w{row}" for row in range(100)] + ["good"] * 20 + ["bad"] * 20
+    labels = ["usual"] * 100 + ["pos"] * 20 + ["neg"] * 20
+    classifier = sentcnn.train(texts, labels, **NO_NETWORK)
+    assert classifier.labels[linear_scores(classifier, ["zzqv"]).argmax()] == "usual"
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [reviews(100), tagged(100), many_classes(20), many_classes(MOST_DENSE_CLASSES + 50)],
+    ids=["two classes", "multi-label", "dense", "sparse"],
+)
+def test_predict_torch_onnx_and_explanations_agree(rows):
+    sentcnn.train(*rows, **NO_NETWORK).save("model.pt")
+    classifier, (texts, labels) = sentcnn.load("model.pt"), rows
+    assert classifier.evaluate(texts, labels)["accuracy"] > 0.9
+
+    texts = [*texts[::7], "", "zzqv the"]
+    ids, expected = classifier.encode(texts), classifier.predict_proba(texts)
+    run("export", "model.pt", "out.onnx")
+    (found,) = onnxruntime.InferenceSession("out.onnx").run(None, {"ids": ids})
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+    logits = classifier.to_torch()(torch.from_numpy(ids)).detach()
+    found = logits.sigmoid() if isinstance(labels[0], list) else logits.softmax(1)
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+    for row, each in enumerate(classifier.explain(texts)):
+        total = each["bias"] + sum(phrase["contribution"] for phrase in each["phrases"])
+        logit = logits[row, classifier.labels.index(each["label"])].item()
+        assert total == pytest.approx(each["logit"]) == pytest.approx(logit, abs=0.01)
+
+
+def test_a_term_without_a_share_is_not_stored():
+    write_tsv("data.tsv", *reviews(40))
+    run("train", "data.tsv", "--recipe", "best", "--dev-fraction", 0, "--epochs", 1)
+    assert read_model(Path("model.pt")).linear is None
+    assert run_json("inspect", "model.pt")["ngram_share"] == 0

@@ -1,0 +1,229 @@
+"""Training with a teacher, through the commands and from Python."""
+
+import json
+import pickle
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import (
+    SMALL,
+    TINY,
+    fails,
+    reviews,
+    run,
+    run_json,
+    sentence,
+    tagged,
+    write_tsv,
+)
+from tiny_transformers import KNOWN, MOST_TOKENS, write_classifier, write_encoder
+
+import sentcnn
+from sentcnn.model.file import read_model
+from sentcnn.sklearn import SentCNNClassifier
+from sentcnn.teaching.teacher import Teacher
+from sentcnn.teaching.texts import TeacherTexts, crops_of, sample
+
+QUICK = ("--maps", 10, "--threads", 1, "--epochs", 20)
+ONLY_TAUGHT = ["the film was splendid", "a dreadful plot"]  # no labelled row has these cues
+
+
+@pytest.fixture(scope="module")
+def encoder(tmp_path_factory):
+    return write_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="module")
+def classifier(tmp_path_factory):
+    return write_classifier(tmp_path_factory.mktemp("classifier"))
+
+
+def inbox(count=300):
+    rng = np.random.default_rng(7)
+    cues = KNOWN["pos"] + KNOWN["neg"]
+    return [sentence(rng, [cues[row % len(cues)]]) for row in range(count)]
+
+
+@pytest.fixture(autouse=True)
+def few_labels_and_an_inbox(fresh_state):
+    write_tsv("few.tsv", *reviews(40))
+    Path("inbox.txt").write_text("\n".join(inbox()))
+
+
+@pytest.fixture
+def texts_read(monkeypatch):
+    """Every text that goes through a teacher's network to be cached."""
+    texts, run_batch = [], Teacher._run
+
+    def recording(self, batch):
+        run_batch(self, batch)
+        texts.extend(batch)
+
+    monkeypatch.setattr(Teacher, "_run", recording)
+    return texts
+
+
+@pytest.mark.parametrize("flags", [(), ("--engine", "torch"), ("--recipe", "fast")], ids=str)
+def test_the_student_learns_words_that_only_the_teacher_knows(encoder, flags):
+    teaching = "--teacher", encoder, "--unlabeled", "inbox.txt", "--teacher-texts", 600
+    result = run_json("train", "few.tsv", *teaching, "--variant", "rand", *SMALL, *flags)
+    teacher = result["teacher"]
+    assert (teacher["name"], teacher["texts"]) == (str(encoder), 600)
+    assert teacher["share"] > 0 and teacher["dev_accuracy"] == 1
+    assert result["examples"] == 40
+    answers = run("predict", "model.pt", input="\n".join(ONLY_TAUGHT)).stdout.split()
+    assert answers[::2] == ["pos", "neg"] and min(map(float, answers[1::2])) > 0.7
+    assert str(encoder) in run("inspect", "model.pt").stdout.replace("\n", "").replace(" ", "")
+
+
+def test_a_run_says_how_long_it_takes_and_what_each_scored(encoder):
+    Path("inbox.txt").write_text("good " * MOST_TOKENS)
+    result = run("train", "few.tsv", "--teacher", encoder, "--unlabelled", "inbox.txt", *QUICK)
+    assert "should take under a minute" in result.stderr
+    assert f"first {MOST_TOKENS} tokens of a text, and 1 is longer" in result.stderr
+    assert "student" in result.stderr and "5-fold" in result.stderr
+    assert result.stdout.startswith("teacher: dev accuracy 100.0%, the CNN alone")
+    model = read_model(Path("model.pt"))
+    assert (model.settings["variant"], model.settings["vector_size"]) == ("non-static", 16)
+    assert "splendid" in model.vocabulary.words  # from the teacher's word vectors
+
+
+def test_a_useless_teacher_changes_nothing(tmp_path):
+    blind = write_encoder(tmp_path / "blind", knows_cues=False)
+    write_tsv("data.tsv", *reviews(300, noise=0.1))
+    flags = "data.tsv", "--variant", "rand", *SMALL
+    run("train", *flags, "-o", "alone.pt")
+    result = run_json("train", *flags, "--teacher", blind, "--unlabelled", "inbox.txt")
+    assert result["teacher"]["share"] == 0 and result["teacher"]["dev_accuracy"] < 0.7
+    taught, alone = (sentcnn.load(path).predict_proba(inbox()) for path in ("model.pt", "alone.pt"))
+    np.testing.assert_array_equal(taught, alone)
+
+
+def test_dev_and_test_texts_shape_nothing(encoder):
+    write_tsv("dev.tsv", ["good zebra film", "bad zebra film"] * 5, ["pos", "neg"] * 5)
+    write_tsv("test.tsv", ["good okapi film"], ["pos"])
+    Path("inbox.txt").write_text("Good  zebra film\ngood okapi film\ngood tapir film\n")
+    flags = "--dev", "dev.tsv", "--test", "test.tsv", "--unlabelled", "inbox.txt"
+    assert run_json("train", "few.tsv", "--teacher", encoder, *flags, *QUICK)["teacher"]["share"]
+    words = set(read_model(Path("model.pt")).vocabulary.words)
+    assert words & {"zebra", "okapi", "tapir"} == {"tapir"}
+
+
+def test_rows_without_a_label_are_taught(encoder, texts_read):
+    with Path("few.tsv").open("a") as file:
+        file.write("\ta splendid story\n")
+    run("train", "few.tsv", "--teacher", encoder, *QUICK)
+    assert "a splendid story" in texts_read
+
+
+def test_no_text_is_read_twice_even_after_an_interruption(encoder, texts_read, monkeypatch):
+    command = "train", "few.tsv", "--teacher", encoder, "--unlabelled", "inbox.txt", *QUICK
+    run_batch = Teacher._run
+
+    def interrupted(self, batch):
+        if len(texts_read) > 400:
+            raise KeyboardInterrupt
+        run_batch(self, batch)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Teacher, "_run", interrupted)
+        run(*command, code=130)
+    before = len(texts_read)
+    total = run_json(*command)["teacher"]["texts"]
+    assert 400 < before < total == len(texts_read) == len(set(texts_read))
+    assert "all in the cache" in run(*command, "--seed", 1).stderr
+    assert len(texts_read) == total
+
+
+def test_a_classifier_teaches_without_any_labelled_row(classifier):
+    result = run_json("train", "--teacher", classifier, "--unlabelled", "inbox.txt", *QUICK)
+    assert result["labels"] == ["neg", "pos"] and result["teacher"]["agreement"] > 0.9
+    assert sentcnn.load("model.pt").predict(ONLY_TAUGHT) == ["pos", "neg"]
+    assert "--unlabelled" in fails("train", "--teacher", classifier)
+
+
+def test_a_classifiers_labels_must_be_the_datas(tmp_path):
+    other = write_classifier(tmp_path / "other", labels=("cold", "hot"))
+    message = fails("train", "few.tsv", "--teacher", other)
+    assert "'cold', 'hot'" in message and "'neg', 'pos'" in message
+    capitals = write_classifier(tmp_path / "capitals", labels=("NEG", "POS"))
+    assert run_json("train", "few.tsv", "--teacher", capitals, *QUICK)["teacher"]["share"] > 0
+
+
+def test_an_encoder_needs_labelled_rows(encoder):
+    assert "no labels of its own" in fails(
+        "train", "--teacher", encoder, "--unlabelled", "inbox.txt"
+    )
+
+
+@pytest.mark.parametrize("missing", ["config.json", "model.safetensors"])
+def test_a_folder_that_is_no_model_loses_nothing(encoder, missing):
+    shutil.copytree(encoder, "broken", ignore=shutil.ignore_patterns(missing))
+    Path("model.pt").write_text("old")
+    assert "cannot load the teacher 'broken'" in fails("train", "few.tsv", "--teacher", "broken")
+    assert Path("model.pt").read_text() == "old"
+
+
+def test_a_models_own_code_never_runs(encoder):
+    shutil.copytree(encoder, "custom")
+    config = json.loads(Path("custom/config.json").read_text())
+    config |= {"model_type": "own", "auto_map": {"AutoConfig": "own.C", "AutoModel": "own.M"}}
+    Path("custom/config.json").write_text(json.dumps(config))
+    Path("custom/own.py").write_text("open('ran', 'w')")
+    assert "no code of its own" in fails("train", "few.tsv", "--teacher", "custom")
+    assert not Path("ran").exists()
+
+
+def test_other_mistakes_get_one_line(encoder, monkeypatch):
+    assert "is not a folder" in fails("train", "few.tsv", "--teacher", "./absent")
+    assert "could not be downloaded" in fails("train", "few.tsv", "--teacher", "no/such-model")
+    assert "need a teacher" in fails("train", "few.tsv", "--unlabelled", "inbox.txt")
+    teaching = "--teacher", encoder, "--unlabelled", "inbox.txt"
+    assert "also an input" in fails("train", "few.tsv", *teaching, "-o", "inbox.txt")
+    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+    assert "pip install 'sentcnn[teacher]'" in fails("train", "few.tsv", *teaching)
+
+
+def test_multi_label_rows_and_an_initial_model_take_a_teacher(encoder):
+    texts, labels = tagged(150)
+    settings = {"teacher": encoder, "maps": 20, "threads": 1, "patience": 0}
+    first = sentcnn.train(texts, labels, unlabelled=tagged(200, seed=1)[0], **settings)
+    assert first.predict(["red and blue"]) == [["blue", "red"]]
+    second = sentcnn.train(*tagged(150, seed=2), init=first, **settings)
+    assert second.predict(["a grey plot"]) == [["grey"]]
+
+
+def test_the_estimator_takes_a_teacher_and_its_pickle_needs_none(encoder, tmp_path):
+    shutil.copytree(encoder, "teacher")
+    estimator = SentCNNClassifier(teacher="teacher", unlabelled=inbox(), variant="rand", **TINY)
+    pickled = pickle.dumps(estimator.fit(*reviews(40)))
+    shutil.rmtree("teacher")
+    assert pickle.loads(pickled).predict(ONLY_TAUGHT).tolist() == ["pos", "neg"]
+
+
+def test_bench_reads_each_text_once_for_all_folds(encoder, texts_read):
+    flags = "--teacher", encoder, "--unlabelled", "inbox.txt", "--folds", 2, "--jobs", 1
+    (result,) = run_json("bench", "few.tsv", *flags, *QUICK)["results"]
+    assert result["accuracy"] > 0.9 and len(result["runs"]) == 2
+    assert len(texts_read) == len(set(texts_read)) > 300
+
+
+def test_a_sample_ignores_order_and_a_smaller_one_is_the_start_of_a_larger():
+    texts = [f"text {number}" for number in range(1000)]
+    assert sample(iter(texts * 2), 10) == sample(reversed(texts), 100)[:10]
+
+
+def test_crops_are_parts_of_their_own_text_in_any_script():
+    for text in ("one two three four five six", "这部电影真的很好看"):
+        crops = crops_of(text)
+        assert crops and all(crop in text and crop != text for crop in crops)
+    assert crops_of("two words") == []
+
+
+def test_a_split_keeps_no_crop_of_its_dev_rows():
+    train, dev = ["a b c d e"], ["v w x y z"]
+    kept = TeacherTexts.choose(train + dev, ["k l m n"], limit=100).for_split(train, dev)
+    assert set("".join(kept.all)) == set("abcde klmn")
