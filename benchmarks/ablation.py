@@ -18,7 +18,7 @@ from common import load, splits, word_source
 
 import sentcnn
 from sentcnn.jobs.bench.trial import split_rows
-from sentcnn.reading.datasets import DataSet
+from sentcnn.reading.examples import DataSet
 from sentcnn.settings import Settings
 
 DATA = ("mr", "trec", "cr", "mpqa", "banking77", "nsmc")
@@ -31,7 +31,7 @@ def paper(*names: str) -> dict[str, Any]:
 CHANGES = {
     "`paper`": {"recipe": "paper"},
     "`default`": {},
-    "`best`: with n-grams": {"recipe": "best"},
+    "`best`: with the linear term": {"recipe": "best"},
     "`default` with the paper's epsilon and rates": paper(
         "epsilon", "learning_rate", "vector_rate"
     ),
@@ -41,6 +41,7 @@ CHANGES = {
     "without word dropout, at dropout 0.5": paper("word_dropout", "dropout"),
     "without label smoothing": paper("label_smoothing"),
     "without the refit": paper("refit"),
+    "without the int8 search": paper("int8_search"),
 }
 
 
@@ -52,7 +53,9 @@ def score(name: str, folder: Path, vectors: str, settings: dict[str, Any]) -> tu
     )
     source = word_source(name, vectors)
     began = time.perf_counter()
-    classifier = sentcnn.train(train.texts, train.labels, threads=1, **source | settings)
+    classifier = sentcnn.train(
+        train.texts, [label for (label,) in train.labels], threads=1, **source | settings
+    )
     seconds = time.perf_counter() - began
     probabilities = classifier.predict_proba(scored.texts)
     truth = np.array([classifier.labels.index(row[0]) for row in scored.labels])

@@ -1,7 +1,10 @@
 """What the benchmarks share: data, timing and printing."""
 
 import os
+import random
+import re
 import statistics
+import string
 import subprocess
 import sys
 import time
@@ -14,13 +17,13 @@ import numpy as np
 from sentcnn.jobs.bench.trial import split_rows
 from sentcnn.jobs.data import is_dataset, read_splits
 from sentcnn.jobs.fetch import fetch
-from sentcnn.reading.datasets import DataSet
-from sentcnn.reading.examples import Examples
-from sentcnn.reading.labelled import Layout
+from sentcnn.reading.examples import DataSet, Examples
+from sentcnn.reading.layout import Layout
 from sentcnn.system.listener import QUIET
 
 SENTCNN = [str(Path(sys.executable).with_name("sentcnn"))]
 THREADS = 2
+DRAWS = 3
 FILES = {  # in the folder of other data sets: the training file, the test file, the label separator
     "banking77": ("train.csv", "test.csv", None),
     "nsmc": ("train.tsv", "test.tsv", None),
@@ -49,6 +52,27 @@ def splits(data: DataSet) -> list[tuple[Examples, Examples]]:
         split_rows(data, fold, 0)
         for fold in ([None] if data.test else [(n, 10) for n in range(10)])
     ]
+
+
+def draws(data: DataSet, rows: int | None = None) -> list[tuple[Examples, Examples]]:
+    """The first three folds, or a fixed split three times, with a random sample of `rows` each."""
+    pairs = (splits(data) * DRAWS)[:DRAWS]
+    return [
+        (train.take(np.random.default_rng(seed).permutation(len(train))[:rows]), test)
+        for seed, (train, test) in enumerate(pairs)
+    ]
+
+
+def with_typos(text: str, count: int, rng: random.Random) -> str:
+    """A letter is dropped, changed, added or swapped in `count` words of four or more letters."""
+    words = list(re.finditer(r"\b[A-Za-z]{4,}\b", text))
+    chosen = rng.sample(words, min(count, len(words)))
+    for word in sorted(chosen, key=re.Match.start, reverse=True):
+        at, letter = rng.randrange(word.start(), word.end() - 1), rng.choice(string.ascii_lowercase)
+        first, second = text[at : at + 2]
+        edit = rng.choice([second, letter + second, letter + first + second, second + first])
+        text = text[:at] + edit + text[at + 2 :]
+    return text
 
 
 def word_source(name: str, vectors: str) -> dict[str, str]:

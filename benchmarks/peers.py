@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,10 +11,12 @@ from common import THREADS, run
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from sentcnn.reading.examples import Examples
 
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 TOKEN = r"\w+|[^\w\s]"  # both peers do better with one-letter words and punctuation as tokens
 
 
@@ -68,43 +71,49 @@ def _line(text: str) -> str:
     return " ".join(re.findall(TOKEN, text.lower())) + "\n"
 
 
-class MiniLm:
-    """Frozen all-MiniLM-L6-v2 under a logistic regression."""
+class FrozenEncoder:
+    """A frozen sentence encoder under a logistic regression."""
 
-    NAME = "sentence-transformers/all-MiniLM-L6-v2"
+    def __init__(self, name: str = MINILM) -> None:
+        from sentence_transformers import SentenceTransformer
 
-    def __init__(self) -> None:
-        from transformers import AutoModel, AutoTokenizer
-
-        self._tokenizer, self._network = (
-            AutoTokenizer.from_pretrained(self.NAME),
-            AutoModel.from_pretrained(self.NAME),
-        )
-        self._known: dict[str, np.ndarray] = {}  # so that ten folds embed each text once
+        self._encoder = SentenceTransformer(name, device="cpu")
+        self._prompt = "query: " if "e5-" in name else None
 
     def _embed(self, texts: list[str]) -> np.ndarray:
-        import torch
-
-        new = sorted(set(texts) - self._known.keys(), key=len)
-        for first in range(0, len(new), 64):
-            part = new[first : first + 64]
-            batch = self._tokenizer(part, padding=True, truncation=True, return_tensors="pt")
-            with torch.inference_mode():
-                states = (
-                    self._network(**batch).last_hidden_state * batch["attention_mask"][..., None]
-                )
-            vectors = torch.nn.functional.normalize(states.sum(1)).numpy()
-            self._known.update(zip(part, vectors, strict=True))
-        return np.stack([self._known[text] for text in texts])
+        return self._encoder.encode(texts, prompt=self._prompt, normalize_embeddings=True)
 
     def fit(self, examples: Examples) -> Self:
-        self._head = LogisticRegression(C=10, max_iter=1000).fit(
-            self._embed(examples.texts), [row[0] for row in examples.labels]
-        )
+        self._head = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=1000))
+        self._head.fit(self._embed(examples.texts), [row[0] for row in examples.labels])
         return self
 
     def predict(self, texts: list[str]) -> list[str]:
         return self._head.predict(self._embed(texts)).tolist()
+
+
+class SetFit(FrozenEncoder):
+    """The same, once SetFit has fine-tuned the encoder on pairs of rows.
+
+    SetFit's own head is regularised far too strongly for many classes, and its default of every
+    pair would take hours on a CPU.
+    """
+
+    STEPS = 300  # of 16 pairs
+
+    def fit(self, examples: Examples) -> Self:
+        import setfit
+
+        with tempfile.TemporaryDirectory() as folder:
+            arguments = setfit.TrainingArguments(
+                folder, max_steps=self.STEPS, num_iterations=5, save_strategy="no", report_to="none"
+            )
+            model = setfit.SetFitModel(model_body=self._encoder, model_head=LogisticRegression())
+            labels = np.unique(examples.labels, return_inverse=True)[1].ravel().tolist()
+            setfit.Trainer(model, arguments).train_embeddings(
+                examples.texts, labels, args=arguments
+            )
+        return super().fit(examples)
 
 
 def accuracy(predicted: list[str], examples: Examples) -> float:

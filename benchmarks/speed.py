@@ -137,7 +137,7 @@ class Benchmark:
 
     def peers(self) -> None:
         """The rest of the chart, one run each. The slow peers predict a sample, in this process"""
-        from peers import MiniLm, TfidfSvm
+        from peers import FrozenEncoder, TfidfSvm
 
         bench = self.bench
         training = bench.train_sentcnn("paper")
@@ -145,7 +145,7 @@ class Benchmark:
         results = {"paper": (training, speed)}
         for name, peer, count in (
             ("TF-IDF + SVM", TfidfSvm(), 20_000),
-            ("MiniLM + logistic regression", MiniLm(), 2000),
+            ("frozen e5", FrozenEncoder("intfloat/e5-small-v2"), 2000),
         ):
             training = timed(partial(peer.fit, bench.train))
             sample = list(bench.read(bench.english, count))

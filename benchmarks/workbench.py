@@ -3,7 +3,6 @@
 import compileall
 import json
 import random
-import string
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator
@@ -11,7 +10,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from common import THREADS, load, run, spliced, splits, timed, write_tsv
+from common import THREADS, load, run, spliced, splits, timed, with_typos, write_tsv
 
 import sentcnn
 from sentcnn.reading.examples import Examples
@@ -39,22 +38,9 @@ def with_noise(lines: Iterable[str]) -> Iterator[str]:
     """Each line with a typo in a word of four or more letters, an identifier and a URL."""
     rng = random.Random(0)
     for line in lines:
-        words = line.split()
-        if long_words := [n for n, word in enumerate(words) if len(word) >= 4 and word.isalpha()]:
-            word = words[number := rng.choice(long_words)]
-            at, letter = rng.randrange(len(word) - 1), rng.choice(string.ascii_lowercase)
-            edit = rng.choice(
-                [
-                    word[at + 1],
-                    letter + word[at + 1],
-                    letter + word[at : at + 2],
-                    word[at + 1] + word[at],
-                ]
-            )
-            words[number] = word[:at] + edit + word[at + 2 :]
         identifier = f"ORD-{rng.getrandbits(32):08x}"
         url = f"https://example.com/t/{rng.getrandbits(48):012x}?user={rng.getrandbits(20)}"
-        yield " ".join([*words, identifier, url])
+        yield f"{with_typos(line, 1, rng)} {identifier} {url}"
 
 
 def without_spaces(text: str) -> str:

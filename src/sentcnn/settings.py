@@ -46,7 +46,8 @@ _FAST = {
     "vector_size": 128,
     "widths": (1, 3),
     "maps": 96,
-    "extra_words": 10_000,
+    "extra_words": 18_000,
+    "vector_rate": 1.5,
     "dropout": 0.2,
     "choose_by": "last",
     "cross_validate": False,
@@ -58,10 +59,6 @@ RECIPES: dict[str, dict[str, Any]] = {
     "best": _DEFAULT | {"ngrams": True},
     "fast": _DEFAULT | _FAST,
 }
-
-
-_EPOCH_SCALE = (1200, 600)
-REFIT_SHARE = 0.4  # of the first run's epochs
 
 
 def _setting(paper: Any, help: str, least: float = 0, most: float = math.inf, of: Any = ()) -> Any:
@@ -188,10 +185,3 @@ def checked(setting: Field, value: Any) -> Any:
         )
         raise SentCNNError(f"{setting.name} must be {noun} {span}, not {value!r:.40}")
     return tuple(map(plain, numbers)) if several else plain(value)
-
-
-def epochs_for(settings: Settings, rows: int) -> int:
-    """The given number of epochs or, since few rows need many passes, one that suits `rows`."""
-    if settings.epochs != BY_DATA:
-        return settings.epochs
-    return max(2, round(_EPOCH_SCALE[settings.recipe == "fast"] / math.sqrt(rows)))

@@ -9,6 +9,7 @@ from sentcnn.model.loss import to_probabilities
 from sentcnn.reading.examples import Examples
 from sentcnn.teaching.labeller import Labeller
 from sentcnn.teaching.texts import TeacherTexts
+from sentcnn.training.defaults import EPOCH_SCALE
 from sentcnn.training.job import Job, Task
 from sentcnn.training.training_set import Targets, TrainingSet, row_weights
 
@@ -16,7 +17,6 @@ TEMPERATURE = 1.5  # divides the teacher's logits, so that the unlikely labels c
 TRUTH_SHARE = 0.5  # of a labelled row's target
 LABELLED_SHARE = 0.25  # labelled rows are repeated to about this share of an epoch
 MOST_REPEATS = 4
-EPOCH_SCALE = 1200
 MOST_TARGETS = 30_000_000  # texts times classes
 _TEXTS_AT_ONCE = 4096
 

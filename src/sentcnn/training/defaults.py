@@ -1,5 +1,6 @@
 """The settings that a recipe leaves to the data. docs/training.md gives the reason for each."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,8 @@ from sentcnn.training.job import Job
 FEW_ROWS = 2000  # under this, a tenth of the rows is too few to choose anything by
 NARROW_SHAPE = {"widths": (1, 2), "maps": 300}
 PAPER_SHAPE = {"widths": Settings.widths, "maps": Settings.maps}
+EPOCH_SCALE = 1200
+MANY_CLASSES = 10
 LONG_TEXT = 100  # tokens
 COMMON_WORDS = 20_000  # of the vectors. In their own language, these make most of any text.
 LEAST_COMMON_SHARE = 0.8
@@ -33,6 +36,14 @@ def settle(job: Job, texts: Sequence[str], has_dev: bool) -> Job:
     )
     _check_dev_settings(job, has_dev)
     return job
+
+
+def epochs_for(settings: Settings, rows: int, classes: int) -> int:
+    """The given number of epochs or, since few rows need many passes, one that suits the data."""
+    if settings.epochs != BY_DATA:
+        return settings.epochs
+    hurry = 2 if settings.recipe == "fast" and classes <= MANY_CLASSES else 1
+    return max(2, round(EPOCH_SCALE / hurry / math.sqrt(rows)))
 
 
 def _network_suffices(job: Job, texts: Sequence[str]) -> bool:

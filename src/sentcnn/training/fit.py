@@ -9,10 +9,9 @@ from sentcnn.inference.metrics import majority_baseline, score
 from sentcnn.inference.predictor import Predictor
 from sentcnn.model.model import Model
 from sentcnn.reading.examples import Examples
-from sentcnn.settings import REFIT_SHARE, epochs_for
 from sentcnn.training import checks
 from sentcnn.training.calibration import DevLogits, calibrate, dev_record, match_confidence
-from sentcnn.training.defaults import settle
+from sentcnn.training.defaults import epochs_for, settle
 from sentcnn.training.dev import DevSet
 from sentcnn.training.folds import score_folds
 from sentcnn.training.job import Job, ProgressOnly, Task
@@ -20,6 +19,8 @@ from sentcnn.training.splits import Split, split_folds, split_rows
 from sentcnn.training.svm import with_linear_term
 from sentcnn.training.train import Interrupted, train_network
 from sentcnn.training.training_set import TrainingSet
+
+REFIT_SHARE = 0.4  # of the first run's epochs
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ def _without_dev_rows(job: Job, model: Model, training_set: TrainingSet) -> Mode
 def _cross_validate(job: Job, task: Task, examples: Examples, folds: list[Split]) -> Validation:
     """Train on all the rows, and calibrate on what a model for each fold says of that fold."""
     checks.note_dev_rows(job, folds)
-    epochs = epochs_for(job.settings, len(examples))
+    epochs = epochs_for(job.settings, len(examples), len(task.labels))
     job = job.with_settings(epochs=epochs, choose_by="last", patience=0)
     training_set = TrainingSet.from_examples(job, task, examples)
     # This model comes first, so that a Ctrl-C during the folds has something to keep.

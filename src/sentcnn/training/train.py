@@ -10,8 +10,8 @@ from sentcnn.errors import SentCNNError
 from sentcnn.inference.metrics import RECORDED_SCORES
 from sentcnn.model.model import Model
 from sentcnn.model.weights import Embedding
-from sentcnn.settings import epochs_for
 from sentcnn.text.vocabulary import Vocabulary
+from sentcnn.training.defaults import epochs_for
 from sentcnn.training.dev import DevSet
 from sentcnn.training.initialization import initial_embedding, initial_layers
 from sentcnn.training.job import Job
@@ -38,9 +38,10 @@ def train_network(
 
     A model that will be thrown away once it has scored the texts `only_for` is made sooner.
     """
-    job = job.with_settings(epochs=epochs_for(job.settings, len(training_set)))
+    classes = training_set.targets.classes
+    job = job.with_settings(epochs=epochs_for(job.settings, len(training_set), classes))
     vocabulary, embedding = initial_embedding(job, training_set, only_for)
-    layers = initial_layers(job, training_set.targets.classes)
+    layers = initial_layers(job, classes)
     loop = EpochLoop(job, training_set, Checkpoint(embedding, layers))
     try:
         loop.run(dev, vocabulary.encode(dev.examples.texts) if dev else None)

@@ -1,0 +1,143 @@
+"""What a teacher gives, beside SetFit and the frozen teacher itself.
+
+    python benchmarks/teacher.py FOLDER [--only PART]... [--data NAME]... [--chart docs/teacher.svg]
+
+Only `cost` is a timing, so it needs an otherwise idle machine.
+"""
+
+import argparse
+import os
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from typing import Self
+from unittest import mock
+
+import numpy as np
+import torch
+from common import DRAWS, draws, load, timed
+from peers import MINILM, FrozenEncoder, SetFit, TfidfSvm, accuracy
+
+import sentcnn
+from sentcnn.reading.examples import Examples
+from sentcnn.resources.catalogue import DATASETS
+
+E5 = "intfloat/e5-small-v2"
+TEACHERS = {
+    "banking77": MINILM,
+    "nsmc": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+}
+LABEL_COUNTS = (500, 2000, 10_003)
+PARTS = ("all_labels", "few_labels", "curve", "cost")
+
+
+class Student:
+    def __init__(self, name: str, unlabelled: list[str], threads: int, seed: int = 0) -> None:
+        self._settings = {"teacher": TEACHERS.get(name, E5), "unlabelled": unlabelled}
+        self._settings |= {"threads": threads, "seed": seed}
+
+    def fit(self, examples: Examples) -> Self:
+        labels = [label for (label,) in examples.labels]
+        self.predict = sentcnn.train(examples.texts, labels, **self._settings).predict
+        return self
+
+
+def labelled_and_not(rows: Examples, count: int) -> tuple[Examples, list[str]]:
+    return rows.take(range(count)), rows.texts[count:]
+
+
+class Benchmark:
+    """Each part is a method, and its docstring is its heading."""
+
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self.folder, self.threads, self.chart = arguments.folder, arguments.threads, arguments.chart
+        self.names, self.runs = arguments.data, arguments.runs
+
+    def _students(self, name: str, count: int | None) -> None:
+        scores = []
+        for seed, (rows, test) in enumerate(draws(load(name, self.folder))[: self.runs]):
+            train, unlabelled = labelled_and_not(rows, count or len(rows))
+            student = Student(name, unlabelled, self.threads, seed).fit(train)
+            scores.append(accuracy(student.predict(test.texts), test))
+        each = ", ".join(f"{score:.1%}" for score in scores)
+        print(f"  {name:10}{np.mean(scores):.2%}  ({each})", flush=True)
+
+    def all_labels(self) -> None:
+        """The student, with all the labels and no further text"""
+        for name in self.names or (*DATASETS, *TEACHERS):
+            self._students(name, None)
+
+    def few_labels(self) -> None:
+        """The student, with 500 labels and the other rows unlabelled"""
+        for name in self.names or ("mr", "banking77"):
+            self._students(name, 500)
+
+    def _contenders(self, unlabelled: list[str]) -> dict:
+        return {
+            "sentcnn, taught": Student("banking77", unlabelled, self.threads),
+            "SetFit": SetFit(),
+            "the frozen teacher": FrozenEncoder(),
+            "TF-IDF + SVM": TfidfSvm(),
+        }
+
+    def curve(self) -> None:
+        """banking77 by the number of labels, one draw"""
+        rows, test = draws(load("banking77", self.folder))[0]
+        curves = defaultdict(list)
+        for count in LABEL_COUNTS:
+            train, unlabelled = labelled_and_not(rows, count)
+            for name, model in self._contenders(unlabelled).items():
+                curves[name].append(100 * accuracy(model.fit(train).predict(test.texts), test))
+                print(f"  {count:6,} labels: {name:20}{curves[name][-1]:.1f}%", flush=True)
+        if self.chart:
+            draw(curves, self.chart)
+
+    def cost(self) -> None:
+        """banking77 with 500 labels, in this process, from an empty cache"""
+        rows, test = draws(load("banking77", self.folder))[0]
+        train, unlabelled = labelled_and_not(rows, 500)
+        with (
+            tempfile.TemporaryDirectory() as cache,
+            mock.patch.dict(os.environ, SENTCNN_CACHE=cache),
+        ):
+            for name, model in self._contenders(unlabelled).items():
+                training = timed(lambda model=model: model.fit(train))
+                speed = len(test) / timed(lambda model=model: model.predict(test.texts))
+                print(f"  {name:20} trains in {training:.1f} s, predicts {speed:,.0f} lines/s")
+
+
+def draw(curves: dict[str, list[float]], path: Path) -> None:
+    from matplotlib import pyplot
+
+    pyplot.rcParams.update({"svg.fonttype": "none", "font.size": 10})
+    figure, axes = pyplot.subplots(figsize=(7, 4), layout="constrained")
+    for name, accuracies in curves.items():
+        axes.plot(LABEL_COUNTS, accuracies, marker="o", label=name)
+    axes.set(xscale="log", xlabel="labelled rows (log scale)", ylabel="accuracy on banking77 (%)")
+    axes.set_xticks(LABEL_COUNTS, [f"{count:,}" for count in LABEL_COUNTS])
+    axes.minorticks_off()
+    axes.grid(color="#e4e4e4")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+    figure.savefig(path, metadata={"Date": None})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", action="append", choices=PARTS)
+    parser.add_argument("--data", action="append", help="only these data sets")
+    parser.add_argument("--runs", type=int, default=DRAWS, help="for each data set, at most 3")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--chart", type=Path)
+    arguments = parser.parse_args()
+    torch.set_num_threads(arguments.threads)
+    benchmark = Benchmark(arguments)
+    for name in arguments.only or PARTS:
+        part = getattr(benchmark, name)
+        print(part.__doc__, flush=True)
+        part()
+
+
+if __name__ == "__main__":
+    main()
