@@ -52,10 +52,9 @@ def score(name: str, folder: Path, vectors: str, settings: dict[str, Any]) -> tu
         (data.train, data.dev) if data.dev else split_rows(DataSet(splits(data)[0][0]), (0, 4), 0)
     )
     source = word_source(name, vectors)
+    labels = [label for (label,) in train.labels]
     began = time.perf_counter()
-    classifier = sentcnn.train(
-        train.texts, [label for (label,) in train.labels], threads=1, **source | settings
-    )
+    classifier = sentcnn.train(train.texts, labels, threads=1, **source | settings)
     seconds = time.perf_counter() - began
     probabilities = classifier.predict_proba(scored.texts)
     truth = np.array([classifier.labels.index(row[0]) for row in scored.labels])

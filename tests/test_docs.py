@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from mirror_server import MirrorServer
-from support import ROOT, SHARED, needs_data, run, write_vectors
+from support import ROOT, reviews, run, write_tsv, write_vectors
+from tiny_transformers import write_encoder
 
 from sentcnn.cli import main
 
@@ -41,11 +41,18 @@ def test_the_command_reference_is_current():
     )
 
 
-def test_the_tutorial_runs():
+@pytest.fixture
+def with_tiny_teacher(tmp_path_factory):
+    """A function that puts a tiny teacher's folder in the place of the hub's e5."""
+    folder = write_encoder(tmp_path_factory.mktemp("teacher"))
+    return lambda script: script.replace("intfloat/e5-small-v2", str(folder))
+
+
+def test_the_tutorial_runs(with_tiny_teacher):
     shutil.copytree(ROOT / "examples", "examples")
-    output = shell("".join(blocks("docs/tutorial.md", "sh")))
-    assert re.search(r"^delivery\t0\.\d{4}$", output, re.MULTILINE)
-    assert Path("labelled.csv").read_text().startswith("id,message,label,probability")
+    output = shell(with_tiny_teacher("".join(blocks("docs/tutorial.md", "sh"))))
+    assert re.search(r"^delivery\t[01]\.\d{4}\t", output, re.MULTILINE)
+    assert Path("routed.csv").read_text().startswith("id,message,label,probability")
     assert "<svg" in Path("report.html").read_text("utf-8")
 
 
@@ -57,15 +64,19 @@ def test_the_python_examples_run():
     np.testing.assert_allclose(names["from_onnx"], names["logits"].softmax(1).detach(), atol=1e-3)
 
 
-@needs_data
-def test_the_readmes_commands_run(monkeypatch):
-    (script,) = (block for block in blocks("README.md", "sh") if "sentcnn fetch word2vec" in block)
+def test_the_readmes_commands_run(with_tiny_teacher):
+    """On invented rows and vectors, in place of all that they download."""
+    scripts = [block for block in blocks("README.md", "sh") if "sentcnn train" in block]
+    lines = [line for line in "".join(scripts).splitlines() if "sentcnn fetch" not in line]
     write_vectors(Path("vectors.txt"), np.random.default_rng(0))
-    run("fetch", "word2vec", "--from", "vectors.txt")  # in place of a 1.7 GB download
-    Path("sents.txt").write_text("a wonderful , moving film\na dull , boring mess\n")
-    with MirrorServer(SHARED / "mirror") as server:
-        monkeypatch.setenv("SENTCNN_MIRROR", server.url)
-        assert shell(script).split()[-4::2] == ["positive", "negative"]
+    run("fetch", "word2vec", "--from", "vectors.txt")
+    for name in ("mr.tsv", "tickets.tsv"):
+        write_tsv(name, *reviews(100))
+    Path("inbox.txt").write_text("\n".join(reviews(50, seed=1)[0]))
+    for name in ("sents.txt", "new.txt"):
+        Path(name).write_text("a lovely film\na dull plot\n")
+    output = shell(with_tiny_teacher("\n".join(lines)))
+    assert re.findall(r"^(pos|neg)\t", output, re.MULTILINE) == ["pos", "neg"] * 2
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -80,8 +80,9 @@ def test_a_new_pickle_holds_the_model_file_and_no_inner_class(tmp_path):
     assert pickled.count(b"sentcnn.") == 2  # sentcnn.sklearn and sentcnn.classifier
 
 
-def test_every_released_flag_and_choice_is_still_there():
-    for name, flags in recorded(FIXTURES / "0.1.0" / "flags.json").items():
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/flags.json")), ids=lambda p: p.parent.name)
+def test_every_released_flag_and_choice_is_still_there(path):
+    for name, flags in recorded(path).items():
         parameters = main.commands[name].params
         current = {flag: each for each in parameters for flag in each.opts + each.secondary_opts}
         for flag, choices in flags.items():
