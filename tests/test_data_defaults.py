@@ -96,13 +96,19 @@ def test_an_answer_to_an_out_of_scope_dev_row_is_wrong():
 
 def test_fewer_dev_rows_need_a_wider_margin():
     def coverage(rows):
-        probabilities = np.linspace(1, 0.5, rows)
+        probabilities = np.linspace(1, 0.9, rows)
         is_right = (np.arange(rows) < rows // 2) | (np.arange(rows) % 2 == 0)
         threshold, reached = threshold_for_precision(probabilities, is_right, 0.9)
         assert reached
         return np.mean(probabilities >= threshold)
 
     assert 0.5 < coverage(100) < coverage(10_000) < 0.625  # where exactly 90% are right
+
+
+def test_lucky_dev_rows_do_not_lower_the_threshold():
+    probabilities = np.linspace(1, 0.5, 1001)
+    threshold, reached = threshold_for_precision(probabilities, np.ones(1001, bool), 0.95)
+    assert reached and threshold == pytest.approx(0.9, abs=1e-3)
 
 
 def test_a_label_with_enough_rows_gets_a_threshold_of_its_own():

@@ -72,7 +72,8 @@ def threshold_for_precision(
     """The lowest threshold that gives `precision` with a margin, from the dev rows' answers.
 
     The margin makes the low end of the precision's Wilson interval reach the target, so it is wider
-    when there are fewer answers.
+    when there are fewer answers. Dev rows can be easy by luck, which moves the calibrated
+    probabilities far less than the count, so where it can their mean must reach the target too.
     """
     order = np.argsort(-probabilities, kind="stable")
     falling = probabilities[order]
@@ -80,5 +81,8 @@ def threshold_for_precision(
     lowest, _ = wilson_interval(is_right[order].cumsum() / answers, answers, MARGIN_DEVIATIONS)
     lowest[:-1][falling[:-1] == falling[1:]] = -1  # no threshold parts equal probabilities
     reaching = np.flatnonzero(lowest >= precision)
+    expected = falling.cumsum(dtype=np.float64) / answers
+    if (agreeing := reaching[expected[reaching] >= precision]).size:
+        reaching = agreeing
     last = reaching[-1] if len(reaching) else lowest.argmax()
     return PrecisionThreshold(float(falling[last]), bool(len(reaching)))
