@@ -54,9 +54,11 @@ def splits(data: DataSet) -> list[tuple[Examples, Examples]]:
     ]
 
 
-def draws(data: DataSet, rows: int | None = None) -> list[tuple[Examples, Examples]]:
-    """The first three folds, or a fixed split three times, with a random sample of `rows` each."""
-    pairs = (splits(data) * DRAWS)[:DRAWS]
+def draws(
+    data: DataSet, rows: int | None = None, count: int = DRAWS
+) -> list[tuple[Examples, Examples]]:
+    """The first `count` folds, or a fixed split that often, with a random sample of `rows` each."""
+    pairs = (splits(data) * count)[:count]
     return [
         (train.take(np.random.default_rng(seed).permutation(len(train))[:rows]), test)
         for seed, (train, test) in enumerate(pairs)

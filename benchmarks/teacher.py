@@ -55,7 +55,7 @@ class Benchmark:
 
     def _students(self, name: str, count: int | None) -> None:
         scores = []
-        for seed, (rows, test) in enumerate(draws(load(name, self.folder))[: self.runs]):
+        for seed, (rows, test) in enumerate(draws(load(name, self.folder), count=self.runs)):
             train, unlabelled = labelled_and_not(rows, count or len(rows))
             student = Student(name, unlabelled, self.threads, seed).fit(train)
             scores.append(accuracy(student.predict(test.texts), test))
@@ -127,7 +127,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", action="append", choices=PARTS)
     parser.add_argument("--data", action="append", help="only these data sets")
-    parser.add_argument("--runs", type=int, default=DRAWS, help="for each data set, at most 3")
+    parser.add_argument("--runs", type=int, default=DRAWS, help="folds or seeds for each data set")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--chart", type=Path)
     arguments = parser.parse_args()

@@ -94,6 +94,17 @@ def test_the_repairs_agree(tokenizer, counts, typed):
     assert_same_ids(tokenizer, list(counts), training_counts, data)
 
 
+stemmed_words = st.builds(
+    str.__add__, st.sampled_from(["abab", "яbéa", "b"]), st.text("abé", max_size=9)
+)
+
+
+@given(st.dictionaries(stemmed_words, st.integers(0, 2), min_size=20), st.lists(stemmed_words))
+def test_the_repairs_by_stem_agree(counts, typed):
+    data = " ".join(typed).encode() + b"\n"
+    assert_same_ids("folded", list(counts), np.array(list(counts.values()), np.int32), data)
+
+
 def test_threads_share_a_vocabulary():
     batches = [[f"it's wrod{'s' * (n % 3)} {n} 面{n}" for n in range(k, k + 500)] for k in range(8)]
     vocabulary = Vocabulary("folded", ["it", "'s", "word", "面"], counts=np.ones(4, np.int32))

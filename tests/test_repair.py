@@ -61,3 +61,15 @@ def test_no_word_is_invented(vocabulary, text):
 
 def test_without_counts_a_typo_is_unknown():
     assert Vocabulary("folded", ["refund"]).encode(["refnud"]).row(0) == [UNKNOWN_ID]
+
+
+@pytest.mark.parametrize("built", [True, False])
+def test_without_extra_words_another_form_of_a_word_is_read_by_its_stem(built, monkeypatch):
+    monkeypatch.setattr(encoder, "BUILT", built and encoder.BUILT)
+    counts = {"transit": 9, "transfers": 1, "transfer": 2, "переводом": 1, "card": 5}
+    vocabulary = Vocabulary("folded", list(counts), [], np.array([*counts.values()]))
+    found = repairs(vocabulary, "transferred transport переводами")
+    assert found == ["transfer", "transit", "переводом"]
+    assert repairs(vocabulary, "cardigan transmogrify transferred_7") == []
+    with_extra_words = Vocabulary("folded", list(counts), ["zebra"], vocabulary.counts)
+    assert repairs(with_extra_words, "transferred") == []

@@ -30,8 +30,7 @@ class PythonEncoder:
     ) -> None:
         self._tokenize, self._grows = tokenize, grows
         self._ids = {word: word_id for word_id, word in enumerate(words, FIRST_WORD_ID)}
-        word_counts = [] if counts is None else counts.tolist()
-        self._repairer = repair.Repairer(words[: len(word_counts)], word_counts)
+        self._repairer = repair.Repairer(words, [] if counts is None else counts.tolist())
 
     def words(self) -> list[str]:
         return list(self._ids)

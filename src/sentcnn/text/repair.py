@@ -1,4 +1,5 @@
-"""The repair of typos: an unknown word becomes the commonest training word one edit away.
+"""The repair of typos: an unknown word becomes the commonest training word one edit away,
+or else, in a vocabulary of training words alone, the one with the longest stem in common.
 
 This is the definition, which docs/text.md spells out and `native/text/repair.c` follows. Saved
 models depend on it: never edit the rule.
@@ -11,6 +12,7 @@ from collections.abc import Sequence
 SHORTEST_TYPO = 3  # letters
 SHORTEST_WORD = 4
 LONGEST = 32  # of either
+SHORTEST_STEM = 5  # and it is at least half of the typed word
 
 # Alphabets in which a word is several letters and nothing else. Each pair is a first and a last.
 ACCENTED_LATIN = (("\xc0", "\xd6"), ("\xd8", "\xf6"), ("\xf8", "\u024f"), ("\u1e00", "\u1eff"))
@@ -49,12 +51,18 @@ class Repairer:
     one letter, so the words are indexed by those shortened forms (the idea of SymSpell)."""
 
     def __init__(self, words: Sequence[str], counts: Sequence[int]) -> None:
+        """`counts` are those of the training words, which come first in `words`."""
         self._words, self._counts = words, counts
+        self._number_of_stem: dict[str, int] = {}
         self._numbers_by_form = defaultdict[str, list[int]](list)
-        for number, word in enumerate(words):
-            if _is_all_letters(word, SHORTEST_WORD):
+        # Extra words cover the other forms of a word, so a word that they lack is seldom one.
+        uses_stems = len(words) == len(counts)
+        for number in sorted(range(len(counts)), key=self._rank):
+            if _is_all_letters(word := words[number], SHORTEST_WORD):
                 for form in _shortened_forms(word):
                     self._numbers_by_form[form].append(number)
+                for length in range(SHORTEST_STEM, len(word) + 1) if uses_stems else ():
+                    self._number_of_stem.setdefault(word[:length], number)
 
     def repair(self, typed: str) -> int | None:
         """The position in `words` of the repair of an unknown token, if it has one."""
@@ -66,7 +74,18 @@ class Repairer:
             for number in self._numbers_by_form.get(form, ())
             if _is_one_edit(typed, self._words[number])
         ]
-        return min(near, key=lambda number: (-self._counts[number], number), default=None)
+        return min(near, key=self._rank) if near else self._by_stem(typed)
+
+    def _by_stem(self, typed: str) -> int | None:
+        shortest = max(SHORTEST_STEM, (len(typed) + 1) // 2)
+        for length in range(len(typed), shortest - 1, -1):
+            if typed[:length] in self._number_of_stem:
+                return self._number_of_stem[typed[:length]]
+        return None
+
+    def _rank(self, number: int) -> tuple[int, int]:
+        """The commoner word comes first, then the earlier."""
+        return -self._counts[number], number
 
 
 def _is_all_letters(token: str, shortest: int) -> bool:

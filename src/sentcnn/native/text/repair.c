@@ -3,6 +3,7 @@
 #define SHORTEST_TYPO 3
 #define SHORTEST_WORD 4
 #define LONGEST 32
+#define SHORTEST_STEM 5
 
 typedef struct {
     uint16_t letters[LONGEST];
@@ -56,6 +57,45 @@ static bool is_one_edit(const Repairer *repairer, const Word *typed, const Word 
     return added || dropped || swapped || replaced;
 }
 
+/* Whether word `number` is to be preferred to `best`: the commoner wins, then the earlier. */
+static bool is_better(const Repairer *repairer, int32_t number, int32_t best) {
+    if (best == NOT_FOUND) return true;
+    if (repairer->counts[number] == repairer->counts[best]) return number < best;
+    return repairer->counts[number] > repairer->counts[best];
+}
+
+/* The first `length` letters of a token. */
+static Bytes stem_of(Bytes token, int length) {
+    Bytes rest = token;
+    for (int i = 0; i < length; i++) take_code_point(&rest);
+    return (Bytes){token.data, token.size - rest.size};
+}
+
+/* Offer word `number`, of `letters` letters, as the repair for each of its stems. */
+static bool index_stems(Repairer *repairer, int32_t number, int letters) {
+    for (int length = SHORTEST_STEM; length <= letters; length++) {
+        Bytes stem = stem_of(table_string(repairer->words, number), length);
+        int32_t known = table_find(&repairer->stems, stem);
+        if (known == NOT_FOUND) {
+            if (!append(&repairer->word_of_stem, &number, sizeof number)) return false;
+            if (!table_add(&repairer->stems, stem)) return false;
+            continue;
+        }
+        int32_t *best = (int32_t *)repairer->word_of_stem.data + known;
+        if (is_better(repairer, number, *best)) *best = number;
+    }
+    return true;
+}
+
+static int32_t find_by_stem(const Repairer *repairer, Bytes token, int letters) {
+    if (!repairer->stems.count) return NOT_FOUND;
+    for (int length = letters; length >= SHORTEST_STEM && 2 * length >= letters; length--) {
+        int32_t stem = table_find(&repairer->stems, stem_of(token, length));
+        if (stem != NOT_FOUND) return ((const int32_t *)repairer->word_of_stem.data)[stem];
+    }
+    return NOT_FOUND;
+}
+
 bool repairer_build(Repairer *repairer, const StringTable *words, Bytes counts, Bytes letter_kinds) {
     int32_t training_words = (int32_t)(counts.size / sizeof(int32_t));
     Word word;
@@ -78,6 +118,8 @@ bool repairer_build(Repairer *repairer, const StringTable *words, Bytes counts, 
         hash_shortened_forms(&word, hashes);
         for (int i = 0; i <= word.length; i++)
             fill_slot(repairer->slots, repairer->slot_count, (Slot){hashes[i], number + 1});
+        bool uses_stems = training_words == words->count;
+        if (uses_stems && !index_stems(repairer, number, word.length)) return false;
     }
     return true;
 }
@@ -85,13 +127,8 @@ bool repairer_build(Repairer *repairer, const StringTable *words, Bytes counts, 
 void repairer_free(Repairer *repairer) {
     free(repairer->counts);
     free(repairer->slots);
-}
-
-/* Whether word `number` is to be preferred to `best`: the commoner wins, then the earlier. */
-static bool is_better(const Repairer *repairer, int32_t number, int32_t best) {
-    if (best == NOT_FOUND) return true;
-    if (repairer->counts[number] == repairer->counts[best]) return number < best;
-    return repairer->counts[number] > repairer->counts[best];
+    table_clear(&repairer->stems);
+    free(repairer->word_of_stem.data);
 }
 
 int32_t repair(const Repairer *repairer, Bytes token) {
@@ -110,7 +147,7 @@ int32_t repair(const Repairer *repairer, Bytes token) {
             if (is_one_edit(repairer, &typed, &word)) best = number;
         }
     }
-    return best;
+    return best != NOT_FOUND ? best : find_by_stem(repairer, token, typed.length);
 }
 
 bool is_identifier(Bytes piece) {

@@ -14,6 +14,8 @@ typedef struct {
     int32_t *counts;          /* [training words] */
     Slot *slots;
     size_t slot_count;
+    StringTable stems;    /* empty if there are extra words */
+    Buffer word_of_stem;  /* int32_t [stems]: the number of the best word that begins with each */
     uint8_t letter_kinds[LETTER_LIMIT];
 } Repairer;
 
