@@ -120,6 +120,16 @@ def test_a_label_with_enough_rows_gets_a_threshold_of_its_own():
     assert 0.7 < sure <= 0.9 and 0.1 < timid <= 0.3 and rare == 0.5
 
 
+def test_a_label_does_not_buy_a_little_f1_with_many_wrong_answers():
+    """Answering everywhere lifts the weak label's F1 from 0.40 to 0.46, and sinks micro F1."""
+    is_true = np.zeros((1000, 2), bool)
+    is_true[:500, 0] = is_true[:300, 1] = True
+    probabilities = np.where(is_true, [0.9, 0.25], [0.1, 0.25]).astype(np.float32)
+    probabilities[:75, 1] = 0.9
+    truth = Packed.from_lengths(np.nonzero(is_true)[1].astype(np.int32), is_true.sum(axis=1))
+    assert best_label_thresholds(probabilities, truth, shared=0.5)[1] > 0.25
+
+
 def test_predict_applies_each_labels_threshold():
     rng = np.random.default_rng(0)
     texts = ["red", "blue", "plain"] * 200

@@ -48,15 +48,21 @@ def best_shared_threshold(probabilities: np.ndarray, truth: Packed, measure: str
 
 
 def best_label_thresholds(probabilities: np.ndarray, truth: Packed, shared: float) -> np.ndarray:
-    """float32 [C]: the threshold with each label's best F1, or `shared` for a label with few rows.
+    """float32 [C]: each label's own threshold, or `shared` for a label with few rows.
 
-    F1 is first averaged over neighbouring candidates, since one alone may win by luck.
+    It is the one that adds most to the sum of micro and macro F1 while the other labels keep
+    `shared`. The gain is first averaged over neighbouring candidates, since one may win by luck.
     """
     hits, given, support = _count(probabilities, truth)
     f1 = 2 * hits / np.maximum(given + support, 1)
+    at_shared = [np.abs(CANDIDATES - shared).argmin()]
+    all_hits = hits - hits[:, at_shared] + hits[:, at_shared].sum()
+    all_given = given - given[:, at_shared] + given[:, at_shared].sum()
+    micro_f1 = 2 * all_hits / np.maximum(all_given + support.sum(), 1)
+    gain = micro_f1 + f1 / len(f1)
     nearness = np.exp(-0.5 * ((CANDIDATES[:, None] - CANDIDATES) / SMOOTHING) ** 2)
-    smooth_f1 = f1 @ (nearness / nearness.sum(axis=0))
-    own = CANDIDATES[smooth_f1.argmax(axis=1)]
+    smooth_gain = gain @ (nearness / nearness.sum(axis=0))
+    own = CANDIDATES[smooth_gain.argmax(axis=1)]
     has_own = (support[:, 0] >= LEAST_LABEL_ROWS) & (f1.max(axis=1) > 0)
     return np.where(has_own, own, shared).astype(np.float32)
 
