@@ -28,6 +28,26 @@ def test_the_rows_choose_the_settings_and_a_flag_wins(files):
     assert chosen(few, *vectors, *flags) == [[2], 100, False, False]
 
 
+@pytest.mark.parametrize(
+    ("rows", "classes", "flags", "expected"),
+    [
+        (110, 11, [], [0.6, 0.15]),
+        (110, 10, [], [0.4, 0.05]),
+        (FEW_ROWS, 11, [], [0.4, 0.05]),
+        (110, 11, ["--dropout", 0.3], [0.3, 0.15]),
+        (110, 11, ["--recipe", "fast"], [0.2, 0.05]),
+    ],
+)
+def test_few_rows_of_many_classes_get_more_dropout(rows, classes, flags, expected):
+    labels = [f"class{row % classes}" for row in range(rows)]
+    write_tsv(
+        "data.tsv", [f"about {label} in row {row}" for row, label in enumerate(labels)], labels
+    )
+    run("train", "data.tsv", "--epochs", 1, "--maps", 2, "--vector-size", 8, *flags)
+    settings = run_json("inspect", "model.pt")["settings"]
+    assert [settings["dropout"], settings["word_dropout"]] == expected
+
+
 @pytest.mark.parametrize("text", ["{} das war ein Abend mit viel Regen und Wind", "{} " * 200])
 def test_foreign_or_long_texts_get_the_linear_term(files, text):
     labels = ["good", "bad"] * (FEW_ROWS // 2)

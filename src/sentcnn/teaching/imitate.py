@@ -27,7 +27,8 @@ def imitate(job: Job, teacher: Teacher, dev: Examples | None, pool: list[str], l
     labeller = classifier_labeller(teacher, task)
     if not pool:
         raise SentCNNError("there are no texts for the teacher to label. Give --unlabelled FILE.")
-    job = settle(job.with_defaults(ngrams=False, cross_validate=False), pool, has_dev=bool(dev))
+    job = job.with_defaults(ngrams=False, cross_validate=False)
+    job = settle(job, pool, len(task.labels), has_dev=bool(dev))
     texts = TeacherTexts.choose([], pool, affordable_limit(job, task, limit))
     wanted = texts.all + (dev.texts if dev else [])
     teacher.announce(wanted)

@@ -21,7 +21,7 @@ MOST_TARGETS = 30_000_000  # texts times classes
 _TEXTS_AT_ONCE = 4096
 
 # Soft targets on many texts leave little to overfit.
-_TRAINING = {"dropout": 0.1, "label_smoothing": 0.0, "batch_size": 100}
+_TRAINING = {"dropout": 0.1, "word_dropout": 0.05, "label_smoothing": 0.0, "batch_size": 100}
 _NETWORK = {"widths": (1, 2, 3), "maps": 128}
 
 

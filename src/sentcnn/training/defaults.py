@@ -13,6 +13,8 @@ from sentcnn.training.job import Job
 FEW_ROWS = 2000  # under this, a tenth of the rows is too few to choose anything by
 NARROW_SHAPE = {"widths": (1, 2), "maps": 300}
 PAPER_SHAPE = {"widths": Settings.widths, "maps": Settings.maps}
+USUAL_DROPOUT = {"dropout": 0.4, "word_dropout": 0.05}
+HEAVY_DROPOUT = {"dropout": 0.6, "word_dropout": 0.15}  # for a handful of rows a class
 EPOCH_SCALE = 1200
 MANY_CLASSES = 10
 LONG_TEXT = 100  # tokens
@@ -22,7 +24,7 @@ _SAMPLE_ROWS = 200
 _HOLD_OUT_SETTINGS = {"dev_fraction", "patience", "choose_by"}
 
 
-def settle(job: Job, texts: Sequence[str], has_dev: bool) -> Job:
+def settle(job: Job, texts: Sequence[str], classes: int, has_dev: bool) -> Job:
     """The job with a value for each setting but `epochs`, which each network's own rows decide."""
     settings, few_rows = job.settings, len(texts) < FEW_ROWS
     wants_hold_out = has_dev or bool(job.given & _HOLD_OUT_SETTINGS)
@@ -30,6 +32,7 @@ def settle(job: Job, texts: Sequence[str], has_dev: bool) -> Job:
         "cross_validate": few_rows and settings.refit and settings.anneal and not wants_hold_out,
         "ngrams": few_rows or not _network_suffices(job, texts),
         **(NARROW_SHAPE if few_rows and "widths" not in job.given else PAPER_SHAPE),
+        **(HEAVY_DROPOUT if few_rows and classes > MANY_CLASSES else USUAL_DROPOUT),
     }
     job = job.with_settings(
         **{name: value for name, value in values.items() if getattr(settings, name) == BY_DATA}

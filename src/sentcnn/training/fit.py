@@ -43,7 +43,7 @@ def fit(job: Job, examples: Examples, dev: Examples | None = None) -> Model:
 
 def validate(job: Job, task: Task, examples: Examples, dev: Examples | None) -> Validation:
     """Train without the dev rows, and calibrate on them."""
-    job = settle(job, examples.texts, has_dev=bool(dev))
+    job = settle(job, examples.texts, len(task.labels), has_dev=bool(dev))
     checks.check_size(job.settings, len(task.labels))
     how = f"({job.settings.recipe} recipe, {job.hardware.engine} engine)"
     folds = split_folds(job, examples) if job.settings.cross_validate and not dev else []

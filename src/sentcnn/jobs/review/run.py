@@ -49,7 +49,8 @@ def review(
         listener=listener,
     )
     task = check_task(job, examples)
-    suspects = find_suspects(settle(job, examples.texts, has_dev=False), task, examples, top)
+    settled = settle(job, examples.texts, len(task.labels), has_dev=False)
+    suspects = find_suspects(settled, task, examples, top)
     to_label = []
     if pool:
         model = fit(replace(job, listener=ProgressOnly(listener, "Training")), examples)
