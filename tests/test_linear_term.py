@@ -10,6 +10,7 @@ from support import TINY, reviews, run, run_json, tagged, write_tsv
 
 import sentcnn
 from sentcnn.model.file import read_model
+from sentcnn.training.naive_bayes import naive_bayes_weights
 from sentcnn.training.svm import MOST_DENSE_CLASSES
 
 NO_NETWORK = TINY | {"variant": "rand", "learning_rate": 0, "vector_rate": 0, "epochs": 1}
@@ -43,6 +44,13 @@ def test_unknown_words_get_the_commonest_class():
     labels = ["usual"] * 100 + ["pos"] * 20 + ["neg"] * 20
     classifier = sentcnn.train(texts, labels, **NO_NETWORK)
     assert classifier.labels[linear_scores(classifier, ["zzqv"]).argmax()] == "usual"
+
+
+def test_naive_bayes_weights_are_smoothed_log_ratios():
+    # The units: the intercept, the unknown word, and two words.
+    weights = naive_bayes_weights(np.array([[3.0, 0, 3, 1], [1, 0, 0, 1]]), np.array([3.0, 1]))
+    ratios = [3.25 / 1.25, 1, (3.25 / 4.5) / (0.25 / 1.5), (1.25 / 4.5) / (1.25 / 1.5)]
+    np.testing.assert_allclose(weights, np.log(ratios)[:, None] * [1, -1], atol=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ class Features(NamedTuple):
 
     design: DesignMatrix
     term: LinearTerm  # still without weights
-    document_frequencies: np.ndarray  # [units]
+    document_counts: np.ndarray  # [classes, units]: how many rows of each class have each unit
 
 
 def make_features(
@@ -59,7 +59,7 @@ def make_features(
     by_unit = Packed.from_lengths(features, np.bincount(units))
     design = DesignMatrix(*rows, np.ones(rows.row_count, np.float32), *by_unit, values)
     design = design._replace(scales=1 / np.sqrt(squared_row_norms(design)))
-    return Features(design, term, frequencies)
+    return Features(design, term, unit_counts)
 
 
 def _empty_term(tokens: Packed, first_extra_id: int, most_ngrams: int) -> LinearTerm:

@@ -1,4 +1,8 @@
-"""Training the linear term: a support vector machine for each class against the rest."""
+"""Training the linear term: a support vector machine for each class against the rest.
+
+With few classes, naive Bayes weights are added. The machines' mistakes are much like the network's,
+and those of counting less so.
+"""
 
 from dataclasses import replace
 
@@ -11,9 +15,11 @@ from sentcnn.text.packed import Packed
 from sentcnn.text.vocabulary import Vocabulary
 from sentcnn.training.features import INTERCEPT_UNIT, MOST_CLASSES_TO_WEIGH, Features, make_features
 from sentcnn.training.job import Job, Task
+from sentcnn.training.naive_bayes import naive_bayes_weights
 from sentcnn.training.training_set import TrainingSet
 
 COST = 1.0  # of a margin error, against the size of the weights
+NAIVE_BAYES_SHARE = 0.4
 MOST_PASSES = 10
 TOLERANCE = 0.2  # of the projected gradient
 MOST_WEIGHTS = 1 << 23  # in the table
@@ -58,6 +64,9 @@ def train_linear_term(
         weights = _fit(features.design, _signs(truth, range(classes)), costs, rng)
     else:
         weights, labels = _fit_many(features, truth, classes, costs, rng)
+    if weighs_classes:
+        counted = naive_bayes_weights(features.document_counts, np.bincount(truth.ids, row_weights))
+        weights[:, : counted.shape[1]] += NAIVE_BAYES_SHARE * counted  # last classes may lack rows
     # A machine that saw only its nearest rivals knows nothing of how common its class is.
     intercept = (weights[INTERCEPT_UNIT] if is_dense else np.zeros(classes)).astype(np.float32)
     weights[INTERCEPT_UNIT] = 0
@@ -120,8 +129,9 @@ def _with_rivals(features: Features, own: np.ndarray) -> np.ndarray:
     design = features.design
     rows = Packed(design.row_units, design.row_bounds)
     shared = rows.take(own).ids
-    rarity = np.zeros(len(features.document_frequencies))
-    rarity[shared] = np.log(rows.row_count / features.document_frequencies[shared]) ** 2
+    frequencies = features.document_counts.sum(axis=0)
+    rarity = np.zeros(len(frequencies))
+    rarity[shared] = np.log(rows.row_count / frequencies[shared]) ** 2
     running_total = np.concatenate([[0], rarity[rows.ids].cumsum()])
     likeness = np.diff(running_total[rows.bounds]) * design.scales
     likeness[own] = np.inf
