@@ -7,10 +7,10 @@ import numpy as np
 from sentcnn.model.weights import Layers
 from sentcnn.text.packed import Packed
 
-TOKENS_AT_ONCE = 1 << 15  # what callers give a scorer at a time, to bound its memory
-
 
 class Scorer(Protocol):
+    tokens_at_once: int  # what callers give it at a time, to bound its memory
+
     def features(self, tokens: Packed) -> np.ndarray:
         """The pooled features [B, F], by the quickest way."""
 

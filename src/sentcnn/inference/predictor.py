@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from sentcnn.engines.choice import choose_engine, make_scorer
-from sentcnn.engines.interface import TOKENS_AT_ONCE
 from sentcnn.inference.decision import Decision, DecisionRule
 from sentcnn.model.file import read_model
 from sentcnn.model.loss import to_probabilities
@@ -15,7 +14,7 @@ from sentcnn.model.model import Model
 from sentcnn.system.listener import QUIET, Listener
 from sentcnn.text.packed import Packed
 
-_LOGITS_PER_TOKEN = 32  # so a part of TOKENS_AT_ONCE has about a million logits at most
+_LOGITS_AT_ONCE = 1 << 20
 
 
 class Predictor:
@@ -79,4 +78,5 @@ class Predictor:
 
     def parts(self, tokens: Packed) -> Iterator[Packed]:
         """Runs of rows that are small enough to score at once."""
-        return tokens.parts(TOKENS_AT_ONCE, 8 + len(self.model.labels) // _LOGITS_PER_TOKEN)
+        size = self.scorer.tokens_at_once
+        return tokens.parts(size, row_cost=8 + size * len(self.model.labels) // _LOGITS_AT_ONCE)

@@ -163,6 +163,8 @@ class _Decoder:
             self._decoder.setstate(state)
             self._decoder.errors = "replace"
             return self.to_utf8(block, line)
+        if self._is_utf8 and self._decoder.errors == "strict":  # the bytes are valid as they are
+            return (state[0] + block).removesuffix(self._decoder.getstate()[0])
         return text.encode(errors="replace")  # some codecs can spell half of a surrogate pair
 
     def report_bad_bytes(self, line: int) -> None:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from sentcnn.engines.choice import make_scorer, make_trainer
-from sentcnn.engines.interface import TOKENS_AT_ONCE
 from sentcnn.errors import SentCNNError
 from sentcnn.inference.metrics import MEASURES
 from sentcnn.model.weights import Embedding, Layers
@@ -97,7 +96,7 @@ class EpochLoop:
         """A key by which a better epoch sorts later, and the epoch's dev scores."""
         engine, device, _ = self._job.hardware
         scorer = make_scorer(engine, current.embedding, current.layers, device=device)
-        features = [scorer.windows(part)[0] for part in tokens.parts(TOKENS_AT_ONCE)]
+        features = [scorer.windows(part)[0] for part in tokens.parts(scorer.tokens_at_once)]
         logits = current.layers.logits(np.concatenate(features))
         scores = dev.scores(logits)
         if not math.isfinite(scores["loss"]):

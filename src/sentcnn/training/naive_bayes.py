@@ -12,7 +12,7 @@ def naive_bayes_weights(document_counts: np.ndarray, class_sizes: np.ndarray) ->
 
     `document_counts` is [classes, units]. The intercept's unit gets each class's log odds.
     """
-    seen = document_counts.any(axis=0)
+    seen = document_counts.sum(axis=0) > 0
     seen[INTERCEPT_UNIT] = False
     inside, outside = _inside_and_outside(document_counts.T[seen])
     weights = np.zeros(document_counts.T.shape)

@@ -22,6 +22,8 @@ _NO_ROW = 0
 class NativeScorer:
     """Threads may share one, and none ever waits for another."""
 
+    tokens_at_once = 1 << 17  # a whole block of `predict`: between calls, threads queue for the GIL
+
     def __init__(
         self, embedding: Embedding, layers: Layers, window_bounds: np.ndarray | None = None
     ) -> None:

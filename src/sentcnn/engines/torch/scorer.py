@@ -10,6 +10,8 @@ from sentcnn.text.packed import Packed
 
 
 class TorchScorer:
+    tokens_at_once = 1 << 15
+
     def __init__(self, embedding: Embedding, layers: Layers, device: str = "cpu") -> None:
         self._embedding, self._device = embedding, device
         self._features = Features(layers).to(device)
