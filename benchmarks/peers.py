@@ -80,16 +80,16 @@ class FrozenEncoder:
         self._encoder = SentenceTransformer(name, device="cpu")
         self._prompt = "query: " if "e5-" in name else None
 
-    def _embed(self, texts: list[str]) -> np.ndarray:
+    def embed(self, texts: list[str]) -> np.ndarray:
         return self._encoder.encode(texts, prompt=self._prompt, normalize_embeddings=True)
 
     def fit(self, examples: Examples) -> Self:
         self._head = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=1000))
-        self._head.fit(self._embed(examples.texts), [row[0] for row in examples.labels])
+        self._head.fit(self.embed(examples.texts), [row[0] for row in examples.labels])
         return self
 
     def predict(self, texts: list[str]) -> list[str]:
-        return self._head.predict(self._embed(texts)).tolist()
+        return self._head.predict(self.embed(texts)).tolist()
 
 
 class SetFit(FrozenEncoder):

@@ -15,8 +15,8 @@ from unittest import mock
 
 import numpy as np
 import torch
-from common import DRAWS, draws, load, timed
-from peers import MINILM, FrozenEncoder, SetFit, TfidfSvm, accuracy
+from common import DRAWS, draws, load, splits, timed
+from peers import MINILM, FrozenEncoder, SetFit, TfidfSvm, accuracy, mean_accuracy
 
 import sentcnn
 from sentcnn.reading.examples import Examples
@@ -28,7 +28,7 @@ TEACHERS = {
     "nsmc": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }
 LABEL_COUNTS = (500, 2000, 10_003)
-PARTS = ("all_labels", "few_labels", "curve", "cost")
+PARTS = ("all_labels", "few_labels", "frozen", "curve", "cost")
 
 
 class Student:
@@ -71,6 +71,13 @@ class Benchmark:
         """The student, with 500 labels and the other rows unlabelled"""
         for name in self.names or ("mr", "banking77"):
             self._students(name, 500)
+
+    def frozen(self) -> None:
+        """The frozen teacher itself, on the ten folds of MR"""
+        data, encoder = load("mr"), FrozenEncoder(E5)
+        embeddings = dict(zip(data.train.texts, encoder.embed(data.train.texts), strict=True))
+        encoder.embed = lambda texts: np.stack([embeddings[text] for text in texts])
+        print(f"  mr        {mean_accuracy(encoder, splits(data)):.2%}", flush=True)
 
     def _contenders(self, unlabelled: list[str]) -> dict:
         return {
