@@ -10,6 +10,7 @@ import numpy as np
 from common import THREADS, run
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
@@ -72,7 +73,7 @@ def _line(text: str) -> str:
 
 
 class FrozenEncoder:
-    """A frozen sentence encoder under a logistic regression."""
+    """A frozen sentence encoder under a logistic regression, whose C is cross-validated."""
 
     def __init__(self, name: str = MINILM) -> None:
         from sentence_transformers import SentenceTransformer
@@ -84,7 +85,12 @@ class FrozenEncoder:
         return self._encoder.encode(texts, prompt=self._prompt, normalize_embeddings=True)
 
     def fit(self, examples: Examples) -> Self:
-        self._head = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=1000))
+        regression = GridSearchCV(
+            LogisticRegression(max_iter=1000),
+            {"C": [0.001, 0.01, 0.1, 1]},
+            cv=KFold(3, shuffle=True, random_state=0),
+        )
+        self._head = make_pipeline(StandardScaler(), regression)
         self._head.fit(self.embed(examples.texts), [row[0] for row in examples.labels])
         return self
 

@@ -2,13 +2,14 @@
 
     python benchmarks/teacher.py FOLDER [--only PART]... [--data NAME]... [--chart docs/teacher.svg]
 
-Only `cost` is a timing, so it needs an otherwise idle machine.
+Only `curve` has timings, so it needs an otherwise idle machine.
 """
 
 import argparse
 import os
 import tempfile
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from typing import Self
 from unittest import mock
@@ -28,7 +29,7 @@ TEACHERS = {
     "nsmc": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }
 LABEL_COUNTS = (500, 2000, 10_003)
-PARTS = ("all_labels", "few_labels", "frozen", "curve", "cost")
+PARTS = ("all_labels", "few_labels", "frozen", "curve")
 
 
 class Student:
@@ -88,29 +89,26 @@ class Benchmark:
         }
 
     def curve(self) -> None:
-        """banking77 by the number of labels, one draw"""
+        """banking77 by the number of labels: one draw, in this process. The cache starts empty"""
         rows, test = draws(load("banking77", self.folder))[0]
         curves = defaultdict(list)
-        for count in LABEL_COUNTS:
-            train, unlabelled = labelled_and_not(rows, count)
-            for name, model in self._contenders(unlabelled).items():
-                curves[name].append(100 * accuracy(model.fit(train).predict(test.texts), test))
-                print(f"  {count:6,} labels: {name:20}{curves[name][-1]:.1f}%", flush=True)
-        if self.chart:
-            draw(curves, self.chart)
-
-    def cost(self) -> None:
-        """banking77 with 500 labels, in this process, from an empty cache"""
-        rows, test = draws(load("banking77", self.folder))[0]
-        train, unlabelled = labelled_and_not(rows, 500)
         with (
             tempfile.TemporaryDirectory() as cache,
             mock.patch.dict(os.environ, SENTCNN_CACHE=cache),
         ):
-            for name, model in self._contenders(unlabelled).items():
-                training = timed(lambda model=model: model.fit(train))
-                speed = len(test) / timed(lambda model=model: model.predict(test.texts))
-                print(f"  {name:20} trains in {training:.1f} s, predicts {speed:,.0f} lines/s")
+            for count in LABEL_COUNTS:
+                train, unlabelled = labelled_and_not(rows, count)
+                for name, model in self._contenders(unlabelled).items():
+                    training = timed(partial(model.fit, train))
+                    speed = len(test) / timed(partial(model.predict, test.texts))
+                    curves[name].append(100 * accuracy(model.predict(test.texts), test))
+                    print(
+                        f"  {count:6,} labels: {name:20}{curves[name][-1]:.1f}%, trains in "
+                        f"{training:.1f} s, predicts {speed:,.0f} lines/s",
+                        flush=True,
+                    )
+        if self.chart:
+            draw(curves, self.chart)
 
 
 def draw(curves: dict[str, list[float]], path: Path) -> None:
