@@ -1,4 +1,5 @@
 import os
+import signal
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 torch.set_num_threads(1)  # the networks here are tiny
 os.environ["HF_HUB_OFFLINE"] = "1"  # read once, when the hub's client is imported
+# A suite that is started in the background ignores Ctrl-C, and the commands it runs would too.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def isolate(patch, cache):
