@@ -12,7 +12,7 @@ from sentcnn.model.weights import Embedding, Layers
 from sentcnn.native import kernels
 from sentcnn.text.packed import Packed
 
-TABLE_BYTES = 128 << 20
+TABLE_BYTES = 96 << 20
 _WORDS_AT_ONCE = 1024
 _INT16_RANGE = 32_000  # leaves room for each tap's rounding
 _CACHE_LINE = 32  # int16 values
