@@ -42,7 +42,7 @@ def draw(points: dict[str, tuple[float, float]], path: Path) -> None:
         text = OUR_MODELS.get(name, name)
         axes.annotate(text, point, (offset, -3), textcoords="offset points", ha=side)
 
-    axes.set(xscale="log", xlim=(100, 2e7), ylabel="accuracy on MR (%)", ymargin=0.15)
+    axes.set(xscale="log", xlim=(30, 1e7), ylabel="accuracy on MR (%)", ymargin=0.15)
     axes.set_xlabel("lines predicted a second, on two cores (log scale)")
     axes.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,.0f}"))
     axes.grid(color="#e4e4e4")
