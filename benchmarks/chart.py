@@ -33,10 +33,9 @@ def draw(points: dict[str, tuple[float, float]], path: Path) -> None:
         speeds, accuracies = ([points[name][axis] for name in sorted(names)] for axis in (0, 1))
         axes.scatter(speeds, accuracies, s=60, color=colour, zorder=2, label=legend)
 
-    # Our models lie close together, so from the top down their names take turns at left and right.
-    ours = sorted(points.keys() & OUR_MODELS, key=lambda name: -points[name][1])
-    fastest = max(points, key=points.get)
-    on_the_left = {name for name in ours[1::2] if name != fastest}
+    # Our models lie close together, so the two fastest have their names on the right.
+    ours = sorted(points.keys() & OUR_MODELS, key=points.get)
+    on_the_left = ours[:-2]
     for name, point in points.items():
         offset, side = (-8, "right") if name in on_the_left else (8, "left")
         text = OUR_MODELS.get(name, name)
@@ -47,7 +46,7 @@ def draw(points: dict[str, tuple[float, float]], path: Path) -> None:
     axes.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,.0f}"))
     axes.grid(color="#e4e4e4")
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="upper left", frameon=False)
+    axes.legend(loc="lower left", frameon=False)
     figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
 
 
