@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from click.testing import CliRunner
 
 from sentcnn.cli import main
@@ -16,6 +17,7 @@ from sentcnn.native import kernels
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared" / "data"
 needs_data = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data sets are not here")
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
 COMMAND = [sys.executable, "-m", "sentcnn"]
 # Both train one network, not one for each fold: a patience asks for one dev set.

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from support import SIMD_LEVELS, simd_level
+from support import SIMD_LEVELS, needs_gpu, simd_level
 from torch import nn
 
 from sentcnn.engines.choice import Hardware, make_scorer, make_trainer
@@ -228,3 +228,17 @@ def test_the_int8_search_gives_nearly_the_same_gradients():
     for rounded, exact in zip(gradients, exact_gradients, strict=True):
         cosine = np.vdot(rounded, exact) / np.linalg.norm(rounded) / np.linalg.norm(exact)
         assert cosine > 0.97  # a close race between two windows can go the other way
+
+
+@needs_gpu
+@cases
+def test_a_gpu_takes_the_same_steps(variant, shape, multi_label):
+    start, make_batch = make_case(variant, shape, multi_label)
+    trainer, textbook = make_trainer(*start, Hardware("torch", "cuda", 1)), Textbook(*start)
+    for batch in [make_batch() for _ in range(5)]:
+        close(trainer.step(batch), textbook.step(batch))
+    vectors, layers = trainer.weights()
+    close(vectors, textbook.vectors)
+    embedding = replace(start[0], vectors=vectors)
+    features, _ = make_scorer("torch", embedding, layers, device="cuda").windows(batch.tokens)
+    close(layers.logits(features * batch.dropout_mask), textbook(batch.tokens, batch.dropout_mask))
