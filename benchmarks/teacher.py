@@ -2,16 +2,19 @@
 
     python benchmarks/teacher.py FOLDER [--only PART]... [--data NAME]... [--chart docs/teacher.svg]
 
-Only `curve` has timings, so it needs an otherwise idle machine.
+`cold` and `curve` have timings, so they need an otherwise idle machine.
 """
 
 import argparse
 import os
 import tempfile
+import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from unittest import mock
 
 import numpy as np
@@ -29,13 +32,12 @@ TEACHERS = {
     "nsmc": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }
 LABEL_COUNTS = (500, 2000, 10_003)
-PARTS = ("all_labels", "few_labels", "frozen", "curve")
+PARTS = ("all_labels", "few_labels", "frozen", "cold", "curve")
 
 
 class Student:
-    def __init__(self, name: str, unlabelled: list[str], threads: int, seed: int = 0) -> None:
-        self._settings = {"teacher": TEACHERS.get(name, E5), "unlabelled": unlabelled}
-        self._settings |= {"threads": threads, "seed": seed}
+    def __init__(self, name: str, unlabelled: list[str], **settings: Any) -> None:
+        self._settings = {"teacher": TEACHERS.get(name, E5), "unlabelled": unlabelled} | settings
 
     def fit(self, examples: Examples) -> Self:
         labels = [label for (label,) in examples.labels]
@@ -47,18 +49,25 @@ def labelled_and_not(rows: Examples, count: int) -> tuple[Examples, list[str]]:
     return rows.take(range(count)), rows.texts[count:]
 
 
+@contextmanager
+def empty_cache() -> Iterator[None]:
+    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, SENTCNN_CACHE=cache):
+        yield
+
+
 class Benchmark:
     """Each part is a method, and its docstring is its heading."""
 
     def __init__(self, arguments: argparse.Namespace) -> None:
-        self.folder, self.threads, self.chart = arguments.folder, arguments.threads, arguments.chart
+        self.folder, self.chart = arguments.folder, arguments.chart
+        self.hardware = {"threads": arguments.threads, "device": arguments.device}
         self.names, self.runs = arguments.data, arguments.runs
 
     def _students(self, name: str, count: int | None) -> None:
         scores = []
         for seed, (rows, test) in enumerate(draws(load(name, self.folder), count=self.runs)):
             train, unlabelled = labelled_and_not(rows, count or len(rows))
-            student = Student(name, unlabelled, self.threads, seed).fit(train)
+            student = Student(name, unlabelled, seed=seed, **self.hardware).fit(train)
             scores.append(accuracy(student.predict(test.texts), test))
         each = ", ".join(f"{score:.1%}" for score in scores)
         print(f"  {name:10}{np.mean(scores):.2%}  ({each})", flush=True)
@@ -80,9 +89,18 @@ class Benchmark:
         encoder.embed = lambda texts: np.stack([embeddings[text] for text in texts])
         print(f"  mr        {mean_accuracy(encoder, splits(data)):.2%}", flush=True)
 
+    def cold(self) -> None:
+        """Training on the first fold of MR with an empty cache, and then again"""
+        rows, test = splits(load("mr"))[0]
+        student = Student("mr", [], **self.hardware)
+        with empty_cache():
+            first, again = (timed(partial(student.fit, rows)) for _ in range(2))
+        score = accuracy(student.predict(test.texts), test)
+        print(f"  {first:.0f} s, then {again:.0f} s; {score:.1%}", flush=True)
+
     def _contenders(self, unlabelled: list[str]) -> dict:
         return {
-            "sentcnn, taught": Student("banking77", unlabelled, self.threads),
+            "sentcnn, taught": Student("banking77", unlabelled, **self.hardware),
             "SetFit": SetFit(),
             "the frozen teacher": FrozenEncoder(),
             "TF-IDF + SVM": TfidfSvm(),
@@ -92,16 +110,15 @@ class Benchmark:
         """banking77 by the number of labels: one draw, in this process. The cache starts empty"""
         rows, test = draws(load("banking77", self.folder))[0]
         curves = defaultdict(list)
-        with (
-            tempfile.TemporaryDirectory() as cache,
-            mock.patch.dict(os.environ, SENTCNN_CACHE=cache),
-        ):
+        with empty_cache():
             for count in LABEL_COUNTS:
                 train, unlabelled = labelled_and_not(rows, count)
                 for name, model in self._contenders(unlabelled).items():
                     training = timed(partial(model.fit, train))
-                    speed = len(test) / timed(partial(model.predict, test.texts))
-                    curves[name].append(100 * accuracy(model.predict(test.texts), test))
+                    began = time.perf_counter()
+                    answers = model.predict(test.texts)
+                    speed = len(test) / (time.perf_counter() - began)
+                    curves[name].append(100 * accuracy(answers, test))
                     print(
                         f"  {count:6,} labels: {name:20}{curves[name][-1]:.1f}%, trains in "
                         f"{training:.1f} s, predicts {speed:,.0f} lines/s",
@@ -134,6 +151,7 @@ def main() -> None:
     parser.add_argument("--data", action="append", help="only these data sets")
     parser.add_argument("--runs", type=int, default=DRAWS, help="folds or seeds for each data set")
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--device", default="cpu", help="for the student's teacher")
     parser.add_argument("--chart", type=Path)
     arguments = parser.parse_args()
     torch.set_num_threads(arguments.threads)

@@ -22,10 +22,14 @@ from support import (
 from tiny_transformers import KNOWN, MOST_TOKENS, write_classifier, write_encoder
 
 import sentcnn
+from sentcnn.jobs.prepare import prepare_job
 from sentcnn.model.file import read_model
+from sentcnn.reading.examples import Examples
 from sentcnn.sklearn import SentCNNClassifier
+from sentcnn.teaching.student import TEMPERATURE, student_set
 from sentcnn.teaching.teacher import Teacher
 from sentcnn.teaching.texts import TeacherTexts, crops_of, sample
+from sentcnn.training.job import Task
 
 QUICK = ("--maps", 10, "--threads", 1, "--epochs", 20)
 ONLY_TAUGHT = ["the film was splendid", "a dreadful plot"]  # no labelled row has these cues
@@ -216,11 +220,67 @@ def test_a_sample_ignores_order_and_a_smaller_one_is_the_start_of_a_larger():
     assert sample(iter(texts * 2), 10) == sample(reversed(texts), 100)[:10]
 
 
-def test_crops_are_parts_of_their_own_text_in_any_script():
-    for text in ("one two three four five six", "这部电影真的很好看"):
-        crops = crops_of(text)
-        assert crops and all(crop in text and crop != text for crop in crops)
-    assert crops_of("two words") == []
+@pytest.mark.parametrize(("words", "space"), [("abcdefghi", " "), ("这部电影真的很好看", "")])
+def test_crops_keep_some_of_their_texts_words_in_order_in_any_script(words, space):
+    text = space.join(words)
+    crops = crops_of(text)
+    for crop in crops:
+        assert crop == space.join(word for word in words if word in crop)
+        assert crop not in ("", text)
+    assert all(crop in text for crop in crops[::2])
+    assert not all(crop in text for crop in crops[1::2])
+    assert crops_of(space.join(words[:2])) == []
+
+
+def test_the_crops_of_a_long_text_are_short():
+    assert max(len(crop.split()) for crop in crops_of("word " * 5000)) <= 24
+
+
+def student_rows(multi_label, logits):
+    """A student's set from one labelled row, unlabelled texts and a crop of each kind."""
+    texts = TeacherTexts(["a b"], ["c d", "e f"], {"a": "a b", "c": "c d"})
+    task, train = Task(["x", "y", "z"], multi_label), Examples(["a b"], [("z",)])
+
+    def labeller(texts):
+        return TEMPERATURE * np.array([logits.get(text, [0, 0, 0]) for text in texts], np.float32)
+
+    return student_set(prepare_job({"variant": "rand"}), task, train, texts, labeller)
+
+
+def test_a_crops_target_is_a_quarter_that_of_its_source():
+    rows = student_rows(False, {"a b": np.log([0.2, 0.2, 0.6]), "c d": np.log([0.8, 0.1, 0.1])})
+    expected = [
+        [0.1, 0.1, 0.8],
+        [0.8, 0.1, 0.1],
+        [1 / 3, 1 / 3, 1 / 3],
+        [0.275, 0.275, 0.45],
+        [0.45, 0.275, 0.275],
+    ]
+    np.testing.assert_allclose(rows.targets.matrix(np.arange(len(rows))), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("multi_label", "odds", "labels", "weights"),
+    [
+        (False, ([1, 7, 2], [5, 1, 4]), [[2], [1], [0]], [1, 0.5, 0.1]),
+        (True, ([9, 4, 1 / 9], [1 / 3, 1 / 9, 1 / 9]), [[2], [0, 1], []], [1, 0.6, 0.5]),
+    ],
+)
+def test_the_linear_term_gets_the_teachers_surer_guesses_and_no_crops(
+    multi_label, odds, labels, weights
+):
+    truth = student_rows(multi_label, {"c d": np.log(odds[0]), "e f": np.log(odds[1])}).truth
+    assert [truth.labels.row(row) for row in range(truth.labels.row_count)] == labels
+    np.testing.assert_allclose(truth.weights, weights, rtol=1e-5)
+
+
+def test_the_linear_term_learns_from_unlabelled_texts(encoder):
+    weak_network = "--variant", "rand", "--maps", 1, "--epochs", 1, "--threads", 1
+    run("train", "few.tsv", "--teacher", encoder, "--unlabelled", "inbox.txt", *weak_network)
+    model = read_model(Path("model.pt"))
+    logits = model.linear.scaled(1).logits(model.vocabulary.encode(["splendid", "dreadful"]))
+    assert logits[0, 1] > 0.5 and logits[1, 0] > 0.5
+    assert not model.was_trained_on(["a splendid film", *inbox()[4::5]]).any()
 
 
 def test_a_split_keeps_no_crop_of_its_dev_rows():

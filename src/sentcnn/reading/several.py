@@ -23,7 +23,7 @@ def join_data(
         removed = before - len(train)
         train.extend(data.train)
         listener.notice(
-            f"{name}: {len(data.train):,} reviewed rows take the place of {removed:,} earlier ones"
+            f"{name}: reviewed rows added: {len(data.train):,}; earlier rows replaced: {removed:,}"
         )
     names = ", ".join(name for name, _ in parts)
     if not train:

@@ -17,12 +17,15 @@ from sentcnn.reading.examples import SourcedText
 
 _Text = TypeVar("_Text", str, SourcedText)
 
-CROPS_PER_TEXT = 8
+CROPS_OF_A_KIND = 8  # for each text
 SHORTEST_CROP, LONGEST_CROP = 2, 10  # in words
+LONGEST_THINNED_RUN = 30  # in words, before some are left out
+LEAST_LEFT_OUT, MOST_LEFT_OUT = 0.2, 0.7
 
 # In scripts that are written without spaces, a character counts as a word.
+# A word takes the space before it along.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_WORD = regex.compile(rf"[{_UNSPACED}]\p{{M}}*|[^\s{_UNSPACED}]+")
+_WORD = regex.compile(rf"\s*(?:[{_UNSPACED}]\p{{M}}*|[^\s{_UNSPACED}]+)")
 
 
 class TeacherTexts(NamedTuple):
@@ -30,7 +33,7 @@ class TeacherTexts(NamedTuple):
 
     labelled: list[str]  # of training rows
     unlabelled: list[str]
-    crops: list[str]  # of both
+    crops: dict[str, str]  # each crop, and the one of those texts that it was cut from
 
     @classmethod
     def choose(cls, labelled: Sequence[str], pool: Sequence[str], limit: int) -> "TeacherTexts":
@@ -42,20 +45,20 @@ class TeacherTexts(NamedTuple):
         labelled = sample(labelled, max(limit - len(pool), -(-limit // 2)))
         pool = pool[: limit - len(labelled)]
         room = limit - len(labelled) - len(pool)
-        return cls(labelled, pool, list(itertools.islice(new_crops(labelled + pool), room)))
+        return cls(labelled, pool, dict(itertools.islice(new_crops(labelled + pool), room)))
 
     @property
     def all(self) -> list[str]:
-        return self.labelled + self.unlabelled + self.crops
+        return [*self.labelled, *self.unlabelled, *self.crops]
 
     def for_split(self, train: Sequence[str], dev: Sequence[str]) -> "TeacherTexts":
         """Only those that come from the `train` rows or the pool, and that repeat no `dev` text."""
         in_train = set(train)
         labelled = [text for text in self.labelled if text in in_train]
         pool = list(excluding(self.unlabelled, dev))
-        allowed = set(new_crops(labelled + pool))
-        crops = excluding((crop for crop in self.crops if crop in allowed), dev)
-        return TeacherTexts(labelled, pool, list(crops))
+        sources = {*labelled, *pool}
+        crops = excluding((crop for crop in self.crops if self.crops[crop] in sources), dev)
+        return TeacherTexts(labelled, pool, {crop: self.crops[crop] for crop in crops})
 
 
 def excluding(texts: Iterable[_Text], others: Iterable[str]) -> Iterator[_Text]:
@@ -94,25 +97,39 @@ def _string(text: str | SourcedText) -> str:
 
 
 def crops_of(text: str) -> list[str]:
-    """Random runs of a text's words, each shorter than the text. They may repeat."""
-    words = [word.span() for word in _WORD.finditer(text)]
-    longest = min(LONGEST_CROP, len(words) - 1)
-    if longest < SHORTEST_CROP:
+    """Parts of a text: short runs of its words and thinned ones, by turns. They may repeat."""
+    words = _WORD.findall(text.strip())
+    if len(words) <= SHORTEST_CROP:
         return []
     rng = random.Random(text_hash(text))
-    crops = []
-    for _ in range(CROPS_PER_TEXT):
-        length = rng.randint(SHORTEST_CROP, longest)
-        first = rng.randint(0, len(words) - length)
-        crops.append(text[words[first][0] : words[first + length - 1][1]])
-    return crops
+    short = [_short_run(words, rng) for _ in range(CROPS_OF_A_KIND)]
+    thinned = [_thinned_run(words, rng) for _ in range(CROPS_OF_A_KIND)]
+    return [crop for pair in zip(short, thinned, strict=True) for crop in pair]
 
 
-def new_crops(texts: Sequence[str]) -> Iterator[str]:
-    """Every text's first crop, then every text's second, and so on, without repeats or `texts`."""
+def _short_run(words: list[str], rng: random.Random) -> str:
+    length = rng.randint(SHORTEST_CROP, min(LONGEST_CROP, len(words) - 1))
+    first = rng.randint(0, len(words) - length)
+    return "".join(words[first : first + length]).strip()
+
+
+def _thinned_run(words: list[str], rng: random.Random) -> str:
+    """A long run with some words left out. Unlike a short one, it weighs distant words together."""
+    length = min(LONGEST_THINNED_RUN, len(words))
+    first = rng.randint(0, len(words) - length)
+    count = round(length * (1 - rng.uniform(LEAST_LEFT_OUT, MOST_LEFT_OUT)))
+    kept = sorted(rng.sample(range(first, first + length), min(count, length - 1)))
+    return "".join(words[position] for position in kept).strip()
+
+
+def new_crops(texts: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Every text's first crop, then every text's second, and so on, without repeats or `texts`.
+
+    Each comes with its text.
+    """
     seen = set(texts)
     for crops in itertools.zip_longest(*map(crops_of, texts)):
-        for crop in crops:
+        for crop, text in zip(crops, texts, strict=True):
             if crop is not None and crop not in seen:
                 seen.add(crop)
-                yield crop
+                yield crop, text

@@ -29,12 +29,11 @@ RIVAL_ROWS = 1000
 
 
 def with_linear_term(job: Job, model: Model, training_set: TrainingSet) -> Model:
-    """The model with a term from the labelled rows, if the settings ask for one. Its share is 0."""
-    truth = training_set.truth
-    if not (job.settings.ngrams and truth.row_count):
+    """The model with a linear term, if the settings ask for one. Its share is 0."""
+    truth, weights = training_set.truth
+    if not job.settings.ngrams:
         return model
     tokens = training_set.tokens.span(0, truth.row_count)
-    weights = training_set.weights[: truth.row_count]
     task, rng = training_set.task, job.rng("svm")
     return replace(
         model, linear=train_linear_term(model.vocabulary, tokens, truth, weights, task, rng)

@@ -48,6 +48,13 @@ class Targets(NamedTuple):
         return matrix
 
 
+class Truth(NamedTuple):
+    """Outright labels, for the linear term, which cannot learn from probabilities."""
+
+    labels: Packed  # for the first rows of a training set
+    weights: np.ndarray  # float32, one for each of those rows
+
+
 @dataclass(frozen=True)
 class TrainingSet:
     task: Task
@@ -55,18 +62,11 @@ class TrainingSet:
     tokens: Packed
     targets: Targets
     weights: np.ndarray  # float32 [rows], with a mean of about 1
-    text_hashes: np.ndarray  # of the first rows: those whose targets hold their true labels
+    truth: Truth
+    text_hashes: np.ndarray  # of the rows that the user labelled
 
     def __len__(self) -> int:
         return self.tokens.row_count
-
-    @property
-    def truth(self) -> Packed:
-        """The label ids of the rows of `text_hashes`: those with half of a target or more."""
-        labels = self.targets.labels.span(0, len(self.text_hashes))
-        is_true = self.targets.probabilities[: len(labels.ids)] >= 0.5
-        lengths = np.bincount(labels.row_of_id[is_true], minlength=labels.row_count)
-        return Packed.from_lengths(labels.ids[is_true], lengths)
 
     @classmethod
     def from_texts(
@@ -76,21 +76,22 @@ class TrainingSet:
         texts: Sequence[str],
         targets: Targets,
         weights: np.ndarray,
+        truth: Truth,
         labelled_texts: Sequence[str],
     ) -> "TrainingSet":
-        """`texts` begins with the `labelled_texts`."""
         tokenizer, initial_model = job.settings.tokenizer, job.initial_model
         known_words = initial_model.vocabulary.training_words if initial_model else []
         vocabulary, tokens = Vocabulary.from_texts(tokenizer, texts, known_words)
         if not len(tokens.ids):
             raise SentCNNError(f"the {tokenizer} tokenizer finds no word. Try another --tokenizer.")
-        return cls(task, vocabulary, tokens, targets, weights, hash_texts(labelled_texts))
+        return cls(task, vocabulary, tokens, targets, weights, truth, hash_texts(labelled_texts))
 
     @classmethod
     def from_examples(cls, job: Job, task: Task, examples: Examples) -> "TrainingSet":
         targets = Targets.from_labels(examples.labels, task.labels)
         weights = row_weights(examples, targets.labels, job.settings.class_weight)
-        return cls.from_texts(job, task, examples.texts, targets, weights, examples.texts)
+        truth = Truth(targets.labels, weights)
+        return cls.from_texts(job, task, examples.texts, targets, weights, truth, examples.texts)
 
 
 def row_weights(examples: Examples, truth: Packed, class_weight: str) -> np.ndarray:
