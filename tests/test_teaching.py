@@ -32,6 +32,7 @@ from sentcnn.teaching.texts import TeacherTexts, crops_of, sample
 from sentcnn.training.job import Task
 
 QUICK = ("--maps", 10, "--threads", 1, "--epochs", 20)
+WEAK_NETWORK = ("--variant", "rand", "--maps", 1, "--epochs", 1, "--threads", 1)
 ONLY_TAUGHT = ["the film was splendid", "a dreadful plot"]  # no labelled row has these cues
 
 
@@ -147,6 +148,13 @@ def test_a_classifier_teaches_without_any_labelled_row(classifier):
     assert result["labels"] == ["neg", "pos"] and result["teacher"]["agreement"] > 0.9
     assert sentcnn.load("model.pt").predict(ONLY_TAUGHT) == ["pos", "neg"]
     assert "--unlabelled" in fails("train", "--teacher", classifier)
+    Path("same.txt").write_text("good\nGood\n")
+    assert "all repeat" in fails("train", "--teacher", classifier, "--unlabelled", "same.txt")
+
+
+def test_a_classifiers_student_gets_a_linear_term_too(classifier):
+    run("train", "--teacher", classifier, "--unlabelled", "inbox.txt", *WEAK_NETWORK)
+    assert read_model(Path("model.pt")).linear_share > 0
 
 
 def test_a_classifiers_labels_must_be_the_datas(tmp_path):
@@ -275,8 +283,7 @@ def test_the_linear_term_gets_the_teachers_surer_guesses_and_no_crops(
 
 
 def test_the_linear_term_learns_from_unlabelled_texts(encoder):
-    weak_network = "--variant", "rand", "--maps", 1, "--epochs", 1, "--threads", 1
-    run("train", "few.tsv", "--teacher", encoder, "--unlabelled", "inbox.txt", *weak_network)
+    run("train", "few.tsv", "--teacher", encoder, "--unlabelled", "inbox.txt", *WEAK_NETWORK)
     model = read_model(Path("model.pt"))
     logits = model.linear.scaled(1).logits(model.vocabulary.encode(["splendid", "dreadful"]))
     assert logits[0, 1] > 0.5 and logits[1, 0] > 0.5

@@ -84,8 +84,6 @@ class _Distillation:
         self.record["texts"] = len(texts.labelled)
 
         job.listener.notice("First the CNN trains alone, to be compared with the teacher.")
-        if job.settings.recipe == "default":  # a teacher's word vectors may not suit the text
-            job = job.with_defaults(ngrams=True)
         alone = validate(job, self._task, self._examples, self._dev)
         self.best = alone.model
         blend = self._weigh_teacher(alone)

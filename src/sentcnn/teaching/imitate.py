@@ -27,7 +27,7 @@ def imitate(job: Job, teacher: Teacher, dev: Examples | None, pool: list[str], l
     labeller = classifier_labeller(teacher, task)
     if not pool:
         raise SentCNNError("there are no texts for the teacher to label. Give --unlabelled FILE.")
-    job = job.with_defaults(ngrams=False, cross_validate=False)
+    job = job.with_defaults(cross_validate=False)
     job = settle(job, pool, len(task.labels), has_dev=bool(dev))
     texts = TeacherTexts.choose([], pool, affordable_limit(job, task, limit))
     wanted = texts.all + (dev.texts if dev else [])
@@ -38,6 +38,8 @@ def imitate(job: Job, teacher: Teacher, dev: Examples | None, pool: list[str], l
     split = Split(answers, dev) if dev else split_rows(job, answers)
     record = teacher_record(teacher.name) | {"share": 1.0, "texts": len(texts.all)}
     first_texts = texts.for_split([], split.dev.texts)
+    if not first_texts.unlabelled:
+        raise SentCNNError("the --unlabelled texts all repeat those held out as dev. Give more.")
     job.listener.notice(
         f"Training the student on {len(first_texts.unlabelled):,} texts and "
         f"{len(first_texts.crops):,} crops, with {len(split.dev):,} as dev"

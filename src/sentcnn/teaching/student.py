@@ -54,16 +54,15 @@ def student_set(
     given = Targets.from_labels(train.labels, task.labels)
     labelled = _labelled_targets(task, train, given, texts, labeller)
     unlabelled = _soft_targets(task, texts.unlabelled, labeller)
-    whole_texts = train.texts + texts.unlabelled
-    whole = Targets.concatenate([*labelled, *unlabelled])
-    crops = _crop_targets(task, texts.crops, whole_texts, whole, labeller)
+    whole_texts, whole = train.texts + texts.unlabelled, labelled + unlabelled
+    crops = _crop_targets(task, texts.crops, whole_texts, Targets.concatenate(whole), labeller)
 
     others = len(texts.unlabelled) + len(texts.crops)
-    weights, repeats = np.ones(0, np.float32), 0
+    weights, extra_copies = np.ones(0, np.float32), 0
     if train:
         weights = row_weights(train, given.labels, job.settings.class_weight)
         wanted = LABELLED_SHARE / (1 - LABELLED_SHARE) * others / len(train)
-        repeats = min(MOST_REPEATS, max(1, round(wanted))) - 1
+        extra_copies = min(MOST_REPEATS, max(1, round(wanted))) - 1
     guesses = [_guesses(task, part) for part in unlabelled]
     truth = Truth(
         Packed.concatenate([given.labels, *(part.labels for part in guesses)]),
@@ -72,9 +71,9 @@ def student_set(
     return TrainingSet.from_texts(
         job,
         task,
-        [*whole_texts, *texts.crops, *train.texts * repeats],
-        Targets.concatenate([whole, *crops, *labelled * repeats]),
-        np.concatenate([weights, np.ones(others, np.float32), np.tile(weights, repeats)]),
+        whole_texts + list(texts.crops) + train.texts * extra_copies,
+        Targets.concatenate(whole + crops + labelled * extra_copies),
+        np.concatenate([weights, np.ones(others, np.float32), np.tile(weights, extra_copies)]),
         truth,
         train.texts,
     )

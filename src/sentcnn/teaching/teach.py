@@ -92,6 +92,8 @@ def teach(job: Job, teaching: Teaching, examples: Examples, dev: Examples | None
     from sentcnn.teaching.distil import distil
     from sentcnn.teaching.imitate import imitate
 
+    if job.settings.recipe == "default":  # the linear term makes up for much of a student's loss
+        job = job.with_defaults(ngrams=True)
     pool = list(teaching.unlabelled)
     if examples:
         return distil(job, teacher, examples, dev, pool, teaching.limit)
