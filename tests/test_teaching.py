@@ -25,10 +25,13 @@ import sentcnn
 from sentcnn.jobs.prepare import prepare_job
 from sentcnn.model.file import read_model
 from sentcnn.reading.examples import Examples
+from sentcnn.settings import Settings
 from sentcnn.sklearn import SentCNNClassifier
+from sentcnn.teaching.distil import is_worse
 from sentcnn.teaching.student import TEMPERATURE, student_set
 from sentcnn.teaching.teacher import Teacher
 from sentcnn.teaching.texts import TeacherTexts, crops_of, sample
+from sentcnn.training.dev import DevSet
 from sentcnn.training.job import Task
 
 QUICK = ("--maps", 10, "--threads", 1, "--epochs", 20)
@@ -105,6 +108,19 @@ def test_a_useless_teacher_changes_nothing(tmp_path):
     assert result["teacher"]["share"] == 0 and result["teacher"]["dev_accuracy"] < 0.7
     taught, alone = (sentcnn.load(path).predict_proba(inbox()) for path in ("model.pt", "alone.pt"))
     np.testing.assert_array_equal(taught, alone)
+
+
+@pytest.mark.parametrize("choose_by", ["loss", "score"])
+@pytest.mark.parametrize(
+    ("rows", "mistakes", "rejected"), [(16, 1, False), (16, 8, True), (160, 1, True)]
+)
+def test_a_few_dev_rows_reject_a_student_only_beyond_chance(choose_by, rows, mistakes, rejected):
+    examples = Examples(["text"] * rows, [("x",), ("y",)] * (rows // 2))
+    dev = DevSet(examples, Task(["x", "y"], False), Settings())
+    rival, student = dev.targets.copy(), dev.targets.copy()
+    student[:mistakes] = 1 - student[:mistakes]
+    assert is_worse(dev, student, rival, choose_by) == rejected
+    assert not is_worse(dev, rival, student, choose_by)
 
 
 def test_dev_and_test_texts_shape_nothing(encoder):

@@ -1,7 +1,7 @@
 """A run with labelled rows and a teacher.
 
 The CNN first trains alone. The dev rows then say how far to trust the teacher beside it. A new CNN,
-the student, trains on their blended answers, and is kept only if the dev rows find it better.
+the student, trains on their blended answers, and is kept unless the dev rows find it worse.
 """
 
 from dataclasses import replace
@@ -21,6 +21,8 @@ from sentcnn.training.fit import Validation, finish, refit, refit_job, train_and
 from sentcnn.training.job import Job, ProgressOnly
 from sentcnn.training.train import Interrupted
 from sentcnn.training.training_set import TrainingSet
+
+FEW_DEV_ROWS = 100
 
 
 def distil(
@@ -117,7 +119,7 @@ class _Distillation:
         return blend
 
     def _train_student(self, alone: Validation, blend: Blend) -> None:
-        """Train on the first split. The student becomes `best` if it beats the CNN there."""
+        """Train on the first split. The student becomes `best` unless the CNN beats it there."""
         job, split = alone.job.with_settings(cross_validate=False), alone.splits[0]
         rival = alone.model
         if len(alone.splits) > 1:  # after cross-validation, that model has learnt the dev rows too
@@ -137,25 +139,24 @@ class _Distillation:
         try:
             student = train_and_calibrate(job, training_set, split).model
         except Interrupted as interrupt:
-            self._keep_if_better(interrupt.model, rival, split.dev, blend)
+            self._keep_unless_worse(interrupt.model, rival, split.dev, blend)
             raise
-        self._keep_if_better(student, rival, split.dev, blend)
+        self._keep_unless_worse(student, rival, split.dev, blend)
         self._student_job = job
 
-    def _keep_if_better(self, student: Model, rival: Model, rows: Examples, blend: Blend) -> None:
+    def _keep_unless_worse(
+        self, student: Model, rival: Model, rows: Examples, blend: Blend
+    ) -> None:
         if rows:
             dev = DevSet(rows, self._task, self._job.settings)
-            scores, losses = [], []
-            for model in (student, rival):
-                logits = model_labeller(model, self._job.hardware.engine)(dev.examples.texts)
-                scores.append(dev.scores(logits)[dev.measure])
-                losses.append(dev.calibrated_loss(logits))
+            engine, texts = self._job.hardware.engine, dev.examples.texts
+            logits = [model_labeller(model, engine)(texts) for model in (student, rival)]
+            scores = [dev.scores(each)[dev.measure] for each in logits]
             self._job.listener.notice(
                 f"Dev {_readable(dev)} on {len(rows):,} rows: student {scores[0]:.1%}, "
                 f"CNN alone {scores[1]:.1%}."
             )
-            by_loss = self._job.settings.choose_by == "loss"
-            if losses[0] > losses[1] + SAME_LOSS if by_loss else scores[0] < scores[1]:
+            if is_worse(dev, logits[0], logits[1], self._job.settings.choose_by):
                 return
         self.best = replace(student, training=student.training | {"examples": len(self._examples)})
         self.record["share"] = blend.share
@@ -173,6 +174,17 @@ class _Distillation:
         job = refit_job(self._student_job, student)
         training_set = student_set(job, self._task, self._examples, self._texts, labeller)
         return refit(job, training_set, split.train.texts)
+
+
+def is_worse(dev: DevSet, logits: np.ndarray, rival_logits: np.ndarray, choose_by: str) -> bool:
+    """Whether the dev rows prefer the rival. A few rows must do so beyond what chance explains."""
+    excess = dev.calibrated_losses(logits) - dev.calibrated_losses(rival_logits)
+    if len(excess) < FEW_DEV_ROWS:
+        standard_error = np.sqrt(np.square(excess - excess.sum() / max(1, len(excess))).sum())
+        return excess.sum() > SAME_LOSS + 2 * standard_error
+    if choose_by == "loss":
+        return excess.sum() > SAME_LOSS
+    return dev.scores(logits)[dev.measure] < dev.scores(rival_logits)[dev.measure]
 
 
 def _readable(dev: DevSet) -> str:

@@ -46,9 +46,12 @@ class DevSet:
 
     def calibrated_loss(self, logits: np.ndarray) -> float:
         """The summed loss at the best temperature, which does not punish mere overconfidence."""
+        return float(self.calibrated_losses(logits).sum())
+
+    def calibrated_losses(self, logits: np.ndarray) -> np.ndarray:
+        """The terms of `calibrated_loss`: one for each row whose label the model has."""
         calibrated = logits / self.best_temperature(logits)
-        losses = cross_entropy(calibrated, self.targets, self.multi_label)
-        return float(losses[self._in_scope].sum())
+        return cross_entropy(calibrated, self.targets, self.multi_label)[self._in_scope]
 
     def best_temperature(self, logits: np.ndarray) -> float:
         """As in Platt's method the targets keep a doubt of one row's worth, so that a few dev rows,
