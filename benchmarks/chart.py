@@ -33,20 +33,20 @@ def draw(points: dict[str, tuple[float, float]], path: Path) -> None:
         speeds, accuracies = ([points[name][axis] for name in sorted(names)] for axis in (0, 1))
         axes.scatter(speeds, accuracies, s=60, color=colour, zorder=2, label=legend)
 
-    # Our models lie close together, so the two fastest have their names on the right.
+    # Our models lie close together, so only the fastest has its name on the right.
     ours = sorted(points.keys() & OUR_MODELS, key=points.get)
-    on_the_left = ours[:-2]
+    on_the_left = ours[:-1]
     for name, point in points.items():
         offset, side = (-8, "right") if name in on_the_left else (8, "left")
         text = OUR_MODELS.get(name, name)
         axes.annotate(text, point, (offset, -3), textcoords="offset points", ha=side)
 
-    axes.set(xscale="log", xlim=(30, 1e7), ylabel="accuracy on MR (%)", ymargin=0.15)
+    axes.set(xscale="log", xlim=(30, 2e6), ylabel="accuracy on MR (%)", ymargin=0.15)
     axes.set_xlabel("lines predicted a second, on two cores (log scale)")
     axes.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,.0f}"))
     axes.grid(color="#e4e4e4")
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="lower left", frameon=False)
+    axes.legend(loc="lower left")
     figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
 
 
