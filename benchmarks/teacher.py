@@ -152,9 +152,12 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=DRAWS, help="folds or seeds for each data set")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--device", default="cpu", help="for the student's teacher")
+    parser.add_argument("--float32", action="store_true", help="as if there were no bfloat16")
     parser.add_argument("--chart", type=Path)
     arguments = parser.parse_args()
     torch.set_num_threads(arguments.threads)
+    if arguments.float32:
+        mock.patch("torch.cpu._is_avx512_bf16_supported", return_value=False).start()
     benchmark = Benchmark(arguments)
     for name in arguments.only or PARTS:
         part = getattr(benchmark, name)
