@@ -33,6 +33,8 @@ class Examples:
     lines: list[int] = field(default_factory=list, compare=False)
     always_multi_label: bool = False  # even if each row happens to have one label
     weights: list[float] = field(default_factory=list)  # empty if all rows count the same
+    # Rows of one group, such as a customer's, stay on one side of a split. "" is no group.
+    groups: list[str] = field(default_factory=list)  # empty if no row has one
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -47,11 +49,11 @@ class Examples:
 
     def take(self, rows: Iterable[int]) -> "Examples":
         rows = list(rows)
-        columns: list[list[Any]] = [self.texts, self.labels, self.files, self.lines, self.weights]
-        texts, labels, files, lines, weights = (
-            [column[row] for row in rows] if column else [] for column in columns
-        )
-        return Examples(texts, labels, files, lines, self.always_multi_label, weights)
+        columns = {name: column for name, column in vars(self).items() if isinstance(column, list)}
+        taken: dict[str, Any] = {
+            name: [column[row] for row in rows] for name, column in columns.items() if column
+        }
+        return replace(self, **{name: [] for name in columns} | taken)
 
     def append(self, text: str, labels: Labels, file: str, line: int) -> None:
         self.texts.append(text)
@@ -60,6 +62,9 @@ class Examples:
         self.lines.append(line)
 
     def extend(self, other: "Examples") -> None:
+        if self.groups or other.groups:
+            self.groups.extend([""] * (len(self) - len(self.groups)))
+            self.groups.extend(other.groups or [""] * len(other))
         self.texts.extend(other.texts)
         self.labels.extend(other.labels)
         self.files.extend(other.files)
@@ -124,6 +129,14 @@ def with_weights(examples: Examples, weights: Iterable[float]) -> Examples:
     largest = max(values)
     weighted = replace(examples, weights=[float(value / largest) for value in values])
     return weighted.take(row for row, value in enumerate(values) if value)
+
+
+def with_groups(examples: Examples, groups: Iterable[Any]) -> Examples:
+    """The rows with a caller's group for each. None and NaN are no group."""
+    values = list(groups) if isinstance(groups, Iterable) and not isinstance(groups, str) else []
+    if len(values) != len(examples):
+        raise SentCNNError(f"groups must have one entry for each of the {len(examples)} texts")
+    return replace(examples, groups=["" if is_missing(value) else str(value) for value in values])
 
 
 def as_labels(labels: Iterable[Any], known_labels: Sequence[str] = ()) -> list[Labels]:
