@@ -35,9 +35,9 @@ def tokens_of(tokenizer, batch):
     return tokens
 
 
-def assert_same_ids(tokenizer, words, counts, data):
+def assert_same_ids(tokenizer, words, counts, data, repair_by_stem=False):
     native, python = (
-        kind(TOKENIZERS[tokenizer], words, counts, grows=False).encode(data, b"\n")
+        kind(TOKENIZERS[tokenizer], words, counts, False, repair_by_stem).encode(data, b"\n")
         for kind in (NativeEncoder, PythonEncoder)
     )
     assert native.ids.tolist() == python.ids.tolist()
@@ -79,7 +79,7 @@ def test_bytes_that_are_not_utf8_are_replaced_as_python_does(tokenizer, parts):
     assert_same_ids(tokenizer, words, None, data)
 
 
-near_words = st.text("abéж", min_size=2, max_size=5)
+near_words = st.text("unéж", min_size=2, max_size=5)
 long_words = st.text("ab", max_size=3).map(lambda ending: "a" * 30 + ending)
 
 
@@ -87,11 +87,12 @@ long_words = st.text("ab", max_size=3).map(lambda ending: "a" * 30 + ending)
     st.sampled_from(["folded", "whitespace"]),
     st.dictionaries(near_words | long_words, st.integers(0, 2), min_size=30, max_size=60),
     st.lists(st.tuples(near_words | long_words, st.sampled_from([*"     \n,./1面", "'s "]))),
+    st.booleans(),
 )
-def test_the_repairs_agree(tokenizer, counts, typed):
+def test_the_repairs_agree(tokenizer, counts, typed, by_stem):
     data = "".join(word + after for word, after in typed).encode() + b"\n"
     training_counts = np.array(list(counts.values())[:-5], np.int32)  # the rest are extra words
-    assert_same_ids(tokenizer, list(counts), training_counts, data)
+    assert_same_ids(tokenizer, list(counts), training_counts, data, by_stem)
 
 
 stemmed_words = st.builds(
@@ -102,7 +103,7 @@ stemmed_words = st.builds(
 @given(st.dictionaries(stemmed_words, st.integers(0, 2), min_size=20), st.lists(stemmed_words))
 def test_the_repairs_by_stem_agree(counts, typed):
     data = " ".join(typed).encode() + b"\n"
-    assert_same_ids("folded", list(counts), np.array(list(counts.values()), np.int32), data)
+    assert_same_ids("folded", list(counts), np.array(list(counts.values()), np.int32), data, True)
 
 
 def test_threads_share_a_vocabulary():
@@ -120,7 +121,7 @@ def test_a_tokenizers_error_passes_through_the_c_code():
             raise KeyboardInterrupt
         return text.split()
 
-    native = NativeEncoder(tokenize, ["fine"], None, grows=False)
+    native = NativeEncoder(tokenize, ["fine"], None, grows=False, repair_by_stem=False)
     with pytest.raises(KeyboardInterrupt):
         native.encode(b"fine it's\n", b"\n")
     assert native.encode(b"fine\n", b"\n").ids.tolist() == [FIRST_WORD_ID]

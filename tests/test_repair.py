@@ -3,6 +3,7 @@ import pytest
 
 from sentcnn.text import encoder
 from sentcnn.text.packed import FIRST_WORD_ID, UNKNOWN_ID
+from sentcnn.text.tokenizers import TOKENIZERS
 from sentcnn.text.vocabulary import Vocabulary
 
 COUNTS = {"cart": 2, "card": 9, "care": 9, "refund": 3, "the": 50, "2024": 5, "thuê": 4}
@@ -63,13 +64,49 @@ def test_without_counts_a_typo_is_unknown():
     assert Vocabulary("folded", ["refund"]).encode(["refnud"]).row(0) == [UNKNOWN_ID]
 
 
-@pytest.mark.parametrize("built", [True, False])
-def test_without_extra_words_another_form_of_a_word_is_read_by_its_stem(built, monkeypatch):
-    monkeypatch.setattr(encoder, "BUILT", built and encoder.BUILT)
+@pytest.fixture(params=[encoder.new_encoder, encoder.PythonEncoder])
+def read(request):
+    """Gives the known words that a text is read as, under the old rule or the new."""
+
+    def read(text, counts, by_stem, extra_words=()):
+        words, counts = [*counts, *extra_words], np.array([*counts.values()])
+        coder = request.param(TOKENIZERS["folded"], words, counts, False, by_stem)
+        ids = abs(coder.encode(text.encode() + b"\n", b"\n").ids)
+        return [words[id - FIRST_WORD_ID] for id in ids if id != UNKNOWN_ID]
+
+    return read
+
+
+def test_an_old_model_without_extra_words_reads_a_word_by_its_stem(read):
     counts = {"transit": 9, "transfers": 1, "transfer": 2, "переводом": 1, "card": 5}
-    vocabulary = Vocabulary("folded", list(counts), [], np.array([*counts.values()]))
-    found = repairs(vocabulary, "transferred transport переводами")
+    found = read("transferred transport переводами", counts, by_stem=True)
     assert found == ["transfer", "transit", "переводом"]
-    assert repairs(vocabulary, "cardigan transmogrify transferred_7") == []
-    with_extra_words = Vocabulary("folded", list(counts), ["zebra"], vocabulary.counts)
-    assert repairs(with_extra_words, "transferred") == []
+    assert read("cardigan transmogrify transferred_7", counts, by_stem=True) == []
+    assert read("transferred", counts, by_stem=True, extra_words=["zebra"]) == []
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        "powerless powerful",
+        "atypical typical",
+        "amoral moral",
+        "never ever",
+        "unable enable",
+        "ilegal legal",
+        "sleale leale",
+        "keine eine",
+        "αδύνατος δύνατος",
+        "չունեմ ունեմ",
+        "نمیشود میشود",
+    ],
+)
+def test_only_an_old_model_reads_a_word_as_its_opposite(read, pair):
+    for typed, known in (pair.split(), reversed(pair.split())):
+        known = TOKENIZERS["folded"](known)[0]
+        assert read(typed, {known: 1}, by_stem=True) == [known]
+        assert read(typed, {known: 1}, by_stem=False) == []
+
+
+def test_a_new_model_repairs_other_typos_in_the_first_letter(read):
+    assert read("efund xrefund tefund erfund", {"refund": 1}, by_stem=False) == ["refund"] * 4

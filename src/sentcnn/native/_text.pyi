@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 
-def new_dictionary(words: bytes, counts: bytes, letter_kinds: bytes, grows: bool, /) -> object:
+def new_dictionary(
+    words: bytes, counts: bytes, letter_kinds: bytes, grows: bool, repair_by_stem: bool, /
+) -> object:
     """`counts` has an int32 for each of the first words, to which typos are repaired."""
 
 def dictionary_words(dictionary: object, /) -> bytes:

@@ -22,15 +22,21 @@ except ImportError:  # installed without a compiler
 
 
 class PythonEncoder:
-    """The definition. `counts`, for the first of `words`, turns the repair of typos on. With
-    `grows`, each unknown token becomes a new word."""
+    """The definition of encoding. `new_encoder` describes the arguments."""
 
     def __init__(
-        self, tokenize: Tokenizer, words: Sequence[str], counts: np.ndarray | None, grows: bool
+        self,
+        tokenize: Tokenizer,
+        words: Sequence[str],
+        counts: np.ndarray | None,
+        grows: bool,
+        repair_by_stem: bool,
     ) -> None:
         self._tokenize, self._grows = tokenize, grows
         self._ids = {word: word_id for word_id, word in enumerate(words, FIRST_WORD_ID)}
-        self._repairer = repair.Repairer(words, [] if counts is None else counts.tolist())
+        self._repairer = repair.Repairer(
+            words, [] if counts is None else counts.tolist(), repair_by_stem
+        )
 
     def words(self) -> list[str]:
         return list(self._ids)
@@ -59,10 +65,17 @@ class NativeEncoder:
     """`PythonEncoder` in C, which holds neither a lock nor the GIL while it works."""
 
     def __init__(
-        self, tokenize: Tokenizer, words: Sequence[str], counts: np.ndarray | None, grows: bool
+        self,
+        tokenize: Tokenizer,
+        words: Sequence[str],
+        counts: np.ndarray | None,
+        grows: bool,
+        repair_by_stem: bool,
     ) -> None:
         count_bytes = b"" if counts is None else counts.astype(np.int32).tobytes()
-        self._dictionary = _text.new_dictionary(_lines(words), count_bytes, _letter_kinds(), grows)
+        self._dictionary = _text.new_dictionary(
+            _lines(words), count_bytes, _letter_kinds(), grows, repair_by_stem
+        )
         self._tokenize = tokenize
         self._idle: list[object] = []  # C encoders; a call takes one for itself, or makes one
 
@@ -84,9 +97,20 @@ class NativeEncoder:
 
 
 def new_encoder(
-    tokenize: Tokenizer, words: Sequence[str], counts: np.ndarray | None = None, grows: bool = False
+    tokenize: Tokenizer,
+    words: Sequence[str],
+    counts: np.ndarray | None = None,
+    grows: bool = False,
+    repair_by_stem: bool = True,
 ) -> NativeEncoder | PythonEncoder:
-    return (NativeEncoder if BUILT else PythonEncoder)(tokenize, words, counts, grows)
+    """The fastest encoder that is installed. The first of `words` has the id FIRST_WORD_ID.
+
+    `counts` says how often training saw each of the first words, and turns the repair of typos on.
+    With `grows`, each unknown token becomes a new word. `repair_by_stem` selects the repair of
+    model formats 1 and 2, which `repair.py` describes; a new model passes False.
+    """
+    encoder_type = NativeEncoder if BUILT else PythonEncoder
+    return encoder_type(tokenize, words, counts, grows, repair_by_stem)
 
 
 def _lines(words: Sequence[str]) -> bytes:

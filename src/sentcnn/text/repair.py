@@ -1,8 +1,10 @@
-"""The repair of typos: an unknown word becomes the commonest training word one edit away,
-or else, in a vocabulary of training words alone, the one with the longest stem in common.
+"""The repair of typos: an unknown word becomes the commonest training word one edit away.
 
 This is the definition, which docs/text.md spells out and `native/text/repair.c` follows. Saved
-models depend on it: never edit the rule.
+models depend on it, so a change to the rule needs a switch that the model file records.
+
+`by_stem` is such a switch. It selects the rule of model formats 1 and 2, which can reverse a
+meaning: it reads "powerless" as "powerful" for their common stem, and "atypical" as "typical".
 """
 
 import re
@@ -13,6 +15,10 @@ SHORTEST_TYPO = 3  # letters
 SHORTEST_WORD = 4
 LONGEST = 32  # of either
 SHORTEST_STEM = 5  # and it is at least half of the typed word
+
+# One letter in front can negate a word: atypical and never; Spanish ilegal, Italian sleale, German
+# keine and Dutch geen; and the Greek, Armenian and Persian prefixes.
+NEGATING_LETTERS = "aginks\u03b1\u0579\u0646"
 
 # Alphabets in which a word is several letters and nothing else. Each pair is a first and a last.
 ACCENTED_LATIN = (("\xc0", "\xd6"), ("\xd8", "\xf6"), ("\xf8", "\u024f"), ("\u1e00", "\u1eff"))
@@ -50,13 +56,13 @@ class Repairer:
     """Finds the word that was meant. Two words one edit apart are equal once each has lost at most
     one letter, so the words are indexed by those shortened forms (the idea of SymSpell)."""
 
-    def __init__(self, words: Sequence[str], counts: Sequence[int]) -> None:
+    def __init__(self, words: Sequence[str], counts: Sequence[int], by_stem: bool) -> None:
         """`counts` are those of the training words, which come first in `words`."""
-        self._words, self._counts = words, counts
+        self._words, self._counts, self._by_stem = words, counts, by_stem
         self._number_of_stem: dict[str, int] = {}
         self._numbers_by_form = defaultdict[str, list[int]](list)
         # Extra words cover the other forms of a word, so a word that they lack is seldom one.
-        uses_stems = len(words) == len(counts)
+        uses_stems = by_stem and len(words) == len(counts)
         for number in sorted(range(len(counts)), key=self._rank):
             if _is_all_letters(word := words[number], SHORTEST_WORD):
                 for form in _shortened_forms(word):
@@ -73,10 +79,11 @@ class Repairer:
             for form in _shortened_forms(typed)
             for number in self._numbers_by_form.get(form, ())
             if _is_one_edit(typed, self._words[number])
+            and (self._by_stem or not _may_be_opposites(typed, self._words[number]))
         ]
-        return min(near, key=self._rank) if near else self._by_stem(typed)
+        return min(near, key=self._rank) if near else self._find_by_stem(typed)
 
-    def _by_stem(self, typed: str) -> int | None:
+    def _find_by_stem(self, typed: str) -> int | None:
         shortest = max(SHORTEST_STEM, (len(typed) + 1) // 2)
         for length in range(len(typed), shortest - 1, -1):
             if typed[:length] in self._number_of_stem:
@@ -94,6 +101,17 @@ def _is_all_letters(token: str, shortest: int) -> bool:
 
 def _shortened_forms(word: str) -> set[str]:
     return {word, *(word[:at] + word[at + 1 :] for at in range(len(word)))}
+
+
+def _may_be_opposites(a: str, b: str) -> bool:
+    """Whether either word looks like the negation of the other."""
+    return _negates(a, b) or _negates(b, a)
+
+
+def _negates(word: str, other: str) -> bool:
+    prefixed = word[0] in NEGATING_LETTERS and word[1:] == other
+    replaced = word.startswith("un") and word[1:] == other[1:]  # unable, enable
+    return prefixed or replaced
 
 
 def _is_one_edit(typed: str, word: str) -> bool:

@@ -41,8 +41,9 @@ static bool add_words(StringTable *table, Bytes words) {
 static PyObject *new_dictionary(PyObject *module, PyObject *args) {
     PyObject *words_object, *counts_object, *letter_kinds_object;
     Bytes words, counts, letter_kinds;
-    int grows;
-    if (!PyArg_ParseTuple(args, "OOOp", &words_object, &counts_object, &letter_kinds_object, &grows) ||
+    int grows, by_stem;
+    if (!PyArg_ParseTuple(args, "OOOpp", &words_object, &counts_object, &letter_kinds_object,
+                          &grows, &by_stem) ||
         !bytes_of(words_object, &words) || !bytes_of(counts_object, &counts) ||
         !bytes_of(letter_kinds_object, &letter_kinds))
         return NULL;
@@ -62,7 +63,8 @@ static PyObject *new_dictionary(PyObject *module, PyObject *args) {
         return refuse("no more counts than words");
     }
     if (ok && counts.size)
-        ok = repairer_build(&dictionary->repairer, &dictionary->words, counts, letter_kinds);
+        ok = repairer_build(&dictionary->repairer, &dictionary->words, counts, letter_kinds,
+                            by_stem);
     if (ok) return capsule;
     Py_DECREF(capsule);
     return PyErr_NoMemory();

@@ -57,6 +57,14 @@ static bool is_one_edit(const Repairer *repairer, const Word *typed, const Word 
     return added || dropped || swapped || replaced;
 }
 
+/* Whether `word` looks like the negation of `other`: atypical and typical, unable and enable. */
+static bool negates(const Word *word, const Word *other) {
+    static const uint16_t NEGATING_LETTERS[] = {'a', 'g', 'i', 'n', 'k', 's', 0x3B1, 0x579, 0x646};
+    for (size_t i = 0; i < sizeof NEGATING_LETTERS / sizeof *NEGATING_LETTERS; i++)
+        if (word->letters[0] == NEGATING_LETTERS[i]) return same_ending(word, 1, other, 0);
+    return word->letters[0] == 'u' && word->letters[1] == 'n' && same_ending(word, 1, other, 1);
+}
+
 /* Whether word `number` is to be preferred to `best`: the commoner wins, then the earlier. */
 static bool is_better(const Repairer *repairer, int32_t number, int32_t best) {
     if (best == NOT_FOUND) return true;
@@ -96,7 +104,8 @@ static int32_t find_by_stem(const Repairer *repairer, Bytes token, int letters) 
     return NOT_FOUND;
 }
 
-bool repairer_build(Repairer *repairer, const StringTable *words, Bytes counts, Bytes letter_kinds) {
+bool repairer_build(Repairer *repairer, const StringTable *words, Bytes counts, Bytes letter_kinds,
+                    bool by_stem) {
     int32_t training_words = (int32_t)(counts.size / sizeof(int32_t));
     Word word;
     memcpy(repairer->letter_kinds, letter_kinds.data, LETTER_LIMIT);
@@ -106,6 +115,7 @@ bool repairer_build(Repairer *repairer, const StringTable *words, Bytes counts, 
             forms += word.length + 1;
 
     repairer->words = words;
+    repairer->by_stem = by_stem;
     repairer->counts = malloc(counts.size + 1);
     repairer->slot_count = slots_for(forms);
     repairer->slots = calloc(repairer->slot_count, sizeof(Slot));
@@ -118,7 +128,7 @@ bool repairer_build(Repairer *repairer, const StringTable *words, Bytes counts, 
         hash_shortened_forms(&word, hashes);
         for (int i = 0; i <= word.length; i++)
             fill_slot(repairer->slots, repairer->slot_count, (Slot){hashes[i], number + 1});
-        bool uses_stems = training_words == words->count;
+        bool uses_stems = by_stem && training_words == words->count;
         if (uses_stems && !index_stems(repairer, number, word.length)) return false;
     }
     return true;
@@ -144,7 +154,9 @@ int32_t repair(const Repairer *repairer, Bytes token) {
             int32_t number = slots[at].number_plus_one - 1;
             if (slots[at].hash != hashes[i] || !is_better(repairer, number, best)) continue;
             read_word(repairer, table_string(repairer->words, number), SHORTEST_WORD, &word);
-            if (is_one_edit(repairer, &typed, &word)) best = number;
+            if (!is_one_edit(repairer, &typed, &word)) continue;
+            bool may_be_opposites = negates(&typed, &word) || negates(&word, &typed);
+            if (repairer->by_stem || !may_be_opposites) best = number;
         }
     }
     return best != NOT_FOUND ? best : find_by_stem(repairer, token, typed.length);

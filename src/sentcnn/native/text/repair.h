@@ -14,13 +14,15 @@ typedef struct {
     int32_t *counts;          /* [training words] */
     Slot *slots;
     size_t slot_count;
-    StringTable stems;    /* empty if there are extra words */
+    bool by_stem;         /* whether this is the rule of model formats 1 and 2 */
+    StringTable stems;    /* empty without `by_stem`, or if there are extra words */
     Buffer word_of_stem;  /* int32_t [stems]: the number of the best word that begins with each */
     uint8_t letter_kinds[LETTER_LIMIT];
 } Repairer;
 
 /* Index the first words of `words`, one for each int32 in `counts`. */
-bool repairer_build(Repairer *repairer, const StringTable *words, Bytes counts, Bytes letter_kinds);
+bool repairer_build(Repairer *repairer, const StringTable *words, Bytes counts, Bytes letter_kinds,
+                    bool by_stem);
 void repairer_free(Repairer *repairer);
 
 /* The number of the word that an unknown token was meant to be, or NOT_FOUND. */
