@@ -100,16 +100,50 @@ def test_a_replaced_model_keeps_its_mode_and_its_link(data, mode):
     assert Path("model.pt").is_symlink() and sentcnn.load("real.pt").labels
 
 
+def save_with_a_signal(call, name, prefix=()):
+    """Run `call` in a process that gets the signal when a new file is about to be synced."""
+    script = f"""
+import os, resource, signal, sys
+import sentcnn, sentcnn.cli
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+os.fsync = lambda descriptor: signal.raise_signal(signal.{name})
+{call}
+"""
+    command = [*prefix, sys.executable, "-c", script]
+    return subprocess.run(command, capture_output=True, timeout=60).returncode
+
+
 @posix
-def test_sigterm_while_writing_leaves_only_the_old_file():
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGQUIT", "SIGXCPU"])
+def test_a_signal_during_a_save_leaves_only_the_old_file(model, name):
     Path("out").write_text("old")
-    script = (
-        "import pathlib, signal; from sentcnn.system.files import replacing\n"
-        "with replacing(pathlib.Path('out')) as file:\n"
-        "    file.write(b'new'); signal.raise_signal(signal.SIGTERM)"
-    )
-    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGTERM
-    assert {path.name: path.read_text() for path in Path().iterdir()} == {"out": "old"}
+    # The suite may have been started with the signal ignored, as under nohup.
+    call = f"signal.signal(signal.{name}, signal.SIG_DFL); sentcnn.load({str(model)!r}).save('out')"
+    assert save_with_a_signal(call, name) == -getattr(signal, name)
+    assert {path.name: path.read_bytes() for path in Path().iterdir()} == {"out": b"old"}
+
+
+@posix
+def test_a_hangup_stops_train_cleanly_but_not_under_nohup(data):
+    train = f"sentcnn.cli.main({['train', str(data), *QUICK]})"
+    by_default = "signal.signal(signal.SIGHUP, signal.SIG_DFL)"
+    assert save_with_a_signal(f"{by_default}; {train}", "SIGHUP") == -signal.SIGHUP
+    assert list(Path().iterdir()) == [data]
+    assert save_with_a_signal(train, "SIGHUP", prefix=["nohup"]) == 0
+    assert sentcnn.load("model.pt").labels
+
+
+@posix
+def test_a_save_leaves_a_programs_signal_handlers_as_they_were():
+    arrived = []
+    before = signal.signal(signal.SIGHUP, lambda *_: arrived.append(True))
+    try:
+        with replacing(Path("out")):
+            signal.raise_signal(signal.SIGHUP)
+    finally:
+        signal.signal(signal.SIGHUP, before)
+    assert arrived and Path("out").exists()
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 
 
 @posix
@@ -117,7 +151,7 @@ def test_sigterm_ends_a_process_whose_cleaning_up_is_stuck():
     script = (
         "import signal, threading; from sentcnn.system import signals\n"
         "signals.SECONDS_TO_CLEAN_UP = 0\n"
-        "with signals.cleaning_up_on_sigterm():\n"
+        "with signals.cleaning_up_on_signals():\n"
         "    try: signal.raise_signal(signal.SIGTERM)\n"
         "    finally: threading.Event().wait()"
     )

@@ -9,7 +9,7 @@ from sentcnn.cli import bench, evaluate, export, fetch, inspect, predict, review
 from sentcnn.cli.display import print_text
 from sentcnn.cli.help import with_grouped_help
 from sentcnn.errors import SentCNNError
-from sentcnn.system.signals import cleaning_up_on_sigterm
+from sentcnn.system.signals import cleaning_up_on_signals
 from sentcnn.system.streams import ReaderGone, guard_streams
 
 
@@ -21,7 +21,7 @@ class _Failure(click.ClickException):
 class _Group(click.Group):
     def main(self, *arguments: Any, **options: Any) -> Any:
         guard_streams()
-        with cleaning_up_on_sigterm():
+        with cleaning_up_on_signals():
             return super().main(*arguments, **options)
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import BinaryIO, TextIO
 
 from sentcnn.errors import FileError, SentCNNError
-from sentcnn.system.signals import cleaning_up_on_sigterm
+from sentcnn.system.signals import cleaning_up_on_signals
 
 # What a command reads: files, folders, and "-" for standard input. None and names are skipped.
 Inputs = Iterable[str | os.PathLike[str] | None]
@@ -95,7 +95,7 @@ def naming_write_errors(path: Path) -> Iterator[None]:
 def _temporary_beside(path: Path) -> Iterator[Path]:
     """An unused name in the folder where `path` really lies. Nothing is left under it."""
     temporary = Path(os.path.realpath(path)).parent / f".sentcnn-{os.urandom(6).hex()}.tmp"
-    with cleaning_up_on_sigterm():
+    with cleaning_up_on_signals():
         try:
             yield temporary
         finally:

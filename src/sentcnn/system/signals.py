@@ -1,4 +1,4 @@
-"""Ending well on SIGTERM and Ctrl-C."""
+"""Cleaning up when a signal ends the process, and keeping Ctrl-C from child processes."""
 
 import os
 import signal
@@ -7,44 +7,49 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 SECONDS_TO_CLEAN_UP = 5.0
+# They come from `kill`, a closed terminal, Ctrl-\ and a limit on CPU time. Windows has only one.
+FATAL_SIGNALS = [
+    each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGXCPU")
+]
 
 
 class Terminated(BaseException):
-    """SIGTERM has arrived. Like KeyboardInterrupt, it passes through `except Exception`."""
+    """A fatal signal has arrived. Like KeyboardInterrupt, it passes through `except Exception`."""
 
 
 @contextmanager
-def cleaning_up_on_sigterm() -> Iterator[None]:
-    """Let the block's `finally` clauses run on SIGTERM, and only then end by that signal.
+def cleaning_up_on_signals() -> Iterator[None]:
+    """Let the block's `finally` clauses run on a fatal signal, and only then end by that signal.
 
-    A program that has its own handler keeps it. Only the main thread can handle signals.
+    A signal that the program handles itself, or ignores as under `nohup`, is left alone. Outside
+    the main thread this does nothing, because Python lets no other thread set a handler.
     """
-    if (
-        threading.current_thread() is not threading.main_thread()
-        or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL
-    ):
+    if threading.current_thread() is not threading.main_thread():
         yield
         return
-    arrived = False
+    handled = [each for each in FATAL_SIGNALS if signal.getsignal(each) == signal.SIG_DFL]
+    arrived = 0
 
-    def unwind(*_: object) -> None:
+    def unwind(number: int, frame: object) -> None:
         nonlocal arrived
-        if not arrived:  # `timeout` sends it twice, and the second must not cut the cleaning short
-            arrived = True
+        if not arrived:  # `timeout` sends two, and the second must not cut the cleaning short
+            arrived = number
             # A `finally` may wait for a thread that is stuck, as on a pipe that nobody reads.
-            deadline = threading.Timer(SECONDS_TO_CLEAN_UP, os._exit, [128 + signal.SIGTERM])
+            deadline = threading.Timer(SECONDS_TO_CLEAN_UP, os._exit, [128 + number])
             deadline.daemon = True
             deadline.start()
             raise Terminated
 
-    signal.signal(signal.SIGTERM, unwind)
     try:
+        for each in handled:
+            signal.signal(each, unwind)
         yield
     finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        for each in handled:
+            signal.signal(each, signal.SIG_DFL)
         if arrived:
-            signal.raise_signal(signal.SIGTERM)
-            raise SystemExit(128 + signal.SIGTERM)  # a container's first process survives that
+            signal.raise_signal(arrived)
+            raise SystemExit(128 + arrived)  # a container's first process survives the signal
 
 
 @contextmanager
