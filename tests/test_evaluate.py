@@ -115,28 +115,57 @@ def assert_thresholds_are_what_predict_gives(result, model, texts, labels):
         assert row["precision"] == (pytest.approx(np.mean(right)) if right else None)
 
 
-def test_a_stored_threshold_leaves_rows_unanswered_as_predict_does(model):
+@pytest.mark.parametrize("for_each_label", [False, True])
+def test_a_stored_threshold_changes_coverage_and_precision_but_not_accuracy(model, for_each_label):
     texts, labels = reviews(120, seed=5, noise=0.1)
-    texts += ["good bad", "the film", "it is", "warm cold", "a story", "lovely"]
-    labels += ["pos", "neg", "other", "other", "other", "other"]
+    texts += ["good bad", "the film", "it is", "warm cold", "zzqv", "a story", "lovely"]
+    labels += ["pos", "neg", *["other"] * 5]
     confidence = sentcnn.load(model).predict_proba(texts).max(axis=1)
     threshold = float(min(np.quantile(confidence, 0.3), confidence[-1]))
-    write_model(dataclasses.replace(read_model(model), threshold=threshold), Path("careful.pt"))
-    result = run_json("evaluate", "careful.pt", write_tsv("data.tsv", texts, labels))
+    own = np.float32([np.quantile(confidence, 0.6), threshold]) if for_each_label else None
+    careful = dataclasses.replace(read_model(model), threshold=threshold, label_thresholds=own)
+    write_model(careful, Path("careful.pt"))
+    write_tsv("data.tsv", texts, labels)
+    result = run_json("evaluate", "careful.pt", "data.tsv", "--against", model)
 
-    answers = predicted_labels("careful.pt", texts)
-    assert answers[-2:] == [[], ["pos"]]
-    wanted = [[] if label == "other" else [label] for label in labels]
-    right = [answer == want for answer, want in zip(answers, wanted, strict=True)]
-    assert result["accuracy"] == pytest.approx(np.mean(right))
+    always = run_json("evaluate", model, "data.tsv")
+    for key in ("accuracy", "accuracy_interval", "macro_f1", "micro_f1", "per_label", "confusion"):
+        assert result[key] == always[key], key
+    likeliest = predicted_labels("careful.pt", texts, "--threshold", 0)
+    assert result["accuracy"] == pytest.approx(metrics.accuracy_score(labels, np.ravel(likeliest)))
+    assert (result["against"]["wins"], result["against"]["losses"]) == (0, 0)
+
+    answers = np.array(["".join(row) for row in predicted_labels("careful.pt", texts)])
+    answered = answers != ""
+    assert list(answers[-2:]) == ["", "pos"]
+    assert result["coverage"] == pytest.approx(answered.mean())
+    assert result["precision"] == pytest.approx((answers == labels)[answered].mean())
+    precision, recall, *_ = metrics.precision_recall_fscore_support(
+        labels, answers, labels=["neg", "pos"]
+    )
+    found = result["answered_per_label"].values()
+    assert [each["precision"] for each in found] == pytest.approx(precision)
+    assert [each["recall"] for each in found] == pytest.approx(recall)
+    unanswered = int((~answered[-5:]).sum())
+    assert result["no_class"] == {"examples": 5, "unanswered": unanswered}
     assert result["threshold"] == threshold in [row["threshold"] for row in result["thresholds"]]
     assert_thresholds_are_what_predict_gives(result, "careful.pt", texts, [[x] for x in labels])
+    assert sentcnn.load("careful.pt").evaluate(texts, labels) == result | {"against": None}
 
     shown = run("evaluate", "careful.pt", "data.tsv", "--report", "report.html").stdout
-    always = run_json("evaluate", model, "data.tsv")["accuracy"]
     for output in (shown, Path("report.html").read_text("utf-8")):
-        assert f"coverage {np.mean(list(map(bool, answers))):.1%}" in output
-        assert f"If every row were answered: accuracy {always:.1%}" in output
+        assert f"accuracy {always['accuracy']:.1%}" in output
+        assert f"coverage {answered.mean():.1%}, precision {result['precision']:.1%}" in output
+        assert f"Texts of no class: 5, of which {unanswered} " in output
+        assert f"{recall[0]:.1%}" in output
+
+
+def test_a_threshold_that_no_row_reaches_has_no_precision(model):
+    write_model(dataclasses.replace(read_model(model), threshold=1.0), Path("mute.pt"))
+    write_tsv("data.tsv", ["the film", "it is"], ["pos", "neg"])
+    result = run_json("evaluate", "mute.pt", "data.tsv")
+    assert (result["coverage"], result["precision"]) == (0, None)
+    assert "coverage 0.0%" in run("evaluate", "mute.pt", "data.tsv", "--report", "a.html").stdout
 
 
 def test_the_weakest_label_comes_first(model):
@@ -145,10 +174,17 @@ def test_the_weakest_label_comes_first(model):
     assert re.findall(r"^(\w+) +[\d.]+% +[\d.]+% +[\d.]+%", shown, re.M) == ["zebra", "pos", "neg"]
 
 
-def test_scoring_the_training_rows_is_warned_of(files, model):
-    assert "400 of the 400 texts" in run("evaluate", model, files / "train.tsv").stderr
+def test_scoring_the_training_rows_is_said_everywhere(files, model):
+    command = "evaluate", model, files / "train.tsv", "--against", model, "--report", "a.html"
+    assert "400 of the 400 texts" in run(*command).stderr
+    assert Path("a.html").read_text("utf-8").count("400 of the 400 texts") == 2
+    result = run_json(*command)
+    assert result["trained_on"] == result["against"]["trained_on"] == 400
+
     fresh = write_tsv("a.tsv", ["a wholly new good text", "and a bad one"], ["pos", "neg"])
-    assert "flatters" not in run("evaluate", model, fresh).stderr
+    assert "flatters" not in run("evaluate", model, fresh, "--report", "a.html").stderr
+    assert "flatters" not in Path("a.html").read_text("utf-8")
+    assert run_json("evaluate", model, fresh)["trained_on"] == 0
 
 
 def test_threads_change_no_figure(model):

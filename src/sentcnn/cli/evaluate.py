@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from sentcnn.jobs.evaluate.tables import Table, Tables
 
 # The terminal shows the top of each table; the report and the JSON have the rest.
-MOST_LABELS = 100
-MOST_EXAMPLES = 10
+MAX_LABELS = 100
+MAX_EXAMPLES = 10
 LONGEST_CELL = 200
 
 
@@ -56,11 +56,13 @@ def _print_tables(tables: "Tables") -> None:
     if tables.moved_labels:
         click.echo()
         _print_sentences(tables.verdict)
-        _print_top(tables.moved_labels, MOST_LABELS)
+        _print_top(tables.moved_labels, MAX_LABELS)
     _print_top(tables.thresholds, len(tables.thresholds.rows))
-    _print_top(tables.labels, MOST_LABELS)
-    _print_top(tables.confusion, MOST_EXAMPLES)
-    _print_top(tables.mistakes, MOST_EXAMPLES)
+    _print_top(tables.labels, MAX_LABELS)
+    if tables.answered_labels:
+        _print_top(tables.answered_labels, MAX_LABELS)
+    _print_top(tables.confusion, MAX_EXAMPLES)
+    _print_top(tables.mistakes, MAX_EXAMPLES)
 
 
 def _print_sentences(sentences: list[str]) -> None:

@@ -18,6 +18,7 @@ def compare(evaluation: Evaluation, other: Evaluation) -> dict[str, Any]:
     losses = int((other_right & ~right).sum())
     return {
         "accuracy": other.scores.accuracy,
+        "trained_on": other.trained_on,
         "difference": (wins - losses) / len(right),
         "interval": paired_interval(wins, losses, len(right)),
         "p_value": mcnemar_p_value(wins, losses),

@@ -3,21 +3,22 @@
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sentcnn.inference.decision import Decision
+from sentcnn.inference.decision import Decision, DecisionRule
 from sentcnn.inference.explanation import Explanation, explain
-from sentcnn.inference.metrics import Scores, is_true, pack_labels, truth_for, wilson_interval
+from sentcnn.inference.metrics import Scores, is_true, pack_labels, wilson_interval
 from sentcnn.inference.predictor import Predictor
 from sentcnn.reading.examples import Examples
 from sentcnn.text.packed import Packed
 
-MOST_MISTAKES = 50
+MAX_MISTAKES = 50
 CALIBRATION_BINS = 15
-THRESHOLDS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+TINY_THRESHOLD = 1e-9  # every likeliest label reaches it
 
 
 @dataclass(frozen=True)
@@ -33,44 +34,52 @@ class AtThreshold(NamedTuple):
     """What `predict --threshold` would give."""
 
     threshold: float
-    coverage: float  # the share of the rows that get a label
-    precision: float | None  # the share of the labels given that are right; None if none is given
+    coverage: float  # the fraction of the rows that get a label
+    precision: (
+        float | None
+    )  # the fraction of the labels given that are right; None if none is given
 
 
 class Evaluation:
-    """A model's answers to some rows, beside the truth."""
+    """A model's answers to labelled rows, beside the true labels.
+
+    `scores` are the accuracy and the F1s. A single-label model's are those of each row's likeliest
+    label, so that no threshold changes them. `answered` scores what `predict` gives.
+    """
 
     def __init__(self, predictor: Predictor, examples: Examples, threads: int = 1) -> None:
         self.predictor = predictor
         self.examples = examples
         self.model = predictor.model
-        # At 0, a multi-label model would give every label to every row.
-        self.lowest_threshold = THRESHOLDS[1] if self.model.multi_label else 0.0
+        self.trained_on = int(self.model.was_trained_on(examples.texts).sum())
+        # Labels that the model lacks get the ids after its own.
         self._truth, self.labels = pack_labels(examples.labels, self.model.labels)
-        self._decision, self._lenient = self._decide(threads)
-        self._answers = self._decision.answers
+        tokens = predictor.encode(examples.texts)
+        self._decision = self._decide(tokens, predictor.rule(), threads)
+        self.answered = Scores.of(self._decision.answers, self._truth)
+
+        multi_label = self.model.multi_label
+        self._predicted = self._decision.answers if multi_label else self._decision.candidates
+        self.scores = Scores.of(self._predicted, self._truth)
+
+        # The answers at one low threshold include those at every higher one.
+        # At 0, a multi-label model would give every label to every row.
+        self.min_threshold = THRESHOLDS[0] if multi_label else 0.0
+        lenient_rule = predictor.rule(threshold=self.min_threshold or TINY_THRESHOLD)
+        self._lenient = self._decide(tokens, lenient_rule, threads)
         self._lenient_is_true = is_true(self._lenient.candidates, self._truth)
-        self.scores = Scores.of(self._answers, truth_for(self.model, examples))
 
-    def _decide(self, threads: int) -> tuple[Decision, Decision]:
-        """The model's own decision, and that at the lowest threshold, from one pass."""
-        predictor = self.predictor
-        rules = predictor.rule(), predictor.rule(threshold=self.lowest_threshold)
-
-        def decide(part: Packed) -> list[Decision]:
-            probabilities = predictor.probabilities(part)
-            return [rule.apply(probabilities) for rule in rules]
-
-        parts = predictor.parts(predictor.encode(self.examples.texts))
+    def _decide(self, tokens: Packed, rule: DecisionRule, threads: int) -> Decision:
+        decide = partial(self.predictor.decide, rule=rule)
         with ThreadPoolExecutor(threads) as pool:
-            own, lenient = zip(*pool.map(decide, parts), strict=True)
-        return Decision.concatenate(list(own)), Decision.concatenate(list(lenient))
+            return Decision.concatenate(list(pool.map(decide, self.predictor.parts(tokens))))
 
     def summary(self) -> dict[str, Any]:
-        """The figures as plain data."""
+        """The figures that `evaluate --json` prints, but for `against`."""
         scores = self.scores
         return {
             "examples": len(self.examples),
+            "trained_on": self.trained_on,
             "accuracy": scores.accuracy,
             "accuracy_interval": list(
                 map(float, wilson_interval(scores.accuracy, len(self.examples)))
@@ -79,8 +88,12 @@ class Evaluation:
             "micro_f1": scores.micro_f1,
             "calibration_error": None if self.model.multi_label else self._calibration_error(),
             "threshold": self.threshold,
+            "coverage": self.answered.coverage,
+            "precision": self.answered.precision,
+            "no_class": self._no_class(),
             "thresholds": [self.at_threshold(each)._asdict() for each in self.listed_thresholds],
             "per_label": self.per_label(),
+            "answered_per_label": self._answered_per_label(),
             "confusion": self._confusion(),
             "mistakes": [
                 {
@@ -107,24 +120,56 @@ class Evaluation:
             if scores.support[label] or scores.given[label]
         }
 
+    def _answered_per_label(self) -> dict[str, dict[str, Any]]:
+        """What `predict` does for each of the model's labels that is true or given at least once.
+
+        An unanswered row lowers its label's recall, and no label's precision.
+        """
+        scores, model = self.answered, self.model
+        thresholds = model.label_thresholds
+        return {
+            label: {
+                "threshold": model.threshold if thresholds is None else float(thresholds[number]),
+                "precision": float(hits / given) if given else None,
+                "recall": float(hits / max(1, support)),
+                "answers": int(given),
+                "support": int(support),
+            }
+            for number, (label, hits, given, support) in enumerate(
+                zip(model.labels, scores.hits, scores.given, scores.support, strict=False)
+            )
+            if given or support
+        }
+
+    def _no_class(self) -> dict[str, int]:
+        """How many rows have none of the model's labels, and how many of those get no answer."""
+        truth = self._truth
+        no_class = np.ones(truth.row_count, bool)
+        no_class[truth.row_of_id[truth.ids < len(self.model.labels)]] = False
+        unanswered = no_class & ~self.answered.answered
+        return {"examples": int(no_class.sum()), "unanswered": int(unanswered.sum())}
+
     @property
     def threshold(self) -> float | None:
-        """The one threshold by which `predict` answers, if the model has one."""
-        return self.model.threshold if self.model.label_thresholds is None else None
+        """The threshold that the model's labels share. None if a multi-label model's differ."""
+        model = self.model
+        return None if model.multi_label and model.label_thresholds is not None else model.threshold
 
     @property
     def listed_thresholds(self) -> list[float]:
         """Round thresholds and the model's own, from the lowest up."""
-        listed = {*THRESHOLDS, self.threshold or 0.0}
-        return sorted(each for each in listed if each >= self.lowest_threshold)
+        listed = {0.0, *THRESHOLDS, self.threshold or 0.0}
+        return sorted(each for each in listed if each >= self.min_threshold)
 
     def at_threshold(self, threshold: float) -> AtThreshold:
-        """For any threshold from `lowest_threshold` up, whatever the model's own is."""
-        candidates, probabilities, _ = self._lenient
-        given = probabilities >= threshold
-        coverage = float(given[candidates.bounds[:-1]].mean())  # a row's likeliest label is first
+        """The coverage and precision at any threshold from `min_threshold` up."""
+        if threshold == 0:
+            return AtThreshold(threshold, 1.0, self.scores.accuracy)
+        lenient = self._lenient
+        given = lenient.given & (lenient.probabilities >= threshold)
+        likeliest = lenient.candidates.bounds[:-1]  # a row's likeliest label is its first
         precision = float(self._lenient_is_true[given].mean()) if given.any() else None
-        return AtThreshold(threshold, coverage, precision)
+        return AtThreshold(threshold, float(given[likeliest].mean()), precision)
 
     def _calibration_error(self) -> float:
         """The mean gap between probability and accuracy, over equal bins of probability."""
@@ -137,7 +182,7 @@ class Evaluation:
         """Counts by true label, then given label. A missed label pairs with each wrong one."""
         counts: Counter[tuple[int, int]] = Counter()
         for row in range(len(self.examples)):
-            true, given = set(self._truth.row(row)), set(self._answers.row(row))
+            true, given = set(self._truth.row(row)), set(self._predicted.row(row))
             counts.update((label, label) for label in true & given)
             counts.update((missed, wrong) for missed in true - given for wrong in given - true)
         table: dict[str, dict[str, int]] = {}
@@ -147,14 +192,14 @@ class Evaluation:
 
     @cached_property
     def mistakes(self) -> list[Mistake]:
-        """The rows with the most confident wrong labels."""
-        answers = self._answers
+        """The rows to which `predict` gives a wrong label, the most confident first."""
+        answers = self._decision.answers
         probabilities = self._decision.probabilities[self._decision.given]
         row_of_answer = answers.row_of_id
         wrong = np.flatnonzero(~is_true(answers, self._truth))
         wrong = wrong[np.argsort(-probabilities[wrong], kind="stable")]
         _, first_of_each_row = np.unique(row_of_answer[wrong], return_index=True)
-        worst = wrong[np.sort(first_of_each_row)[:MOST_MISTAKES]]
+        worst = wrong[np.sort(first_of_each_row)[:MAX_MISTAKES]]
 
         rows = row_of_answer[worst].tolist()
         texts = [self.examples.texts[row] for row in rows]

@@ -38,7 +38,7 @@ def threshold_plots(evaluation: Evaluation) -> list[Plot]:
     """Precision against coverage, with a dot for each threshold of the table."""
     listed = evaluation.listed_thresholds
     thresholds = {*listed, *(step / 100 for step in range(100)), 0.995, 0.999}
-    usable = sorted(each for each in thresholds if each >= evaluation.lowest_threshold)
+    usable = sorted(each for each in thresholds if each >= evaluation.min_threshold)
     points = [
         Point(100 * coverage, 100 * precision, threshold in listed)
         for threshold, coverage, precision in map(evaluation.at_threshold, usable)

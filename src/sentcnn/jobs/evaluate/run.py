@@ -9,7 +9,7 @@ from sentcnn.jobs.data import read_held_out
 from sentcnn.jobs.evaluate.comparison import compare, respelled
 from sentcnn.jobs.evaluate.evaluation import Evaluation
 from sentcnn.jobs.evaluate.report import write_report
-from sentcnn.jobs.evaluate.tables import Tables
+from sentcnn.jobs.evaluate.tables import Tables, trained_on_warning
 from sentcnn.reading.examples import Examples
 from sentcnn.reading.labelled import Layout
 from sentcnn.system.files import check_stdout, check_writable
@@ -52,7 +52,7 @@ def evaluate_files(
         rows = respelled(examples, other.model.labels)
         other_evaluation = _evaluate(other, rows, str(against), threads, listener)
         summary["against"] = compare(evaluation, other_evaluation)
-    tables = Tables.of(summary, predictor.model.multi_label, str(against))
+    tables = Tables.of(summary, predictor.model.multi_label, str(model), str(against))
     if report:
         write_report(evaluation, tables, f"{model.name} on {Path(data).name}", report)
         listener.notice(f"Wrote {report}")
@@ -64,9 +64,7 @@ def _evaluate(
 ) -> Evaluation:
     if not examples:
         raise SentCNNError("there are no rows to evaluate on")
-    if seen := int(predictor.model.was_trained_on(examples.texts).sum()):
-        listener.warning(
-            f"{seen:,} of the {len(examples):,} texts are among those that {name} was trained on, "
-            "which flatters its score. Evaluate on rows that had no part in training."
-        )
-    return Evaluation(predictor, examples, threads)
+    evaluation = Evaluation(predictor, examples, threads)
+    if evaluation.trained_on:
+        listener.warning(trained_on_warning(evaluation.trained_on, len(examples), name))
+    return evaluation

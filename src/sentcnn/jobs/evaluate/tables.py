@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-MOST_MATRIX_LABELS = 8
-MOST_CONFUSIONS = 25
+MAX_MATRIX_LABELS = 8
+MAX_CONFUSIONS = 25
 SIGNIFICANT = 0.05
 
 Summary = dict[str, Any]  # what `evaluate --json` prints
@@ -19,43 +19,71 @@ class Table(NamedTuple):
 
 @dataclass(frozen=True)
 class Tables:
+    """A table that does not apply to this evaluation is None."""
+
+    warnings: list[str]  # sentences for the page; the terminal has had them as notices
     headline: list[str]  # sentences
     verdict: list[str]  # sentences about the other model, if there is one
     moved_labels: Table | None
     thresholds: Table
     labels: Table
+    answered_labels: Table | None
     confusion: Table
     mistakes: Table
 
     @classmethod
-    def of(cls, summary: Summary, multi_label: bool, other_name: str = "") -> "Tables":
+    def of(cls, summary: Summary, multi_label: bool, name: str, other_name: str) -> "Tables":
+        """`name` and `other_name` are what to call the model and that of `--against`."""
         against = summary["against"]
+        has_threshold = not multi_label and summary["threshold"] is not None
+        abstains = has_threshold or (not multi_label and summary["coverage"] < 1)
         return cls(
-            headline=_headline(summary, multi_label),
+            warnings=[
+                trained_on_warning(figures["trained_on"], summary["examples"], model)
+                for model, figures in ((name, summary), (other_name, against))
+                if figures and figures["trained_on"]
+            ],
+            headline=_headline(summary, multi_label, abstains),
             verdict=_verdict(against, other_name) if against else [],
             moved_labels=_moved_labels(against, other_name) if against else None,
-            thresholds=_thresholds(summary),
-            labels=_labels(summary["per_label"]),
+            thresholds=_thresholds(summary["thresholds"]),
+            labels=_labels(summary["per_label"], abstains),
+            answered_labels=_answered_labels(summary) if has_threshold else None,
             confusion=_confusion(summary),
             mistakes=_mistakes(summary["mistakes"]),
         )
 
 
-def _headline(summary: Summary, multi_label: bool) -> list[str]:
+def trained_on_warning(trained_on: int, rows: int, model_name: str) -> str:
+    return (
+        f"{trained_on:,} of the {rows:,} texts are among those that {model_name} was trained on, "
+        "which flatters its score. Evaluate on rows that had no part in training."
+    )
+
+
+def _percent(fraction: float | None) -> str:
+    return "" if fraction is None else f"{fraction:.1%}"
+
+
+def _headline(summary: Summary, multi_label: bool, abstains: bool) -> list[str]:
     low, high = summary["accuracy_interval"]
     name = "all labels right" if multi_label else "accuracy"
-    rows = f"{summary['examples']:,} rows"
-    lines = [f"{rows}: {name} {summary['accuracy']:.1%} (95% interval {low:.1%} to {high:.1%})"]
-    macro_f1 = f"macro F1 {summary['macro_f1']:.1%}"
+    rows = f"{summary['examples']:,} rows{', if all are answered' if abstains else ''}"
     if multi_label:
-        return [*lines, f"{macro_f1}, micro F1 {summary['micro_f1']:.1%}"]
-    lines.append(f"{macro_f1}, calibration error {summary['calibration_error']:.3f}")
-    if threshold := summary["threshold"]:
-        at = {row["threshold"]: row for row in summary["thresholds"]}
-        coverage, precision = at[threshold]["coverage"], at[threshold]["precision"]
+        more = f"micro F1 {summary['micro_f1']:.1%}"
+    else:
+        more = f"calibration error {summary['calibration_error']:.3f}"
+    lines = [
+        f"{rows}: {name} {summary['accuracy']:.1%} (95% interval {low:.1%} to {high:.1%})",
+        f"macro F1 {summary['macro_f1']:.1%}, {more}",
+    ]
+    if abstains or multi_label:
+        precision = summary["precision"]
         right = "" if precision is None else f", precision {precision:.1%}"
-        lines.append(f"At the model's threshold of {threshold:.3f}: coverage {coverage:.1%}{right}")
-        lines.append(f"If every row were answered: accuracy {at[0]['precision']:.1%}")
+        lines.append(f"As predict answers: coverage {summary['coverage']:.1%}{right}")
+    if count := summary["no_class"]["examples"]:
+        unanswered = summary["no_class"]["unanswered"]
+        lines.append(f"Texts of no class: {count:,}, of which {unanswered:,} went unanswered")
     return lines
 
 
@@ -89,36 +117,53 @@ def _moved_labels(against: dict[str, Any], other_name: str) -> Table:
     return Table(title, ["label", "F1", "change", "rows"], rows)
 
 
-def _thresholds(summary: Summary) -> Table:
+def _thresholds(thresholds: list[dict[str, Any]]) -> Table:
     rows: list[list[str]] = []
-    for each in summary["thresholds"]:
-        precision = "" if each["precision"] is None else f"{each['precision']:.1%}"
-        figures = [f"{each['coverage']:.1%}", precision]
-        if each["threshold"] == summary["threshold"]:
-            rows.append([f"{each['threshold']:.3f} (the model's)", *figures])
-        elif not rows or rows[-1][1:] != figures:  # else it changes nothing
-            rows.append([f"{each['threshold']:g}", *figures])
+    for each in thresholds:
+        figures = [_percent(each["coverage"]), _percent(each["precision"])]
+        if not rows or rows[-1][1:] != figures:  # a threshold that changes nothing is left out
+            rows.append([f"{each['threshold']:.4g}", *figures])
     return Table("Choosing a threshold", ["threshold", "coverage", "precision"], rows)
 
 
-def _labels(per_label: dict[str, dict[str, Any]]) -> Table:
+def _labels(per_label: dict[str, dict[str, Any]], abstains: bool) -> Table:
     weakest_first = sorted(per_label.items(), key=lambda item: (item[1]["f1"], -item[1]["support"]))
     rows = [
         [
             label,
-            *(f"{scores[name]:.1%}" for name in ("precision", "recall", "f1")),
+            *(_percent(scores[name]) for name in ("precision", "recall", "f1")),
             f"{scores['support']:,}",
         ]
         for label, scores in weakest_first
     ]
-    return Table("Labels, weakest first", ["label", "precision", "recall", "F1", "rows"], rows)
+    title = f"Labels{' if all rows are answered' if abstains else ''}, weakest first"
+    return Table(title, ["label", "precision", "recall", "F1", "rows"], rows)
+
+
+def _answered_labels(summary: Summary) -> Table:
+    least_precise_first = sorted(
+        summary["answered_per_label"].items(),
+        key=lambda item: (item[1]["precision"] or 0, item[1]["recall"]),
+    )
+    rows = [
+        [
+            label,
+            f"{scores['threshold']:.3f}",
+            _percent(scores["precision"]),
+            _percent(scores["recall"]),
+            f"{scores['answers']:,}",
+        ]
+        for label, scores in least_precise_first
+    ]
+    headers = ["label", "threshold", "precision", "recall", "answers"]
+    return Table("Labels as predict answers, least precise first", headers, rows)
 
 
 def _confusion(summary: Summary) -> Table:
     """A matrix of the answers if there are few labels, else the commonest confusions."""
     confusion = summary["confusion"]
     labels = list(dict.fromkeys([*summary["per_label"], *confusion]))
-    if len(labels) <= MOST_MATRIX_LABELS:
+    if len(labels) <= MAX_MATRIX_LABELS:
         rows = [
             [true, *(f"{counts.get(given, 0):,}" for given in labels)]
             for true, counts in confusion.items()
@@ -130,7 +175,7 @@ def _confusion(summary: Summary) -> Table:
         for given, count in counts.items()
         if given != true
     ]
-    commonest = sorted(pairs, key=lambda pair: -pair[0])[:MOST_CONFUSIONS]
+    commonest = sorted(pairs, key=lambda pair: -pair[0])[:MAX_CONFUSIONS]
     rows = [[true, given, f"{count:,}"] for count, true, given in commonest]
     return Table("The commonest confusions", ["true", "taken for", "rows"], rows)
 
