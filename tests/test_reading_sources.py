@@ -207,7 +207,7 @@ MATRIX = np.array([[0, 1], [1, 1]])
         (np.array([["a"], ["b"]]), "a b", False),
         (pd.DataFrame({"y": ["a", "b"]}), "a b", False),
         ([("a",), ("b",)], "a b", False),
-        ([("0", "1"), ("1", "0")], "0+1 0+1", True),
+        ([("0", "1"), ("2", "0")], "0+1 0+2", True),
         (np.eye(2), "0 1", False),
         ([["a"], ["b"]], "a b", True),
         (MATRIX, "1 0+1", True),
@@ -248,3 +248,42 @@ def test_unclear_labels_from_python_are_refused(labels, message):
 
 def test_python_labels_take_a_models_spelling_of_a_number():
     assert as_examples(["a", "b"], [0, 1.0], ["0.0", "1.0"]).labels == [("0.0",), ("1.0",)]
+
+
+def test_rows_that_all_have_the_same_labels_are_refused(write):
+    orders = [["good", "bad"], ["bad", "good"]] * 2  # as a zero-shot tool ranks them
+    rows = (json.dumps({"text": t, "labels": x}) for t, x in zip(TEXTS, orders, strict=True))
+    with pytest.raises(SentCNNError, match="no label tells the rows apart"):
+        training_rows(write("\n".join(rows)))
+    with pytest.raises(SentCNNError, match="no label tells the rows apart"):
+        as_examples(TEXTS, orders)
+    assert len(as_examples(TEXTS, orders, known_labels=["bad", "good", "odd"])) == len(TEXTS)
+
+
+@pytest.mark.parametrize(
+    ("content", "column"),
+    [
+        ("category,body,kind\n" + lines("c{n},{t},{l}"), "Category"),
+        ("text,body,kind\n" + lines("c{n},{t},{l}"), "text"),
+        (lines("{t}\t{l}\t c{n}"), "3"),
+    ],
+)
+def test_the_group_column_is_neither_the_text_nor_the_label(write, content, column):
+    data = training_rows(write(content), layout=Layout(group_column=column))
+    assert (data.train.texts, data.train.labels) == (TEXTS, LABELS)
+    assert data.train.groups == ["c0", "c1", "c2", "c3"]
+    assert held_out(write(content), as_a_model_keeps_it(data)) == data.train
+
+
+def test_only_data_must_have_the_group_column(write):
+    path, layout = write("text,label\n" + lines("{t},{l}")), Layout(group_column="customer")
+    with pytest.raises(SentCNNError, match=r"no column 'customer'.*--group-column"):
+        training_rows(path, layout=layout)
+    with pytest.raises(SentCNNError, match=r"no columns.*--group-column"):
+        training_rows(write("fine\n", "set/good.txt").parent, layout=layout)
+    with pytest.raises(SentCNNError, match="--label-column and --group-column both give"):
+        training_rows(path, layout=Layout(label_columns=("2",), group_column="label"))
+    assert (held_out(path, layout).texts, held_out(path, layout).groups) == (TEXTS, [])
+    for content in ("id,body\n" + lines("{n},{t}"), "text,body\n" + lines("c{n},{t}")):
+        found = read_unlabelled([write(content)], Layout(group_column="text"))
+        assert [each.text for each in found] == TEXTS

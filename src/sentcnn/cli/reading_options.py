@@ -35,6 +35,7 @@ def take_layout(flags: dict[str, Any]) -> Layout:
         delimiter=flags.pop("delimiter", None),
         label_separator=flags.pop("label_separator", None),
         encoding=flags.pop("encoding", None),
+        group_column=flags.pop("group_column", None),
     )
 
 
@@ -49,6 +50,11 @@ _label_column = click.option(
     metavar="COLUMN",
     multiple=True,
     help="The labels' column: a name, or a number from 1. Repeat it for columns of 0 and 1.",
+)
+group_column = click.option(
+    "--group-column",
+    metavar="COLUMN",
+    help="Keep rows with the same value here, such as a customer, on one side of every split.",
 )
 _label_separator = click.option(
     "--label-separator",

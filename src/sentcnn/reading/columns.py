@@ -9,7 +9,7 @@ from statistics import fmean
 from sentcnn.errors import SentCNNError
 from sentcnn.reading.header import Header, column_values
 from sentcnn.reading.hints import LABEL_NAMES, TEXT_NAMES, USUAL_LABELS, is_named, normalise
-from sentcnn.reading.layout import SavedLayout
+from sentcnn.reading.layout import Layout, SavedLayout
 from sentcnn.reading.parsers.json_rows import nested_error
 from sentcnn.reading.table import Table
 
@@ -104,6 +104,14 @@ def saved_columns(
     if header.named or len(header.names) != saved.column_count:
         return []
     return named_columns(columns, [f"column {number}" for number in values])
+
+
+def optional_group_column(columns: list[Column], layout: Layout, header: Header) -> list[Column]:
+    """The group column of the flag or of training, or none, in a table that need not have it."""
+    saved = layout.saved
+    flagged = named_columns(columns, [layout.group_column]) if layout.group_column else []
+    remembered = [saved.group_column] if saved.group_column else []
+    return flagged or saved_columns(columns, remembered, saved, header)
 
 
 def _called(columns: list[Column], name: str) -> list[Column]:

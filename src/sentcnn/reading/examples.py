@@ -71,6 +71,17 @@ class Examples:
         self.lines.extend(other.lines)
 
 
+class Correction(NamedTuple):
+    """A row of the table that `review` writes, as a person left it."""
+
+    text: str
+    labels: Labels | None  # None if the cell is empty
+    old_labels: Labels | None  # None for a text that had no label
+    file: str  # where the review found the row; "" and 0 if the table does not say
+    line: int
+    own_line: int  # in the table itself
+
+
 @dataclass(frozen=True)
 class DataSet:
     """All that was read from DATA. A set without a standard split has all its rows in `train`."""
@@ -80,8 +91,18 @@ class DataSet:
     test: Examples | None = None
     unlabelled: list[SourcedText] = field(default_factory=list)  # rows with a text but no label
     layout: dict[str, Any] | None = None  # for the model to keep; see `Layout.with_saved`
-    # Only for a table of corrections: the text and old labels of each row that it replaces.
-    replaces: list[tuple[str, Labels]] | None = None
+    # These two are for `join_data`, which applies a reviewed table to the other files.
+    corrections: list[Correction] | None = None  # the rows of a reviewed table
+    unlabelled_groups: dict[str, str] = field(default_factory=dict)  # text -> its row's group
+
+
+def check_labels_differ(rows: Sequence[Labels], name: str) -> None:
+    """Refuse training rows that all have the same several labels: any model would score 100%."""
+    if rows and len(first := set(rows[0])) > 1 and all(set(row) == first for row in rows):
+        raise SentCNNError(
+            f"{name}: every row has the same {len(first):,} labels, so no label tells the rows "
+            "apart. If they are a ranking, keep only the labels that apply to each row."
+        )
 
 
 def as_texts(texts: Iterable[str]) -> list[str]:
@@ -115,6 +136,8 @@ def as_examples(
     examples = Examples(as_texts(texts), rows, always_multi_label=_are_lists_of_one(values))
     if len(examples.texts) != len(rows):
         raise SentCNNError(f"there are {len(examples.texts)} texts but {len(rows)} labels")
+    if not known_labels:  # a few rows that test a model may well be alike
+        check_labels_differ(rows, "labels")
     return examples
 
 

@@ -1,22 +1,24 @@
 """Reads labelled texts from a file, a pipe or a folder, and accounts for every row."""
 
+import codecs
+import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading import corrections, first_words
+from sentcnn.reading import first_words
 from sentcnn.reading.choose import ChosenColumns, choose_columns
 from sentcnn.reading.columns import Column, join_texts, make_columns
-from sentcnn.reading.examples import DataSet, Examples, SourcedText
+from sentcnn.reading.examples import Correction, DataSet, Examples, SourcedText
 from sentcnn.reading.folders import read_folder
 from sentcnn.reading.header import Header, find_header, fit_rows, has_name, sample_rows
 from sentcnn.reading.hints import TEXT_NAMES, normalise
-from sentcnn.reading.label_values import Labels
+from sentcnn.reading.label_values import Labels, without_point_zero
 from sentcnn.reading.labels import (
     labels_in_cells,
     labels_in_indicators,
@@ -25,7 +27,7 @@ from sentcnn.reading.labels import (
     suggest_separator,
     unescape_formula,
 )
-from sentcnn.reading.layout import NO_FLAGS, Layout
+from sentcnn.reading.layout import NO_FLAGS, REVIEW_COLUMNS, Layout
 from sentcnn.reading.lines import check_length, display_name, peek, read_blocks
 from sentcnn.reading.open_table import open_table
 from sentcnn.reading.table import JSON, JSON_LINES, PLAIN, Row, Table, count_filled, some_lines
@@ -49,6 +51,10 @@ def read_labelled(
     Rows that are `for_scoring` must have true labels, not ones that `predict` wrote.
     """
     if str(source) not in ("-", "") and Path(source).is_dir():
+        if layout.group_column and not for_scoring:
+            raise SentCNNError(
+                f"{source} is a folder, which has no columns. Give a table, or drop --group-column."
+            )
         return read_folder(Path(source), layout.encoding, known_labels, listener)
     name = display_name(source)
     known = set(map(normalise, known_labels))
@@ -56,15 +62,15 @@ def read_labelled(
 
     columns = make_columns(table, header, sample_rows(rows))
     by_first_word = table.format == first_words.LABEL_SPACE_TEXT
-    is_corrections = corrections.is_corrections(header.names)
-    flags = corrections.column_layout(layout) if is_corrections else layout
+    is_corrections = _is_review(header.names)
+    flags = _review_layout(layout) if is_corrections else layout
     if by_first_word:
         first_words.refuse_markup(columns[0], name)
         if not layout.label_columns:
             first_words.refuse_sentences(columns[0], known, name)
         if not layout.label_columns and not layout.text_columns:
             flags = replace(layout, label_columns=("1",))
-    chosen = choose_columns(columns, header, flags, known, name)
+    chosen = choose_columns(columns, header, flags, known, name, for_scoring)
     if is_corrections:
         chosen = replace(chosen, written_by_sentcnn=True)
     if chosen.labels_are_predictions:
@@ -76,12 +82,12 @@ def read_labelled(
     if not header.named:
         _note_possible_header(rows, labels, chosen, known_labels, name, listener)
     answers = _prodigy_answers(table, columns, chosen)
-    examples, unlabelled = _collect(rows, labels, chosen, answers, name, listener)
+    data = _collect(rows, labels, chosen, answers, name, listener)
+    examples = data.train
     if answers and len(set(examples.labels)) == 1:
         listener.notice(f"{name}: to learn accept against reject, pass --label-column answer")
     if is_corrections and not for_scoring:  # it may only remove rows, so it needs no labels
-        replaces = _replaced_rows(rows, header, chosen, name)
-        return DataSet(examples, unlabelled=unlabelled, replaces=replaces)
+        return replace(data, corrections=_corrections(rows, labels, header, chosen, name))
     if not examples:
         raise SentCNNError(
             f"{name} has no row with both a text and a label ({chosen}). "
@@ -92,7 +98,7 @@ def read_labelled(
         first_words.note_second_labels(examples, name, listener)
         # The two columns of such lines say nothing about the columns of a later table.
         to_save = replace(to_save, text_columns=(), label_columns=())
-    return DataSet(examples, unlabelled=unlabelled, layout=to_save.to_json())
+    return replace(data, layout=to_save.to_json())
 
 
 def _read_rows(
@@ -101,7 +107,7 @@ def _read_rows(
     """The table, its header, and the rows below that, each as wide as the header."""
     name = display_name(source)
     first, blocks = peek(read_blocks(source))
-    layout = corrections.parsing_layout(first, layout)
+    layout = _parsing_layout(first, layout)
     table = open_table(blocks, name, layout, listener)
     if mark := table.unusual_delimiter:
         typed = shlex.quote(mark) if mark.isprintable() else f"${mark!r}"
@@ -236,16 +242,16 @@ def _collect(
     answers: Column | None,
     name: str,
     listener: Listener,
-) -> tuple[Examples, list[SourcedText]]:
+) -> DataSet:
     """Each row that is not blank becomes an example or is counted in a notice."""
-    examples = Examples([], [])
-    unlabelled = []
+    data = DataSet(Examples([], []))
     skipped: defaultdict[str, list[int]] = defaultdict(list)
     text_heading = normalise(" ".join(column.name for column in chosen.texts))
     for (number, cells), found in zip(rows, labels, strict=True):
         text = join_texts(cells, chosen.texts).strip()
         if chosen.written_by_sentcnn:
             text = unescape_formula(text)
+        group = without_point_zero(cells[chosen.group.index].strip()) if chosen.group else ""
         if not text:
             if count_filled(cells):
                 skipped["with no text"].append(number)
@@ -253,25 +259,58 @@ def _collect(
             skipped["repeating the header"].append(number)
         elif found is None:
             skipped["with no label"].append(number)
-            unlabelled.append(SourcedText(check_length(text, name, number), name, number))
+            data.unlabelled.append(SourcedText(check_length(text, name, number), name, number))
+            if group:
+                data.unlabelled_groups[text] = group
         elif answers and cells[answers.index] in ("reject", "ignore"):
             skipped["whose answer is reject or ignore, not accept"].append(number)
         else:
-            examples.append(check_length(text, name, number), found, name, number)
+            data.train.append(check_length(text, name, number), found, name, number)
+            if chosen.group:
+                data.train.groups.append(group)
     for reason, numbers in skipped.items():
         listener.notice(f"{name}: skipped {some_lines(numbers)} {reason}")
-    return examples, unlabelled
+    return data
 
 
-def _replaced_rows(
-    rows: list[Row], header: Header, chosen: ChosenColumns, name: str
-) -> list[tuple[str, Labels]]:
-    """The text and the old labels of each row of a table of corrections that has any."""
-    old = header.names.index(corrections.OLD_LABEL)
-    cells = [row[old] for _, row in rows]
-    labels = labels_in_cells(
-        cells, None, lambda at: f"{name}, line {rows[at][0]}", multi_label=True
+# The table that `review` writes
+
+
+def _is_review(names: Iterable[str]) -> bool:
+    return set(REVIEW_COLUMNS[:3]).issubset(names)
+
+
+def _parsing_layout(first_block: bytes, layout: Layout) -> Layout:
+    """`layout`, less the flags that were meant for other files if this one is a review."""
+    first_line = first_block[:1000].partition(b"\n")[0].decode("ascii", "ignore")
+    if not _is_review(re.split(r'[,;\t"\r]', first_line)):
+        return layout
+    encoding = None if first_block.startswith(codecs.BOM_UTF8) else layout.encoding
+    return replace(_review_layout(layout), encoding=encoding)
+
+
+def _review_layout(layout: Layout) -> Layout:
+    """The layout of a review, whatever `layout` says of other files' columns."""
+    separator = layout.label_separator or layout.saved.label_separator
+    return Layout(("text",), ("label",), label_separator=separator, encoding=layout.encoding)
+
+
+def _corrections(
+    rows: list[Row], labels: list[Labels | None], header: Header, chosen: ChosenColumns, name: str
+) -> list[Correction]:
+    """The rows of a review. `labels` are those of its column `label`."""
+    named = [dict(zip(header.names, cells, strict=True)) for _, cells in rows]
+    old_cells = [row["old_label"] for row in named]
+    old_labels = labels_in_cells(
+        old_cells, None, lambda at: f"{name}, line {rows[at][0]}", multi_label=True
     )
-    texts = (unescape_formula(join_texts(row, chosen.texts).strip()) for _, row in rows)
-    pairs = zip(texts, map(labels.get, cells), strict=True)
-    return [(text, found) for text, found in pairs if found is not None]
+    corrections = []
+    for (number, cells), row, new in zip(rows, named, labels, strict=True):
+        if _is_header(cells, chosen):
+            continue
+        text, file = (unescape_formula(row.get(key, "").strip()) for key in ("text", "file"))
+        # A spreadsheet may write line 1234 as `1,234` or `1234.0`.
+        digits = re.sub(r"[.,]0{1,2}$|\D", "", row.get("line", ""))[:12]
+        old = old_labels[row["old_label"]]
+        corrections.append(Correction(text, new, old, file, int(digits or 0), number))
+    return corrections

@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
+REVIEW_COLUMNS = ("text", "label", "old_label", "suggested", "probability", "file", "line")
+
 
 @dataclass(frozen=True)
 class SavedLayout:
@@ -17,6 +19,7 @@ class SavedLayout:
     label_separator: str | None = None
     header_names: tuple[str, ...] = ()  # of the columns that were read; empty without a header
     column_count: int = 0
+    group_column: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         items = asdict(self).items()
@@ -48,6 +51,7 @@ class Layout:
     label_separator: str | None = None
     encoding: str | None = None
     saved: SavedLayout = SavedLayout()
+    group_column: str | None = None  # rows with one value here stay on one side of a split
 
     def with_saved(self, data: object) -> "Layout":
         """Add the layout that a model was trained with: a `DataSet.layout`, or None."""
@@ -56,7 +60,8 @@ class Layout:
     @property
     def column_names(self) -> set[str]:
         """The columns that the flags give by name rather than by number."""
-        return {name for name in self.text_columns + self.label_columns if not name.isdecimal()}
+        given = (*self.text_columns, *self.label_columns, self.group_column)
+        return {name for name in given if name and not name.isdecimal()}
 
 
 NO_FLAGS = Layout()

@@ -15,6 +15,7 @@ from sentcnn.reading.columns import (
     list_columns,
     make_columns,
     named_columns,
+    optional_group_column,
     saved_columns,
 )
 from sentcnn.reading.examples import SourcedText
@@ -132,8 +133,10 @@ def _unlabelled_cells(
         return enumerate(decode_lines(blocks, name, layout.encoding), 1)
     opening = _open(blocks, name, layout, listener)
     texts = named_columns(opening.columns, layout.text_columns) or opening.saved_texts(layout)
+    groups = optional_group_column(opening.columns, layout, opening.header)
+    candidates = [column for column in opening.columns if column not in groups] or opening.columns
     try:
-        texts = texts or [guess_text(opening.columns, (), name)]
+        texts = texts or [guess_text(candidates, (), name)]
     except SentCNNError:
         if not layout.text_columns:
             raise

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sentcnn.inference.decision import Decision
-from sentcnn.reading.corrections import COLUMNS
+from sentcnn.reading.layout import REVIEW_COLUMNS
 from sentcnn.text.safe import escape_formula
 from sentcnn.training.job import Task
 
@@ -42,7 +42,7 @@ def entry(
 def as_csv(entries: list[dict[str, Any]]) -> bytes:
     """The byte-order mark is what makes Excel read it as UTF-8."""
     text = io.StringIO()
-    writer = csv.DictWriter(text, COLUMNS)
+    writer = csv.DictWriter(text, REVIEW_COLUMNS)
     writer.writeheader()
     for each in entries:
         values = each | {"old_label": each.get("label", "")}
