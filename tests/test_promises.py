@@ -5,18 +5,24 @@ Each folder in fixtures/ was written by the release of its name, from invented r
 
 import json
 import pickle
+import shutil
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from sklearn.base import clone
 from sklearn.exceptions import InconsistentVersionWarning
-from support import ROOT, TINY, reviews, run, write_tsv
+from support import ROOT, TINY, reviews, run, run_json, tagged, write_tsv
+from tiny_transformers import write_classifier
 
 import sentcnn
 from sentcnn.cli import main
+from sentcnn.resources import cache
+from sentcnn.resources.vectors import open_vectors
 from sentcnn.sklearn import SentCNNClassifier
+from sentcnn.teaching.cache import EmbeddingCache
 
 FIXTURES = ROOT / "tests" / "fixtures"
 MODELS = sorted(FIXTURES.glob("*/*.pt"))
@@ -101,11 +107,62 @@ def assert_has_shape(value, shape, where):
         assert isinstance(value, {"bool": bool, "number": int | float, "string": str}[shape]), where
 
 
-def test_every_released_json_key_is_still_there():
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("*/json-keys.json")), ids=lambda path: path.parent.name
+)
+def test_every_released_json_key_is_still_there(path):
     texts, labels = reviews(60)
     write_tsv("a.tsv", [*texts, texts[0]], [*labels, "neg"])  # so that there is a mistake to list
-    for command, shape in recorded(FIXTURES / "0.1.0" / "json-keys.json").items():
+    texts, labels = reviews(300)
+    write_tsv("flipped.tsv", texts, [*labels[:4], "neg", *labels[5:]])  # and a suspect
+    texts, labels = tagged(60)
+    write_tsv("tags.tsv", texts, map(json.dumps, labels))
+    Path("pool.txt").write_text("\n".join(reviews(80, seed=3)[0]))
+    shutil.copytree(FIXTURES / "0.2.0" / "encoder", "encoder")
+    write_classifier(Path("classifier"))
+    for command, shape in recorded(path).items():
         output = json.loads(run(*command.split(), input="good film").stdout)
         if "confusion" in shape:  # its inner keys are labels
             shape["confusion"] = {}
         assert_has_shape(output, shape, command)
+
+
+@pytest.mark.parametrize("name", ["encoder", "e5-tiny"])
+def test_a_taught_run_finds_its_texts_in_a_released_embedding_cache(name, monkeypatch):
+    released, embedded = FIXTURES / "0.2.0", []
+    shutil.copytree(released / "embeddings", cache.embeddings_folder())
+    shutil.copytree(released / "encoder", name)
+    if name == "e5-tiny":  # its texts were cached with e5's prefix
+        Path(name, "README.md").write_text('Begin each text with "query: " or "passage: ".')
+    monkeypatch.setattr(EmbeddingCache, "add", lambda self, texts, vectors: embedded.extend(texts))
+    flags = "--teacher", name, "--teacher-texts", 24, "--maps", 4, "--epochs", 2, "--threads", 1
+    teacher = run_json("train", released / "taught.tsv", *flags, "--no-cross-validate")["teacher"]
+    assert (embedded, teacher["texts"], teacher["dev_accuracy"]) == ([], 24, 1)
+
+
+def test_a_released_store_of_e5_gives_the_same_vectors():
+    shutil.copytree(FIXTURES / "0.2.0" / "e5", cache.store_path("e5"))
+    expected, vectors = recorded(FIXTURES / "0.2.0" / "e5.json"), open_vectors("e5")
+    assert list(vectors.words()) == expected["words"]
+    assert vectors.fingerprint == expected["fingerprint"]
+    rows = vectors.find(list(expected["vectors"]))
+    for row, vector in zip(rows, expected["vectors"].values(), strict=True):
+        found = None if row < 0 else vectors.take([row])[0].tolist()
+        assert found == pytest.approx(vector, abs=1e-7)
+
+
+def test_a_released_review_corrects_the_rows_that_it_lists():
+    """Of the two suspects in rows.csv, one is corrected and one dropped. One text gets a label."""
+    shutil.copy(FIXTURES / "0.2.0" / "rows.csv", "rows.csv")
+    table = (FIXTURES / "0.2.0" / "review.csv").read_bytes()
+    for listed, edited in (
+        (b"'=film lovely,neg,", b"'=film lovely,pos,"),
+        (b"bad quite,pos,", b"bad quite,,"),
+        (b"the film good,,", b"the film good,pos,"),
+    ):
+        assert listed in table
+        table = table.replace(listed, edited)
+    Path("review.csv").write_bytes(table)
+    flags = "--maps", 4, "--vector-size", 6, "--epochs", 1, "--threads", 1, "--cross-validate"
+    result = run_json("train", "rows.csv", "review.csv", *flags)
+    assert (result["examples"], result["dev_majority"]) == (100, 0.51)  # it was 50 of each
