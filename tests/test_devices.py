@@ -4,22 +4,18 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import SMALL, needs_gpu, reviews, run, run_json, write_tsv
+from support import SMALL, fails, needs_gpu, reviews, run, run_json, write_tsv
 from tiny_transformers import write_classifier, write_encoder
 
-from sentcnn.engines.torch.trainer import check_device
-from sentcnn.errors import SentCNNError
 from sentcnn.model.file import read_model
 
 
-def test_a_device_without_embedding_bag_is_refused(monkeypatch):
-    def missing(*arguments, **options):
-        raise NotImplementedError("The operator 'aten::_embedding_bag' is not implemented")
-
-    check_device("cpu")
-    monkeypatch.setattr(torch, "embedding_bag", missing)
-    with pytest.raises(SentCNNError, match=r"embedding_bag.*2\.10.*Upgrade torch"):
-        check_device("cpu")
+def test_a_device_that_torch_lacks_is_refused():
+    data = write_tsv("data.tsv", *reviews(20))
+    device = "cuda" if torch.backends.mps.is_available() else "mps"
+    assert f"cannot use the device '{device}'" in fails(
+        "train", data, "--variant", "rand", "--device", device
+    )
 
 
 def train_on_gpu(*flags):

@@ -8,8 +8,8 @@ import torch
 from support import SIMD_LEVELS, needs_gpu, simd_level
 from torch import nn
 
-from sentcnn.engines.choice import Hardware, make_scorer, make_trainer
-from sentcnn.engines.interface import Batch
+from sentcnn.engines import Batch, Hardware, make_scorer, make_trainer
+from sentcnn.engines.torch import MAX_POSITIONS, MAX_STORED_TOKENS
 from sentcnn.model.network import Network
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.settings import VARIANTS, make_settings
@@ -189,6 +189,36 @@ def test_weights_after_a_run_of_steps(engine, variant, shape, multi_label):
     assert np.array_equal(vectors, embedding.vectors) == (variant == "static")
     assert not vectors[:FIRST_WORD_ID].any()
     np.testing.assert_array_equal(embedding.rows(np.arange(WORDS)), before)  # both channels
+
+
+def long_batch(settings):
+    """Texts over several slices, with short and empty ones. Random words surround each cut."""
+    rng = np.random.default_rng(0)
+    lengths = [3, MAX_STORED_TOKENS + 1, 0, MAX_POSITIONS, MAX_POSITIONS + 2, 700, 700, 700, 1]
+    rows = []
+    for length in lengths:
+        is_near_cut = (np.arange(length) + 3) % MAX_POSITIONS < 6
+        rows.append(np.where(is_near_cut, rng.integers(FIRST_WORD_ID, WORDS, length), UNKNOWN_ID))
+    tokens = Packed.from_lengths(np.concatenate(rows).astype(np.int32), lengths)
+    targets = rng.dirichlet([0.3] * CLASSES, len(rows)).astype(np.float32)
+    mask = np.ones((len(rows), len(settings.widths) * settings.maps), np.float32)
+    return Batch(tokens, targets, np.ones(len(rows), np.float32), mask, 1.0)
+
+
+def test_torch_gives_a_long_text_in_slices_the_result_of_the_whole():
+    start, _ = make_case("multichannel", "odd")
+    (embedding, layers, _, settings), textbook = start, Textbook(*start)
+    batch = long_batch(settings)
+    features, starts = make_scorer("torch", embedding, layers).windows(batch.tokens)
+    close(layers.logits(features), textbook(batch.tokens, batch.dropout_mask))
+    _, native_starts = make_scorer("native", embedding, layers).windows(batch.tokens)
+    has_tokens = batch.tokens.lengths > 0
+    np.testing.assert_array_equal(starts[has_tokens], native_starts[has_tokens])
+
+    trainer = make_trainer(*start, Hardware("torch", "cpu", 1))
+    for _ in range(2):
+        close(trainer.step(batch), textbook.step(batch))
+    close(trainer.weights()[0], textbook.vectors)
 
 
 def trainer_and_batches(int8_search, threads=2):

@@ -18,7 +18,7 @@ def measure_window_bounds(
 ) -> np.ndarray:
     """[F]: for each filter, the sum over its taps of the largest product with any word.
 
-    With `int8` the bounds come sooner, and are a little wider than they need be.
+    With `int8` they are measured on rounded weights, which is quicker and gives wider bounds.
     """
     measure = _in_int8 if int8 and native.BUILT else _in_float32
     largest_products = measure(layers.filters)
@@ -33,6 +33,8 @@ def measure_window_bounds(
 
 
 def _in_float32(taps: np.ndarray) -> _LargestProducts:
+    """The exact products."""
+
     def largest_products(words: np.ndarray) -> np.ndarray:
         products = native.product(words, taps.T)
         return np.abs(products, out=products).max(axis=0)
@@ -54,7 +56,8 @@ def _in_int8(taps: np.ndarray) -> _LargestProducts:
         largest = np.empty(len(taps), np.float32)
         native.kernels.largest_products_int8(words, taps, largest)
         word_error = max(words.max(), -words.min()) / (2 * native.kernels.WORD_LIMIT)
-        word_sum = np.sqrt(size * np.einsum("ud,ud->u", words, words).max())  # or less
+        # By Cauchy-Schwarz, no word's absolute values add up to more than this.
+        word_sum = np.sqrt(size * np.einsum("ud,ud->u", words, words).max())
         return largest + word_error * rounded_tap_sums + word_sum * tap_errors
 
     return largest_products

@@ -1,6 +1,6 @@
 """Kim's (2014) network in plain PyTorch, with the paper's equation numbers.
 
-This is the definition. Both engines compute the same by quicker routes, and are tested against it.
+This is the definition. The torch engine runs it, and the native engine is tested against it.
 A batch has B sentences, padded to L tokens.
 """
 
@@ -26,16 +26,27 @@ class Features(nn.Module):
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
         """Word vectors [B, D, L] and the sentences' lengths [B] -> features [B, F]."""
-        features = []
+        return self.best_windows(x, lengths)[0]
+
+    def best_windows(self, x: Tensor, lengths: Tensor, first: int = 0) -> tuple[Tensor, Tensor]:
+        """The features [B, F], and the position in `x` at which each one's window starts [B, F].
+
+        The sentences begin at position `first`, so that `x` can be a slice of a longer text with
+        its neighbouring words on both sides.
+        """
+        features, starts = [], []
         biases = self.bias.chunk(len(self.widths))
         for h, w, b in zip(self.widths, self.filters, biases, strict=True):
             # (2), (3)  c_i = f(w . x_{i:i+h-1} + b), with h - 1 zero vectors at each end
             c = self.activation(functional.conv1d(x, w, b, padding=h - 1))  # [B, M, L + h - 1]
             # c^ = max c, over the windows that touch the sentence. An empty one keeps one window.
             windows = (lengths + h - 1).clamp(min=1)
-            is_padding = torch.arange(c.shape[2], device=c.device) >= windows[:, None]
-            features.append(c.masked_fill(is_padding[:, None], -torch.inf).max(dim=2).values)
-        return torch.cat(features, dim=1)
+            i = torch.arange(c.shape[2], device=c.device) - first
+            is_outside = (i < 0) | (i >= windows[:, None])
+            c_max, argmax = c.masked_fill(is_outside[:, None], -torch.inf).max(dim=2)
+            features.append(c_max)
+            starts.append(argmax - (h - 1))
+        return torch.cat(features, dim=1), torch.cat(starts, dim=1)
 
 
 class Network(nn.Module):
@@ -57,9 +68,14 @@ class Network(nn.Module):
         self.linear = linear  # not in the paper: a fixed term, which gradients do not reach
 
     def embed(self, ids: Tensor) -> Tensor:
-        """Filtering two channels and adding the results equals filtering the channels' sum."""
+        """Token ids -> word vectors. Two channels are added, since a filter is linear in them."""
         words = self.vectors(ids)
         return words if self.frozen is None else words + self.frozen(ids)
+
+    def classify(self, z: Tensor, dropout_mask: Tensor | float = 1.0) -> Tensor:
+        """Features [B, F] -> logits [B, C]."""
+        # (4), (5)  y = w . (z * r) + b, where r is the dropout mask
+        return functional.linear(z * dropout_mask, self.output, self.output_bias)
 
     def forward(self, ids: Tensor, dropout_mask: Tensor | float = 1.0) -> Tensor:
         """Token ids [B, L], as `Classifier.encode` gives them -> logits [B, C]."""
@@ -70,8 +86,7 @@ class Network(nn.Module):
         # (1)  x = x_1 + x_2 + ... + x_n, where + joins the word vectors
         x = (self.embed(ids) * is_token[..., None]).transpose(1, 2)
         z = self.features(x, lengths)
-        # (4), (5)  y = w . (z * r) + b, where r is the dropout mask
-        logits = functional.linear(z * dropout_mask, self.output, self.output_bias)
+        logits = self.classify(z, dropout_mask)
 
         if self.linear is not None:
             tokens = Packed.from_lengths(ids[is_token].int().numpy(force=True), lengths.tolist())

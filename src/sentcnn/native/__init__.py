@@ -1,4 +1,4 @@
-"""The C extension's Python face. `kernels.h` defines the size letters, `_kernels.pyi` the calls."""
+"""The C kernels, if built. `kernels.h` defines the size letters, and `_kernels.pyi` the calls."""
 
 import numpy as np
 
@@ -9,11 +9,7 @@ try:
 except ImportError:  # installed without a compiler
     BUILT = False
 
-__all__ = ["BUILT", "kernels", "new_queue", "product"]
-
-
-def new_queue() -> None:
-    """No team, as the last argument of `convolve`."""
+__all__ = ["BUILT", "kernels", "product"]
 
 
 def product(left: np.ndarray, right: np.ndarray, team: "kernels.Team | None" = None) -> np.ndarray:

@@ -1,1 +1,0 @@
-"""The network on NumPy and the C kernels."""

@@ -1,1 +1,0 @@
-"""The network on torch operations, tuned for packed sentences."""
