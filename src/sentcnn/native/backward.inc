@@ -16,7 +16,7 @@ typedef struct {
 } SparseGradient;
 
 /* List the entries of the taps of one block of filters. Items are always written, but counted only
- * if they belong: after dropout, a branch would be a toss of a coin. */
+ * if they belong: after dropout, a branch would be unpredictable. */
 static void list_entries(const void *context, Size job, int thread) {
     const SparseGradient *sparse = context;
     const Backward *pass = sparse->pass;

@@ -41,12 +41,12 @@ double take_number(Call *call, const char *name) {
     return number;
 }
 
-Size take_integer(Call *call, const char *name, Size least, Size most) {
+Size take_integer(Call *call, const char *name, Size min, Size max) {
     PyObject *argument = take_object(call, name);
     if (!argument) return 0;
     Size number = PyNumber_AsSsize_t(argument, PyExc_ValueError);
     call->failed = PyErr_Occurred() != NULL;
-    return require(call, least <= number && number <= most, name, "a value in range") ? number : 0;
+    return require(call, min <= number && number <= max, name, "a value in range") ? number : 0;
 }
 
 Team *take_team(Call *call) {
@@ -100,7 +100,7 @@ void *take_vector(Call *call, const char *name, Dtype dtype, Access access, Size
     return take_matrix(call, name, dtype, access, 1, length).data;
 }
 
-void require_range(Call *call, const char *name, const int32_t *indices, Size count, Size least,
+void require_range(Call *call, const char *name, const int32_t *indices, Size count, Size min,
                    Size limit) {
     if (call->failed || count == 0) return;
     int32_t lowest = INT32_MAX;
@@ -109,12 +109,12 @@ void require_range(Call *call, const char *name, const int32_t *indices, Size co
         lowest = MIN(lowest, indices[i]);
         highest = MAX(highest, indices[i]);
     }
-    require(call, lowest >= least && highest < limit, name, "indices in range");
+    require(call, lowest >= min && highest < limit, name, "indices in range");
 }
 
-Matrix take_indices(Call *call, const char *name, Size least, Size limit) {
+Matrix take_indices(Call *call, const char *name, Size min, Size limit) {
     Matrix list = take_matrix(call, name, INT32, READ, 1, ANY);
-    require_range(call, name, list.data, list.columns, least, limit);
+    require_range(call, name, list.data, list.columns, min, limit);
     return list;
 }
 

@@ -9,13 +9,13 @@
 
 #include "kernels.h"
 
-#define MOST_ARRAYS 16
+#define MAX_ARRAYS 16
 #define ANY (-1) /* in place of a size */
 
 typedef struct {
     PyObject *arguments; /* a tuple */
     Size taken;          /* how many of them */
-    Py_buffer buffers[MOST_ARRAYS];
+    Py_buffer buffers[MAX_ARRAYS];
     int buffer_count;
     int failed;
     PyThreadState *thread; /* while the GIL is released */
@@ -34,7 +34,7 @@ int take_none(Call *call);
 
 PyObject *take_object(Call *call, const char *name);
 double take_number(Call *call, const char *name);
-Size take_integer(Call *call, const char *name, Size least, Size most);
+Size take_integer(Call *call, const char *name, Size min, Size max);
 
 /* A capsule from `new_team`, or NULL for None or no argument. */
 #define TEAM_CAPSULE "sentcnn team"
@@ -47,11 +47,11 @@ Matrix take_matrix(Call *call, const char *name, Dtype dtype, Access access, Siz
 /* A 1-D array of `length` items. */
 void *take_vector(Call *call, const char *name, Dtype dtype, Access access, Size length);
 
-/* A 1-D array of int32, each at least `least` and below `limit`. */
-Matrix take_indices(Call *call, const char *name, Size least, Size limit);
+/* A 1-D array of int32, each at least `min` and below `limit`. */
+Matrix take_indices(Call *call, const char *name, Size min, Size limit);
 
-/* Require that `count` indices are each at least `least` and below `limit`. */
-void require_range(Call *call, const char *name, const int32_t *indices, Size count, Size least,
+/* Require that `count` indices are each at least `min` and below `limit`. */
+void require_range(Call *call, const char *name, const int32_t *indices, Size count, Size min,
                    Size limit);
 
 /* Two arguments, ids and bounds. Each id is from 0 to below `limit`, unless that is ANY. */

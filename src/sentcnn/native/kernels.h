@@ -139,7 +139,7 @@ typedef struct {
     double rho;
     float epsilon;
     float rate;
-    float shrink; /* multiplies the updated weights: 1 less the weight decay */
+    float shrink; /* multiplies the updated weights: 1 - the weight decay */
 } Adadelta;
 
 /* The kernels for one SIMD level. */

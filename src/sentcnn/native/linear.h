@@ -1,4 +1,4 @@
-/* The kernels of the linear term, which native/linear.py defines again in NumPy.
+/* The kernels of the linear term, which Python also defines in NumPy.
  * They are bound by memory, so one plain version serves every processor. K counts the columns of
  * the weights. */
 #ifndef SENTCNN_LINEAR_H
@@ -37,7 +37,7 @@ typedef struct {
     Matrix logits;  /* updated [B, C] */
 } NgramLookup;
 
-#define LONGEST_RUN 8
+#define MAX_NGRAM_LENGTH 8
 
 Status sum_squares(const DesignMatrix *design, Size features, float *squared_norms);
 Status svm_epoch(const SvmEpoch *epoch);

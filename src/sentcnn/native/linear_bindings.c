@@ -58,7 +58,7 @@ static PyObject *call_add_ngram_logits(PyObject *module, PyObject *arguments) {
     NgramLookup lookup = {0};
     lookup.sentences = take_packed(&call, "sentences", ANY);
     lookup.first_extra_id = take_integer(&call, "first_extra_id", 2, INT32_MAX);
-    lookup.longest = take_integer(&call, "longest", 1, LONGEST_RUN);
+    lookup.longest = take_integer(&call, "longest", 1, MAX_NGRAM_LENGTH);
     Matrix row_of_bucket = take_matrix(&call, "row_of_bucket", INT32, READ, 1, ANY);
     lookup.row_of_bucket = row_of_bucket.data;
     lookup.buckets = row_of_bucket.columns;

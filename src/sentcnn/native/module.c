@@ -17,7 +17,7 @@ static void close_team_capsule(PyObject *capsule) {
 static PyObject *call_new_team(PyObject *module, PyObject *arguments) {
     Size threads;
     if (!PyArg_ParseTuple(arguments, "n", &threads)) return NULL;
-    Team *team = new_team((int)MAX(1, MIN(threads, MOST_THREADS)));
+    Team *team = new_team((int)MAX(1, MIN(threads, MAX_THREADS)));
     if (!team) return PyErr_NoMemory();
     PyObject *capsule = PyCapsule_New(team, TEAM_CAPSULE, close_team_capsule);
     if (!capsule) close_team(team);

@@ -3,7 +3,7 @@
 #define PANEL (2 * LANES)
 #define TILE_ROWS 6
 #define PACKED_FLOATS (1 << 16) /* at a time, so that they stay in cache */
-#define LEAST_PRODUCTS_TO_SHARE 5e5
+#define MIN_PRODUCTS_TO_SHARE 5e5
 
 /* Make `values`, which lie `stride` apart, the given column of the panels. */
 static void pack_column(float *panels, Size column, const float *values, Size stride, Size depth) {
@@ -101,7 +101,7 @@ static void multiply_columns(const void *context, Size job, int thread) {
 /* product [m, n] = left [m, depth] times right [depth, n] */
 static Status multiply(Matrix left, Matrix right, Matrix product, Team *team) {
     Size depth = left.columns;
-    if ((double)left.rows * depth * right.columns < LEAST_PRODUCTS_TO_SHARE) team = NULL;
+    if ((double)left.rows * depth * right.columns < MIN_PRODUCTS_TO_SHARE) team = NULL;
     Size panels_for_a_thread = DIVIDE_UP(right.columns, PANEL * team_size(team));
     Size panels_in_cache = PACKED_FLOATS / (PANEL * (depth + 1));
     Size columns = PANEL * MAX(1, MIN(panels_for_a_thread, panels_in_cache));

@@ -1,21 +1,21 @@
 /* Python's calls to the network's kernels. kernels.h describes the arguments. */
 #include "call.h"
 
-#define MOST_WIDTH 1023
-#define MOST_INT8_SIZE (1 << 16) /* so that a sum of products of bytes fits in an int32 */
-#define MOST_LENGTH (1 << 24) /* `max_over_time` keeps a token's position in a float */
+#define MAX_FILTER_WIDTH 1023
+#define MAX_INT8_SIZE (1 << 16) /* so that a sum of products of bytes fits in an int32 */
+#define MAX_LENGTH (1 << 24) /* `max_over_time` keeps a token's position in a float */
 
 static Packed take_sentences(Call *call, Size words) {
     Packed sentences = take_packed(call, "sentences", words);
     for (Size b = 0; !call->failed && b < sentences.rows; b++) {
         Size length = sentences.bounds[b + 1] - sentences.bounds[b];
-        require(call, length < MOST_LENGTH, "sentences", "fewer tokens");
+        require(call, length < MAX_LENGTH, "sentences", "fewer tokens");
     }
     return sentences;
 }
 
 static Matrix take_widths(Call *call) {
-    return take_indices(call, "widths", 1, MOST_WIDTH + 1);
+    return take_indices(call, "widths", 1, MAX_FILTER_WIDTH + 1);
 }
 
 /* The shape of F filters with these widths. */
@@ -68,7 +68,7 @@ static PyObject *call_convolve_int8(PyObject *module, PyObject *arguments) {
     Call call = {.arguments = arguments};
     Forward pass = take_forward(&call);
     Team *team = take_team(&call);
-    require(&call, pass.words.columns <= MOST_INT8_SIZE, "words", "fewer columns");
+    require(&call, pass.words.columns <= MAX_INT8_SIZE, "words", "fewer columns");
     Status status = start_kernel(&call) ? kernels->convolve_int8(&pass, team) : OK;
     return finish_call(&call, status);
 }
@@ -78,7 +78,7 @@ static PyObject *call_largest_products_int8(PyObject *module, PyObject *argument
     Matrix words = take_matrix(&call, "words", FLOAT32, READ, ANY, ANY);
     Matrix taps = take_matrix(&call, "taps", FLOAT32, READ, ANY, words.columns);
     Matrix largest = take_matrix(&call, "largest", FLOAT32, WRITE, 1, taps.rows);
-    require(&call, words.columns <= MOST_INT8_SIZE, "words", "fewer columns");
+    require(&call, words.columns <= MAX_INT8_SIZE, "words", "fewer columns");
     Status status = start_kernel(&call) ? kernels->largest_products_int8(words, taps, largest) : OK;
     return finish_call(&call, status);
 }

@@ -44,7 +44,7 @@ static Status find_rows(const NgramLookup *lookup, Divider buckets, Size b, Size
     Packed sentences = lookup->sentences;
     Size visible = MIN(count + lookup->longest - 1, sentences.bounds[sentences.rows] - first);
     uint32_t words = (uint32_t)(lookup->first_extra_id - FIRST_WORD_ID);
-    uint32_t known[CHUNK + LONGEST_RUN] = {0}; /* a token's id if it has a row, else 0 */
+    uint32_t known[CHUNK + MAX_NGRAM_LENGTH] = {0}; /* a token's id if it has a row, else 0 */
     for (Size i = 0; i < visible; i++) {
         uint32_t id = sentences.ids[first + i];
         known[i] = id - FIRST_WORD_ID < words ? id : 0;
@@ -127,7 +127,7 @@ Status add_ngram_logits(const NgramLookup *lookup) {
     const int64_t *bounds = lookup->sentences.bounds;
     Size total = bounds[lookup->sentences.rows];
     Divider buckets = new_divider((uint32_t)lookup->buckets);
-    uint32_t rows[LONGEST_RUN][CHUNK];
+    uint32_t rows[MAX_NGRAM_LENGTH][CHUNK];
     Size b = 0;
     for (Size first = bounds[0]; first < total; first += CHUNK) {
         Size count = MIN(CHUNK, total - first);

@@ -45,7 +45,7 @@ struct Team {
     Atomic is_closed;
     Atomic owners; /* the helpers and the team's maker: the last to leave frees the team */
     int size;
-    Member members[MOST_THREADS];
+    Member members[MAX_THREADS];
 };
 
 static int is_needed(Team *team) {
@@ -63,7 +63,7 @@ static void wait_until(int (*condition)(Team *), Member *member) {
     }
     while (!condition(member->team)) {
         atomic_swap(&member->is_asleep, 1);
-        /* Look again, as a call of `wake` before that line did nothing. If the flag has been
+        /* Check again, as a `wake` before the flag was set did nothing. If the flag has been
          * cleared since, the alarm is being released, and must be taken back. */
         if (condition(member->team) && atomic_swap(&member->is_asleep, 0)) return;
         PyThread_acquire_lock(member->alarm, WAIT_LOCK);
@@ -87,7 +87,7 @@ static void take_jobs(Member *member) {
 
 static void leave(Team *team) {
     if (atomic_add(&team->owners, -1) > 1) return;
-    for (int i = 0; i < MOST_THREADS && team->members[i].alarm; i++) {
+    for (int i = 0; i < MAX_THREADS && team->members[i].alarm; i++) {
         PyThread_free_lock(team->members[i].alarm);
     }
     free(team);
@@ -107,7 +107,7 @@ Team *new_team(int threads) {
     Team *team = calloc(1, sizeof(Team));
     if (!team) return NULL;
     team->owners = 1;
-    while (team->size < MIN(threads, MOST_THREADS)) {
+    while (team->size < MIN(threads, MAX_THREADS)) {
         Member *member = &team->members[team->size];
         *member = (Member){.team = team, .number = team->size, .alarm = PyThread_allocate_lock()};
         if (!member->alarm) break;

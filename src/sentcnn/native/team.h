@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#define MOST_THREADS 64
+#define MAX_THREADS 64
 
 /* Wherever a team is asked for, NULL means the calling thread alone. */
 typedef struct Team Team;

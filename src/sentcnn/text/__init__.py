@@ -1,1 +1,1 @@
-"""From files and strings to tokens, ids and labels."""
+"""From text to tokens, and from tokens to ids."""

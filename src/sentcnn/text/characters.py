@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sentcnn.text.spellings import MOVABLE_TONES
 from sentcnn.text.tokenizers import Tokenizer
 
-_MOST_BYTES = 9  # that the C encoder has room for
+_MAX_BYTES = 9  # of one character in a token: MAX_CHARACTER_BYTES in native/text/encoder.h
 # Marks and format characters join their neighbours. Nothing is known of unassigned code points,
 # and a surrogate stands for a byte that is not UTF-8.
 _CONTEXTUAL_CATEGORIES = {"Mn", "Mc", "Me", "Cf", "Cn", "Cs"}
@@ -48,7 +48,7 @@ def classify(tokenize: Tokenizer, character: str) -> Character:
 
     alone, between_letters = tokenize(character), tokenize(f"a{character}a")
     token = "".join(alone)
-    if len(alone) == 1 and between_letters == [f"a{token}a"] and len(token.encode()) <= _MOST_BYTES:
+    if len(alone) == 1 and between_letters == [f"a{token}a"] and len(token.encode()) <= _MAX_BYTES:
         return Character(Kind.LETTER, becomes=token.encode())
     if len(token) > 1 or between_letters != ["a", *alone, "a"]:
         return Character(Kind.CONTEXTUAL)

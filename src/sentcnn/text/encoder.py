@@ -1,4 +1,4 @@
-"""UTF-8 texts to packed token ids: plainly in Python, and the same many times as fast in C.
+"""UTF-8 texts to packed token ids. Python has the definition, and C a much quicker copy.
 
 Both give a repaired token's id negated. Without `grows`, threads may share an encoder.
 """
@@ -77,7 +77,7 @@ class NativeEncoder:
             _lines(words), count_bytes, _letter_kinds(), grows, repair_by_stem
         )
         self._tokenize = tokenize
-        self._idle: list[object] = []  # C encoders; a call takes one for itself, or makes one
+        self._idle: list[object] = []  # C encoders that no thread is using
 
     def words(self) -> list[str]:
         return _text.dictionary_words(self._dictionary).decode().split("\n")[:-1]
@@ -122,7 +122,7 @@ def _tokenize_bytes(tokenize: Tokenizer, segment: bytes) -> bytes:
 
 
 def _letter_kinds() -> bytes:
-    """The repair's letters, as `native/text/repair.h` wants them."""
+    """A byte for each code point under 0x2000: 0 for no letter, 1 plain, 2 accented Latin."""
     kinds = np.zeros(0x2000, np.uint8)
     for kind, ranges in enumerate((repair.OTHER_LETTERS, repair.ACCENTED_LATIN), 1):
         for first, last in ranges:

@@ -52,18 +52,19 @@ class Packed(NamedTuple):
         return Packed(np.repeat(starts - bounds[:-1], lengths) + np.arange(bounds[-1]), bounds)
 
     def take(self, rows: np.ndarray) -> "Packed":
+        """A copy of the rows with these numbers."""
         positions, bounds = self.positions(rows)
         return Packed(self.ids[positions], bounds)
 
     def span(self, start: int, stop: int) -> "Packed":
-        """Rows `start` to `stop` - 1, sharing these ids."""
+        """Rows `start` to `stop` - 1, as a view of these ids."""
         bounds = self.bounds[start : stop + 1]
         return Packed(self.ids[bounds[0] : bounds[-1]], bounds - bounds[0])
 
     def parts(self, size: int, row_cost: int = 8) -> Iterator["Packed"]:
-        """Runs of whole rows that cost about `size` at most, or one dearer row.
+        """Split the rows, in order, into batches of at most `size` ids. A longer row is alone.
 
-        An id costs 1, and each row `row_cost` more, because a short row's results take room too.
+        Each row counts as `row_cost` more ids, because its results take memory too.
         """
         if len(self.ids) + row_cost * self.row_count <= size:
             yield self

@@ -11,10 +11,10 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-SHORTEST_TYPO = 3  # letters
-SHORTEST_WORD = 4
-LONGEST = 32  # of either
-SHORTEST_STEM = 5  # and it is at least half of the typed word
+MIN_TYPO_LETTERS = 3
+MIN_WORD_LETTERS = 4
+MAX_LETTERS = 32  # of a typo or a word
+MIN_STEM_LETTERS = 5  # a stem is also at least half of the typed word
 
 # One letter in front can negate a word: atypical and never; Spanish ilegal, Italian sleale, German
 # keine and Dutch geen; and the Greek, Armenian and Persian prefixes.
@@ -64,15 +64,15 @@ class Repairer:
         # Extra words cover the other forms of a word, so a word that they lack is seldom one.
         uses_stems = by_stem and len(words) == len(counts)
         for number in sorted(range(len(counts)), key=self._rank):
-            if _is_all_letters(word := words[number], SHORTEST_WORD):
+            if _is_all_letters(word := words[number], MIN_WORD_LETTERS):
                 for form in _shortened_forms(word):
                     self._numbers_by_form[form].append(number)
-                for length in range(SHORTEST_STEM, len(word) + 1) if uses_stems else ():
+                for length in range(MIN_STEM_LETTERS, len(word) + 1) if uses_stems else ():
                     self._number_of_stem.setdefault(word[:length], number)
 
     def repair(self, typed: str) -> int | None:
         """The position in `words` of the repair of an unknown token, if it has one."""
-        if not _is_all_letters(typed, SHORTEST_TYPO):
+        if not _is_all_letters(typed, MIN_TYPO_LETTERS):
             return None
         near = [
             number
@@ -84,8 +84,9 @@ class Repairer:
         return min(near, key=self._rank) if near else self._find_by_stem(typed)
 
     def _find_by_stem(self, typed: str) -> int | None:
-        shortest = max(SHORTEST_STEM, (len(typed) + 1) // 2)
-        for length in range(len(typed), shortest - 1, -1):
+        """The best word among those that share the longest start with `typed`."""
+        min_letters = max(MIN_STEM_LETTERS, (len(typed) + 1) // 2)
+        for length in range(len(typed), min_letters - 1, -1):
             if typed[:length] in self._number_of_stem:
                 return self._number_of_stem[typed[:length]]
         return None
@@ -95,11 +96,12 @@ class Repairer:
         return -self._counts[number], number
 
 
-def _is_all_letters(token: str, shortest: int) -> bool:
-    return shortest <= len(token) <= LONGEST and bool(_LETTERS.fullmatch(token))
+def _is_all_letters(token: str, min_letters: int) -> bool:
+    return min_letters <= len(token) <= MAX_LETTERS and bool(_LETTERS.fullmatch(token))
 
 
 def _shortened_forms(word: str) -> set[str]:
+    """The word, and the word without each of its letters in turn."""
     return {word, *(word[:at] + word[at + 1 :] for at in range(len(word)))}
 
 

@@ -13,7 +13,7 @@ Span = tuple[int, int]
 _VISIBLE_CHARACTER = regex.compile(r"\p{Regional_Indicator}{2}|\X")
 _WORD = regex.compile(r"[\p{L}\p{N}\p{M}]+")
 _HANGUL = regex.compile(r"\p{Script=Hangul}")
-_LONGEST_KOREAN_WORD = 12  # syllables; a longer run is several words with the spaces left out
+_MAX_KOREAN_SYLLABLES = 12  # a longer run is several words with the spaces left out
 
 
 def token_spans(text: str, tokenize: Tokenizer) -> list[Span]:
@@ -53,7 +53,7 @@ def word_spans(text: str, tokenize: Tokenizer) -> list[Span]:
 
 
 def _is_korean_word(word: str) -> bool:
-    if len(word) > 3 * _LONGEST_KOREAN_WORD:  # a decomposed syllable has up to three characters
+    if len(word) > 3 * _MAX_KOREAN_SYLLABLES:  # a decomposed syllable has up to three characters
         return False
     syllables = len(unicodedata.normalize("NFC", word))
-    return syllables <= _LONGEST_KOREAN_WORD and bool(_HANGUL.search(word))
+    return syllables <= _MAX_KOREAN_SYLLABLES and bool(_HANGUL.search(word))

@@ -13,7 +13,7 @@ typedef struct {
     size_t size;
 } Bytes;
 
-/* A growing array. All zeros is an empty one, and `free(buffer.data)` ends it. */
+/* A growing array. A zeroed one is empty. Release it with `free(buffer.data)`. */
 typedef struct {
     uint8_t *data;
     size_t size, capacity; /* in bytes */

@@ -1,8 +1,8 @@
 #include "encoder.h"
 
 /* When the remembered segments pass either limit, they are forgotten. */
-#define MOST_SEGMENTS (1 << 18)
-#define MOST_SEGMENT_BYTES (12 << 20)
+#define MAX_SEGMENTS (1 << 18)
+#define MAX_SEGMENT_BYTES (12 << 20)
 
 #define PIECES_AT_ONCE 64
 
@@ -54,8 +54,8 @@ static bool encode_plain_segment(Encoder *encoder, Bytes segment, bool may_repai
         if (!character) return false;
         if (character->kind == LETTER) {
             /* A copy of constant size is quicker than one of the exact size. */
-            if (!reserve(word, MOST_CHARACTER_BYTES)) return false;
-            memcpy(word->data + word->size, character->bytes, MOST_CHARACTER_BYTES);
+            if (!reserve(word, MAX_CHARACTER_BYTES)) return false;
+            memcpy(word->data + word->size, character->bytes, MAX_CHARACTER_BYTES);
             word->size += character->size;
             continue;
         }
@@ -77,7 +77,7 @@ static void forget_segments(Encoder *encoder) {
 /* Have Python tokenize a segment, and remember its ids as those of the last of `segments`. */
 static bool learn_segment(Encoder *encoder, Bytes segment) {
     size_t bytes_used = encoder->segments.text.size + encoder->segment_ids.size;
-    if (encoder->segments.count >= MOST_SEGMENTS || bytes_used > MOST_SEGMENT_BYTES)
+    if (encoder->segments.count >= MAX_SEGMENTS || bytes_used > MAX_SEGMENT_BYTES)
         forget_segments(encoder);
 
     Tokenizer *tokenizer = &encoder->tokenizer;

@@ -27,13 +27,13 @@ typedef struct {
 /* As in `text/characters.py`, but for UNSEEN. */
 enum { UNSEEN, SEPARATOR, LETTER, WHOLE_TOKEN, CONTEXTUAL };
 
-#define MOST_CHARACTER_BYTES 9
+#define MAX_CHARACTER_BYTES 9
 typedef struct {
     int32_t id; /* of a WHOLE_TOKEN; 0 until it is looked up */
     uint8_t kind;
     bool starts_segment;
     uint8_t size;
-    uint8_t bytes[MOST_CHARACTER_BYTES]; /* what it becomes in a token */
+    uint8_t bytes[MAX_CHARACTER_BYTES]; /* what it becomes in a token */
 } Character;
 
 /* The questions that an encoder asks of the Python tokenizer. Each is false on failure. */

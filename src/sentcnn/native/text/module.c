@@ -89,7 +89,7 @@ static bool read_character(PyObject *answer, Character *character) {
     const char *bytes;
     Py_ssize_t size;
     if (!PyArg_ParseTuple(answer, "ipy#", &kind, &starts_segment, &bytes, &size)) return false;
-    if (kind < SEPARATOR || kind > CONTEXTUAL || size > MOST_CHARACTER_BYTES) {
+    if (kind < SEPARATOR || kind > CONTEXTUAL || size > MAX_CHARACTER_BYTES) {
         refuse("a character of a known kind, in few bytes");
         return false;
     }

@@ -11,7 +11,7 @@
 #endif
 
 #define KEY_BYTES 16
-#define MOST_CACHED_IDS 3
+#define MAX_CACHED_IDS 3
 #define CACHE_BITS 16
 
 /* A piece of under KEY_BYTES: its bytes, then zeros, with its size in the last byte. */
@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct {
     Key key;
-    int32_t ids[MOST_CACHED_IDS];
+    int32_t ids[MAX_CACHED_IDS];
     int32_t id_count;
 } CachedPiece;
 

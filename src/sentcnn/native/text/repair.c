@@ -1,30 +1,30 @@
 #include "repair.h"
 
-#define SHORTEST_TYPO 3
-#define SHORTEST_WORD 4
-#define LONGEST 32
-#define SHORTEST_STEM 5
+#define MIN_TYPO_LETTERS 3
+#define MIN_WORD_LETTERS 4
+#define MAX_LETTERS 32
+#define MIN_STEM_LETTERS 5
 
 typedef struct {
-    uint16_t letters[LONGEST];
+    uint16_t letters[MAX_LETTERS];
     int length;
 } Word;
 
-/* Read a token into `word`. False unless it is all letters, from `shortest` to LONGEST of them. */
-static bool read_word(const Repairer *repairer, Bytes token, int shortest, Word *word) {
+/* Read a token into `word`. False unless it is `min_letters` to MAX_LETTERS letters. */
+static bool read_word(const Repairer *repairer, Bytes token, int min_letters, Word *word) {
     word->length = 0;
     while (token.size) {
         uint32_t code_point = take_code_point(&token);
         bool is_letter = code_point < LETTER_LIMIT && repairer->letter_kinds[code_point];
-        if (!is_letter || word->length == LONGEST) return false;
+        if (!is_letter || word->length == MAX_LETTERS) return false;
         word->letters[word->length++] = (uint16_t)code_point;
     }
-    return word->length >= shortest;
+    return word->length >= min_letters;
 }
 
 /* hashes[i] is of the word without letter i, and hashes[length] of the whole word.
  * A form's sum is that of letter[j] * BASE^j, so each sum follows from the last in one step. */
-static void hash_shortened_forms(const Word *word, uint32_t hashes[LONGEST + 1]) {
+static void hash_shortened_forms(const Word *word, uint32_t hashes[MAX_LETTERS + 1]) {
     const uint64_t BASE = 0x9E3779B97F4A7C15u;
     uint64_t sum = 0, power = 1;
     for (int j = word->length - 1; j >= 1; j--) sum = sum * BASE + word->letters[j];
@@ -81,7 +81,7 @@ static Bytes stem_of(Bytes token, int length) {
 
 /* Offer word `number`, of `letters` letters, as the repair for each of its stems. */
 static bool index_stems(Repairer *repairer, int32_t number, int letters) {
-    for (int length = SHORTEST_STEM; length <= letters; length++) {
+    for (int length = MIN_STEM_LETTERS; length <= letters; length++) {
         Bytes stem = stem_of(table_string(repairer->words, number), length);
         int32_t known = table_find(&repairer->stems, stem);
         if (known == NOT_FOUND) {
@@ -97,7 +97,7 @@ static bool index_stems(Repairer *repairer, int32_t number, int letters) {
 
 static int32_t find_by_stem(const Repairer *repairer, Bytes token, int letters) {
     if (!repairer->stems.count) return NOT_FOUND;
-    for (int length = letters; length >= SHORTEST_STEM && 2 * length >= letters; length--) {
+    for (int length = letters; length >= MIN_STEM_LETTERS && 2 * length >= letters; length--) {
         int32_t stem = table_find(&repairer->stems, stem_of(token, length));
         if (stem != NOT_FOUND) return ((const int32_t *)repairer->word_of_stem.data)[stem];
     }
@@ -111,7 +111,7 @@ bool repairer_build(Repairer *repairer, const StringTable *words, Bytes counts, 
     memcpy(repairer->letter_kinds, letter_kinds.data, LETTER_LIMIT);
     size_t forms = 0;
     for (int32_t number = 0; number < training_words; number++)
-        if (read_word(repairer, table_string(words, number), SHORTEST_WORD, &word))
+        if (read_word(repairer, table_string(words, number), MIN_WORD_LETTERS, &word))
             forms += word.length + 1;
 
     repairer->words = words;
@@ -123,8 +123,8 @@ bool repairer_build(Repairer *repairer, const StringTable *words, Bytes counts, 
     memcpy(repairer->counts, counts.data, counts.size);
 
     for (int32_t number = 0; number < training_words; number++) {
-        if (!read_word(repairer, table_string(words, number), SHORTEST_WORD, &word)) continue;
-        uint32_t hashes[LONGEST + 1];
+        if (!read_word(repairer, table_string(words, number), MIN_WORD_LETTERS, &word)) continue;
+        uint32_t hashes[MAX_LETTERS + 1];
         hash_shortened_forms(&word, hashes);
         for (int i = 0; i <= word.length; i++)
             fill_slot(repairer->slots, repairer->slot_count, (Slot){hashes[i], number + 1});
@@ -143,8 +143,8 @@ void repairer_free(Repairer *repairer) {
 
 int32_t repair(const Repairer *repairer, Bytes token) {
     Word typed, word;
-    if (!repairer->slots || !read_word(repairer, token, SHORTEST_TYPO, &typed)) return NOT_FOUND;
-    uint32_t hashes[LONGEST + 1];
+    if (!repairer->slots || !read_word(repairer, token, MIN_TYPO_LETTERS, &typed)) return NOT_FOUND;
+    uint32_t hashes[MAX_LETTERS + 1];
     hash_shortened_forms(&typed, hashes);
     const Slot *slots = repairer->slots;
     size_t mask = repairer->slot_count - 1;
@@ -153,7 +153,7 @@ int32_t repair(const Repairer *repairer, Bytes token) {
         for (size_t at = hashes[i] & mask; slots[at].number_plus_one; at = (at + 1) & mask) {
             int32_t number = slots[at].number_plus_one - 1;
             if (slots[at].hash != hashes[i] || !is_better(repairer, number, best)) continue;
-            read_word(repairer, table_string(repairer->words, number), SHORTEST_WORD, &word);
+            read_word(repairer, table_string(repairer->words, number), MIN_WORD_LETTERS, &word);
             if (!is_one_edit(repairer, &typed, &word)) continue;
             bool may_be_opposites = negates(&typed, &word) || negates(&word, &typed);
             if (repairer->by_stem || !may_be_opposites) best = number;
