@@ -1,0 +1,128 @@
+"""Running calls in parallel: in processes of this machine, or on a Dask cluster."""
+
+import multiprocessing.connection
+import os
+import pickle
+import signal
+import threading
+import warnings
+from collections.abc import Callable, Generator, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from sentcnn.errors import SentCNNError, import_extra
+from sentcnn.system.code import code_fingerprint
+from sentcnn.system.listener import Listener
+from sentcnn.system.signals import holding_back_ctrl_c
+
+Result = Any  # whatever a call returns; it must pickle
+Calls = Mapping[str, Callable[[], Result]]  # each under a key of the caller's choice
+Results = Generator[tuple[str, Result], None, None]  # each with its key, as it finishes
+
+_calls_of_this_worker: dict[str, Callable[[], Result]] = {}
+
+
+def run_side_by_side(executor: Executor, calls: Calls, at_once: Callable[[], int]) -> Results:
+    """Yield each call's key and result, with at most `at_once()` calls submitted at a time."""
+    waiting = iter(calls)
+    running: dict[Future[Result], str] = {}
+    while True:
+        for key in islice(waiting, max(0, at_once() - len(running))):
+            running[executor.submit(calls[key])] = key
+        if not running:
+            return
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            yield running.pop(future), future.result()
+
+
+class _ProcessPool(ProcessPoolExecutor):
+    def submit(self, *arguments: Any, **keywords: Any) -> Future[Any]:
+        # Submitting may start a worker, which then begins with Ctrl-C blocked.
+        with holding_back_ctrl_c():
+            return super().submit(*arguments, **keywords)
+
+
+def run_in_processes(calls: Calls, count: int) -> Results:
+    """Run the calls in `count` new processes, and yield each one's key and result.
+
+    The processes end as soon as this generator does, or this process is killed.
+    """
+    context = multiprocessing.get_context("spawn")  # a fork would copy other threads' held locks
+    their_end, our_end = context.Pipe(duplex=False)
+    # A worker gets all the calls at its start, so what they share is sent once. Also, before
+    # Python 3.11.5 a pool hangs if its workers end while a large call is on its way to them.
+    pool = _ProcessPool(count, context, _start_worker, (pickle.dumps(calls), their_end))
+    try:
+        with pool, their_end, our_end:
+            by_key = {key: partial(_call_in_worker, key) for key in calls}
+            yield from run_side_by_side(pool, by_key, lambda: count)
+    except BrokenProcessPool as error:
+        raise SentCNNError(
+            "a worker process died, perhaps for want of memory. "
+            "Lower --jobs and run the command again: the finished runs are kept."
+        ) from error
+
+
+def _start_worker(pickled_calls: bytes, pipe: Any) -> None:
+    def exit_when_the_pipe_closes() -> None:
+        multiprocessing.connection.wait([pipe])
+        os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=exit_when_the_pipe_closes, daemon=True).start()
+    _calls_of_this_worker.update(pickle.loads(pickled_calls))
+
+
+def _call_in_worker(key: str) -> Result:
+    return _calls_of_this_worker[key]()
+
+
+class Cluster:
+    """A Dask cluster. Its workers have sentcnn, but neither our files nor our cache."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        # With `pure`, Dask would hash each call. A call's data travels inside its function: as an
+        # argument, its only copy would be on one worker, and lost if that worker died.
+        self._executor: Executor = client.get_executor(pure=False)
+
+    def slots(self) -> int:
+        """How many calls the cluster's present workers can run at once."""
+        return sum(self._client.nthreads().values())
+
+    def run(self, calls: Calls, at_once: int | None) -> Results:
+        """Yield each call's key and result. `at_once` limits the calls that are submitted."""
+        # Calls beyond the slots keep the workers busy, and make a cluster that can grow do so.
+        return run_side_by_side(self._executor, calls, lambda: at_once or 2 * self.slots() + 1)
+
+    def code_fingerprint(self) -> str:
+        """The fingerprint of the workers' sentcnn, which may differ from ours."""
+        return self._executor.submit(code_fingerprint).result()
+
+
+@contextmanager
+def dask_cluster(scheduler: str, listener: Listener) -> Iterator[Cluster]:
+    """Connect to the Dask scheduler at an address, for the length of the block."""
+    distributed = import_extra("distributed", "dask")
+    try:
+        client = distributed.Client(scheduler, timeout=10)
+    except (OSError, ValueError) as error:
+        raise SentCNNError(
+            f"no Dask scheduler answers at {scheduler}. Check --scheduler."
+        ) from error
+    with client, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")  # on purpose: see `Cluster`
+        cluster = Cluster(client)
+        if cluster.slots() == 0:
+            listener.notice(f"Waiting for the scheduler at {scheduler} to get a worker.")
+        try:
+            yield cluster
+        except distributed.KilledWorker as error:
+            raise SentCNNError(
+                "one run killed several of the cluster's workers, perhaps for want of memory. "
+                "Give them more, and run the command again: the finished runs are kept."
+            ) from error
