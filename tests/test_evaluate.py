@@ -13,7 +13,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from support import SMALL, TINY, fails, reviews, run, run_json, tagged, write_tsv
 
 import sentcnn
-from sentcnn.jobs.evaluate.statistics import mcnemar_p_value, paired_interval
+from sentcnn.jobs.evaluate.comparison import mcnemar_p_value, paired_interval
 from sentcnn.model.file import read_model, write_model
 
 
@@ -90,6 +90,15 @@ def test_the_report_is_one_page_on_which_text_stays_text(model):
     assert "&lt;img src=x&gt;" in page and re.search("<mark[^>]*>[^<]*lovely", page)
     assert page.count("<svg") == 3
     assert "also an input" in fails("evaluate", model, "data.tsv", "--report", "data.tsv")
+
+
+def test_the_terminal_says_where_it_shows_only_the_start_of_a_document(model):
+    document = "a lovely film " * 100 + "END"
+    write_tsv("data.tsv", [document, "[bold]bad[/bold] :smile:"], ["neg", "pos"])
+    shown = run("evaluate", model, "data.tsv").stdout
+    assert "[bold]bad[/bold] :smile:" in shown
+    assert "END" not in shown and f"has all {len(document):,} characters" in shown
+    assert document in str(run_json("evaluate", model, "data.tsv")["mistakes"])
 
 
 def test_many_labels_get_the_top_confusions():

@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from sentcnn.jobs.evaluate.tables import Table, Tables
 
 # The terminal shows the top of each table; the report and the JSON have the rest.
-MAX_LABELS = 100
-MAX_EXAMPLES = 10
-LONGEST_CELL = 200
+MAX_ROWS = 100
+MAX_MISTAKES = 10
+MAX_TEXT_CHARACTERS = 500
 
 
 @click.command("evaluate")
@@ -52,29 +52,32 @@ def command(model: Path, data: str, as_json: bool, **flags: Any) -> None:
 
 
 def _print_tables(tables: "Tables") -> None:
-    _print_sentences(tables.headline)
-    if tables.moved_labels:
-        click.echo()
-        _print_sentences(tables.verdict)
-        _print_top(tables.moved_labels, MAX_LABELS)
-    _print_top(tables.thresholds, len(tables.thresholds.rows))
-    _print_top(tables.labels, MAX_LABELS)
-    if tables.answered_labels:
-        _print_top(tables.answered_labels, MAX_LABELS)
-    _print_top(tables.confusion, MAX_EXAMPLES)
-    _print_top(tables.mistakes, MAX_EXAMPLES)
-
-
-def _print_sentences(sentences: list[str]) -> None:
-    for sentence in sentences:
+    for sentence in tables.headline:
         print_text(sentence)
+    if tables.verdict:
+        click.echo()
+    for sentence in tables.verdict:
+        print_text(sentence)
+    _print_top(tables.moved_labels, MAX_ROWS)
+    _print_top(tables.thresholds, MAX_ROWS)
+    _print_top(tables.labels, MAX_ROWS)
+    _print_top(tables.answered_labels, MAX_ROWS)
+    _print_top(tables.confusion, MAX_MISTAKES)
+    mistakes = [[*cells, _excerpt(text)] for *cells, text in tables.mistakes.rows]
+    _print_top(tables.mistakes._replace(rows=mistakes), MAX_MISTAKES)
 
 
-def _print_top(table: "Table", most_rows: int) -> None:
-    if not table.rows:
-        return
-    cut = f" (the first {most_rows}; --report has more)" if len(table.rows) > most_rows else ""
-    click.echo()
-    _print_sentences([f"{table.title}{cut}:"])
-    rows = [[cell[:LONGEST_CELL] for cell in row] for row in table.rows[:most_rows]]
-    print_table(table.headers, rows)
+def _print_top(table: "Table | None", max_rows: int) -> None:
+    """Print a table's title and its first rows, if it has any."""
+    if table and table.rows:
+        more = f" (the first {max_rows}; --report has more)" if len(table.rows) > max_rows else ""
+        click.echo()
+        print_text(f"{table.title}{more}:")
+        print_table(table.headers, table.rows[:max_rows])
+
+
+def _excerpt(text: str) -> str:
+    """The start of a document, marked as such, so that one mistake does not fill the screen."""
+    if len(text) <= MAX_TEXT_CHARACTERS:
+        return text
+    return f"{text[:MAX_TEXT_CHARACTERS]}... (--report has all {len(text):,} characters)"

@@ -11,7 +11,7 @@ from sentcnn.jobs.evaluate.evaluation import Evaluation
 from sentcnn.jobs.evaluate.report import write_report
 from sentcnn.jobs.evaluate.tables import Tables, trained_on_warning
 from sentcnn.reading.examples import Examples
-from sentcnn.reading.labelled import Layout
+from sentcnn.reading.layout import Layout
 from sentcnn.system.files import check_stdout, check_writable
 from sentcnn.system.listener import QUIET, Listener
 from sentcnn.system.threads import thread_count

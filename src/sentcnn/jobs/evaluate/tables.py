@@ -46,7 +46,7 @@ class Tables:
             headline=_headline(summary, multi_label, abstains),
             verdict=_verdict(against, other_name) if against else [],
             moved_labels=_moved_labels(against, other_name) if against else None,
-            thresholds=_thresholds(summary["thresholds"]),
+            thresholds=_thresholds(summary),
             labels=_labels(summary["per_label"], abstains),
             answered_labels=_answered_labels(summary) if has_threshold else None,
             confusion=_confusion(summary),
@@ -117,12 +117,16 @@ def _moved_labels(against: dict[str, Any], other_name: str) -> Table:
     return Table(title, ["label", "F1", "change", "rows"], rows)
 
 
-def _thresholds(thresholds: list[dict[str, Any]]) -> Table:
+def _thresholds(summary: Summary) -> Table:
+    # Where labels have thresholds of their own, no single one need give the model's answers.
+    own = {name: summary[name] for name in ("threshold", "coverage", "precision")}
     rows: list[list[str]] = []
-    for each in thresholds:
+    for each in summary["thresholds"]:
         figures = [_percent(each["coverage"]), _percent(each["precision"])]
-        if not rows or rows[-1][1:] != figures:  # a threshold that changes nothing is left out
-            rows.append([f"{each['threshold']:.4g}", *figures])
+        if each == own:
+            rows.append([f"{each['threshold']:.3f} (the model's)", *figures])
+        elif not rows or rows[-1][1:] != figures:  # a threshold that changes nothing is left out
+            rows.append([f"{each['threshold']:.3g}", *figures])
     return Table("Choosing a threshold", ["threshold", "coverage", "precision"], rows)
 
 
