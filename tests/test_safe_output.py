@@ -3,6 +3,7 @@
 import errno
 import os
 import pickle
+import select
 import shlex
 import shutil
 import signal
@@ -16,7 +17,6 @@ from support import COMMAND, SMALL, fails, run, spawn
 
 import sentcnn
 from sentcnn.errors import MissingFileError, SentCNNError, import_dependency
-from sentcnn.system import streams
 from sentcnn.system.files import replacing
 
 QUICK = ("--variant", "rand", "--epochs", "1", *SMALL)
@@ -202,13 +202,17 @@ def test_predict_refuses_streams_that_cannot_work(model, data, redirect, cause):
     assert data.read_bytes() == before
 
 
-@pytest.mark.parametrize(
-    ("windows", "expected"), [(True, streams.ReaderGone), (False, SentCNNError)]
-)
-def test_only_windows_calls_a_closed_pipe_an_invalid_argument(monkeypatch, windows, expected):
-    monkeypatch.setattr(streams, "WINDOWS", windows)
-    with streams._Results("out", "w") as results, pytest.raises(expected):
-        results._report(OSError(errno.EINVAL, "Invalid argument"))
+@pytest.mark.skipif(sys.platform != "linux", reason="uses epoll")
+@pytest.mark.parametrize(("windows", "code"), [(True, 0), (False, 1)])
+def test_only_on_windows_does_an_invalid_argument_mean_a_closed_pipe(model, windows, code):
+    script = f"import sentcnn.cli; sentcnn.system.streams.WINDOWS = {windows}; sentcnn.cli.main()"
+    command = [sys.executable, "-c", script, "predict", model]
+    with select.epoll() as unwritable:  # writing to it fails with EINVAL
+        done = subprocess.run(
+            command, input=b"good\n", stdout=unwritable.fileno(), stderr=subprocess.PIPE
+        )
+    assert done.returncode == code
+    assert (b"cannot write to standard output" in done.stderr) == (not windows)
 
 
 def test_a_missing_file_error_is_of_both_kinds_and_survives_a_pickle():

@@ -93,7 +93,7 @@ def naming_write_errors(path: Path) -> Iterator[None]:
 
 @contextmanager
 def _temporary_beside(path: Path) -> Iterator[Path]:
-    """An unused name in the folder where `path` really lies. Nothing is left under it."""
+    """An unused path in `path`'s real folder. A file of that name is deleted afterwards."""
     temporary = Path(os.path.realpath(path)).parent / f".sentcnn-{os.urandom(6).hex()}.tmp"
     with cleaning_up_on_signals():
         try:
@@ -104,7 +104,7 @@ def _temporary_beside(path: Path) -> Iterator[Path]:
 
 
 def _copy_permissions(old: os.stat_result, path: Path) -> None:
-    """As far as this user and this file system allow."""
+    """Give `path` the old file's owner and mode, as far as the user and file system allow."""
     if hasattr(os, "chown"):
         with suppress(OSError):
             os.chown(path, -1, old.st_gid)
@@ -114,7 +114,7 @@ def _copy_permissions(old: os.stat_result, path: Path) -> None:
 
 
 def _is_input(target: os.stat_result, inputs: Inputs) -> bool:
-    """Compares the files themselves, so that no link or redirection hides one."""
+    """Whether `target` is among the inputs, even through a link or a redirection."""
     statuses = (status for source in inputs if source for status in _files_of(source))
     return any(status and os.path.samestat(status, target) for status in statuses)
 

@@ -35,6 +35,8 @@ class _Output(io.FileIO):
 
 
 class _Results(_Output):
+    """Standard output, where a failed write ends the command."""
+
     def _report(self, error: OSError) -> None:
         if error.errno == errno.EPIPE or (WINDOWS and error.errno == errno.EINVAL):
             raise ReaderGone(errno.EPIPE, "the reader has closed the pipe") from error
@@ -43,6 +45,8 @@ class _Results(_Output):
 
 
 class _ClosedInput(io.RawIOBase):
+    """Stands in for a closed standard input, so that reading it gives a clear error."""
+
     def readable(self) -> bool:
         return True
 
@@ -52,7 +56,7 @@ class _ClosedInput(io.RawIOBase):
 
 def guard_streams() -> None:
     """Replace the process's own streams. Those that a caller has redirected in Python stay."""
-    # Or the next file to be opened would get a closed stream's number, and its output.
+    # Fill the numbers of closed streams, lest the next file to be opened get one and its output.
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(descriptor, True)
     os.close(descriptor)
