@@ -1,65 +1,69 @@
 """What the commands show: progress and notices on stderr, results on stdout."""
 
 import json
+import os
 import sys
+import textwrap
+import time
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import click
 
-from sentcnn.system.listener import MEASURE_NAMES as MEASURE_NAMES
-from sentcnn.system.listener import Listener, epoch_line
-from sentcnn.system.progress import ProgressBar, terminal_width
+from sentcnn.system.listener import ProgressBar, describe_amount, describe_epoch
 from sentcnn.text.safe import printable
 
+SECONDS_BETWEEN_LOG_LINES = 15
 WIDTH_OUTSIDE_A_TERMINAL = 200
-LARGE_BYTES = 50e6
+MIN_COLUMN_WIDTH = 7  # with its padding; rich would squeeze a narrower column to nothing
 
 
-class Display(Listener):
-    """A live bar in a terminal. Elsewhere, a line for each tenth of a large file."""
+class Display(ProgressBar):
+    """The commands' listener. It shows a bar in a terminal, and elsewhere a line now and then."""
 
     def __init__(self) -> None:
-        self._in_terminal = sys.stderr.isatty()
-        self._bar = ProgressBar()
-        self._tenths_reported: dict[str, int] = {}
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._bar.close()
+        super().__init__(visible=sys.stderr.isatty())
+        self._logged_at = time.monotonic()
+        self._has_logged_an_epoch = False
+        self._latest_progress = self._latest_epoch = ""
 
     def notice(self, message: str) -> None:
-        with self._bar.hidden():
+        with self.hidden():
             print_text(message, err=True)
 
-    def epoch(self, record: dict[str, Any], measure: str | None) -> None:
-        if self._in_terminal and record["epoch"] > 25 and record["epoch"] % 10:
-            return  # a hundred short epochs would push the data checks off the screen
-        self.notice(epoch_line(record, measure))
-
     def progress(self, task: str, done: int, total: int, *, in_bytes: bool = False) -> None:
-        if self._in_terminal:
-            self._bar.update(printable(task), done, total, in_bytes)
-        elif in_bytes and total >= LARGE_BYTES:
-            tenths = 10 * done // total
-            if tenths > self._tenths_reported.get(task, 0):
-                self._tenths_reported[task] = tenths
-                self.notice(f"{task}: {done / 1e6:,.0f} of {total / 1e6:,.0f} MB")
+        if self.visible:
+            super().progress(printable(task), done, total, in_bytes=in_bytes)
+        elif done >= total:
+            self._latest_progress = self._latest_epoch = ""
+        else:
+            self._latest_progress = f"{task}: {describe_amount(done, total, in_bytes)}"
+            if time.monotonic() - self._logged_at >= SECONDS_BETWEEN_LOG_LINES:
+                self._log_progress()
+
+    def epoch(self, record: dict[str, Any], measure: str | None) -> None:
+        super().epoch(record, measure)
+        self._latest_epoch = describe_epoch(record, measure)
+        if not self.visible and not self._has_logged_an_epoch:
+            self._has_logged_an_epoch = True
+            self._log_progress()
+
+    def _log_progress(self) -> None:
+        self._logged_at = time.monotonic()
+        self.notice(", ".join(filter(None, (self._latest_progress, self._latest_epoch))))
 
 
-def percent(share: float) -> str:
-    return f"{100 * share:.1f}%"
+def percent(fraction: float) -> str:
+    return f"{fraction:.1%}"
 
 
 def print_text(text: str, err: bool = False) -> None:
-    """Print one line of text. In a terminal it wraps at spaces, so that no word is broken."""
+    """Print a line to stdout, or with `err` to stderr. In a terminal it wraps at spaces."""
     text, stream = printable(text), sys.stderr if err else sys.stdout
     if stream.isatty():
-        from sentcnn.cli.tables import wrap
-
-        text = "\n".join(wrap(text, terminal_width(stream)))
+        # rich would break a long path or URL over lines, and it could then not be copied.
+        width = os.get_terminal_size(stream.fileno()).columns or 80
+        text = textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False)
     click.echo(text, err=err)
 
 
@@ -68,10 +72,25 @@ def print_json(result: dict[str, Any]) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """Columns of numbers are set to the right. No cell is cut or read as markup."""
-    from sentcnn.cli.tables import table_lines  # `predict` need not wait for its imports
+    """Print a table to stdout, with numbers on the right. No cell is cut or read as markup."""
+    # `predict` prints no table, and must not wait for these imports.
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
 
-    terminal = sys.stdout.isatty()
-    width = terminal_width(sys.stdout) if terminal else WIDTH_OUTSIDE_A_TERMINAL
-    headers, *rows = ([printable(cell) for cell in row] for row in (headers, *rows))
-    click.echo("\n".join(table_lines(headers, rows, width, must_fit=terminal)))
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for at, header in enumerate(headers):
+        is_numeric = at > 0 and not any(row[at].strip("0123456789+-±.,% s") for row in rows)
+        table.add_column(
+            Text(printable(header)), justify="right" if is_numeric else "left", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+
+    console = Console(force_terminal=False, force_jupyter=False, color_system=None)
+    width = console.width if sys.stdout.isatty() else WIDTH_OUTSIDE_A_TERMINAL
+    console.width = max(width, MIN_COLUMN_WIDTH * len(headers))
+    with console.capture() as lines:
+        console.print(table)
+    click.echo("\n".join(line.rstrip() for line in lines.get().splitlines()))
