@@ -41,7 +41,8 @@ _HARVARD = (
 )
 _GENSIM = "https://github.com/piskvorky/gensim-data/releases/download"
 _COGCOMP = "https://cogcomp.seas.upenn.edu/Data/QA/QC"
-_E5 = "https://huggingface.co/intfloat/e5-small-v2/resolve/ffb93f3bd4047442299a41ebb6fa998a38507c52"
+E5_REPOSITORY = "intfloat/e5-small-v2"
+_E5 = f"https://huggingface.co/{E5_REPOSITORY}/resolve/ffb93f3bd4047442299a41ebb6fa998a38507c52"
 _UNSTATED = "see the source"
 
 _MR = RemoteFile(
@@ -94,7 +95,7 @@ _FASTTEXT = RemoteFile(
     1_523_785_255,
     "5bfffffbabdab299d4c9165c47275e8f982807a6eaca37ee1f71d3a79ddb544d",
 )
-_E5_WEIGHTS = RemoteFile(
+E5_WEIGHTS = RemoteFile(
     f"{_E5}/model.safetensors",
     133_466_304,
     "45bfa60070649aae2244fbc9d508537779b93b6f353c17b0f95ceccb1c5116c1",
@@ -129,7 +130,7 @@ VECTORS = {
         "e5-small-v2 word pieces",
         "Wang et al. 2022",
         "MIT",
-        (_E5_WEIGHTS, _E5_PIECES),
+        (E5_WEIGHTS, _E5_PIECES),
         words=30_522,
         size=384,
         of_pieces=True,

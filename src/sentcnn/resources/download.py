@@ -161,3 +161,9 @@ def _remedy(error: Exception) -> str:
     if (pause := _requested_pause(error)) > LONGEST_PAUSE:
         return f"Wait {pause / 60:,.0f} minutes, as it asks"
     return "Check the connection, the proxy variables and SENTCNN_MIRROR"
+
+
+def first_sentence(error: Exception) -> str:
+    """The start of another library's message, which may run to many lines."""
+    line = str(error).strip().partition("\n")[0]
+    return line.partition(". ")[0].rstrip(".")[:200] or type(error).__name__

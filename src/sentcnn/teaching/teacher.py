@@ -11,7 +11,6 @@ from sentcnn.errors import SentCNNError
 from sentcnn.resources.cache import embeddings_folder
 from sentcnn.system.listener import Listener
 from sentcnn.teaching.cache import EmbeddingCache
-from sentcnn.teaching.folder import find_folder, fingerprint
 from sentcnn.teaching.transformer import load_transformer
 
 CPU_BATCH_TOKENS = 1024  # a larger batch is no quicker, and Ctrl-C waits for it
@@ -24,14 +23,13 @@ class Teacher:
     """Gives a vector for each text: an encoder's embedding, or a classifier's logits."""
 
     def __init__(self, name: str, device: str, listener: Listener) -> None:
-        folder = find_folder(name, listener)
         self.name, self._listener = name, listener
-        self.transformer = load_transformer(name, folder, device)
+        self.transformer = load_transformer(name, device, listener)
         self._batch_tokens = CPU_BATCH_TOKENS if device == "cpu" else GPU_BATCH_TOKENS
         # Other files or another prefix give other vectors, so they get another cache.
         stem = re.sub(r"[^\w.-]", "_", Path(name).expanduser().resolve().name)[:64]
-        contents = fingerprint(folder, self.transformer.prefix)
-        self._cache = EmbeddingCache(embeddings_folder() / f"{stem}-{contents}.sqlite")
+        fingerprint = self.transformer.fingerprint()
+        self._cache = EmbeddingCache(embeddings_folder() / f"{stem}-{fingerprint}.sqlite")
 
     def announce(self, texts: Sequence[str]) -> None:
         """Say how long these texts should take, from the time of a few batches of them."""
@@ -50,10 +48,10 @@ class Teacher:
             f"The teacher reads {len(lengths):,} new texts of {total:,}, which should take "
             f"{readable_duration(seconds)}. A run that is stopped goes on from there next time."
         )
-        most = self.transformer.most_tokens
-        if too_long := sum(length > most for length in lengths.values()):
+        limit = self.transformer.max_tokens
+        if too_long := sum(length > limit for length in lengths.values()):
             self._listener.notice(
-                f"The teacher reads only the first {most:,} tokens of a text, and {too_long:,} "
+                f"The teacher reads only the first {limit:,} tokens of a text, and {too_long:,} "
                 f"{'is' if too_long == 1 else 'are'} longer. The CNN reads them whole."
             )
 

@@ -1,5 +1,9 @@
-"""A teacher's network, loaded from its folder. No code from the folder runs."""
+"""Loading a teacher's network from a folder or the Hugging Face hub. None of its own code runs.
 
+Importing this module loads no transformer library.
+"""
+
+import hashlib
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -11,11 +15,18 @@ from typing import Any
 import numpy as np
 
 from sentcnn.errors import SentCNNError, import_extra
-from sentcnn.teaching.folder import EXAMPLE, first_sentence
+from sentcnn.resources.catalogue import E5_REPOSITORY, E5_WEIGHTS
+from sentcnn.resources.download import first_sentence
+from sentcnn.system.listener import QUIET, Listener
 
-MOST_TOKENS = 512  # of a text, whatever the model allows: attention's cost grows as their square
-_MOST_CHARACTERS = 32 * MOST_TOKENS  # so that the tokenizer does not work through a whole book
-_E5 = re.compile(r"(?<![a-z0-9])e5[-_]", re.IGNORECASE)  # these were trained with a prefix
+EXAMPLE = E5_REPOSITORY  # the teacher that messages suggest
+MAX_TOKENS = 512  # of a text, whatever the model allows: attention's cost grows as their square
+MAX_CHARACTERS = 32 * MAX_TOKENS  # so that the tokenizer does not work through a whole book
+# The e5 family was trained with these before its texts. The first is the one for classification.
+E5_PREFIXES = ("query: ", "passage: ")
+E5_NAME = re.compile(r"(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?", re.IGNORECASE)
+# Users' embedding caches are named by a hash of these files, in this order, so it must not change.
+HASHED_FILES = ("*.json", "*.txt", "*.model", "*.safetensors", "*pytorch_model*.bin")
 
 
 class Transformer:
@@ -26,38 +37,53 @@ class Transformer:
     prefix = ""  # goes before each text
     network: Any  # a `transformers.PreTrainedModel`
     tokenizer: Any
-    most_tokens: int
+    max_tokens: int
+    file_hashes: list[bytes]  # the SHA-256 of each of the model's files
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """float32 [texts, size], from one batch."""
         raise NotImplementedError
 
+    def fingerprint(self, with_prefix: bool = True) -> str:
+        """A hash of all that the outputs depend on: the model's files and the prefix."""
+        prefix = self.prefix.encode() if with_prefix else b""
+        return hashlib.sha256(prefix + b"".join(self.file_hashes)).hexdigest()[:16]
+
     def token_counts(self, texts: Sequence[str]) -> list[int]:
-        """Each text's length in tokens; one more than `most_tokens` if it is not read whole."""
+        """Each text's length in tokens; one more than `max_tokens` if it is not read whole."""
         tokens = self.tokenizer(
-            self._inputs(texts), truncation=True, max_length=self.most_tokens + 1
+            self._inputs(texts), truncation=True, max_length=self.max_tokens + 1
         )
         return [len(ids) for ids in tokens["input_ids"]]
 
     def _inputs(self, texts: Sequence[str]) -> list[str]:
         # A tokenizer refuses half of a surrogate pair, which a Python string can hold.
         return [
-            self.prefix + text[:_MOST_CHARACTERS].encode(errors="replace").decode()
-            for text in texts
+            self.prefix + text[:MAX_CHARACTERS].encode(errors="replace").decode() for text in texts
         ]
 
 
 class SentenceEncoder(Transformer):
-    def __init__(self, name: str, folder: Path, device: str) -> None:
+    """A model that sentence-transformers can load. `folder` is where its files are kept."""
+
+    def __init__(self, source: str, folder: Path, device: str) -> None:
+        from huggingface_hub import constants
         from sentence_transformers import SentenceTransformer
 
+        # The cache is named, because SENTENCE_TRANSFORMERS_HOME would move it away from `folder`.
         self._model = SentenceTransformer(
-            str(folder), device=device, local_files_only=True, trust_remote_code=False
-        ).to(_number_format(device))
+            source, device=device, trust_remote_code=False, cache_folder=constants.HF_HUB_CACHE
+        ).to(_dtype(device))
         self.network, self.tokenizer = self._model[0].auto_model, self._model.tokenizer
-        self.most_tokens = min(MOST_TOKENS, self._model.max_seq_length or MOST_TOKENS)
-        self._model.max_seq_length = self.most_tokens
-        self.prefix = "query: " if _E5.search(name) else ""
+        # That library does not pass on which weights were missing, so ask transformers again.
+        # The pooler feeds only a classifier's head, and many encoders are saved without it.
+        _load_network(type(self.network), str(folder), optional=("pooler.",))
+        self.max_tokens = self._model.max_seq_length = _max_tokens(self.network, self.tokenizer)
+        self.file_hashes = _file_hashes(folder)
+        # `encode` itself adds a default prompt, so a model that has one needs no prefix.
+        has_prompt = self._model.prompts.get(self._model.default_prompt_name or "")
+        if not has_prompt and self._is_e5(source, folder):
+            self.prefix = E5_PREFIXES[0]
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         embeddings: Any = self._model.encode(
@@ -68,26 +94,41 @@ class SentenceEncoder(Transformer):
         )
         return embeddings.float().cpu().numpy()
 
+    def _is_e5(self, source: str, folder: Path) -> bool:
+        """Whether the model names e5's prefixes, or is or was tuned from a published e5.
+
+        The published ones define no prompts: only their cards tell of the prefixes.
+        """
+        card_path = folder / "README.md"
+        card = card_path.read_text("utf-8", errors="replace") if card_path.is_file() else ""
+        origins = re.findall(r"^base_model:[\s-]*(\S+)", card, re.MULTILINE)
+        origins.append(json.loads((folder / "config.json").read_bytes()).get("_name_or_path") or "")
+        if not Path(source).is_dir():  # a hub name is the publisher's, and a folder's is anyone's
+            origins.append(source)
+        return (
+            set(E5_PREFIXES) <= set(self._model.prompts.values())
+            or all(re.search(f"[\"'`]{prefix}", card) for prefix in E5_PREFIXES)
+            or any(E5_NAME.fullmatch(Path(origin).name) for origin in origins)
+            or bytes.fromhex(E5_WEIGHTS.sha256) in self.file_hashes
+        )
+
 
 class TextClassifier(Transformer):
-    def __init__(self, folder: Path, device: str) -> None:
+    """A model with a head for sequence classification. `folder` is where its files are kept."""
+
+    def __init__(self, source: str, folder: Path, device: str) -> None:
         from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-        options: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
-        self.tokenizer = AutoTokenizer.from_pretrained(folder, **options)
-        network, report = AutoModelForSequenceClassification.from_pretrained(
-            folder, output_loading_info=True, **options
-        )
-        if report["missing_keys"]:  # they would be random
-            raise ValueError(f"it has no weights for {min(report['missing_keys'])}")
-        self.network = network.to(device, _number_format(device))
+        network = _load_network(AutoModelForSequenceClassification, source)
+        self.network = network.to(device, _dtype(device))
+        self.tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
         config = network.config
         self.labels = [str(config.id2label[number]) for number in range(config.num_labels)]
         if len(set(self.labels)) < max(2, len(self.labels)) or config.problem_type == "regression":
             raise ValueError("it does not have two or more different labels")
         self.multi_label = config.problem_type == "multi_label_classification"
-        positions = getattr(config, "max_position_embeddings", MOST_TOKENS)
-        self.most_tokens = min(MOST_TOKENS, positions, self.tokenizer.model_max_length)
+        self.max_tokens = _max_tokens(network, self.tokenizer)
+        self.file_hashes = _file_hashes(folder)
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         import torch
@@ -96,32 +137,55 @@ class TextClassifier(Transformer):
             self._inputs(texts),
             padding=True,
             truncation=True,
-            max_length=self.most_tokens,
+            max_length=self.max_tokens,
             return_tensors="pt",
         )
         with torch.inference_mode():
             return self.network(**batch.to(self.network.device)).logits.float().cpu().numpy()
 
 
-def load_transformer(name: str, folder: Path, device: str) -> Transformer:
-    """The model in `folder`, which the user called `name`, once it has read a trial batch."""
+def load_transformer(name: str, device: str = "cpu", listener: Listener = QUIET) -> Transformer:
+    """The model that `name`, a folder or a hub name, gives, once it has read a trial batch."""
     import_extra("sentence_transformers", "teacher")
-    try:
-        with _without_library_messages():
-            transformer = (
-                TextClassifier(folder, device)
-                if _is_classifier(folder)
-                else SentenceEncoder(name, folder, device)
-            )
+    with _without_library_messages():
+        source, folder = _locate(name, listener)
+        try:
+            kind = TextClassifier if _is_classifier(folder) else SentenceEncoder
+            transformer = kind(source, folder, device)
             if len(transformer.tokenizer) <= len(transformer.tokenizer.all_special_tokens):
                 raise ValueError("it has no tokenizer")  # transformers makes up an empty one
             transformer(["a", "a longer text"])
-    except Exception as error:  # each kind of damage gives its own type, from several libraries
-        raise SentCNNError(
-            f"cannot load the teacher {name!r}: {first_sentence(error)}. Give a sentence encoder "
-            f"such as {EXAMPLE} or a text classifier, whole and with no code of its own."
-        ) from error
+        except Exception as error:  # each kind of damage has its own type, in several libraries
+            raise SentCNNError(
+                f"cannot load the teacher {name!r}: {first_sentence(error)}. Give a sentence "
+                f"encoder such as {EXAMPLE} or a text classifier, "
+                "whole and with no code of its own."
+            ) from error
     return transformer
+
+
+def _locate(name: str, listener: Listener) -> tuple[str, Path]:
+    """What to ask the libraries for, and the folder in which they find or put its files."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    path = Path(name).expanduser()
+    if name and path.is_dir():
+        return str(path), path
+    if path.exists() or name.startswith((".", "/", "~")) or name.endswith("/"):
+        raise SentCNNError(
+            f"the teacher {name!r} is not a folder. "
+            f"Give a model's folder, or a name on the Hugging Face hub such as {EXAMPLE}."
+        )
+    try:
+        if not isinstance(try_to_load_from_cache(name, "config.json"), str):
+            listener.notice(f"Downloading the teacher {name} from the Hugging Face hub")
+        return name, Path(hf_hub_download(name, "config.json")).parent
+    except Exception as error:  # the client passes on those of its HTTP library too
+        raise SentCNNError(
+            f"the teacher {name!r} is not a folder, and could not be downloaded from the Hugging "
+            f"Face hub ({first_sentence(error)}). Check the network and the name, which is like "
+            f"{EXAMPLE}, or give a model's folder."
+        ) from error
 
 
 def _is_classifier(folder: Path) -> bool:
@@ -131,7 +195,40 @@ def _is_classifier(folder: Path) -> bool:
     return any(name.endswith("ForSequenceClassification") for name in architectures)
 
 
-def _number_format(device: str) -> Any:
+def _load_network(kind: Any, source: str, optional: tuple[str, ...] = ()) -> Any:
+    """`kind.from_pretrained`, but refuses the weights that it would fill with random numbers.
+
+    Those whose names begin with one of `optional` may be missing.
+    """
+    network, report = kind.from_pretrained(
+        source, output_loading_info=True, trust_remote_code=False
+    )
+    if missing := [key for key in report["missing_keys"] if not key.startswith(optional)]:
+        raise ValueError(f"it has no weights for {min(missing)}")
+    return network
+
+
+def _max_tokens(network: Any, tokenizer: Any) -> int:
+    """The most tokens of a text that the tokenizer, the network and MAX_TOKENS all allow."""
+    positions = getattr(network.config, "max_position_embeddings", -1)
+    table = getattr(getattr(network.base_model, "embeddings", None), "position_embeddings", None)
+    if (padding_index := getattr(table, "padding_idx", None)) is not None:
+        positions -= padding_index + 1  # RoBERTa and its kin count positions from after that index
+    limits = (MAX_TOKENS, positions, tokenizer.model_max_length)
+    return min(limit for limit in limits if limit > 0)  # XLNet gives -1 for no limit
+
+
+def _file_hashes(folder: Path) -> list[bytes]:
+    """The SHA-256 of each of a model's files, with those of its modules such as `1_Pooling`."""
+    hashes = []
+    for pattern in HASHED_FILES:
+        for path in sorted([*folder.glob(pattern), *folder.glob(f"[0-9]_*/{pattern}")]):
+            with path.open("rb") as file:
+                hashes.append(hashlib.file_digest(file, "sha256").digest())
+    return hashes
+
+
+def _dtype(device: str) -> Any:
     """bfloat16 on a processor with instructions for it. On any other it is slower than float32."""
     import torch
 

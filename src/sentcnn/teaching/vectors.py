@@ -5,13 +5,11 @@ from typing import Any
 from sentcnn.resources.bert import LONGEST_WORD
 from sentcnn.resources.pieces import PieceVectors
 from sentcnn.system.listener import Listener
-from sentcnn.teaching.folder import find_folder, fingerprint
 from sentcnn.teaching.transformer import load_transformer
 
 
 def input_vectors(name: str, listener: Listener) -> PieceVectors:
-    folder = find_folder(name, listener)
-    transformer = load_transformer(name, folder, "cpu")
+    transformer = load_transformer(name, "cpu", listener)
     tokenizer = transformer.tokenizer
     table = transformer.network.get_input_embeddings().weight.detach().float().numpy()
     split = PieceSplitter(tokenizer)
@@ -22,7 +20,7 @@ def input_vectors(name: str, listener: Listener) -> PieceVectors:
         for piece, spelling, pieces in zip(ids, spellings, split(spellings), strict=True)
         if pieces == [piece]
     ]
-    return PieceVectors(table, split, words, fingerprint(folder))
+    return PieceVectors(table, split, words, transformer.fingerprint(with_prefix=False))
 
 
 class PieceSplitter:
