@@ -115,6 +115,7 @@ def test_every_released_json_key_is_still_there(path):
     write_tsv("a.tsv", [*texts, texts[0]], [*labels, "neg"])  # so that there is a mistake to list
     texts, labels = reviews(300)
     write_tsv("flipped.tsv", texts, [*labels[:4], "neg", *labels[5:]])  # and a suspect
+    write_tsv("opposite.tsv", texts, labels[::-1])  # for a model that surely answers otherwise
     texts, labels = tagged(60)
     write_tsv("tags.tsv", texts, map(json.dumps, labels))
     Path("pool.txt").write_text("\n".join(reviews(80, seed=3)[0]))

@@ -5,10 +5,10 @@ Importing this module loads no transformer library.
 
 import hashlib
 import json
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from logging import CRITICAL
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +82,7 @@ class SentenceEncoder(Transformer):
         self.file_hashes = _file_hashes(folder)
         # `encode` itself adds a default prompt, so a model that has one needs no prefix.
         has_prompt = self._model.prompts.get(self._model.default_prompt_name or "")
-        if not has_prompt and self._is_e5(source, folder):
+        if not has_prompt and self._is_e5(folder):
             self.prefix = E5_PREFIXES[0]
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
@@ -94,7 +94,7 @@ class SentenceEncoder(Transformer):
         )
         return embeddings.float().cpu().numpy()
 
-    def _is_e5(self, source: str, folder: Path) -> bool:
+    def _is_e5(self, folder: Path) -> bool:
         """Whether the model names e5's prefixes, or is or was tuned from a published e5.
 
         The published ones define no prompts: only their cards tell of the prefixes.
@@ -103,8 +103,9 @@ class SentenceEncoder(Transformer):
         card = card_path.read_text("utf-8", errors="replace") if card_path.is_file() else ""
         origins = re.findall(r"^base_model:[\s-]*(\S+)", card, re.MULTILINE)
         origins.append(json.loads((folder / "config.json").read_bytes()).get("_name_or_path") or "")
-        if not Path(source).is_dir():  # a hub name is the publisher's, and a folder's is anyone's
-            origins.append(source)
+        # The hub's cache has a model in models--OWNER--NAME/snapshots/COMMIT. That name is the
+        # publisher's, but any other folder's name could be anything.
+        origins += re.findall(r"models--[^/]+--([^/]+)/snapshots/\w+$", folder.as_posix())
         return (
             set(E5_PREFIXES) <= set(self._model.prompts.values())
             or all(re.search(f"[\"'`]{prefix}", card) for prefix in E5_PREFIXES)
@@ -177,8 +178,11 @@ def _locate(name: str, listener: Listener) -> tuple[str, Path]:
             f"Give a model's folder, or a name on the Hugging Face hub such as {EXAMPLE}."
         )
     try:
-        if not isinstance(try_to_load_from_cache(name, "config.json"), str):
+        cached = try_to_load_from_cache(name, "config.json")
+        if not isinstance(cached, str):
             listener.notice(f"Downloading the teacher {name} from the Hugging Face hub")
+        elif not _hub_has(name):  # by name, the libraries would try again for several minutes
+            return str(Path(cached).parent), Path(cached).parent
         return name, Path(hf_hub_download(name, "config.json")).parent
     except Exception as error:  # the client passes on those of its HTTP library too
         raise SentCNNError(
@@ -186,6 +190,17 @@ def _locate(name: str, listener: Listener) -> tuple[str, Path]:
             f"Face hub ({first_sentence(error)}). Check the network and the name, which is like "
             f"{EXAMPLE}, or give a model's folder."
         ) from error
+
+
+def _hub_has(name: str) -> bool:
+    """Whether the hub can be reached and serves this model, by one request."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    try:
+        get_hf_file_metadata(hf_hub_url(name, "config.json"))
+    except Exception:  # the client passes on those of its HTTP library too
+        return False
+    return True
 
 
 def _is_classifier(folder: Path) -> bool:
@@ -238,15 +253,18 @@ def _dtype(device: str) -> Any:
 
 @contextmanager
 def _without_library_messages() -> Iterator[None]:
-    """Hide the bars and the reports of unused weights that loading prints."""
-    from transformers.utils import logging
+    """Hide the bars, the advice and the reports of unused weights that loading prints."""
+    from transformers.utils import logging as bars
 
-    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity(CRITICAL)
-    logging.disable_progress_bar()
+    loggers = map(logging.getLogger, ("huggingface_hub", "sentence_transformers", "transformers"))
+    levels, had_bars = {logger: logger.level for logger in loggers}, bars.is_progress_bar_enabled()
+    for logger in levels:
+        logger.setLevel(logging.CRITICAL)
+    bars.disable_progress_bar()
     try:
         yield
     finally:
-        logging.set_verbosity(verbosity)
+        for logger, level in levels.items():
+            logger.setLevel(level)
         if had_bars:
-            logging.enable_progress_bar()
+            bars.enable_progress_bar()
