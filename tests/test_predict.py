@@ -12,7 +12,7 @@ from support import COMMAND, TINY, fails, reviews, run, spawn
 import sentcnn
 from sentcnn.engines.native import scorer as native_scorer
 from sentcnn.jobs.predict import stream
-from sentcnn.reading import lines as line_reader
+from sentcnn.reading import source
 
 
 def answers(model, text, *flags):
@@ -49,8 +49,8 @@ def test_order_and_answers_survive_small_blocks_and_a_full_table(model, monkeypa
     Path("a.txt").write_text("\n".join(texts[:200]), "utf-8")
     Path("b.txt").write_text("\n".join(texts[200:]), "utf-8")
     expected = answers(model, "\n".join(texts))
-    monkeypatch.setattr(line_reader, "BLOCK_BYTES", 137)
-    monkeypatch.setattr(stream, "MOST_ROWS", 2)
+    monkeypatch.setattr(source, "BLOCK_BYTES", 137)
+    monkeypatch.setattr(stream, "MAX_ROWS", 2)
     monkeypatch.setattr(native_scorer, "TABLE_BYTES", 4000)
     assert answers(model, "", "a.txt", "b.txt", "--threads", threads) == expected
 

@@ -1,9 +1,11 @@
 """What `predict` writes, against plain Python that formats one line at a time."""
 
+import csv
 import dataclasses
 import gzip
 import json
 import subprocess
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,7 @@ from hypothesis import strategies as st
 from support import COMMAND, TINY, fails, reviews, run, tagged
 
 import sentcnn
-from sentcnn.jobs.predict import columns, stream
+from sentcnn.jobs.predict import byte_columns as columns
 from sentcnn.model.file import read_model, write_model
 from sentcnn.reading.header import SAMPLE_ROWS
 from sentcnn.reading.layout import SavedLayout
@@ -57,21 +59,23 @@ def test_every_format_gives_the_librarys_answers(multi_label):
     every = classifier.predict_proba(texts)
     threshold = float(np.median(np.sort(every)[:, -2]))  # half of the runners-up reach it
     flags = "--top-k", 3, "--threshold", threshold
-    tsv, jsonl, csv = (
+    tsv, jsonl, table = (
         output_lines("model.pt", "\n".join(texts) + "\n", *flags, "--format", name)
         for name in ("tsv", "jsonl", "csv")
     )
-    assert len(tsv) == len(jsonl) == len(csv) - 1 == len(texts)
+    assert len(tsv) == len(jsonl) == len(table) - 1 == len(texts)
     for row, probabilities in enumerate(every.tolist()):
         if not texts[row].strip():
-            assert tsv[row] == jsonl[row] == csv[row + 1].strip(" ,\r") == ""
+            assert tsv[row] == jsonl[row] == table[row + 1].strip(" ,\r") == ""
             continue
         ranked = sorted(zip(classifier.labels, probabilities, strict=True), key=lambda x: -x[1])[:3]
         given = [(label, p) for label, p in ranked if p >= threshold]
         shown = given + [("", p) for _, p in ranked[len(given) :]]
         shown = shown[: max(1, len(given))] if multi_label else shown
         assert tsv[row] == "\t".join(f"{label}\t{p:.4f}" for label, p in shown)
-        assert all(f"{p:.4f}" in csv[row + 1] for _, p in shown)
+        pairs = [(label, f"{p:.4f}") for label, p in shown]
+        cells = map(", ".join, zip(*pairs, strict=True)) if multi_label else chain(*pairs)
+        assert next(csv.reader([table[row + 1]])) == [texts[row], *cells]
         record = json.loads(jsonl[row])
         assert (record["label"], record["probability"]) == (shown[0][0], round(shown[0][1], 6))
         assert record["labels"] == [
@@ -101,8 +105,7 @@ def test_no_prediction_goes_under_a_key_that_another_row_has(model):
     assert [row["predicted_label"] for row in found] == ["pos", "neg", "", ""]
 
 
-def test_a_key_that_only_late_rows_have_gets_a_notice(model, monkeypatch):
-    monkeypatch.setattr(stream, "MOST_ROWS", SAMPLE_ROWS)
+def test_a_key_that_only_late_rows_have_gets_a_notice(model):
     rows = ['{"text": "good"}'] * SAMPLE_ROWS + ['{"text": "bad", "label": "x"}', '{"text": "bad"}']
     flags = "--text-column", "text", "--format", "jsonl"
     result = run("predict", model, *flags, input="\n".join(rows))
@@ -168,3 +171,26 @@ def test_the_models_threshold_applies_unless_another_is_given(model):
     write_model(dataclasses.replace(read_model(model), threshold=1.0), Path("model.pt"))
     assert output_lines("model.pt", "film")[0].startswith("\t")
     assert output_lines("model.pt", "film", "--threshold", 0) == output_lines(model, "film")
+
+
+def test_a_csv_cell_comes_back_with_its_spaces(model):
+    flags = "--text-column", "text", "--format", "csv"
+    assert output_lines(model, "id,text\n  7,  good\n", *flags)[1].startswith("  7,  good,pos,")
+
+
+def test_files_with_other_columns_do_not_share_a_csv(model):
+    Path("a.csv").write_text("id,text\n1,good\n")
+    Path("b.csv").write_text("text,id\nbad,2\n")
+    flags = "--text-column", "text", "--format", "csv"
+    assert len(output_lines(model, "", "a.csv", "a.csv", *flags)) == 3
+    assert "other columns" in fails("predict", model, "a.csv", "b.csv", *flags)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_first_fault_is_reported_after_the_answers_before_it(model, threads):
+    rows = '{"text": "good"}\n' * SAMPLE_ROWS + "{broken\n"
+    Path("a.jsonl").write_text(rows)
+    flags = "--text-column", "text", "--threads", threads
+    result = run("predict", model, "a.jsonl", "absent.jsonl", *flags, code=1)
+    assert result.stdout.count("pos") == SAMPLE_ROWS
+    assert f"line {SAMPLE_ROWS + 1}: not a JSON object" in result.stderr

@@ -12,10 +12,10 @@ import pytest
 from support import SHARED, needs_data
 
 from sentcnn.errors import MissingExtraError, SentCNNError
+from sentcnn.reading.batches import BLOCK_BYTES
 from sentcnn.reading.examples import MAX_TEXT_BYTES
 from sentcnn.reading.labelled import read_labelled
 from sentcnn.reading.layout import Layout
-from sentcnn.reading.lines import BLOCK_BYTES
 from sentcnn.reading.texts import read_texts
 from sentcnn.system.listener import Listener
 
@@ -158,7 +158,8 @@ def test_cells_are_read_exactly(read, content, expected):
         (b"neg\tdull\npos\ta caf\xe9 tale\n", {}, "data, line 2.*--encoding"),
         (lines("{l}\t{t}").encode("utf-16"), {}, "data, line 1.*--encoding"),
         ("pos\tfine\n".encode("utf-16-le"), {}, "data, line 1.*--encoding"),
-        ("pos\tfine\n", {"encoding": "hex"}, "unknown --encoding"),
+        (b"neg\tdull\npos\t\x81\n", {"encoding": "cp1252"}, "data, line 2: not cp1252"),
+        (b'[{"text": "a", "label": "b"},\n{"text": "\xe9"}]', {}, "data, line 2.*--encoding"),
         (gzip.compress(b"pos\tfine\n")[:-5], {}, "damaged gzip"),
         ("\n \n", {}, "no rows"),
         ("text,label\n", {}, "no rows"),
@@ -336,38 +337,63 @@ def test_a_missing_extra_is_named(read, monkeypatch):
 
 
 def read_text_table(path, column):
-    return read_texts(path, Layout(text_columns=(column,)))
+    """The columns' names, each row's cells as they would be written back, and each row's text."""
+    columns, batches = read_texts(path, Layout(text_columns=(column,)))
+    batches = list(batches)
+    rows = [row for batch in batches for row in batch.original_rows(columns.names)]
+    return columns.names, rows, [text for batch in batches for text in columns.texts(batch)]
 
 
 def test_a_text_table_keeps_rows_without_text(write):
-    table = read_text_table(write('Export\nid,Body\n1,"a, b"\n2,\n\n3\n'), "body")
-    assert (table.names, table.text(["1", "a"])) == (["id", "Body"], "a")
-    assert list(table.rows) == [["1", "a, b"], ["2", ""], ["3", ""]]
+    names, rows, texts = read_text_table(write('Export\nid,Body\n1,"a, b"\n2,\n\n3\n'), "body")
+    assert (names, texts) == (["id", "Body"], ["a, b", "", ""])
+    assert rows == [["1", "a, b"], ["2", ""], ["3", ""]]
 
 
 def test_a_text_table_without_a_header(write):
-    table = read_text_table(write("7\twarm soup\n8\tcold tea\n"), "2")
-    assert table.names == ["column 1", "column 2"]
-    assert list(table.rows) == [["7", "warm soup"], ["8", "cold tea"]]
+    names, rows, _ = read_text_table(write("7\twarm soup\n8\tcold tea\n"), "2")
+    assert (names, rows) == (["column 1", "column 2"], [["7", "warm soup"], ["8", "cold tea"]])
 
 
 @pytest.mark.parametrize("name", ["data", "data.csv", "data.tsv"])
 def test_a_text_table_of_one_column(write, name):
-    table = read_text_table(write('text\n"late, cold"\n\nfine\n', name), "text")
-    assert list(table.rows) == [["late, cold"], [""], ["fine"]]
+    _, rows, _ = read_text_table(write('text\n"late, cold"\n\nfine\n', name), "text")
+    assert rows == [["late, cold"], [""], ["fine"]]
 
 
-def test_json_rows_keep_their_objects(write):
-    objects = [{"text": "soup", "at": {"x": [1.5, None]}}] * 2500 + [{"late": 1}]
-    table = read_text_table(write("\n".join(map(json.dumps, objects))), "text")
-    rows = list(table.rows)
-    assert [row.original for row in rows] == objects
+def test_a_csv_row_keeps_its_spaces(write):
+    content = 'id,text,note\n 1,  warm soup ,"a, b"\n2, "cold, ""iced"", tea",  x\n3," a\n, b"\n'
+    assert read_text_table(write(content, "data.csv"), "text")[1] == [
+        [" 1", "  warm soup ", "a, b"],
+        ["2", 'cold, "iced", tea', "  x"],
+        ["3", " a\n, b", ""],
+    ]
+
+
+def test_json_rows_keep_their_bytes_and_lines(write):
+    records = [b'{"text":"soup",  "at": {"x": [1.50, null]}}'] * 2500 + [b' {"late": "\\u00e9"}']
+    path = write(b"\n \n".join(records))
+    batches = list(read_texts(path, Layout(("text",)))[1])
+    assert b"".join(batch.block.data for batch in batches).splitlines() == records
+    assert [line for batch in batches for line in batch.lines] == list(range(1, 5002, 2))
+    _, rows, _ = read_text_table(path, "text")
     assert (rows[0], rows[-1]) == (["soup", '{"x": [1.5, null]}'], ["", ""])
 
 
+def test_parquet_rows_keep_their_types(tmp_path):
+    parquet, arrow = pytest.importorskip("pyarrow.parquet"), pytest.importorskip("pyarrow")
+    table = arrow.table({"text": ["a", None, "c"], "at": [{"x": 1}, None, {"x": 3}]})
+    parquet.write_table(table, path := tmp_path / "rows")
+    columns, (batch,) = read_texts(path, Layout())
+    assert columns.texts(batch) == ["a", "", "c"]
+    assert batch.take([2, 0]).arrow_batch.to_pylist() == table.take([2, 0]).to_pylist()
+    assert [part.lines for part in batch.split(2)] == [[1, 2], [3]]
+
+
 def test_a_text_table_streams(write):
-    table = read_text_table(write(b"id,text\n" + b"1,soup\n" * BLOCK_BYTES + b"\xff"), "text")
-    assert next(table.rows) == ["1", "soup"]  # the bad byte is still far ahead
+    path = write(b"id,text\n" + b"1,soup\n" * BLOCK_BYTES + b"\xff")
+    columns, batches = read_texts(path, Layout(("text",)))
+    assert columns.texts(next(batches))[0] == "soup"  # the bad byte is still far ahead
 
 
 @needs_data

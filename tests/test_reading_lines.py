@@ -11,9 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading import lines as line_reader
+from sentcnn.reading import source
 from sentcnn.reading.examples import MAX_TEXT_BYTES
-from sentcnn.reading.lines import read_line_blocks, split_lines
+from sentcnn.reading.layout import Layout
+from sentcnn.reading.texts import read_texts
 from sentcnn.system.listener import QUIET, Listener
 
 
@@ -25,12 +26,18 @@ class Notices(Listener):
         self.heard.append(message)
 
 
-def read(content, encoding=None, listener=QUIET, block_bytes=line_reader.BLOCK_BYTES):
+def read_line_blocks(path, encoding=None, listener=QUIET):
+    _, batches = read_texts(path, Layout(encoding=encoding), listener)
+    for batch in batches:
+        yield batch.data
+
+
+def read(content, encoding=None, listener=QUIET, block_bytes=source.BLOCK_BYTES):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
-        patch.setattr(line_reader, "BLOCK_BYTES", block_bytes)
+        patch.setattr(source, "BLOCK_BYTES", block_bytes)
         blocks = list(read_line_blocks("-", encoding, listener))
-    return [line for block in blocks for line in split_lines(block)]
+    return [line for block in blocks for line in block.decode().split("\n")[:-1]]
 
 
 @settings(max_examples=150)
@@ -59,6 +66,12 @@ def test_bad_bytes_get_one_notice_that_names_their_line(encoding):
     assert notices.heard == ["standard input, line 3: undecodable bytes. Does it need --encoding?"]
 
 
+def test_utf16_that_is_read_as_utf8_gets_a_notice():
+    notices = Notices()
+    read("fine\n".encode("utf-16-le"), listener=notices)
+    assert notices.heard == ["standard input, line 1: undecodable bytes. Does it need --encoding?"]
+
+
 def test_a_replacement_character_in_the_text_is_not_a_bad_byte():
     notices = Notices()
     assert read("caf\ufffd\n".encode(), listener=notices) == ["caf\ufffd"]
@@ -74,13 +87,13 @@ def test_utf16_without_a_byte_order_mark_is_explained(content):
 def test_a_closed_standard_input_is_explained(monkeypatch):
     monkeypatch.setattr(sys, "stdin", None)
     with pytest.raises(SentCNNError, match="standard input is closed"):
-        next(read_line_blocks("-", None, QUIET))
+        next(read_line_blocks("-"))
 
 
 def test_a_line_over_the_limit_comes_after_the_lines_before_it(tmp_path):
     path = tmp_path / "long"
     path.write_bytes(b"x" * MAX_TEXT_BYTES + b"\r\n" + b"y" * (MAX_TEXT_BYTES + 1) + b"\n")
-    blocks = read_line_blocks(path, None, QUIET)
+    blocks = read_line_blocks(path)
     assert next(blocks) == b"x" * MAX_TEXT_BYTES + b"\n"
     with pytest.raises(SentCNNError, match=r"line 2: .*1 MiB"):
         next(blocks)
@@ -92,7 +105,7 @@ def test_a_lone_line_arrives_while_the_pipe_is_open(monkeypatch):
         monkeypatch.setattr(sys, "stdin", stdin)
         watchdog = threading.Timer(20, pipe.close)  # a reader that waits would hang the suite
         watchdog.start()
-        blocks = read_line_blocks("-", None, QUIET)
+        blocks = read_line_blocks("-")
         for line in (b"\n", b"fine film\n"):
             pipe.write(line)
             assert next(blocks) == line

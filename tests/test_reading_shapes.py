@@ -1,6 +1,8 @@
 """What labelling tools, pandas and Hugging Face export: read as meant, or refused by name."""
 
+import bz2
 import csv
+import gzip
 import io
 import json
 import tarfile
@@ -216,6 +218,8 @@ REFUSED = {
     "deeper": ('[{"a":' + "[" * 10**5, "line 1: JSON is nested"),
     "zip of two": (zipped({"train.csv": "", "test.csv": ""}), "zip of 2 files.*Unpack"),
     "damaged zip": (SAME_ROWS["zip"][:45] + b"junk" + SAME_ROWS["zip"][49:], "damaged"),
+    "zip of gzip": (zipped({"rows.gz": gzip.compress(b"a,b")}), "gzip file inside"),
+    "bzip2": (bz2.compress(lines("{t},{l}").encode()), "bzip2.*Unpack"),
     "tar": (a_tar(), "tar archive"),
     "header alone": ("id,comment_text,toxic,insult\n", "no rows"),
     "unfamiliar header alone": ("Äußerung;Stimmung\n", "no rows"),

@@ -12,10 +12,10 @@ from test_reading import ROWS, lines, notices, write  # noqa: F401 (fixtures)
 
 from sentcnn.errors import SentCNNError
 from sentcnn.jobs.data import read_held_out, read_splits
+from sentcnn.reading.batches import BLOCK_BYTES
 from sentcnn.reading.examples import as_examples
 from sentcnn.reading.layout import Layout, SavedLayout
-from sentcnn.reading.lines import BLOCK_BYTES
-from sentcnn.reading.texts import TextTable, read_texts, read_unlabelled
+from sentcnn.reading.texts import read_texts, read_unlabelled
 from sentcnn.system.listener import QUIET
 
 # ruff: noqa: F811 (a fixture is named again by each test that uses it)
@@ -108,18 +108,21 @@ def test_predict_reads_a_table_only_if_it_has_trainings_columns(write):
         "title,body\nHi,soup\n",
         '{"title":"Hi","body":"soup"}',
     ):
-        table = read_texts(write(content), saved)
-        assert [table.text(row) for row in table.rows] == ["Hi soup"]
+        columns, (batch,) = read_texts(write(content), saved)
+        assert columns.texts(batch) == ["Hi soup"]
     for content in ("title\nbody\n", "a|b|c|d\ne|f|g|h\n", "warm, soup\n", "", "\n"):
-        blocks = read_texts(write(content), saved)
-        assert not isinstance(blocks, TextTable)
-        assert b"".join(blocks) == content.encode()
+        columns, batches = read_texts(write(content), saved)
+        assert not columns.is_table
+        assert b"".join(batch.data for batch in batches) == content.encode()
+    with pytest.raises(SentCNNError, match="line 2: not a JSON object"):  # and not plain lines
+        read_texts(write('{"title":"Hi","body":"soup"}\n{"title"\n'), saved)
 
 
 def test_json_rows_keep_their_own_text(write):
     for content in ('{"text": "a", "n": 1e400}\n' * 2, '[{"text": "a",\n "n": 1e400}]'):
-        row = next(read_texts(write(content), Layout(("text",))).rows)
-        assert (row, row.line) == (["a", "1e400"], '{"text": "a", "n": 1e400}')
+        columns, (batch,) = read_texts(write(content), Layout(("text",)))
+        assert batch.rows(columns.names)[0] == ["a", "1e400"]
+        assert batch.json_objects(columns.names)[0] == '{"text": "a", "n": 1e400}'
 
 
 PREDICTED = {

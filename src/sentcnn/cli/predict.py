@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,9 @@ import click
 
 from sentcnn.cli import options, reading_options
 from sentcnn.cli.display import Display
+from sentcnn.system.escaping import printable
 from sentcnn.system.files import check_stdout
 from sentcnn.system.streams import END_OF_INPUT_KEYS
-from sentcnn.text.safe import printable
 
 
 def _not_nan(context: click.Context, flag: click.Parameter, value: float | None) -> float | None:
@@ -65,6 +66,7 @@ def command(
     from sentcnn.inference.predictor import Predictor
     from sentcnn.jobs.predict.answers import Request
     from sentcnn.jobs.predict.stream import predict_files
+    from sentcnn.jobs.predict.writers import CsvWriter, JsonLinesWriter, TsvWriter, Writer
     from sentcnn.system.threads import thread_count
 
     sources = files or ("-",)
@@ -72,6 +74,11 @@ def command(
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # or torch starts a team in each of our threads
     terminal = sys.stdout.isatty()
     highlight = partial(click.style, fg="green", bold=True, underline=True)
+    writers: dict[str, Callable[..., Writer]] = {
+        "tsv": partial(TsvWriter, highlight=highlight if terminal else None),
+        "jsonl": JsonLinesWriter,
+        "csv": CsvWriter,
+    }
 
     def write(output: bytes) -> None:
         if terminal and output_format == "csv":  # the one format that passes control characters on
@@ -86,10 +93,9 @@ def command(
         predict_files(
             Request(predictor, top_k, threshold, explain),
             sources,
+            writers[output_format],
             write,
-            output_format=output_format,
             layout=reading_options.take_layout(layout_flags),
-            highlight=highlight if terminal else None,
             threads=thread_count(threads),
             listener=display,
         )

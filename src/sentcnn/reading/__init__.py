@@ -1,10 +1,9 @@
-"""Reads people's own files.
+"""Reads people's own files. Every command takes the same three steps:
 
-    lines       bytes -> lines of text
-    open_table  a source -> rows of cells, with one module of `parsers` for each file format
-    header      rows -> the columns' names
-    columns     columns -> the text and label columns
-    labels      label cells -> classes (`label_values` also serves labels given from Python)
+    source   a path or a pipe -> its bytes, unpacked and in UTF-8
+    parsers  those bytes -> `batches` of records, each still in its original form
+    table    the first records -> the `header`, and the `columns` that hold texts and labels
 
-`labelled` puts these together for training and scoring, and `texts` for texts without labels.
+`labelled` adds `labels` to these for training and scoring, and `corrections` joins several files.
+`texts` streams the records of files that need no labels.
 """

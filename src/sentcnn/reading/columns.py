@@ -4,21 +4,32 @@ import re
 import shlex
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from itertools import combinations, pairwise
 from statistics import fmean
 
 from sentcnn.errors import SentCNNError
+from sentcnn.reading.batches import Records, to_cell
 from sentcnn.reading.header import Header, column_values
-from sentcnn.reading.hints import LABEL_NAMES, TEXT_NAMES, USUAL_LABELS, is_named, normalise
+from sentcnn.reading.hints import LABEL_NAMES, TEXT_NAMES, USUAL_LABELS, is_named
+from sentcnn.reading.label_values import normalise
 from sentcnn.reading.layout import Layout, SavedLayout
 from sentcnn.reading.parsers.json_rows import nested_error
-from sentcnn.reading.table import Table
 
 FIGURES = re.compile(r"[-+\d.,:/ ]+")  # numbers, dates and times
 IDENTIFIER = re.compile(r"(?=\S*[\d@/])[!-~]+")  # also addresses
 JSON_PROSE = re.compile(r'": "[^" ]+ [^" ]+ |"text": "')  # a text inside an object
 ZERO_OR_ONE = re.compile(r"[01](\.0+)?|true|false")
 TOOL_LABEL_NAMES = ("cats", "accept", "choice")  # spaCy's, Prodigy's and Label Studio's
-MOST_LISTED = 30
+MAX_LISTED = 30
+
+# The columns that `predict` and `review` write
+PREDICTED_LABEL = re.compile(r"(predicted_)*label|suggested")
+PROBABILITY = re.compile(r"(predicted_)*probability")
+ADDED = re.compile(
+    r"(predicted_)*((label|probability)(_\d+)?|labels|(known_)?tokens|phrases|explanation)"
+    r"|suggested"
+)
+FOUR_DECIMALS = re.compile(r"([01]\.\d{4}(, )?)+.{0,6}")  # a cell may be cut short in the sample
 
 
 @dataclass(frozen=True)
@@ -53,22 +64,18 @@ def _first_listed(cell: str) -> str:
     return first.removesuffix(".0")
 
 
-def make_columns(table: Table, header: Header, sample: list[list[str]]) -> list[Column]:
+def make_columns(records: Records, header: Header, sample: list[list[str]]) -> list[Column]:
     return [
-        Column(index, name, column_values(index, sample), name in table.nested)
+        Column(index, to_cell(name), column_values(index, sample), name in records.nested)
         for index, name in enumerate(header.names)
     ]
 
 
-def join_texts(cells: Sequence[str], columns: Sequence[Column]) -> str:
-    """A row's text: the cell of its one text column, or those of several with a space between."""
-    if len(columns) == 1:
-        return cells[columns[0].index]
-    return " ".join(filter(None, (cells[column.index].strip() for column in columns)))
-
-
 def list_columns(columns: Sequence[Column], between: str = ", ") -> str:
-    return between.join(map(str, columns[:MOST_LISTED]))
+    return between.join(map(str, columns[:MAX_LISTED]))
+
+
+# Columns that are given: by a flag, or by training
 
 
 def flagged_columns(
@@ -117,6 +124,9 @@ def optional_group_column(columns: list[Column], layout: Layout, header: Header)
 def _called(columns: list[Column], name: str) -> list[Column]:
     exact = [c for c in columns if c.name == name]
     return exact or [c for c in columns if normalise(c.name) == normalise(name)]
+
+
+# Columns that are guessed
 
 
 def guess_text(columns: list[Column], known_labels: Collection[str], name: str) -> Column:
@@ -174,7 +184,7 @@ def guess_label(columns: list[Column], known_labels: Collection[str], name: str)
     )
     indicators = [c for c in columns if c.values and all(map(ZERO_OR_ONE.fullmatch, c.values))]
     if len(indicators) > 1:
-        flags = " ".join(f"--label-column {_flag_value(c)}" for c in indicators[:MOST_LISTED])
+        flags = " ".join(f"--label-column {_flag_value(c)}" for c in indicators[:MAX_LISTED])
         message += f" If each column of 0 and 1 is a label, give them all: {flags}"
     raise SentCNNError(message)
 
@@ -207,3 +217,100 @@ def _narrow(columns: list[Column], *tests: Callable[[Column], bool]) -> list[Col
         if len(columns) > 1:
             columns = list(filter(test, columns)) or columns
     return columns
+
+
+# The columns of a labelled table
+
+
+@dataclass(frozen=True)
+class ChosenColumns:
+    texts: list[Column]
+    labels: list[Column]
+    group: Column | None
+    to_save: SavedLayout
+    labels_are_predictions: bool  # the guess found no labels but those that `predict` wrote
+    written_by_sentcnn: bool
+
+    def __str__(self) -> str:
+        texts, labels = list_columns(self.texts, " and "), list_columns(self.labels)
+        group = f", group in {self.group}" if self.group else ""
+        return f"text in {texts}, label{'s' * (len(self.labels) > 1)} in {labels}{group}"
+
+
+def choose_columns(
+    columns: list[Column],
+    header: Header,
+    layout: Layout,
+    known_labels: Collection[str],
+    name: str,
+    for_scoring: bool,
+) -> ChosenColumns:
+    """The columns that the flags give, else those of training, else those that fit best.
+
+    `known_labels` are normalised. A table that is only `for_scoring` needs no group column.
+    """
+    saved = layout.saved
+    texts = flagged_columns(columns, layout.text_columns, "--text-column", name)
+    labels = flagged_columns(columns, layout.label_columns, "--label-column", name)
+    if layout.group_column and not for_scoring:
+        groups = flagged_columns(columns, [layout.group_column], "--group-column", name)
+    else:
+        others = [column for column in columns if column not in texts + labels]
+        groups = optional_group_column(others, layout, header)
+    flagged = {"--text-column": texts, "--label-column": labels, "--group-column": groups}
+    for first, second in combinations(flagged, 2):
+        if both := [column for column in flagged[first] if column in flagged[second]]:
+            raise SentCNNError(f"{first} and {second} both give {both[0]}. Change one.")
+    added = _added_columns(columns)
+
+    def free() -> list[Column]:
+        taken = {column.index for column in (*texts, *labels, *groups, *added)}
+        return [column for column in columns if column.index not in taken]
+
+    texts = texts or saved_columns(free(), saved.text_columns, saved, header)
+    labels = labels or saved_columns(free(), saved.label_columns, saved, header)
+    given_texts, given_labels = texts, labels
+
+    if not texts and not free():
+        raise SentCNNError(f"{name} has no column left for the texts. Check the flags.")
+    texts = texts or [guess_text(free(), known_labels, name)]
+    only_predictions = False
+    if not labels:
+        candidates = free()
+        if added:  # an `id` beside the predictions is no reason to pass them over
+            candidates = [c for c in candidates if _surely_labels(c, known_labels)]
+        if not candidates and not added:
+            raise SentCNNError(f"{name} has no column left for the labels. Check the flags.")
+        only_predictions = not candidates
+        labels = [guess_label(candidates or added[:1], known_labels, name)]
+
+    def spelled(chosen: list[Column]) -> tuple[str, ...]:
+        return tuple(c.name if header.named else str(c.index + 1) for c in chosen)
+
+    to_save = SavedLayout(
+        text_columns=spelled(given_texts),
+        label_columns=spelled(given_labels),
+        delimiter=layout.delimiter or saved.delimiter,
+        label_separator=layout.label_separator or saved.label_separator,
+        header_names=spelled(texts + labels) if header.named else (),
+        column_count=len(columns),
+        group_column=spelled(groups)[0] if groups else None,
+    )
+    group = groups[0] if groups else None
+    return ChosenColumns(texts, labels, group, to_save, only_predictions, bool(added))
+
+
+def _surely_labels(column: Column, known_labels: Collection[str]) -> bool:
+    return is_named(column.name, LABEL_NAMES) or column.holds(known_labels)
+
+
+def _added_columns(columns: list[Column]) -> list[Column]:
+    """The columns that `predict` or `review` added, which are not the truth. The label is first."""
+    counts_tokens = any(column.name.endswith("known_tokens") for column in columns)  # as JSON does
+    for label, probability in pairwise(columns):
+        if not (PREDICTED_LABEL.fullmatch(label.name) and PROBABILITY.fullmatch(probability.name)):
+            continue
+        # Other people's files have a `label` and a `probability` too.
+        if label.name != "label" or counts_tokens or probability.matches(FOUR_DECIMALS):
+            return [column for column in columns[label.index :] if ADDED.fullmatch(column.name)]
+    return []

@@ -15,9 +15,10 @@ from typing import NamedTuple
 
 from sentcnn.errors import SentCNNError
 from sentcnn.reading.examples import Correction, DataSet, Examples, check_labels_differ
-from sentcnn.reading.label_values import Labels
-from sentcnn.reading.labels import merge_spellings, spelling_key, unescape_formula
+from sentcnn.reading.label_values import Labels, spelling_key
+from sentcnn.reading.labels import merge_spellings
 from sentcnn.reading.spreadsheets import could_become
+from sentcnn.system.escaping import unescape_formula
 from sentcnn.system.listener import Listener
 
 MIN_SIMILARITY = 0.6  # of an edited text to its original, where nothing else vouches for its line

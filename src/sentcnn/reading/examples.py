@@ -8,7 +8,13 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.label_values import Labels, is_missing, label_values, without_point_zero
+from sentcnn.reading.label_values import (
+    Labels,
+    is_missing,
+    label_values,
+    match_labels,
+    without_point_zero,
+)
 
 MAX_TEXT_BYTES = 1 << 20
 MAX_CLASSES = 10_000
@@ -173,12 +179,12 @@ def as_labels(labels: Iterable[Any], known_labels: Sequence[str] = ()) -> list[L
     rows = list(dict.fromkeys(alike))
     meanings = label_values([values[row] for row in rows], lambda index: f"labels[{rows[index]}]")
 
-    # `1` and `1.0` are one class, under the model's spelling or else the shorter.
+    # `1` and `1.0` are one class, under the model's spelling or else the shorter. Letter case
+    # counts here, as it does in scikit-learn's `classes_`.
     names = {label for found in meanings for label in found or ()}
-    usual = {without_point_zero(label): label for label in sorted(names, key=len, reverse=True)}
-    usual.update({without_point_zero(label): label for label in known_labels})
-    spellings = {label: usual[without_point_zero(label)] for label in names}
-    spellings.update(zip(known_labels, known_labels, strict=True))
+    shortest = {without_point_zero(label): label for label in sorted(names, key=len, reverse=True)}
+    spellings = match_labels(names, list(shortest.values()), without_point_zero)
+    spellings |= match_labels(names, known_labels, without_point_zero)
     by_row = {}
     for row, found in zip(rows, meanings, strict=True):
         listed = values[row] if isinstance(values[row], list | tuple | set) else ()
@@ -202,5 +208,5 @@ def _one_value_a_row(labels: Any) -> list[Any]:
 
 
 def _are_lists_of_one(values: list[Any]) -> bool:
-    """The one multi-label input that the number of labels a row does not give away."""
+    """Whether every label is a list of one item, which marks the task as multi-label."""
     return bool(values) and all(isinstance(each, list | set) and len(each) == 1 for each in values)

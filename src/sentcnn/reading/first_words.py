@@ -3,24 +3,23 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator
 
 from sentcnn.errors import SentCNNError
+from sentcnn.reading.batches import Row
 from sentcnn.reading.columns import Column
 from sentcnn.reading.examples import Examples
 from sentcnn.reading.hints import LABEL_NAMES, SENTENCE_OPENERS, looks_like_label
-from sentcnn.reading.table import Table
+from sentcnn.reading.parsers import other_format
 from sentcnn.system.listener import Listener
 
 LABEL_SPACE_TEXT = '"label text" lines'
 XML_TAG = re.compile(r"</\w|<\w+(?:$|>.)")  # but a label may be written `<pos>`
 
 
-def split_first_words(plain: Table) -> Table:
-    """A table of plain lines as two columns: the first word, and the rest."""
-    rows = ((number, [*line.split(None, 1), "", ""][:2]) for number, (line,) in plain.rows)
-    return replace(plain, format=LABEL_SPACE_TEXT, rows=rows)
+def split_first_words(rows: Iterable[Row]) -> Iterator[Row]:
+    """Rows of plain lines as two cells: the first word, and the rest."""
+    return ((number, [*line.split(None, 1), "", ""][:2]) for number, (line,) in rows)
 
 
 def refuse_markup(words: Column, name: str) -> None:
@@ -30,15 +29,9 @@ def refuse_markup(words: Column, name: str) -> None:
     is_list = has_headings and words.mean(lambda word: word in ("-", "*")) > 0.25
     are_fields = "text" in keys and bool(keys & LABEL_NAMES)
     if is_list or are_fields:
-        kind = "YAML or a Markdown list"
-    elif words.mean(lambda word: bool(XML_TAG.match(word))) > 0.25:
-        kind = "XML or HTML"
-    else:
-        return
-    raise SentCNNError(
-        f"{name} seems to be {kind}, which sentcnn does not read. "
-        "Write its examples as a CSV with the columns text and label."
-    )
+        raise other_format(name, "YAML or a Markdown list")
+    if words.mean(lambda word: bool(XML_TAG.match(word))) > 0.25:
+        raise other_format(name, "XML or HTML")
 
 
 def refuse_sentences(words: Column, known_labels: Collection[str], name: str) -> None:

@@ -7,14 +7,14 @@ from itertools import permutations
 from pathlib import Path
 
 from sentcnn.errors import SentCNNError
+from sentcnn.reading.batches import check_length
 from sentcnn.reading.examples import DataSet, Examples, SourcedText
-from sentcnn.reading.hints import LABEL_NAMES, NUMBER, TEXT_NAMES, is_named, most
+from sentcnn.reading.hints import LABEL_NAMES, NUMBER, TEXT_NAMES, is_named, majority
 from sentcnn.reading.label_values import Labels
 from sentcnn.reading.labels import merge_spellings
-from sentcnn.reading.lines import check_length, decode_lines, peek, read_blocks
-from sentcnn.reading.open_table import TABLE_SUFFIXES, suffix_of
-from sentcnn.reading.parsers.fasttext import is_fasttext
-from sentcnn.reading.parsers.unsupported import refuse_unsupported
+from sentcnn.reading.parsers import check_is_text
+from sentcnn.reading.parsers.delimited import is_fasttext
+from sentcnn.reading.source import TABLE_SUFFIXES, open_source, suffix_of
 from sentcnn.system.listener import Listener
 
 NOT_DATA = ("readme", "license", "licence", "thumbs.db", "desktop.ini", "__macosx", "__pycache__")
@@ -80,12 +80,15 @@ def _lines(path: Path, folder: Path, encoding: str | None) -> list[str]:
             f"{folder} should hold {SHAPES}, but it also holds the folder "
             f"{path.relative_to(folder)}. Name the folder whose own entries are the classes."
         )
-    suffix = suffix_of(path.name)
-    if suffix in (*TABLE_SUFFIXES, ".zip"):
-        raise _not_classes(folder, f"it holds {path.relative_to(folder)}")
-    first, blocks = peek(read_blocks(path))
-    refuse_unsupported(first, suffix, str(path))
-    return list(decode_lines(blocks, str(path), encoding))
+    not_plain = _not_classes(folder, f"it holds {path.relative_to(folder)}")
+    if suffix_of(path.name) in (*TABLE_SUFFIXES, ".zip"):
+        raise not_plain
+    source = open_source(path, encoding)
+    if source.is_packed_table:
+        raise not_plain
+    check_is_text(source)
+    source.hold()
+    return list(source.lines())
 
 
 def _not_classes(folder: Path, finding: str) -> SentCNNError:
@@ -162,7 +165,7 @@ def _refuse_other_shapes(folder: Path, files: dict[Path, list[str]]) -> None:
         raise _not_classes(folder, "the lines of its files have labels of their own")
 
     numbered = len({re.sub(r"\d+", "", path.name) for path in files}) == 1 and len(files) > 2
-    one_line_each = most(len(lines) == 1 for lines in files.values())
+    one_line_each = majority(len(lines) == 1 for lines in files.values())
     if numbered and (one_line_each or len(files) > MAX_NUMBERED_CLASSES):
         raise SentCNNError(
             f"{folder} seems to hold a file for each text, with no classes. "
@@ -194,6 +197,6 @@ def _are_parallel(labels: Path, texts: Path, files: dict[Path, list[str]]) -> bo
     named_as_labels = is_named(labels.stem, LABEL_NAMES)
     if named_as_labels and is_named(texts.stem, TEXT_NAMES):
         return True
-    if named_as_labels or most(map(NUMBER.fullmatch, lines)):
+    if named_as_labels or majority(map(NUMBER.fullmatch, lines)):
         return 2 * len(set(lines)) <= len(lines)
     return 1 < len(set(lines)) <= len(set(files[texts])) / 10

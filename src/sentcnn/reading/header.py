@@ -8,17 +8,17 @@ from itertools import islice
 from statistics import fmean
 
 from sentcnn.errors import SentCNNError
+from sentcnn.reading.batches import Batch, CellBatch, Records, Row, count_filled, format_rows
 from sentcnn.reading.hints import (
     LABEL_NAMES,
     NUMBER,
     TEXT_NAMES,
     USUAL_LABELS,
     is_named,
-    most,
-    normalise,
+    majority,
 )
+from sentcnn.reading.label_values import normalise
 from sentcnn.reading.layout import Layout
-from sentcnn.reading.table import Row, Table, count_filled, some_lines
 from sentcnn.system.listener import Listener
 
 SAMPLE_ROWS = 2000
@@ -31,7 +31,7 @@ Heading = tuple[str, list[str]]  # a cell of a possible header, and the other va
 class Header:
     names: list[str]  # "column 2" where the file gives none
     named: bool  # whether the file gives any
-    first_data_row: int  # an index into the rows
+    first_data_row: int  # an index into the rows, blank ones included
     used_columns: int  # the columns after these are empty padding
     description: str  # the format, for the notice
 
@@ -49,7 +49,7 @@ def column_values(index: int, sample: list[list[str]]) -> list[str]:
 
 
 def find_header(
-    table: Table,
+    records: Records,
     rows: list[Row],
     layout: Layout,
     known_labels: Collection[str],
@@ -60,46 +60,61 @@ def find_header(
     sample = sample_rows(rows)
     if not sample:
         raise SentCNNError(f"{name} has no rows. Check that it is the right file.")
-    if table.names is not None:
-        return Header(list(table.names), True, 0, len(table.names), table.format)
+    if records.names is not None:
+        return Header(list(records.names), True, 0, len(records.names), records.format)
     index = _header_index(rows, sample, layout, known_labels)
     given = [] if index is None else [cell.strip() for cell in rows[index][1]]
     if titles := [number for number, cells in rows[: index or 0] if count_filled(cells)]:
-        listener.notice(f"{name}: skipped {some_lines(titles)} above the header")
+        listener.notice(f"{name}: skipped {format_rows(titles)} above the header")
     width = max(map(len, [given, *sample]))
-    if table.delimiter:  # here a longer row means a stray delimiter
+    if records.delimiter:  # here a longer row means a stray delimiter
         width = len(given) or Counter(sorted(map(len, sample))).most_common(1)[0][0]
     given += [""] * (width - len(given))
     regular = [given, *(cells for cells in sample if len(cells) <= width)]
     used = max((n for cells in regular for n, c in enumerate(cells, 1) if c.strip()), default=0)
     names = [cell or f"column {number}" for number, cell in enumerate(given, 1)]
     if index is None:
-        return Header(names, False, 0, used, f"{table.format} with no header")
-    description = f"{table.format} with a header on line {rows[index][0]}"
+        return Header(names, False, 0, used, f"{records.format} with no header")
+    description = f"{records.format} with a header on line {rows[index][0]}"
     return Header(names, True, index + 1, used, description)
 
 
-def fit_rows(
-    table: Table, header: Header, rows: Iterable[Row], name: str, listener: Listener
-) -> Iterator[Row]:
-    """Give each row the header's width. Extra cells are an error: the others may have shifted."""
+def fit_batches(
+    records: Records, header: Header, batches: Iterable[Batch], name: str, listener: Listener
+) -> Iterator[Batch]:
+    """The batches without the header and blank lines, and with each row as wide as the header.
+
+    Extra cells are an error, since the others may have shifted.
+    """
     width, used = len(header.names), header.used_columns
+    skips_blank_lines = records.names is None and width > 1  # with one column, they are rows
+    above_data = header.first_data_row
     short_rows = []
-    for row in rows:
-        number, cells = row
-        if len(cells) != width:
-            if len(cells) > width and table.names is None and count_filled(cells[used:]):
-                raise SentCNNError(
-                    f"{name}, line {number}: {len(cells)} cells where the table has {width}. "
-                    "Remove the extra ones, or put double quotes around a text that holds the "
-                    "delimiter."
-                )
-            if len(cells) < used and table.delimiter and count_filled(cells):
-                short_rows.append(number)
-            cells[width:] = [""] * (width - len(cells))
-        yield row
+    for batch in batches:
+        if not isinstance(batch, CellBatch):  # its format gives every record the same columns
+            yield batch
+            continue
+        kept = []
+        for row in range(above_data, len(batch)):
+            cells = batch.cells[row]
+            if len(cells) != width:
+                if skips_blank_lines and cells == [""]:
+                    continue
+                if len(cells) > width and count_filled(cells[used:]):
+                    raise SentCNNError(
+                        f"{name}, line {batch.lines[row]}: {len(cells)} cells where the table has "
+                        f"{width}. Remove the extra ones, or put double quotes around a text that "
+                        "holds the delimiter."
+                    )
+                if len(cells) < used and records.delimiter and count_filled(cells):
+                    short_rows.append(batch.lines[row])
+                cells[width:] = [""] * (width - len(cells))
+            kept.append(row)
+        above_data = max(0, above_data - len(batch))
+        if kept:
+            yield batch if len(kept) == len(batch) else batch.take(kept)
     if short_rows:
-        listener.notice(f"{name}: fewer than {used} cells in {some_lines(short_rows)}")
+        listener.notice(f"{name}: fewer than {used} cells in {format_rows(short_rows)}")
 
 
 def has_name(cells: Iterable[str], names: frozenset[str]) -> bool:
@@ -112,15 +127,15 @@ def _header_index(
 ) -> int | None:
     """The first row with the names that we expect, or else the first full row if it stands out."""
     usual_width = Counter(map(count_filled, sample)).most_common(1)[0][0]
-    least_width = min(usual_width, 2)  # a row with fewer cells is a title
+    min_width = min(usual_width, 2)  # a row with fewer cells is a title
     top = ((index, cells) for index, (_, cells) in enumerate(rows) if count_filled(cells))
     first_full: tuple[int, list[Heading]] | None = None
     for index, cells in islice(top, MAX_TITLE_ROWS):
         width = count_filled(cells)
-        if width >= least_width and _has_expected_names(cells, sample, layout, known_labels):
+        if width >= min_width and _has_expected_names(cells, sample, layout, known_labels):
             return index
         if width + (not cells[0].strip()) >= usual_width:  # pandas leaves its index unnamed
-            others = [row for row in sample if row != cells and count_filled(row) >= least_width]
+            others = [row for row in sample if row != cells and count_filled(row) >= min_width]
             headings = [
                 (cell.strip(), column_values(column, others))
                 for column, cell in enumerate(cells)
@@ -146,7 +161,7 @@ def _has_expected_names(
         for column, cell in enumerate(cells)
         if normalise(cell) not in known_labels
         # A class may be called `text`, but it is a label only in the column of labels.
-        or not most(value in known_labels for value in column_values(column, sample))
+        or not majority(value in known_labels for value in column_values(column, sample))
     ]
     return has_name(names, TEXT_NAMES) and has_name(names, LABEL_NAMES)
 

@@ -2,8 +2,11 @@
 
 # ruff: noqa: SIM905 (a list literal would take a line for each word)
 import re
-import unicodedata
 from collections.abc import Iterable
+
+from sentcnn.reading.label_values import normalise
+
+SAMPLE_LINES = 200  # the first lines of a file, which tell its format and its delimiter
 
 TEXT_NAMES = frozenset(
     "text texts sentence sentences document doc review reviews comment comments message body "
@@ -24,15 +27,10 @@ SENTENCE_OPENERS = frozenset(
 NUMBER = re.compile(r"[-+]?\d[\d.,]*")
 
 
-def most(findings: Iterable[object]) -> bool:
+def majority(findings: Iterable[object]) -> bool:
     """Whether more than half of `findings` are true."""
     found = [bool(finding) for finding in findings]
     return 2 * sum(found) > len(found)
-
-
-def normalise(word: str) -> str:
-    """One form for spellings that differ only in letter case, spacing or Unicode composition."""
-    return " ".join(unicodedata.normalize("NFC", word).lstrip("\ufeff").casefold().split())
 
 
 def is_named(name: str, names: frozenset[str]) -> bool:

@@ -7,6 +7,7 @@ A label is a value, not its printed form: the number 1.0 is the class `1`,
 import ast
 import json
 import re
+import unicodedata
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -58,6 +59,38 @@ def label_values(values: Sequence[Any], where: Callable[[int], str]) -> list[Lab
         except _UnclearValue as error:
             raise SentCNNError(f"{where(index)}: the label {value!r:.60} {error}") from None
     return found
+
+
+def normalise(word: str) -> str:
+    """One form for spellings that differ only in letter case, spacing or Unicode composition."""
+    return " ".join(unicodedata.normalize("NFC", word).lstrip("\ufeff").casefold().split())
+
+
+def spelling_key(label: str) -> str:
+    """What all spellings of one class have in common."""
+    return without_point_zero(normalise(label))
+
+
+def match_labels(
+    labels: Iterable[str], known_labels: Sequence[str], key: Callable[[str], str] = spelling_key
+) -> dict[str, str]:
+    """For each of `labels` that is a spelling of one of the `known_labels`, that known label.
+
+    A model may have both `IT` and `it`, so an exact match wins, and then one but for spacing.
+    """
+    alike: dict[str, list[str]] = {}
+    for known in known_labels:
+        alike.setdefault(key(known), []).append(known)
+    matches = {}
+    for label in labels:
+        if found := alike.get(key(label)):
+            matches[label] = next((s for s in (label, tidy(label)) if s in found), found[-1])
+    return matches
+
+
+def tidy(label: str) -> str:
+    """`label` with one space between its words, and none around them."""
+    return " ".join(label.split())
 
 
 def without_point_zero(label: str) -> str:

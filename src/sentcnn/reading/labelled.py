@@ -12,28 +12,36 @@ from typing import Any
 
 from sentcnn.errors import SentCNNError
 from sentcnn.reading import first_words
-from sentcnn.reading.choose import ChosenColumns, choose_columns
-from sentcnn.reading.columns import Column, join_texts, make_columns
+from sentcnn.reading.batches import (
+    Records,
+    Row,
+    check_length,
+    count_filled,
+    format_rows,
+    join_texts,
+)
+from sentcnn.reading.columns import ChosenColumns, Column, choose_columns
 from sentcnn.reading.examples import Correction, DataSet, Examples, SourcedText
 from sentcnn.reading.folders import read_folder
-from sentcnn.reading.header import Header, find_header, fit_rows, has_name, sample_rows
-from sentcnn.reading.hints import TEXT_NAMES, normalise
-from sentcnn.reading.label_values import Labels, without_point_zero
+from sentcnn.reading.header import Header, has_name, sample_rows
+from sentcnn.reading.hints import TEXT_NAMES
+from sentcnn.reading.label_values import Labels, normalise, without_point_zero
 from sentcnn.reading.labels import (
     labels_in_cells,
     labels_in_indicators,
     merge_spellings,
     name_classes,
     suggest_separator,
-    unescape_formula,
 )
-from sentcnn.reading.layout import NO_FLAGS, REVIEW_COLUMNS, Layout
-from sentcnn.reading.lines import check_length, display_name, peek, read_blocks
-from sentcnn.reading.open_table import open_table
-from sentcnn.reading.table import JSON, JSON_LINES, PLAIN, Row, Table, count_filled, some_lines
+from sentcnn.reading.layout import NO_FLAGS, REVIEW_COLUMNS
+from sentcnn.reading.layout import Layout as Layout  # MOVED
+from sentcnn.reading.parsers import read_records
+from sentcnn.reading.parsers.delimited import PLAIN
+from sentcnn.reading.parsers.json_rows import JsonRecords
+from sentcnn.reading.source import open_source
+from sentcnn.reading.table import Table, open_table
+from sentcnn.system.escaping import unescape_formula
 from sentcnn.system.listener import QUIET, Listener
-
-__all__ = ["Layout", "read_labelled"]
 
 PRODIGY_ANSWERS = {"accept", "reject", "ignore"}
 
@@ -56,12 +64,11 @@ def read_labelled(
                 f"{source} is a folder, which has no columns. Give a table, or drop --group-column."
             )
         return read_folder(Path(source), layout.encoding, known_labels, listener)
-    name = display_name(source)
     known = set(map(normalise, known_labels))
-    table, header, rows = _read_rows(source, layout, known, listener)
+    table, rows = _read_whole_table(source, layout, known, listener)
+    name, records, header, columns = table.name, table.records, table.header, table.columns
 
-    columns = make_columns(table, header, sample_rows(rows))
-    by_first_word = table.format == first_words.LABEL_SPACE_TEXT
+    by_first_word = records.format == first_words.LABEL_SPACE_TEXT
     is_corrections = _is_review(header.names)
     flags = _review_layout(layout) if is_corrections else layout
     if by_first_word:
@@ -75,13 +82,13 @@ def read_labelled(
         chosen = replace(chosen, written_by_sentcnn=True)
     if chosen.labels_are_predictions:
         _report_predictions(chosen.labels[0], for_scoring, name, listener)
-    _refuse_undecodable(table, chosen, layout, name)
+    _refuse_undecodable(records, chosen, layout, name)
     listener.notice(f"{name}: {header.description}; {chosen}")
 
-    labels = _row_labels(rows, table, chosen, known_labels, name, listener)
+    labels = _row_labels(rows, records, chosen, known_labels, name, listener)
     if not header.named:
         _note_possible_header(rows, labels, chosen, known_labels, name, listener)
-    answers = _prodigy_answers(table, columns, chosen)
+    answers = _prodigy_answers(records, columns, chosen)
     data = _collect(rows, labels, chosen, answers, name, listener)
     examples = data.train
     if answers and len(set(examples.labels)) == 1:
@@ -101,33 +108,37 @@ def read_labelled(
     return replace(data, layout=to_save.to_json())
 
 
-def _read_rows(
-    source: str | Path, layout: Layout, known: Collection[str], listener: Listener
-) -> tuple[Table, Header, list[Row]]:
-    """The table, its header, and the rows below that, each as wide as the header."""
-    name = display_name(source)
-    first, blocks = peek(read_blocks(source))
-    layout = _parsing_layout(first, layout)
-    table = open_table(blocks, name, layout, listener)
-    if mark := table.unusual_delimiter:
+def _read_whole_table(
+    path: str | Path, layout: Layout, known: Collection[str], listener: Listener
+) -> tuple[Table, list[Row]]:
+    """The table, and all the rows below its header."""
+    source = open_source(path, layout.encoding)
+    layout = _parsing_layout(source.head, layout)
+    name, source.encoding = source.name, layout.encoding
+    source.hold()
+    records = read_records(source, layout, listener)
+    if mark := records.better_delimiter:
         typed = shlex.quote(mark) if mark.isprintable() else f"${mark!r}"
         raise SentCNNError(
             f"{name} seems to have {mark!r} between its cells. Pass --delimiter {typed}"
         )
-    if table.format == PLAIN:
-        table = first_words.split_first_words(table)
-    rows = [(number, cells[:]) for number, cells in table.rows]  # a copy drops spare room and JSON
-    header = find_header(table, rows, layout, known, name, listener)
-    if len(header.names) < 2 and not table.nested:
+    all_rows = records.all_rows()
+    if records.format == PLAIN:
+        records.format = first_words.LABEL_SPACE_TEXT
+        all_rows = first_words.split_first_words(all_rows)
+    rows = [(line, cells[:]) for line, cells in all_rows]  # a copy drops a list's spare room
+    table = open_table(records, name, layout, listener, known, rows)
+    if len(table.columns) < 2 and not records.nested:
         raise SentCNNError(
             f"{name} has one column, so no labels. Put them in a second column"
             + (", or check --delimiter." if layout.delimiter else ".")
         )
-    rows = list(fit_rows(table, header, rows[header.first_data_row :], name, listener))
+    rows = [row for b in table.batches for row in zip(b.lines, b.rows(table.names), strict=True)]
     sample = sample_rows(rows)
-    if not sample or (not header.named and len(sample) == 1 and _are_names(sample[0], known)):
+    is_lone_header = len(sample) == 1 and not table.header.named and _are_names(sample[0], known)
+    if not sample or is_lone_header:
         raise SentCNNError(f"{name} has a header but no rows. Check that it is the right file.")
-    return table, header, rows
+    return table, rows
 
 
 def _are_names(cells: list[str], known: Collection[str]) -> bool:
@@ -146,9 +157,9 @@ def _report_predictions(column: Column, for_scoring: bool, name: str, listener: 
     listener.notice(f"{finding} They are taken as true.")
 
 
-def _refuse_undecodable(table: Table, chosen: ChosenColumns, layout: Layout, name: str) -> None:
+def _refuse_undecodable(records: Records, chosen: ChosenColumns, layout: Layout, name: str) -> None:
     for column in chosen.texts + chosen.labels:
-        if number := table.undecodable.get(column.name):
+        if number := records.undecodable.get(column.name):
             raise SentCNNError(
                 f"{name}, row {number}: {column} is not {layout.encoding or 'UTF-8'} text. "
                 "If it is text at all, name its encoding with --encoding."
@@ -157,7 +168,7 @@ def _refuse_undecodable(table: Table, chosen: ChosenColumns, layout: Layout, nam
 
 def _row_labels(
     rows: list[Row],
-    table: Table,
+    records: Records,
     chosen: ChosenColumns,
     known_labels: Sequence[str],
     name: str,
@@ -183,10 +194,10 @@ def _row_labels(
         labels = labels_in_indicators(distinct, [column.name for column in chosen.labels], where)
     else:
         labels = labels_in_cells(distinct, separator, where, chosen.written_by_sentcnn)
-        if class_names := table.class_names.get(chosen.labels[0].name):
+        if class_names := records.class_names.get(chosen.labels[0].name):
             labels = name_classes(labels, class_names, known_labels)
     labels = merge_spellings(labels, counts, known_labels, name, listener)
-    if separator is None and len(chosen.labels) == 1 and not table.class_names:
+    if separator is None and len(chosen.labels) == 1 and not records.class_names:
         classes = {label for found in labels.values() for label in found or ()}
         suggest_separator(classes.union(known_labels), name, listener)
     return [labels.get(cell) for cell in cells]
@@ -224,9 +235,11 @@ def _note_possible_header(
         )
 
 
-def _prodigy_answers(table: Table, columns: list[Column], chosen: ChosenColumns) -> Column | None:
+def _prodigy_answers(
+    records: Records, columns: list[Column], chosen: ChosenColumns
+) -> Column | None:
     """The column in which Prodigy says whether a row's label was accepted."""
-    if table.format not in (JSON, JSON_LINES):
+    if not isinstance(records, JsonRecords):
         return None
     for column in columns:
         is_verdict = column.values and PRODIGY_ANSWERS.issuperset(column.values)
@@ -248,7 +261,7 @@ def _collect(
     skipped: defaultdict[str, list[int]] = defaultdict(list)
     text_heading = normalise(" ".join(column.name for column in chosen.texts))
     for (number, cells), found in zip(rows, labels, strict=True):
-        text = join_texts(cells, chosen.texts).strip()
+        text = join_texts([cells[column.index] for column in chosen.texts]).strip()
         if chosen.written_by_sentcnn:
             text = unescape_formula(text)
         group = without_point_zero(cells[chosen.group.index].strip()) if chosen.group else ""
@@ -269,7 +282,7 @@ def _collect(
             if chosen.group:
                 data.train.groups.append(group)
     for reason, numbers in skipped.items():
-        listener.notice(f"{name}: skipped {some_lines(numbers)} {reason}")
+        listener.notice(f"{name}: skipped {format_rows(numbers)} {reason}")
     return data
 
 

@@ -7,26 +7,24 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.hints import normalise
 from sentcnn.reading.label_values import (
     WHOLE_NUMBER,
     Labels,
     label_values,
+    match_labels,
+    normalise,
     parse_printed,
+    tidy,
     without_point_zero,
 )
+from sentcnn.reading.label_values import spelling_key as spelling_key  # MOVED
+from sentcnn.system.escaping import unescape_formula
 from sentcnn.system.listener import Listener
 
 Cell = TypeVar("Cell")
 
 INDICATORS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
-# The apostrophe that keeps a spreadsheet from running a cell, as `text.safe` writes it.
-FORMULA_ESCAPE = re.compile(r"'\s*[=+\-@].", re.DOTALL)
 SEPARATORS = ",;|#"  # those that a notice suggests
-
-
-def unescape_formula(cell: str) -> str:
-    return cell[1:] if FORMULA_ESCAPE.match(cell) else cell
 
 
 def labels_in_cells(
@@ -115,22 +113,19 @@ def merge_spellings(
         for label in found or ():
             spellings[spelling_key(label)][label] += row_counts[cell]
 
-    known_by_key = {spelling_key(label): label for label in known_labels}
-    known = set(known_labels)
+    known = match_labels((label for each in spellings.values() for label in each), known_labels)
     # `2.0` is `2` among whole numbers, but keeps its spelling among versions such as `2.1`.
     are_whole = all(map(WHOLE_NUMBER.fullmatch, spellings))
     classes = {}
     merged = []
     for key, counts in sorted(spellings.items()):
-        tidy: Counter[str] = Counter()
+        tidied: Counter[str] = Counter()
         for label in sorted(counts):  # ties go by the alphabet, not by the order of the rows
-            tidy[_tidy(label)] += counts[label]
-        usual = known_by_key.get(key) or (key if are_whole else tidy.most_common(1)[0][0])
+            tidied[tidy(label)] += counts[label]
+        usual = key if are_whole else tidied.most_common(1)[0][0]
         for label in sorted(counts):
-            # A model may have both `IT` and `it`, so an exact match wins.
-            chosen = next((each for each in (label, _tidy(label)) if each in known), usual)
-            classes[label] = chosen
-            if chosen != label and (len(counts) > 1 or chosen != _tidy(label)):
+            classes[label] = chosen = known.get(label, usual)
+            if chosen != label and (len(counts) > 1 or chosen != tidy(label)):
                 merged.append(f"{label!r} as {chosen!r}")
     if merged:
         more = f" and {len(merged) - 5:,} more" if len(merged) > 5 else ""
@@ -139,15 +134,6 @@ def merge_spellings(
         cell: found and tuple(dict.fromkeys(classes[label] for label in found))
         for cell, found in labels.items()
     }
-
-
-def _tidy(label: str) -> str:
-    return " ".join(label.split())
-
-
-def spelling_key(label: str) -> str:
-    """What all spellings of one class have in common."""
-    return without_point_zero(normalise(label))
 
 
 def suggest_separator(classes: set[str], name: str, listener: Listener) -> None:

@@ -1,1 +1,1 @@
-"""The work of `sentcnn predict`: blocks of input in, formatted answers out."""
+"""The work of `sentcnn predict`: batches of records in, the same records with answers out."""

@@ -1,18 +1,21 @@
-"""What is asked of a model, and its answers for one block of texts."""
+"""What is asked of a model, and its answers for one batch of records."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from sentcnn.inference.explanation import Explanation, explain
 from sentcnn.inference.predictor import Predictor
-from sentcnn.jobs.predict.blocks import Block
+from sentcnn.reading.batches import Batch, LineBatch
+from sentcnn.reading.texts import TextColumns
+from sentcnn.system.escaping import printable
 from sentcnn.text.packed import UNKNOWN_ID
-from sentcnn.text.safe import printable
+from sentcnn.text.vocabulary import Encoded
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
+    """A model, and the flags that shape its answers."""
+
     predictor: Predictor
     top_k: int | None = None
     threshold: float | None = None
@@ -28,53 +31,74 @@ class Request:
         return self.predictor.model.multi_label
 
     @property
-    def most_candidates(self) -> int:
+    def max_candidates(self) -> int:
         """The most labels that one answer has."""
-        classes = len(self.predictor.model.labels)
+        classes = len(self.labels) - 1
         return min(self.top_k or (classes if self.multi_label else 1), classes)
 
 
-class Answers:
-    """Each row has one or more candidates, likeliest first: `bounds[row]` to `bounds[row + 1]`."""
+class Answers(NamedTuple):
+    """The answers for B records. Each has one or more of N candidate labels, likeliest first."""
 
-    def __init__(self, request: Request, block: Block) -> None:
-        predictor = request.predictor
-        self._tokens, self._repaired = block.encode(predictor.model.vocabulary)
-        rule = predictor.rule(request.top_k, request.threshold)
-        candidates, probabilities, given = predictor.decide(self._tokens, rule)
+    bounds: np.ndarray  # [B + 1]: the candidates of record b are bounds[b] to bounds[b + 1] - 1
+    rows: np.ndarray  # [N]: the record that each candidate belongs to
+    labels: np.ndarray  # [N]: an index into `Request.labels`
+    probabilities: np.ndarray  # float32 [N]
+    given: np.ndarray  # bool [N]: whether the candidate reaches its threshold
+    is_blank: np.ndarray  # bool [B]: whether the text is only white space
+    encoded: Encoded
+    explanations: list[Explanation]  # one for each record, or none unless they were asked for
 
-        # For each candidate:
-        self.rows = candidates.row_of_id
-        self.labels = np.where(given, candidates.ids, len(predictor.model.labels))  # in `Request`
-        self.probabilities = probabilities
-        self.given = given
-        self.bounds = candidates.bounds
-        self.is_first = np.zeros(len(given), bool)  # of its row
-        self.is_first[self.bounds[:-1]] = True
-        self.is_last = np.append(self.is_first[1:], True)
+    @property
+    def is_first(self) -> np.ndarray:
+        """bool [N]: whether a candidate is the first of its record."""
+        return np.append(True, self.rows[1:] != self.rows[:-1])
 
-        # For each row:
-        self.is_blank = self._tokens.lengths == 0
-        if self.is_blank.any():  # a text can have no token and yet be more than white space
-            texts = block.texts()
-            for row in np.flatnonzero(self.is_blank).tolist():
-                self.is_blank[row] = not texts[row].strip()
-        self.explanations: list[Explanation] = []
-        if request.explain:
-            likeliest = candidates.ids[self.is_first].tolist()
-            self.explanations = explain(predictor, block.texts(), likeliest)
+    @property
+    def is_last(self) -> np.ndarray:
+        return np.append(self.rows[1:] != self.rows[:-1], True)
 
     def token_counts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each row: its tokens, those that the model knows as typed, and those repaired."""
-        tokens = self._tokens.lengths
-        unknown = self._count_by_row(self._tokens.ids == UNKNOWN_ID)
-        repaired = self._count_by_row(self._repaired)
-        return tokens, tokens - unknown - repaired, repaired
+        """For each record: its tokens, those that the model knows as typed, and those repaired."""
+        tokens, is_repaired = self.encoded
+        unknown, repaired = (
+            np.diff(np.searchsorted(np.flatnonzero(is_counted), tokens.bounds))
+            for is_counted in (tokens.ids == UNKNOWN_ID, is_repaired)
+        )
+        return tokens.lengths, tokens.lengths - unknown - repaired, repaired
 
     def phrases(self, row: int) -> str:
-        """The phrases that decided a row's answer, on one line."""
+        """The phrases that decided a record's answer, on one line."""
         deciding = self.explanations[row].deciding()
         return printable("; ".join(f"{each.text} ({each.contribution:+.2f})" for each in deciding))
 
-    def _count_by_row(self, is_counted: np.ndarray) -> np.ndarray:
-        return np.diff(np.searchsorted(np.flatnonzero(is_counted), self._tokens.bounds))
+
+def answer(request: Request, columns: TextColumns, batch: Batch) -> Answers:
+    """Run the model on the texts that `columns` pick out of `batch`."""
+    predictor = request.predictor
+    vocabulary = predictor.model.vocabulary
+    if isinstance(batch, LineBatch):  # plain lines go to the encoder as bytes
+        encoded = vocabulary.encode_lines(batch.data)
+    else:
+        encoded = vocabulary.encode_with_repairs(columns.texts(batch))
+    tokens, _ = encoded
+    rule = predictor.rule(request.top_k, request.threshold)
+    candidates, probabilities, given = predictor.decide(tokens, rule)
+
+    is_blank = tokens.lengths == 0
+    if rows := np.flatnonzero(is_blank).tolist():  # a text with no token may still have marks
+        is_blank[rows] = [not text.strip() for text in columns.texts(batch.take(rows))]
+    explanations = []
+    if request.explain:
+        likeliest = candidates.ids[candidates.bounds[:-1]].tolist()
+        explanations = explain(predictor, columns.texts(batch), likeliest)
+    return Answers(
+        bounds=candidates.bounds,
+        rows=candidates.row_of_id,
+        labels=np.where(given, candidates.ids, len(predictor.model.labels)),
+        probabilities=probabilities,
+        given=given,
+        is_blank=is_blank,
+        encoded=encoded,
+        explanations=explanations,
+    )

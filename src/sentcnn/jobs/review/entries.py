@@ -1,15 +1,13 @@
 """One row of a review: as JSON, and in the CSV that trains once a person has corrected it."""
 
 import codecs
-import csv
-import io
 import json
 from collections.abc import Sequence
 from typing import Any
 
 from sentcnn.inference.decision import Decision
 from sentcnn.reading.layout import REVIEW_COLUMNS
-from sentcnn.text.safe import escape_formula
+from sentcnn.system.escaping import safe_csv
 from sentcnn.training.job import Task
 
 
@@ -40,14 +38,10 @@ def entry(
 
 
 def as_csv(entries: list[dict[str, Any]]) -> bytes:
-    """The byte-order mark is what makes Excel read it as UTF-8."""
-    text = io.StringIO()
-    writer = csv.DictWriter(text, REVIEW_COLUMNS)
-    writer.writeheader()
-    for each in entries:
-        values = each | {"old_label": each.get("label", "")}
-        writer.writerow({name: escape_formula(cell(value)) for name, value in values.items()})
-    return codecs.BOM_UTF8 + text.getvalue().encode(errors="replace")
+    """The entries as a CSV, with the byte-order mark that makes Excel read it as UTF-8."""
+    rows = (each | {"old_label": each.get("label", "")} for each in entries)
+    cells = ([cell(row.get(name, "")) for name in REVIEW_COLUMNS] for row in rows)
+    return codecs.BOM_UTF8 + safe_csv([REVIEW_COLUMNS, *cells])
 
 
 def cell(value: Any) -> str:

@@ -1,58 +1,86 @@
-"""CSV, TSV and their relatives: finds the delimiter, and cuts lines at it."""
+"""Formats of lines: CSV, TSV and their relatives, fastText's format, and plain lines."""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import product
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, product, repeat
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.hints import TEXT_NAMES, looks_like_label, most, normalise
+from sentcnn.reading.batches import (
+    CellBatch,
+    Records,
+    Row,
+    cell_batches,
+    format_rows,
+    in_groups,
+    to_cell,
+)
+from sentcnn.reading.hints import SAMPLE_LINES, TEXT_NAMES, looks_like_label, majority
+from sentcnn.reading.label_values import normalise
 from sentcnn.reading.layout import Layout
-from sentcnn.reading.lines import MAX_LINE_BYTES
-from sentcnn.reading.table import PLAIN, Row, Table, some_lines
+from sentcnn.reading.source import MAX_LINE_BYTES, Source
 from sentcnn.system.listener import Listener
 
+PLAIN = "plain lines"
+FASTTEXT_LINE = re.compile(r"^\s*__label__[^\s,;]+(?:\s|$)|(?:(?<![,;])\s|\t)__label__\S+\s*$")
+FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*)\s*")
 # The delimiters that need no flag, the rarest in prose first.
 USUAL_DELIMITERS = {"\t": "TSV", ";": "CSV with semicolons", ",": "CSV"}
 UNUSUAL_DELIMITER = re.compile(r"\|+|:{2,}|[@^~\x01]")
 QUOTED_CELL = re.compile(r'(?<![^,;\t\n]) *"(?:[^"]|"")*+"(?![^,;\t\n])')
 BARE_WORD = re.compile(r"[^\s,;]+")
-REGULAR = 0.9  # the share of lines that a delimiter should cut into equally many cells
+MIN_REGULARITY = 0.9  # the fraction of lines that a delimiter should cut into equally many cells
 
 
-def read_delimited(
-    lines: Iterable[str],
-    sample: list[str],
-    suffix: str,
-    layout: Layout,
-    name: str,
-    listener: Listener,
-) -> Table:
-    """A table of delimited cells, or of plain lines. `sample` is the first lines that have text."""
+def read_lines(source: Source, layout: Layout, listener: Listener) -> Records:
+    """Records in fastText's format, of delimited cells, or else of one plain line each."""
+    lines = source.lines()
+    head = list(islice(lines, SAMPLE_LINES))
+    lines = chain(head, lines)
+    sample = [line for line in head if line.strip()]
+    if is_fasttext(sample):
+        return Records("fastText", cell_batches(_fasttext_rows(lines)), names=["label", "text"])
+
     # A quoted cell may hold any delimiter, so it is masked before delimiters are counted.
     masked = [line.strip(" ") for line in QUOTED_CELL.sub("x", "\n".join(sample)).split("\n")]
     delimiter = layout.delimiter or _saved_delimiter(masked, layout.saved.delimiter)
-    unusual = None
+    better = None
     if delimiter is None:
-        delimiter = _guess_delimiter(sample, masked, suffix)
-        if delimiter is None or _regularity(masked, delimiter) < REGULAR:
-            unusual = _unusual_delimiter(masked)
+        delimiter = _guess_delimiter(sample, masked, source.suffix)
+        if delimiter is None or _regularity(masked, delimiter) < MIN_REGULARITY:
+            better = _unusual_delimiter(masked)
 
-    is_spaced_csv = delimiter == " " and most('"' in (line[0], line[-1]) for line in sample)
+    is_spaced_csv = delimiter == " " and majority('"' in (line[0], line[-1]) for line in sample)
     if delimiter is None or (delimiter == " " and not is_spaced_csv):
         rows = ((number, ["\t".join(cells)]) for number, cells in _line_rows(lines, "\t"))
-        return Table(PLAIN, rows, suffix, unusual_delimiter=unusual)
-    if delimiter in (",", ";", " ") or (
-        suffix == ".csv" and len(delimiter) == 1 and delimiter != "\t"
-    ):
-        _refuse_single_quotes(masked, delimiter, name)
-        csv_rows = _csv_rows(lines, delimiter, name, listener)
-        return Table(_format_name(delimiter), csv_rows, suffix, delimiter, unusual)
-    line_rows = _line_rows(lines, delimiter)
-    if delimiter != "\t":
-        line_rows = _rejoin_texts(line_rows, sample, delimiter)
-    return Table(_format_name(delimiter), line_rows, suffix, delimiter, unusual)
+        return Records(PLAIN, cell_batches(rows), better_delimiter=better)
+    batches: Iterator[CellBatch]
+    is_named_csv = source.suffix == ".csv" and len(delimiter) == 1 and delimiter != "\t"
+    if delimiter in (",", ";", " ") or is_named_csv:
+        _refuse_single_quotes(masked, delimiter, source.name)
+        batches = _csv_batches(lines, delimiter, source.name, listener)
+    elif delimiter == "\t":
+        batches = cell_batches(_line_rows(lines, delimiter))
+    else:
+        batches = cell_batches(_rejoin_texts(_line_rows(lines, delimiter), sample, delimiter))
+    return Records(_format_name(delimiter), batches, delimiter=delimiter, better_delimiter=better)
+
+
+def is_fasttext(sample: list[str]) -> bool:
+    """Whether most lines begin or end with a word that begins with `__label__`."""
+    return majority(map(FASTTEXT_LINE.search, sample))
+
+
+def _fasttext_rows(lines: Iterable[str]) -> Iterator[Row]:
+    for number, line in enumerate(lines, 1):
+        parts = FASTTEXT_LABEL.split(line)  # text, label, text, ...
+        labels = parts[1::2]
+        label_cell = to_cell(labels) if len(labels) > 1 else "".join(labels)
+        yield number, [label_cell, "".join(parts[::2])]
+
+
+# Finding the delimiter
 
 
 def _format_name(delimiter: str) -> str:
@@ -60,7 +88,7 @@ def _format_name(delimiter: str) -> str:
 
 
 def _regularity(lines: list[str], delimiter: str) -> float:
-    """The share of lines that `delimiter` cuts into the same number of cells."""
+    """The fraction of lines that `delimiter` cuts into the same number of cells."""
     counts = Counter(line.count(delimiter) for line in lines if delimiter in line)
     return max(counts.values(), default=0) / len(lines)
 
@@ -74,9 +102,9 @@ def _fit(lines: list[str], delimiter: str) -> tuple[float, int]:
 
 def _saved_delimiter(masked: list[str], saved: str | None) -> str | None:
     """The delimiter that training was given, if it fits this file as well as any usual one."""
-    if saved is None or not most(saved in line for line in masked):
+    if saved is None or not majority(saved in line for line in masked):
         return None
-    rivals = [mark for mark in USUAL_DELIMITERS if _regularity(masked, mark) >= REGULAR]
+    rivals = [mark for mark in USUAL_DELIMITERS if _regularity(masked, mark) >= MIN_REGULARITY]
     return saved if all(_fit(masked, saved) >= _fit(masked, mark) for mark in rivals) else None
 
 
@@ -84,7 +112,7 @@ def _guess_delimiter(sample: list[str], masked: list[str], suffix: str) -> str |
     """The usual delimiter that fits best, or None if those in the lines are only punctuation."""
     if suffix == ".tsv" and any("\t" in line for line in masked):
         return "\t"
-    frequent = [mark for mark in USUAL_DELIMITERS if most(mark in line for line in masked)]
+    frequent = [mark for mark in USUAL_DELIMITERS if majority(mark in line for line in masked)]
     if suffix == ".csv":
         return max(frequent or ",;", key=lambda mark: _fit(masked, mark))
     for line, mark in product(sample[:5], USUAL_DELIMITERS):  # a header such as `id,text`
@@ -94,26 +122,28 @@ def _guess_delimiter(sample: list[str], masked: list[str], suffix: str) -> str |
     if not frequent:
         return None
     best = max(frequent, key=lambda mark: _fit(masked, mark))
-    if best == "\t" or most(re.search(best + r"\S", line) for line in masked):
+    if best == "\t" or majority(re.search(best + r"\S", line) for line in masked):
         return best
     # Prose has a space after each comma, and so have some tables.
     first_words = (normalise(line.partition(" ")[0]) for line in masked)
-    starts_with_label = most(looks_like_label(word) and best not in word for word in first_words)
-    return best if _regularity(masked, best) > REGULAR and not starts_with_label else None
+    starts_with_label = majority(
+        looks_like_label(word) and best not in word for word in first_words
+    )
+    return best if _regularity(masked, best) > MIN_REGULARITY and not starts_with_label else None
 
 
 def _unusual_delimiter(masked: list[str]) -> str | None:
     """A mark such as `|` that cuts a column of labels off nearly every line."""
     for mark in list(dict.fromkeys(UNUSUAL_DELIMITER.findall("\n".join(masked[:5]))))[:10]:
-        if _regularity(masked, mark) < REGULAR:
+        if _regularity(masked, mark) < MIN_REGULARITY:
             continue
         rows = [line.split(mark) for line in masked if mark in line]
-        if most(cells[0].endswith(" ") != cells[1].startswith(" ") for cells in rows):
+        if majority(cells[0].endswith(" ") != cells[1].startswith(" ") for cells in rows):
             continue  # spaced on one side only, as in `pos @ann thanks`
         for column in zip(*rows, strict=False):
             cells = [cell.strip() for cell in column]
             repeats = 2 * len(set(cells)) <= len(cells)
-            if most(cells) and (repeats or most(map(BARE_WORD.fullmatch, cells))):
+            if majority(cells) and (repeats or majority(map(BARE_WORD.fullmatch, cells))):
                 return mark
     return None
 
@@ -130,6 +160,9 @@ def _refuse_single_quotes(masked: list[str], delimiter: str, name: str) -> None:
             f'pandas.read_csv(FILE, sep="{delimiter}", quotechar="\'", header=None)'
             '.to_csv("new.csv", header=False, index=False)'
         )
+
+
+# Cutting lines into cells
 
 
 def _line_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
@@ -161,23 +194,68 @@ def _rejoin_texts(rows: Iterator[Row], sample: list[str], delimiter: str) -> Ite
             yield number, [cells[0], delimiter.join(cells[1:])]
 
 
-def _csv_rows(lines: Iterable[str], delimiter: str, name: str, listener: Listener) -> Iterator[Row]:
+class CsvBatch(CellBatch):
+    """Rows of a CSV. Their `cells` lack the spaces after a delimiter, and `records` have them."""
+
+    def __init__(
+        self, lines: Sequence[int], cells: list[list[str]], records: list[str], delimiter: str
+    ) -> None:
+        super().__init__(lines, cells)
+        self.records, self.delimiter = records, delimiter  # each row's text, with its line end
+
+    def take(self, rows: Sequence[int]) -> "CsvBatch":
+        taken = super().take(rows)
+        return CsvBatch(taken.lines, taken.cells, [self.records[r] for r in rows], self.delimiter)
+
+    def original_rows(self, names: Sequence[str]) -> list[list[str]]:
+        return list(map(self._with_spaces, self.cells, self.records))
+
+    def _with_spaces(self, cells: list[str], record: str) -> list[str]:
+        if self.delimiter == " " or f"{self.delimiter} " not in self.delimiter + record:
+            return cells
+        # A cell is quoted, perhaps after spaces that are no part of it, or else is as written.
+        mark = re.escape(self.delimiter)
+        pattern = f'{mark}(?: *"(?:[^"]|"")*+"|( *)[^{mark}]*)'
+        spaces = chain(re.findall(pattern, self.delimiter + record), repeat(""))
+        return [before + cell for cell, before in zip(cells, spaces, strict=False)]
+
+
+def _csv_batches(
+    lines: Iterable[str], delimiter: str, name: str, listener: Listener
+) -> Iterator[CsvBatch]:
+    rows = _csv_rows(lines, delimiter, name, listener)
+    for group in in_groups(rows, lambda row: len(row[2])):
+        numbers, cells, records = zip(*group, strict=True)
+        yield CsvBatch(numbers, list(cells), list(records), delimiter)
+
+
+def _csv_rows(
+    lines: Iterable[str], delimiter: str, name: str, listener: Listener
+) -> Iterator[tuple[int, list[str], str]]:
+    """Each row's first line number, its cells, and its text."""
+    row_lines: list[str] = []
+
+    def ended_lines() -> Iterator[str]:
+        for line in lines:
+            row_lines.append(line + "\n")
+            yield line.rstrip(" ") + "\n" if line.endswith('" ') else row_lines[-1]
+
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-    ended = (line.rstrip(" ") + "\n" if line.endswith('" ') else line + "\n" for line in lines)
-    reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(ended_lines(), delimiter=delimiter, skipinitialspace=True, strict=True)
     number = 1
     multiline_rows = []
     try:
         for cells in reader:
-            yield number, cells or [""]
-            if reader.line_num > number:
+            yield number, cells or [""], "".join(row_lines)
+            if len(row_lines) > 1:
                 multiline_rows.append(number)
-            number = reader.line_num + 1
+            number += len(row_lines)
+            row_lines.clear()
     except csv.Error as error:
         raise SentCNNError(
             f"{name}, line {number}: not valid CSV ({str(error).partition(' - ')[0]}). Close each "
             "quote, double the quotes inside a cell, and quote cells that hold line breaks."
         ) from error
     if multiline_rows:  # two stray quotes look just like one cell of several lines
-        where = some_lines(multiline_rows)
+        where = format_rows(multiline_rows)
         listener.notice(f"{name}: a quoted cell spans several lines in {where}")

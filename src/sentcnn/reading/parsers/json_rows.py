@@ -3,20 +3,25 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.hints import LABEL_NAMES, TEXT_NAMES, is_named
+from sentcnn.reading.batches import BATCH_ROWS, Batch, LineBatch, Records, Row, in_groups, to_cell
+from sentcnn.reading.hints import LABEL_NAMES, SAMPLE_LINES, TEXT_NAMES, is_named, majority
 from sentcnn.reading.layout import Layout
-from sentcnn.reading.table import JSON, JSON_LINES, JsonCells, Row, Table, to_cell
+from sentcnn.reading.source import JSON_SUFFIXES, Source
 from sentcnn.system.listener import Listener
 
+JSON_LINES = "JSON Lines"
+JSON = "JSON"
 MAX_DEPTH = 200  # far enough under Python's recursion limit to write a row out again
 MAX_COLUMNS = 2000
 SPARE_COLUMNS = 200  # how many more keys the rows may have together than the widest has alone
 SPACE = re.compile(r"\s*")
 DOCUMENT_START = re.compile(r'\s*(\[\s*)?\{\s*"')
+OBJECT_START = re.compile(r'\s*\{\s*"')
+LINE_WITHOUT_BRACE = re.compile(rb"\n[^{]")
 
 Entry = tuple[int, Any, str]  # a row's line number, its parsed value, and its JSON on one line
 
@@ -28,6 +33,84 @@ def _parse_float(digits: str) -> float | str:
 
 
 DECODER = json.JSONDecoder(strict=False, parse_float=_parse_float)
+
+
+class JsonBatch(Batch):
+    """JSON objects, as a block of bytes with one on each line. They are parsed when asked for."""
+
+    def __init__(self, block: LineBatch, objects: list[dict[str, Any]] | None = None) -> None:
+        self.lines, self.block, self._objects = block.lines, block, objects
+
+    def objects(self) -> list[dict[str, Any]]:
+        if self._objects is None:
+            records = zip(self.block.decode(), self.lines, strict=True)
+            self._objects = [_parse_line(text, self.block.name, line) for text, line in records]
+        return self._objects
+
+    def take(self, rows: Sequence[int]) -> "JsonBatch":
+        objects = self._objects and [self._objects[row] for row in rows]
+        return JsonBatch(self.block.take(rows), objects)
+
+    def rows(self, names: Sequence[str]) -> list[list[str]]:
+        return [[to_cell(each.get(name, "")) for name in names] for each in self.objects()]
+
+    def column(self, names: Sequence[str], index: int) -> list[str]:
+        return [to_cell(each.get(names[index])) for each in self.objects()]
+
+    def json_objects(self, names: Sequence[str]) -> list[str]:
+        return self.block.decode()  # as written: parsing would change 1e400, or 0.10
+
+    def own_keys(self) -> set[str]:
+        return set().union(*self.objects())
+
+
+class JsonRecords(Records):
+    """The columns are the keys of the objects that are inspected, in order of first appearance."""
+
+    names: list[str]
+
+    def __init__(
+        self, format: str, batches: Iterator[Batch], name: str, layout: Layout, listener: Listener
+    ) -> None:
+        super().__init__(format, batches, names=[])
+        self._name, self._listener = name, listener
+        self._wanted = {*layout.column_names, *layout.saved.header_names, *TEXT_NAMES, *LABEL_NAMES}
+        self._keys: set[str] = set()
+        # Without a limit, new keys on every row would make the table's size quadratic.
+        self._max_columns = SPARE_COLUMNS
+        self._is_full = False
+
+    def inspect(self, batch: Batch) -> list[Row]:
+        assert isinstance(batch, JsonBatch)
+        for line, each in zip(batch.lines, batch.objects(), strict=True):
+            if not self._keys.issuperset(each):
+                self._add_columns(each, line)
+            for key, value in each.items():
+                if not isinstance(value, str) and key in self._keys and _holds_objects(value):
+                    self.nested.add(key)
+        return super().inspect(batch)
+
+    def _add_columns(self, row: dict[str, Any], line: int) -> None:
+        self._max_columns = max(self._max_columns, min(SPARE_COLUMNS + len(row), MAX_COLUMNS))
+        for key in row:
+            if key in self._keys:
+                continue
+            if len(self.names) < self._max_columns or key in self._wanted:
+                self._keys.add(key)
+                self.names.append(key)
+            elif not self._is_full:
+                self._is_full = True
+                self._listener.notice(
+                    f"{self._name}, line {line}: the rows have over {self._max_columns:,} "
+                    "different keys, so further ones do not become columns"
+                )
+
+
+def is_json_lines(start: str, suffix: str) -> bool:
+    """Whether a source that begins with `start` has a JSON object on each line."""
+    lines = re.split(r"\r?\n" if "\n" in start else r"\r", start, maxsplit=SAMPLE_LINES)
+    sample = [line for line in lines[:SAMPLE_LINES] if line.strip()]
+    return suffix in JSON_SUFFIXES or majority(map(OBJECT_START.match, sample))
 
 
 def is_json_document(start: str, suffix: str) -> bool:
@@ -42,23 +125,36 @@ def is_json_document(start: str, suffix: str) -> bool:
     return first_line.startswith("{") and first_line.rstrip().endswith((",", "[", "{"))
 
 
-def read_json_lines(lines: Iterable[str], layout: Layout, name: str, listener: Listener) -> Table:
-    return _table(JSON_LINES, _line_entries(lines, name), layout, name, listener)
+def read_json_lines(
+    blocks: Iterator[LineBatch], name: str, layout: Layout, listener: Listener
+) -> JsonRecords:
+    filled = map(JsonBatch, map(_without_blank_lines, blocks))
+    batches = (part for batch in filled for part in batch.split(BATCH_ROWS))
+    return JsonRecords(JSON_LINES, batches, name, layout, listener)
 
 
-def read_json_document(document: str, layout: Layout, name: str, listener: Listener) -> Table:
+def read_json_document(source: Source, layout: Layout, listener: Listener) -> JsonRecords:
+    """The objects of an array, a single object, or the rows of a pandas table."""
+    name, document = source.name, source.document()
+
+    def records(format_name: str, entries: Iterator[Entry]) -> JsonRecords:
+        groups = in_groups(entries, lambda entry: len(entry[2]))
+        batches = (_parsed_batch(group, name) for group in groups)
+        return JsonRecords(format_name, batches, name, layout, listener)
+
     start = _skip_space(document, 0)
     if document.startswith("[", start):
-        return _table(JSON, _array_entries(document, start + 1, name), layout, name, listener)
+        return records(JSON, _array_entries(document, start + 1, name))
     value, end = _decode(document, start, name)
     if document[end:].strip():  # a first row so long that it hid the second
-        return read_json_lines(re.split(r"\r?\n|\r", document), layout, name, listener)
-    if not isinstance(value, dict) or _is_one_row(value):
-        entries = [(document.count("\n", 0, start) + 1, value, _one_line(document))]
-        return _table(JSON_LINES, entries, layout, name, listener)
-    _check_depth(value, document, name, line=1)
+        lines = enumerate(re.split(r"\r?\n|\r", document), 1)
+        parsed = ((n, _parse_line(text, name, n), text) for n, text in lines if text.strip())
+        return records(JSON_LINES, parsed)
+    line = document.count("\n", 0, start) + 1
+    if _is_one_row(_check_object(value, document, name, line)):
+        return records(JSON_LINES, iter([(line, value, _one_line(document))]))
     rows = enumerate(_pandas_rows(value, name), 1)
-    return _table(JSON, ((n, row, json.dumps(row)) for n, row in rows), layout, name, listener)
+    return records(JSON, ((number, row, json.dumps(row)) for number, row in rows))
 
 
 def nested_error(name: str, keys: Iterable[str]) -> SentCNNError:
@@ -70,57 +166,26 @@ def nested_error(name: str, keys: Iterable[str]) -> SentCNNError:
     )
 
 
-def _table(
-    format_name: str, entries: Iterable[Entry], layout: Layout, name: str, listener: Listener
-) -> Table:
-    """The columns are the objects' keys, in the order in which they first appear."""
-    names: list[str] = []
-    nested: set[str] = set()
-    wanted = {*layout.column_names, *layout.saved.header_names, *TEXT_NAMES, *LABEL_NAMES}
-
-    def rows() -> Iterator[Row]:
-        positions: dict[str, int] = {}
-        # Without a limit, new keys on every row would make the table's size quadratic.
-        limit = SPARE_COLUMNS
-        reported = False
-        for number, original, source in entries:
-            if not isinstance(original, dict):
-                raise _not_an_object(name, number)
-            _check_depth(original, source, name, number)
-            limit = max(limit, min(SPARE_COLUMNS + len(original), MAX_COLUMNS))
-            cells = JsonCells([""] * len(names))
-            cells.original, cells.line = original, source
-            for key, value in original.items():
-                if key not in positions and (len(names) < limit or key in wanted):
-                    positions[key] = len(names)
-                    names.append(to_cell(key))
-                    cells.append("")
-                if key in positions:
-                    cells[positions[key]] = to_cell(value)
-                    if not isinstance(value, str) and _holds_objects(value):
-                        nested.add(key)
-                elif not reported:
-                    reported = True
-                    listener.notice(
-                        f"{name}, line {number}: the rows have over {limit:,} different keys, "
-                        "so further ones do not become columns"
-                    )
-            yield number, cells
-
-    return Table(format_name, rows(), names=names, nested=nested)
+def _without_blank_lines(block: LineBatch) -> LineBatch:
+    if block.data.startswith(b"{") and not LINE_WITHOUT_BRACE.search(block.data):
+        return block
+    return block.take([row for row, line in enumerate(block.decode()) if line.strip()])
 
 
-def _line_entries(lines: Iterable[str], name: str) -> Iterator[Entry]:
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        try:
-            value = DECODER.decode(line)
-        except RecursionError as error:
-            raise _too_deep(name, number) from error
-        except ValueError as error:
-            raise _not_an_object(name, number) from error
-        yield number, value, line.strip()
+def _parsed_batch(entries: list[Entry], name: str) -> JsonBatch:
+    lines, objects, texts = zip(*entries, strict=True)
+    data = "\n".join([*texts, ""]).encode()
+    return JsonBatch(LineBatch(lines, data, name, encoding=None), list(objects))
+
+
+def _parse_line(text: str, name: str, line: int) -> dict[str, Any]:
+    try:
+        value = DECODER.decode(text)
+    except RecursionError as error:
+        raise _too_deep(name, line) from error
+    except ValueError as error:
+        raise _not_an_object(name, line) from error
+    return _check_object(value, text, name, line)
 
 
 def _array_entries(document: str, position: int, name: str) -> Iterator[Entry]:
@@ -131,7 +196,8 @@ def _array_entries(document: str, position: int, name: str) -> Iterator[Entry]:
         value, end = _decode(document, position, name)
         line += document.count("\n", counted, position)
         counted = position
-        yield line, value, _one_line(document[position:end])
+        text = _one_line(document[position:end])
+        yield line, _check_object(value, text, name, line), text
         position = _skip_space(document, end)
         if document.startswith(",", position):
             position = _skip_space(document, position + 1)
@@ -180,15 +246,19 @@ def _holds_objects(value: object) -> bool:
     return isinstance(value, dict)
 
 
-def _check_depth(value: object, source: str, name: str, line: int) -> None:
-    if len(source) <= 2 * MAX_DEPTH or source.count("[") + source.count("{") <= MAX_DEPTH:
-        return
+def _check_object(value: object, text: str, name: str, line: int) -> dict[str, Any]:
+    """Return `value`, which was parsed from `text`, if it is an object and is not too deep."""
+    if not isinstance(value, dict):
+        raise _not_an_object(name, line)
+    if len(text) <= 2 * MAX_DEPTH or text.count("[") + text.count("{") <= MAX_DEPTH:
+        return value
     level: list[Any] = [value]
     for _ in range(MAX_DEPTH):
         inside = (each.values() if isinstance(each, dict) else each for each in level)
         level = [item for items in inside for item in items if isinstance(item, dict | list)]
     if level:
         raise _too_deep(name, line)
+    return value
 
 
 def _skip_space(document: str, position: int) -> int:

@@ -18,11 +18,11 @@ def strings(texts: Sequence[str]) -> np.ndarray:
 
 
 def constant(text: str) -> np.ndarray:
-    """One piece, which `only` and `join` repeat as often as they need."""
+    """One piece, which `mask` and `join` repeat as often as they need."""
     return np.frombuffer(text.encode(), np.uint8)[:, None]
 
 
-def only(where: np.ndarray, column: np.ndarray) -> np.ndarray:
+def mask(where: np.ndarray, column: np.ndarray) -> np.ndarray:
     """`column`, with its pieces emptied except `where` (bool [N])."""
     return column | (~where * GAP)
 
@@ -31,7 +31,7 @@ def integers(values: np.ndarray) -> np.ndarray:
     """Whole numbers from 0."""
     column = _digits(values, len(str(values.max())))
     for place in range(len(column) - 1):
-        column[place] = only(values >= 10 ** (len(column) - 1 - place), column[place])
+        column[place] = mask(values >= 10 ** (len(column) - 1 - place), column[place])
     return column
 
 
@@ -43,7 +43,7 @@ def decimals(probabilities: np.ndarray, places: int, trim_zeros: bool = False) -
         needed = np.zeros(len(scaled), bool)
         for place in range(places, 1, -1):
             needed |= column[place] != ord("0")
-            column[place] = only(needed, column[place])
+            column[place] = mask(needed, column[place])
     return stack([column[:1], constant("."), column[1:]])
 
 

@@ -1,0 +1,229 @@
+"""Records, in batches. A batch keeps them in the file's own form, and makes cells on demand."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from sentcnn.errors import SentCNNError
+from sentcnn.reading.examples import MAX_TEXT_BYTES
+
+BLOCK_BYTES = 1 << 18  # read at a time, and about the size of a batch
+BATCH_ROWS = 2000  # at most, in a batch of a table
+
+Row = tuple[int, list[str]]  # the number of the line that a record starts on, and its cells
+Item = TypeVar("Item")
+
+
+class Batch(ABC):
+    """Consecutive records of one file. It needs nothing else, so any thread may work on it."""
+
+    lines: Sequence[int]  # for each record, the line that it starts on (or its row), from 1
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @abstractmethod
+    def take(self, rows: Sequence[int]) -> "Batch":
+        """A batch of the records at these positions."""
+
+    @abstractmethod
+    def rows(self, names: Sequence[str]) -> list[list[str]]:
+        """Each record's cells. `names` are the table's columns."""
+
+    def column(self, names: Sequence[str], index: int) -> list[str]:
+        """Each record's cell in the column `names[index]`."""
+        return [cells[index] for cells in self.rows(names)]
+
+    def original_rows(self, names: Sequence[str]) -> list[list[str]]:
+        """`rows`, with any spaces that parsing drops, for writing the records back."""
+        return self.rows(names)
+
+    def json_objects(self, names: Sequence[str]) -> list[str]:
+        """Each record as a JSON object on one line."""
+        keys: dict[str, None] = {}  # a spreadsheet allows two columns of one name
+        for number, name in enumerate(names, 1):
+            keys[f"{name} ({number})" if name in keys else name] = None
+        return [json.dumps(dict(zip(keys, row, strict=True))) for row in self.original_rows(names)]
+
+    def own_keys(self) -> set[str]:
+        """The names that the records themselves give, which may go beyond the table's columns."""
+        return set()
+
+    def split(self, max_rows: int) -> Iterator["Batch"]:
+        """The same records in batches of at most `max_rows`."""
+        for start in range(0, len(self), max_rows):
+            rows = range(start, min(start + max_rows, len(self)))
+            yield self if len(rows) == len(self) else self.take(rows)
+
+
+class LineBatch(Batch):
+    """Lines, as one block of UTF-8 in which each ends in LF. A line is a record of one cell."""
+
+    def __init__(self, lines: Sequence[int], data: bytes, name: str, encoding: str | None) -> None:
+        self.lines, self.data = lines, data
+        self.name, self.encoding = name, encoding  # the file's, for messages
+
+    def decode(self) -> list[str]:
+        """The lines without their ends. Unlike in `str.splitlines`, only LF ends one."""
+        return decode(self.data, self.name, self.lines[0], self.encoding).split("\n")[:-1]
+
+    def take(self, rows: Sequence[int]) -> "LineBatch":
+        starts = self._starts
+        if isinstance(rows, range) and rows.step == 1:
+            lines = self.lines[rows.start : rows.stop]
+            data = self.data[starts[rows.start] : starts[rows.stop]]
+        else:
+            lines = [self.lines[row] for row in rows]
+            data = b"".join(self.data[starts[row] : starts[row + 1]] for row in rows)
+        return LineBatch(lines, data, self.name, self.encoding)
+
+    def rows(self, names: Sequence[str]) -> list[list[str]]:
+        return [[line] for line in self.decode()]
+
+    def column(self, names: Sequence[str], index: int) -> list[str]:
+        return self.decode()
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        """[lines + 1]: where each line begins in `data`, and where the last one ends."""
+        return np.append(0, np.flatnonzero(np.frombuffer(self.data, np.uint8) == ord("\n")) + 1)
+
+
+class CellBatch(Batch):
+    """Records that are lists of cells."""
+
+    def __init__(self, lines: Sequence[int], cells: list[list[str]]) -> None:
+        self.lines, self.cells = lines, cells
+
+    @classmethod
+    def of(cls, rows: Iterable[Row]) -> "CellBatch":
+        lines, cells = [], []
+        for line, row in rows:
+            lines.append(line)
+            cells.append(row)
+        return cls(lines, cells)
+
+    def take(self, rows: Sequence[int]) -> "CellBatch":
+        return CellBatch.of((self.lines[row], self.cells[row]) for row in rows)
+
+    def rows(self, names: Sequence[str]) -> list[list[str]]:
+        return self.cells
+
+
+class Records:
+    """What a parser makes of a source: its batches, and what the format says about the columns."""
+
+    def __init__(
+        self,
+        format: str,
+        batches: Iterator[Batch],
+        names: list[str] | None = None,
+        delimiter: str | None = None,
+        better_delimiter: str | None = None,
+    ) -> None:
+        self.format = format  # as notices name it
+        self.batches = batches
+        self.names = names  # None if only a header could name the columns
+        self.delimiter = delimiter
+        self.better_delimiter = better_delimiter  # one that fits better, but needs --delimiter
+        self.class_names: dict[str, list[str]] = {}  # for columns of numbered classes
+        # `inspect` adds to these two, and to JSON's `names`.
+        self.nested: set[str] = set()  # the columns that hold JSON objects
+        self.undecodable: dict[str, int] = {}  # binary column -> its first row that is not text
+
+    def inspect(self, batch: Batch) -> list[Row]:
+        """A batch's rows, from which the header and the columns are to be chosen."""
+        return list(zip(batch.lines, batch.rows(self.names or ()), strict=True))
+
+    def all_rows(self) -> Iterator[Row]:
+        """Every row, for a caller that keeps them all."""
+        for batch in self.batches:
+            yield from self.inspect(batch)
+
+
+def in_groups(items: Iterator[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Lists of `items` that each make a batch. The items before a fault come before its error."""
+    group: list[Item] = []
+    size = 0
+    try:
+        for item in items:
+            group.append(item)
+            size += size_of(item)
+            if len(group) == BATCH_ROWS or size > BLOCK_BYTES:
+                yield group
+                group, size = [], 0
+    except SentCNNError:
+        if group:
+            yield group
+        raise
+    if group:
+        yield group
+
+
+def cell_batches(rows: Iterator[Row]) -> Iterator[CellBatch]:
+    return map(CellBatch.of, in_groups(rows, lambda row: len(row[1]) + sum(map(len, row[1]))))
+
+
+def decode(data: bytes, name: str, first_line: int, encoding: str | None) -> str:
+    """Bytes from a `Source` as text. `encoding` is the one that the file was said to have."""
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        raise not_text(name, first_line + data.count(b"\n", 0, error.start), encoding) from error
+
+
+def not_text(name: str, line: int, encoding: str | None) -> SentCNNError:
+    return SentCNNError(
+        f"{name}, line {line}: not {encoding or 'UTF-8'} text. Save the file as UTF-8, "
+        "or name its encoding with --encoding (such as cp1252, cp949 or utf-16)."
+    )
+
+
+def check_length(text: str, name: str, line: int) -> str:
+    """Return `text`, or refuse it if it is over the limit."""
+    # A character is at most 4 bytes, so few texts need to be encoded.
+    if 4 * len(text) > MAX_TEXT_BYTES and len(text.encode()) > MAX_TEXT_BYTES:
+        raise too_long(name, line)
+    return text
+
+
+def too_long(name: str, line: int) -> SentCNNError:
+    return SentCNNError(
+        f"{name}, line {line}: over the limit of 1 MiB a text. Shorten or split it."
+    )
+
+
+def to_cell(value: object) -> str:
+    """A typed value as the text that a CSV would hold. Lists and objects become JSON."""
+    if isinstance(value, str):
+        # JSON can spell half an emoji, which could never be written out again.
+        return value if value.isascii() else value.encode(errors="replace").decode()
+    if value is None or value != value:  # NaN is how pandas writes an empty cell
+        return ""
+    if isinstance(value, list | dict | bool):
+        return to_cell(json.dumps(value, ensure_ascii=False, default=_as_string))
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _as_string(value: object) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def join_texts(cells: Sequence[str]) -> str:
+    """A row's text: the cell of its one text column, or those of several with a space between."""
+    return cells[0] if len(cells) == 1 else " ".join(filter(None, map(str.strip, cells)))
+
+
+def count_filled(cells: Iterable[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+def format_rows(lines: list[int]) -> str:
+    """For notices: `1 row (line 7)` or `5 rows (lines 2, 3, 9, ...)`."""
+    s = "s" * (len(lines) > 1)
+    shown = ", ".join(map(str, lines[:3])) + ", ..." * (len(lines) > 3)
+    return f"{len(lines):,} row{s} (line{s} {shown})"

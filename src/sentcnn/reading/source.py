@@ -1,0 +1,309 @@
+"""Opens a file or a pipe, unpacks it, and gives its bytes in UTF-8. It is read once, in order."""
+
+import codecs
+import io
+import re
+import sys
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from functools import partial
+from itertools import chain
+from pathlib import Path, PurePath, PurePosixPath
+from typing import IO, Any
+
+import numpy as np
+
+from sentcnn.errors import SentCNNError
+from sentcnn.reading.batches import BLOCK_BYTES, LineBatch, decode, too_long
+from sentcnn.reading.examples import MAX_TEXT_BYTES
+
+MAX_LINE_BYTES = 8 * MAX_TEXT_BYTES  # the longest text in JSON's escapes, and other columns
+# A small compressed file can hold any amount, so these limit one that must be kept in memory.
+MAX_UNPACKED_BYTES = 2 << 30
+MAX_ROWS = 10_000_000
+MAX_CELLS = 100_000_000
+
+GZIP_STARTS = (b"\x1f\x8b", b"\x1f")  # a pipe may deliver a single byte first
+ZIP_START = b"PK\x03\x04"
+PARQUET_START = b"PAR1\x15"
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", *JSON_SUFFIXES)
+
+
+class Source:
+    """The unpacked bytes of one input. Only one of the methods that read it may be called."""
+
+    def __init__(
+        self,
+        name: str,
+        suffix: str,
+        blocks: Iterator[bytes],
+        encoding: str | None,
+        path: Path | None = None,
+    ) -> None:
+        self.name = name  # as messages give it
+        self.suffix = suffix  # in lower case, and of the file that was packed
+        self.encoding = encoding
+        self.head = next(blocks, b"")  # the first block, which tells the format
+        self.was_zipped = False
+        self._rest = blocks
+        self._path = path  # only if that is an ordinary file with these very bytes
+        self._file: IO[bytes] | None = None
+
+    @property
+    def is_packed_table(self) -> bool:
+        """Whether it is Excel, Parquet or the file in a zip. None of these is plain lines."""
+        return self.was_zipped or self.head.startswith((ZIP_START, PARQUET_START))
+
+    def head_text(self) -> str:
+        """The first block as text. Bad bytes are replaced, and reported when they are read."""
+        return b"".join(self._in_utf8([self.head])).decode("utf-8-sig", "replace")
+
+    def has_many_zeros(self) -> bool:
+        """Whether it begins as UTF-16 does when read as UTF-8, which no decoder would notice."""
+        start = self.head_text()[:1000]
+        return start.count("\0") > 1 + start.count("\n")
+
+    def blocks(self) -> Iterator[bytes]:
+        return chain([self.head], self._rest)
+
+    def hold(self) -> IO[bytes]:
+        """All the bytes in a seekable file, which is closed when the source is dropped.
+
+        Call it before keeping the whole source in memory: one that is packed or piped is copied
+        to a temporary file first, and refused there if it is over the limits.
+        """
+        if self._file is None:
+            self._file = self._path.open("rb") if self._path else self._copy_within_limits()
+            weakref.finalize(self, self._file.close)
+        return self._file
+
+    def document(self) -> str:
+        """The whole text, whose lines may be of any length."""
+        self.hold()
+        data = b"".join(self._in_utf8(self.blocks())).removeprefix(codecs.BOM_UTF8)
+        return decode(data, self.name, 1, self.encoding)
+
+    def lines(self) -> Iterator[str]:
+        """The lines without their ends. A byte that does not decode is an error."""
+        for batch in self.line_batches():
+            lines = batch.decode()
+            yield from [line.rstrip("\r") for line in lines] if b"\r" in batch.data else lines
+
+    def line_batches(
+        self, max_line_bytes: int = MAX_LINE_BYTES, cr_may_end_lines: bool = True
+    ) -> Iterator[LineBatch]:
+        """Batches of whole lines, as soon as they arrive. Every line end becomes LF.
+
+        Old Mac files end lines with CR alone, but only more input shows that no LF follows.
+        """
+        line = 1  # the number of the first line that has not been yielded
+        unfinished = b""
+        cr_ends_lines = False
+        for block in chain(filter(None, self._in_utf8(self.blocks())), [b""]):
+            data = unfinished + block
+            if line == 1:
+                data = data.removeprefix(codecs.BOM_UTF8)
+                cr_ends_lines = cr_may_end_lines and b"\r" in data[:-2] and b"\n" not in data[:-1]
+            if not block and data:
+                data += b"\n"
+            if b"\r" in data:
+                data = data.replace(b"\r\n", b"\n")
+                if cr_ends_lines:
+                    data = data.replace(b"\r", b"\n")
+            # Only the first line can be longer than a block.
+            is_long = len(data) > max_line_bytes
+            if is_long and len(data.partition(b"\n")[0].removesuffix(b"\r")) > max_line_bytes:
+                raise too_long(self.name, line)
+            end = data.rfind(b"\n") + 1
+            unfinished = data[end:]
+            if end:
+                numbers = range(line, line + _count(data, b"\n"))
+                yield LineBatch(numbers, data[:end], self.name, self.encoding)
+                line = numbers.stop
+
+    def _in_utf8(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        """`blocks` in UTF-8. Bad bytes stay bad, so that `decode` can name their line."""
+        if self.encoding is None or codecs.lookup(self.encoding).name == "utf-8":
+            yield from blocks
+            return
+        try:
+            for text in codecs.iterdecode(blocks, self.encoding, KEEP_INVALID):
+                yield text.encode(errors=KEEP_INVALID)
+        except UnicodeError as error:
+            raise SentCNNError(
+                f"{self.name}, line 1: not {self.encoding} text with a byte-order mark. "
+                "Name the byte order, as in --encoding utf-16-le or utf-16-be."
+            ) from error
+
+    def _copy_within_limits(self) -> IO[bytes]:
+        from tempfile import SpooledTemporaryFile  # `predict` starts sooner without it
+
+        # A JSON array may have all its objects on one line.
+        row_mark = b"{" if re.match(r"\s*\[\s*\{", self.head_text()) else b"\n"
+        file = SpooledTemporaryFile(16 * BLOCK_BYTES)  # noqa: SIM115 (see `hold`)
+        rows = cells = 0
+        try:
+            for block in self.blocks():
+                rows += _count(block, row_mark)
+                cells += _count(block, b",;\t")
+                check_size(self.name, file.tell() + len(block), rows, cells)
+                file.write(block)
+        except OSError as error:
+            file.close()
+            raise SentCNNError(
+                f"cannot unpack {self.name} into a temporary file: {error.strerror}. "
+                "Set TMPDIR to a folder with more room."
+            ) from error
+        except BaseException:
+            file.close()
+            raise
+        file.seek(len(self.head))
+        self._rest = iter(partial(file.read, BLOCK_BYTES), b"")
+        return file
+
+
+def open_source(
+    path: str | Path, encoding: str | None = None, wait_until_full: bool = True
+) -> Source:
+    """Open a file, a pipe or `-` (standard input), which may be gzipped or alone in a zip.
+
+    Without `wait_until_full`, a block of a pipe is whatever has arrived.
+    """
+    name = display_name(path)
+    blocks = _read_blocks(path, wait_until_full)
+    first = next(blocks, b"")  # this reports a path that cannot be read
+    ordinary = Path(path) if str(path) != "-" and Path(path).is_file() else None
+    source = Source(name, suffix_of(name), chain([first], blocks), encoding, ordinary)
+    if source.head[:2] in GZIP_STARTS:
+        source = Source(name, source.suffix, _gunzip(source), encoding)
+    if source.head.startswith(ZIP_START) and (member := _only_member(source)):
+        source = Source(name, suffix_of(member), _unzip(source, member), encoding)
+        source.was_zipped = True
+    return source
+
+
+def display_name(path: str | Path) -> str:
+    return "standard input" if str(path) == "-" else str(path)
+
+
+def suffix_of(name: str) -> str:
+    """`.csv` for `Rows.CSV.gz`."""
+    return PurePath(name.lower().removesuffix(".gz")).suffix
+
+
+def check_size(name: str, unpacked_bytes: int = 0, rows: int = 0, cells: int = 0) -> None:
+    """Refuse a compressed or piped table that is too large to keep in memory."""
+    if unpacked_bytes > MAX_UNPACKED_BYTES or rows > MAX_ROWS or cells > MAX_CELLS:
+        raise SentCNNError(
+            f"{name} is over the limit for a compressed or piped table that is read whole: "
+            f"{MAX_UNPACKED_BYTES / 2**30:g} GiB, {MAX_ROWS:,} rows or {MAX_CELLS:,} cells. "
+            "Use a part of it or, if memory allows, an unpacked CSV or JSON Lines file."
+        )
+
+
+def _keep_invalid(error: Any) -> tuple[str | bytes, int]:
+    """A codecs error handler. Half a surrogate pair stands for bad bytes, and 0xFF for that."""
+    return "\udcff" if isinstance(error, UnicodeDecodeError) else b"\xff", error.end
+
+
+KEEP_INVALID = "sentcnn.keep_invalid"
+codecs.register_error(KEEP_INVALID, _keep_invalid)
+
+
+def _count(data: bytes, marks: bytes) -> int:
+    """How many bytes of `data` are among `marks`. Several times quicker than `bytes.count`."""
+    array = np.frombuffer(data, np.uint8)
+    return sum(int(np.count_nonzero(array == mark)) for mark in marks)
+
+
+def _read_blocks(path: str | Path, wait_until_full: bool) -> Iterator[bytes]:
+    if str(path) == "-" and (sys.stdin is None or sys.stdin.closed):
+        raise SentCNNError("standard input is closed. Name a file, or pipe the text in.")
+    try:
+        stream: Any
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as stream:
+            read = stream.read if wait_until_full else stream.read1
+            while block := read(BLOCK_BYTES):
+                yield block
+    except OSError as error:
+        name = display_name(path)
+        raise SentCNNError(f"cannot read {name}: {error.strerror}. Check the path.") from error
+
+
+# Unpacking. Its libraries are imported late, so that `predict` does not wait for them.
+
+
+class _BlockStream(io.RawIOBase):
+    """Blocks of bytes as the file object that a decompressor reads."""
+
+    def __init__(self, blocks: Iterator[bytes]) -> None:
+        self._blocks, self._unread = blocks, memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._unread = self._unread or memoryview(next(self._blocks, b""))
+        size = min(len(buffer), len(self._unread))
+        buffer[:size], self._unread = self._unread[:size], self._unread[size:]
+        return size
+
+
+def _gunzip(source: Source) -> Iterator[bytes]:
+    import gzip
+    import zlib
+
+    try:
+        with gzip.open(io.BufferedReader(_BlockStream(source.blocks()))) as stream:
+            while block := stream.read(BLOCK_BYTES):
+                yield block
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        message = f"{source.name}: damaged gzip data ({error}). Get a new copy."
+        raise SentCNNError(message) from error
+
+
+def _only_member(source: Source) -> str | None:
+    """The name of the one file in a zip, or None if the zip is an Excel workbook."""
+    import zipfile
+
+    file = source.hold()
+    try:
+        paths = zipfile.ZipFile(file).namelist()
+    except Exception as error:  # a damaged zip raises many kinds
+        raise _damaged_zip(source) from error
+    if any(path.startswith("xl/") for path in paths):
+        return None
+    if "mimetype" in paths:
+        raise SentCNNError(f"{source.name} is an OpenDocument file. Save it as .xlsx or CSV.")
+    files = [path for path in paths if not path.endswith("/") and not _is_hidden(path)]
+    if len(files) != 1:
+        shown = ", ".join(repr(path[-60:]) for path in files[:3]) + ", ..." * (len(files) > 3)
+        raise SentCNNError(
+            f"{source.name} is a zip of {len(files):,} files ({shown}), not of one. "
+            "Unpack it, and name the files or the folder to read."
+        )
+    return files[0]
+
+
+def _is_hidden(path: str) -> bool:
+    return path.startswith("__MACOSX/") or PurePosixPath(path).name.startswith(".")
+
+
+def _unzip(source: Source, member: str) -> Iterator[bytes]:
+    import zipfile
+
+    try:
+        with zipfile.ZipFile(source.hold()).open(member) as stream:
+            while block := stream.read(BLOCK_BYTES):
+                yield block
+    except Exception as error:  # also a password, or an unknown compression method
+        raise _damaged_zip(source) from error
+
+
+def _damaged_zip(source: Source) -> SentCNNError:
+    return SentCNNError(
+        f"{source.name} is a damaged or encrypted zip file, and not a readable .xlsx workbook. "
+        "Unpack or save it again."
+    )
