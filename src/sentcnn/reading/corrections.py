@@ -233,12 +233,12 @@ def _had_labels(correction: Correction, examples: Examples, row: int) -> bool:
     return _keys(labels) == _keys(old)
 
 
-def _same_file(path: str, files: list[str]) -> str | None:
-    """The one of `files` whose path ends most like `path`, or None if there is no such one."""
+def _same_file(path: str, files: list[str]) -> str:
+    """The one of `files` whose path ends most like `path`, or "" if there is no such one."""
     shared = {file: _shared_path(path, file) for file in files}
     longest = max(shared.values(), default=0)
     best = [file for file in files if shared[file] == longest]
-    return best[0] if longest and len(best) == 1 else None
+    return best[0] if longest and len(best) == 1 else ""
 
 
 def _shared_path(first: str, second: str) -> int:

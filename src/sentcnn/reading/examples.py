@@ -57,9 +57,10 @@ class Examples:
         rows = list(rows)
         columns = {name: column for name, column in vars(self).items() if isinstance(column, list)}
         taken: dict[str, Any] = {
-            name: [column[row] for row in rows] for name, column in columns.items() if column
+            name: [column[row] for row in rows] if column else []
+            for name, column in columns.items()
         }
-        return replace(self, **{name: [] for name in columns} | taken)
+        return replace(self, **taken)
 
     def append(self, text: str, labels: Labels, file: str, line: int) -> None:
         self.texts.append(text)
