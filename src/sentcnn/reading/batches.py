@@ -96,19 +96,17 @@ class LineBatch(Batch):
 class CellBatch(Batch):
     """Records that are lists of cells."""
 
-    def __init__(self, lines: Sequence[int], cells: list[list[str]]) -> None:
-        self.lines, self.cells = lines, cells
+    lines: list[int]
 
-    @classmethod
-    def of(cls, rows: Iterable[Row]) -> "CellBatch":
-        lines, cells = [], []
-        for line, row in rows:
-            lines.append(line)
-            cells.append(row)
-        return cls(lines, cells)
+    def __init__(self, lines: Iterable[int] = (), cells: Iterable[list[str]] = ()) -> None:
+        self.lines, self.cells = list(lines), list(cells)
+
+    def extend(self, other: "CellBatch") -> None:
+        self.lines += other.lines
+        self.cells += other.cells
 
     def take(self, rows: Sequence[int]) -> "CellBatch":
-        return CellBatch.of((self.lines[row], self.cells[row]) for row in rows)
+        return CellBatch([self.lines[row] for row in rows], [self.cells[row] for row in rows])
 
     def rows(self, names: Sequence[str]) -> list[list[str]]:
         return self.cells
@@ -135,14 +133,13 @@ class Records:
         self.nested: set[str] = set()  # the columns that hold JSON objects
         self.undecodable: dict[str, int] = {}  # binary column -> its first row that is not text
 
-    def inspect(self, batch: Batch) -> list[Row]:
-        """A batch's rows, from which the header and the columns are to be chosen."""
-        return list(zip(batch.lines, batch.rows(self.names or ()), strict=True))
+    def inspect(self, batch: Batch) -> CellBatch:
+        """A batch as cells, from which the header and the columns are to be chosen."""
+        return CellBatch(batch.lines, batch.rows(self.names or ()))
 
-    def all_rows(self) -> Iterator[Row]:
-        """Every row, for a caller that keeps them all."""
-        for batch in self.batches:
-            yield from self.inspect(batch)
+    def inspect_all(self) -> Iterator[CellBatch]:
+        """Every batch as cells, for a caller that keeps them all."""
+        return map(self.inspect, self.batches)
 
 
 def in_groups(items: Iterator[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
@@ -165,7 +162,8 @@ def in_groups(items: Iterator[Item], size_of: Callable[[Item], int]) -> Iterator
 
 
 def cell_batches(rows: Iterator[Row]) -> Iterator[CellBatch]:
-    return map(CellBatch.of, in_groups(rows, lambda row: len(row[1]) + sum(map(len, row[1]))))
+    for group in in_groups(rows, lambda row: len(row[1]) + sum(map(len, row[1]))):
+        yield CellBatch(*zip(*group, strict=True))
 
 
 def decode(data: bytes, name: str, first_line: int, encoding: str | None) -> str:
@@ -213,9 +211,11 @@ def _as_string(value: object) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
-def join_texts(cells: Sequence[str]) -> str:
-    """A row's text: the cell of its one text column, or those of several with a space between."""
-    return cells[0] if len(cells) == 1 else " ".join(filter(None, map(str.strip, cells)))
+def join_texts(columns: Sequence[list[str]]) -> list[str]:
+    """Each row's text: the cell of the one text column, or those of several with spaces between."""
+    if len(columns) == 1:
+        return columns[0]
+    return [" ".join(filter(None, map(str.strip, cells))) for cells in zip(*columns, strict=True)]
 
 
 def count_filled(cells: Iterable[str]) -> int:

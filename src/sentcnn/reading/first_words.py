@@ -3,10 +3,9 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.batches import Row
 from sentcnn.reading.columns import Column
 from sentcnn.reading.examples import Examples
 from sentcnn.reading.hints import LABEL_NAMES, SENTENCE_OPENERS, looks_like_label
@@ -17,9 +16,9 @@ LABEL_SPACE_TEXT = '"label text" lines'
 XML_TAG = re.compile(r"</\w|<\w+(?:$|>.)")  # but a label may be written `<pos>`
 
 
-def split_first_words(rows: Iterable[Row]) -> Iterator[Row]:
-    """Rows of plain lines as two cells: the first word, and the rest."""
-    return ((number, [*line.split(None, 1), "", ""][:2]) for number, (line,) in rows)
+def split_first_word(line: str) -> list[str]:
+    """A plain line as two cells: the first word, and the rest."""
+    return [*line.split(None, 1), "", ""][:2]
 
 
 def refuse_markup(words: Column, name: str) -> None:

@@ -8,7 +8,7 @@ from itertools import islice
 from statistics import fmean
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.batches import Batch, CellBatch, Records, Row, count_filled, format_rows
+from sentcnn.reading.batches import Batch, CellBatch, Records, count_filled, format_rows
 from sentcnn.reading.hints import (
     LABEL_NAMES,
     NUMBER,
@@ -36,10 +36,10 @@ class Header:
     description: str  # the format, for the notice
 
 
-def sample_rows(rows: list[Row]) -> list[list[str]]:
+def sample_rows(rows: list[list[str]]) -> list[list[str]]:
     """Rows from all over the file: its first rows, or every nth, may hold a single class."""
     chosen = random.Random(0).sample(rows, SAMPLE_ROWS) if len(rows) > SAMPLE_ROWS else rows
-    return [cells for _, cells in chosen if count_filled(cells)]
+    return [cells for cells in chosen if count_filled(cells)]
 
 
 def column_values(index: int, sample: list[list[str]]) -> list[str]:
@@ -50,21 +50,25 @@ def column_values(index: int, sample: list[list[str]]) -> list[str]:
 
 def find_header(
     records: Records,
-    rows: list[Row],
+    first: CellBatch,
     layout: Layout,
     known_labels: Collection[str],
     name: str,
     listener: Listener,
 ) -> Header:
-    """The names and the width of the table that `rows` begin. `known_labels` are normalised."""
+    """The names and the width of the table that begins with the rows `first`.
+
+    `known_labels` are normalised.
+    """
+    rows = first.cells
     sample = sample_rows(rows)
     if not sample:
         raise SentCNNError(f"{name} has no rows. Check that it is the right file.")
     if records.names is not None:
         return Header(list(records.names), True, 0, len(records.names), records.format)
     index = _header_index(rows, sample, layout, known_labels)
-    given = [] if index is None else [cell.strip() for cell in rows[index][1]]
-    if titles := [number for number, cells in rows[: index or 0] if count_filled(cells)]:
+    given = [] if index is None else [cell.strip() for cell in rows[index]]
+    if titles := [first.lines[row] for row in range(index or 0) if count_filled(rows[row])]:
         listener.notice(f"{name}: skipped {format_rows(titles)} above the header")
     width = max(map(len, [given, *sample]))
     if records.delimiter:  # here a longer row means a stray delimiter
@@ -75,7 +79,7 @@ def find_header(
     names = [cell or f"column {number}" for number, cell in enumerate(given, 1)]
     if index is None:
         return Header(names, False, 0, used, f"{records.format} with no header")
-    description = f"{records.format} with a header on line {rows[index][0]}"
+    description = f"{records.format} with a header on line {first.lines[index]}"
     return Header(names, True, index + 1, used, description)
 
 
@@ -123,12 +127,12 @@ def has_name(cells: Iterable[str], names: frozenset[str]) -> bool:
 
 
 def _header_index(
-    rows: list[Row], sample: list[list[str]], layout: Layout, known_labels: Collection[str]
+    rows: list[list[str]], sample: list[list[str]], layout: Layout, known_labels: Collection[str]
 ) -> int | None:
     """The first row with the names that we expect, or else the first full row if it stands out."""
     usual_width = Counter(map(count_filled, sample)).most_common(1)[0][0]
     min_width = min(usual_width, 2)  # a row with fewer cells is a title
-    top = ((index, cells) for index, (_, cells) in enumerate(rows) if count_filled(cells))
+    top = ((index, cells) for index, cells in enumerate(rows) if count_filled(cells))
     first_full: tuple[int, list[Heading]] | None = None
     for index, cells in islice(top, MAX_TITLE_ROWS):
         width = count_filled(cells)

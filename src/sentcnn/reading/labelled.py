@@ -13,8 +13,8 @@ from typing import Any
 from sentcnn.errors import SentCNNError
 from sentcnn.reading import first_words
 from sentcnn.reading.batches import (
+    CellBatch,
     Records,
-    Row,
     check_length,
     count_filled,
     format_rows,
@@ -110,7 +110,7 @@ def read_labelled(
 
 def _read_whole_table(
     path: str | Path, layout: Layout, known: Collection[str], listener: Listener
-) -> tuple[Table, list[Row]]:
+) -> tuple[Table, CellBatch]:
     """The table, and all the rows below its header."""
     source = open_source(path, layout.encoding)
     layout = _parsing_layout(source.head, layout)
@@ -122,19 +122,22 @@ def _read_whole_table(
         raise SentCNNError(
             f"{name} seems to have {mark!r} between its cells. Pass --delimiter {typed}"
         )
-    all_rows = records.all_rows()
+    rows = CellBatch()
+    for batch in records.inspect_all():
+        rows.extend(CellBatch(batch.lines, map(list.copy, batch.cells)))  # copies take less room
     if records.format == PLAIN:
         records.format = first_words.LABEL_SPACE_TEXT
-        all_rows = first_words.split_first_words(all_rows)
-    rows = [(line, cells[:]) for line, cells in all_rows]  # a copy drops a list's spare room
+        rows.cells = [first_words.split_first_word(line) for (line,) in rows.cells]
     table = open_table(records, name, layout, listener, known, rows)
     if len(table.columns) < 2 and not records.nested:
         raise SentCNNError(
             f"{name} has one column, so no labels. Put them in a second column"
             + (", or check --delimiter." if layout.delimiter else ".")
         )
-    rows = [row for b in table.batches for row in zip(b.lines, b.rows(table.names), strict=True)]
-    sample = sample_rows(rows)
+    rows = CellBatch()
+    for fitted in table.batches:
+        rows.extend(CellBatch(fitted.lines, fitted.rows(table.names)))
+    sample = sample_rows(rows.cells)
     is_lone_header = len(sample) == 1 and not table.header.named and _are_names(sample[0], known)
     if not sample or is_lone_header:
         raise SentCNNError(f"{name} has a header but no rows. Check that it is the right file.")
@@ -167,7 +170,7 @@ def _refuse_undecodable(records: Records, chosen: ChosenColumns, layout: Layout,
 
 
 def _row_labels(
-    rows: list[Row],
+    rows: CellBatch,
     records: Records,
     chosen: ChosenColumns,
     known_labels: Sequence[str],
@@ -176,17 +179,17 @@ def _row_labels(
 ) -> list[Labels | None]:
     """Each row's classes, or None if it has no label. Each distinct cell is worked out once."""
     label_cells = itemgetter(*(column.index for column in chosen.labels))  # a cell, or a tuple
-    cells: list[Any] = [label_cells(row) for _, row in rows]
+    cells: list[Any] = list(map(label_cells, rows.cells))
     counts = Counter(cells)
     # A header that comes again in files joined by `cat` must not count as a value.
     heading = label_cells({column.index: column.name for column in chosen.labels})
     repeats_header = heading in counts and all(
-        _is_header(row, chosen) for _, row in rows if label_cells(row) == heading
+        _is_header(row, chosen) for row in rows.cells if label_cells(row) == heading
     )
     distinct = [cell for cell in counts if not (repeats_header and cell == heading)]
 
     def where(index: int) -> str:
-        return f"{name}, line {rows[cells.index(distinct[index])][0]}"
+        return f"{name}, line {rows.lines[cells.index(distinct[index])]}"
 
     separator = chosen.to_save.label_separator
     labels: dict[Any, Labels | None]
@@ -209,7 +212,7 @@ def _is_header(cells: list[str], chosen: ChosenColumns) -> bool:
 
 
 def _note_possible_header(
-    rows: list[Row],
+    rows: CellBatch,
     labels: list[Labels | None],
     chosen: ChosenColumns,
     known_labels: Sequence[str],
@@ -217,8 +220,8 @@ def _note_possible_header(
     listener: Listener,
 ) -> None:
     """Point out a first row that was kept as data, though it could be a header."""
-    first = next(index for index, (_, cells) in enumerate(rows) if count_filled(cells))
-    number, cells = rows[first]
+    first = next(index for index, cells in enumerate(rows.cells) if count_filled(cells))
+    number, cells = rows.lines[first], rows.cells[first]
     found = labels[first]
     text = cells[chosen.texts[0].index].strip()
     if not found or not text:
@@ -249,7 +252,7 @@ def _prodigy_answers(
 
 
 def _collect(
-    rows: list[Row],
+    rows: CellBatch,
     labels: list[Labels | None],
     chosen: ChosenColumns,
     answers: Column | None,
@@ -260,8 +263,9 @@ def _collect(
     data = DataSet(Examples([], []))
     skipped: defaultdict[str, list[int]] = defaultdict(list)
     text_heading = normalise(" ".join(column.name for column in chosen.texts))
-    for (number, cells), found in zip(rows, labels, strict=True):
-        text = join_texts([cells[column.index] for column in chosen.texts]).strip()
+    texts = join_texts([rows.column((), column.index) for column in chosen.texts])
+    for number, cells, cell, found in zip(rows.lines, rows.cells, texts, labels, strict=True):
+        text = cell.strip()
         if chosen.written_by_sentcnn:
             text = unescape_formula(text)
         group = without_point_zero(cells[chosen.group.index].strip()) if chosen.group else ""
@@ -309,16 +313,16 @@ def _review_layout(layout: Layout) -> Layout:
 
 
 def _corrections(
-    rows: list[Row], labels: list[Labels | None], header: Header, chosen: ChosenColumns, name: str
+    rows: CellBatch, labels: list[Labels | None], header: Header, chosen: ChosenColumns, name: str
 ) -> list[Correction]:
     """The rows of a review. `labels` are those of its column `label`."""
-    named = [dict(zip(header.names, cells, strict=True)) for _, cells in rows]
+    named = [dict(zip(header.names, cells, strict=True)) for cells in rows.cells]
     old_cells = [row["old_label"] for row in named]
     old_labels = labels_in_cells(
-        old_cells, None, lambda at: f"{name}, line {rows[at][0]}", multi_label=True
+        old_cells, None, lambda at: f"{name}, line {rows.lines[at]}", multi_label=True
     )
     corrections = []
-    for (number, cells), row, new in zip(rows, named, labels, strict=True):
+    for number, cells, row, new in zip(rows.lines, rows.cells, named, labels, strict=True):
         if _is_header(cells, chosen):
             continue
         text, file = (unescape_formula(row.get(key, "").strip()) for key in ("text", "file"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.batches import Batch, CellBatch, Records, Row
+from sentcnn.reading.batches import Batch, CellBatch, Records
 from sentcnn.reading.columns import (
     Column,
     flagged_columns,
@@ -52,7 +52,7 @@ def open_table(
     layout: Layout,
     listener: Listener,
     known_labels: Collection[str] = (),
-    rows: list[Row] | None = None,
+    rows: CellBatch | None = None,
 ) -> Table:
     """Find the header and the columns of `records`. `known_labels` are normalised.
 
@@ -60,15 +60,15 @@ def open_table(
     """
     batches: Iterator[Batch]
     if rows is None:
-        rows, first_batches = [], []
+        rows, first_batches = CellBatch(), []
         while len(rows) < SAMPLE_ROWS and (batch := next(records.batches, None)) is not None:
             first_batches.append(batch)
-            rows += records.inspect(batch)
+            rows.extend(records.inspect(batch))
         batches = chain(first_batches, records.batches)
     else:
-        batches = iter([CellBatch.of(rows)])
+        batches = iter([rows])
     header = find_header(records, rows, layout, known_labels, name, listener)
-    columns = make_columns(records, header, sample_rows(rows[header.first_data_row :]))
+    columns = make_columns(records, header, sample_rows(rows.cells[header.first_data_row :]))
     batches = fit_batches(records, header, batches, name, listener)
     return Table(name, records, header, columns, batches)
 
@@ -146,14 +146,14 @@ def _is_table(source: Source, layout: Layout, guess: bool) -> bool:
 
 def _preview(head: Source, layout: Layout) -> tuple[Table, set[int]] | None:
     """A first block as a table, with the widths that its rows have, or None if it is not one."""
-    rows: list[Row] = []
+    rows = CellBatch()
     with suppress(SentCNNError):  # the block may end in the middle of a row
         records = read_records(head, layout, QUIET)
         single_rows = (row for batch in records.batches for row in batch.split(1))
         for row in islice(single_rows, SAMPLE_LINES):
-            rows += records.inspect(row)
-    if not sample_rows(rows):
+            rows.extend(records.inspect(row))
+    if not sample_rows(rows.cells):
         return None
     table = open_table(records, head.name, layout, QUIET, rows=rows)
-    whole_rows = rows[table.header.first_data_row : -1]
-    return table, {len(cells) for _, cells in whole_rows if cells != [""]}
+    whole_rows = rows.cells[table.header.first_data_row : -1]
+    return table, {len(cells) for cells in whole_rows if cells != [""]}

@@ -22,8 +22,7 @@ class TextColumns(NamedTuple):
 
     def texts(self, batch: Batch) -> list[str]:
         """The text of each record, which is empty if it has none."""
-        columns = [batch.column(self.names, index) for index in self.indices]
-        texts = columns[0] if len(columns) == 1 else map(join_texts, zip(*columns, strict=True))
+        texts = join_texts([batch.column(self.names, index) for index in self.indices])
         return [check_length(t, self.file, n) for t, n in zip(texts, batch.lines, strict=True)]
 
 

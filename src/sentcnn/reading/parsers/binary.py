@@ -9,7 +9,15 @@ from itertools import islice
 from typing import Any
 
 from sentcnn.errors import SentCNNError, import_extra
-from sentcnn.reading.batches import BATCH_ROWS, Batch, Records, Row, cell_batches, to_cell
+from sentcnn.reading.batches import (
+    BATCH_ROWS,
+    Batch,
+    CellBatch,
+    Records,
+    Row,
+    cell_batches,
+    to_cell,
+)
 from sentcnn.reading.source import Source, check_size
 from sentcnn.system.listener import Listener
 
@@ -23,8 +31,8 @@ class ExcelRecords(Records):
         super().__init__("Excel", cell_batches(_sheet_rows(source, listener)))
         self._name = source.name
 
-    def all_rows(self) -> Iterator[Row]:
-        return _within_limits(super().all_rows(), self._name)
+    def inspect_all(self) -> Iterator[CellBatch]:
+        return _within_limits(super().inspect_all(), self._name)
 
 
 def _sheet_rows(source: Source, listener: Listener) -> Iterator[Row]:
@@ -60,14 +68,15 @@ def _unescape(cell: str) -> str:
     return cell.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _within_limits(rows: Iterator[Row], name: str) -> Iterator[Row]:
+def _within_limits(batches: Iterator[CellBatch], name: str) -> Iterator[CellBatch]:
     """Both formats store a repeated value once, so only the rows show how large the table is."""
-    characters = cell_count = 0
-    for number, cells in rows:
-        characters += sum(map(len, cells))
-        cell_count += len(cells)
-        check_size(name, characters, number, cell_count)
-        yield number, cells
+    characters = rows = cells = 0
+    for batch in batches:
+        characters += sum(len(cell) for row in batch.cells for cell in row)
+        rows += len(batch)
+        cells += sum(map(len, batch.cells))
+        check_size(name, characters, rows, cells)
+        yield batch
 
 
 class ArrowBatch(Batch):
@@ -111,16 +120,16 @@ class ParquetRecords(Records):
         super().__init__("Parquet", _arrow_batches(parquet, source), schema.names)
         self.class_names = _class_names(schema.metadata)
 
-    def inspect(self, batch: Batch) -> list[Row]:
+    def inspect(self, batch: Batch) -> CellBatch:
         rows = super().inspect(batch)
         if isinstance(batch, ArrowBatch):
             self.undecodable = batch.undecodable | self.undecodable
         return rows
 
-    def all_rows(self) -> Iterator[Row]:
+    def inspect_all(self) -> Iterator[CellBatch]:
         rows = self._metadata.num_rows
         check_size(self._name, rows=rows, cells=rows * len(self.names or ()))
-        return _within_limits(super().all_rows(), self._name)
+        return _within_limits(super().inspect_all(), self._name)
 
 
 def _arrow_batches(parquet: Any, source: Source) -> Iterator[ArrowBatch]:

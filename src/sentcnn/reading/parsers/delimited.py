@@ -198,7 +198,11 @@ class CsvBatch(CellBatch):
     """Rows of a CSV. Their `cells` lack the spaces after a delimiter, and `records` have them."""
 
     def __init__(
-        self, lines: Sequence[int], cells: list[list[str]], records: list[str], delimiter: str
+        self,
+        lines: Iterable[int],
+        cells: Iterable[list[str]],
+        records: Sequence[str],
+        delimiter: str,
     ) -> None:
         super().__init__(lines, cells)
         self.records, self.delimiter = records, delimiter  # each row's text, with its line end
@@ -211,7 +215,9 @@ class CsvBatch(CellBatch):
         return list(map(self._with_spaces, self.cells, self.records))
 
     def _with_spaces(self, cells: list[str], record: str) -> list[str]:
-        if self.delimiter == " " or f"{self.delimiter} " not in self.delimiter + record:
+        spaced = self.delimiter + " "
+        inside_cells = "\n".join(cells).count(spaced)
+        if self.delimiter == " " or (self.delimiter + record).count(spaced) == inside_cells:
             return cells
         # A cell is quoted, perhaps after spaces that are no part of it, or else is as written.
         mark = re.escape(self.delimiter)
@@ -226,7 +232,7 @@ def _csv_batches(
     rows = _csv_rows(lines, delimiter, name, listener)
     for group in in_groups(rows, lambda row: len(row[2])):
         numbers, cells, records = zip(*group, strict=True)
-        yield CsvBatch(numbers, list(cells), list(records), delimiter)
+        yield CsvBatch(numbers, cells, records, delimiter)
 
 
 def _csv_rows(

@@ -7,7 +7,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.batches import BATCH_ROWS, Batch, LineBatch, Records, Row, in_groups, to_cell
+from sentcnn.reading.batches import (
+    BATCH_ROWS,
+    Batch,
+    CellBatch,
+    LineBatch,
+    Records,
+    in_groups,
+    to_cell,
+)
 from sentcnn.reading.hints import LABEL_NAMES, SAMPLE_LINES, TEXT_NAMES, is_named, majority
 from sentcnn.reading.layout import Layout
 from sentcnn.reading.source import JSON_SUFFIXES, Source
@@ -80,7 +88,7 @@ class JsonRecords(Records):
         self._max_columns = SPARE_COLUMNS
         self._is_full = False
 
-    def inspect(self, batch: Batch) -> list[Row]:
+    def inspect(self, batch: Batch) -> CellBatch:
         assert isinstance(batch, JsonBatch)
         for line, each in zip(batch.lines, batch.objects(), strict=True):
             if not self._keys.issuperset(each):
