@@ -25,7 +25,7 @@ SENTCNN = [sys.executable, "-m", "sentcnn"]
 # What training asks of the store: the rows of its own words, and of the commonest other ones.
 VECTOR_WORK = """
 import sys, time
-from sentcnn.resources.token_index import TokenIndex
+from sentcnn.resources.derived import TokenIndex
 from sentcnn.resources.vectors import open_vectors
 from sentcnn.text.tokenizers import TOKENIZERS
 own = open(sys.argv[1], encoding="utf-8").read().split()

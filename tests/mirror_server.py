@@ -6,10 +6,13 @@ with MirrorServer(folder) as server:
 """
 
 import contextlib
+import hashlib
 import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+
+COMMIT = "a" * 40
 
 
 class MirrorServer(ThreadingHTTPServer):
@@ -38,6 +41,12 @@ class MirrorServer(ThreadingHTTPServer):
 
 
 class Handler(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        """What the Hugging Face hub's client asks before it downloads a file."""
+        contents = (self.server.folder / self.path.rpartition("/")[2]).read_bytes()
+        tag = hashlib.sha256(contents).hexdigest()
+        self.answer(200, {"Content-Length": len(contents), "ETag": tag, "X-Repo-Commit": COMMIT})
+
     def do_GET(self):
         server = self.server
         asked = re.fullmatch(r"bytes=(\d+)-", self.headers.get("Range", ""))

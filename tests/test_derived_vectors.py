@@ -2,7 +2,7 @@
 
 import errno
 import hashlib
-import json
+import os
 import pickle
 import subprocess
 import sys
@@ -11,14 +11,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from mirror_server import COMMIT, MirrorServer
+from safetensors.numpy import save
 from support import fails, run
 
 import sentcnn
-from sentcnn.resources import cache, token_index
-from sentcnn.resources.bert import EMBEDDINGS, WordPiece
+from sentcnn.resources import cache, derived
 from sentcnn.resources.catalogue import VECTORS, RemoteFile
-from sentcnn.resources.reduced import reduced
-from sentcnn.resources.token_index import TokenIndex
+from sentcnn.resources.derived import TokenIndex, reduced
+from sentcnn.resources.pieces import BERT_EMBEDDINGS
 from sentcnn.resources.vectors import open_vectors
 
 PIECES = ["[PAD]", "[UNK]", "[", "'", "面", "the", "film", "love", "good", "cafe", "s"]
@@ -29,16 +30,8 @@ TABLE = np.random.default_rng(0).normal(3, 2, (len(PIECES), 6)).astype("<f4")
 @pytest.fixture
 def e5(monkeypatch):
     """A mirror with a tiny model in the place of e5. Returns its folder."""
-    tensors = {
-        "other": {"dtype": "F32", "shape": [2], "data_offsets": [0, 8]},
-        EMBEDDINGS: {"dtype": "F32", "shape": TABLE.shape, "data_offsets": [8, 8 + TABLE.nbytes]},
-    }
-    header = json.dumps(tensors).encode()
     contents = {
-        "model.safetensors": len(header).to_bytes(8, "little")
-        + header
-        + bytes(8)
-        + TABLE.tobytes(),
+        "model.safetensors": save({"other": TABLE[0], BERT_EMBEDDINGS: TABLE}),
         "vocab.txt": "".join(f"{piece}\n" for piece in PIECES).encode(),
     }
     folder = Path("mirror").absolute()
@@ -46,7 +39,8 @@ def e5(monkeypatch):
     files = []
     for name, data in contents.items():
         (folder / name).write_bytes(data)
-        files.append(RemoteFile(f"unused/{name}", len(data), hashlib.sha256(data).hexdigest()))
+        digest = hashlib.sha256(data).hexdigest()
+        files.append(RemoteFile(f"someone/tiny/{COMMIT}/{name}", len(data), digest, on_hub=True))
     entry = replace(VECTORS["e5"], files=tuple(files), words=len(PIECES), size=6)
     monkeypatch.setitem(VECTORS, "e5", entry)
     monkeypatch.setenv("SENTCNN_MIRROR", folder.as_uri())
@@ -78,35 +72,46 @@ def test_e5_composes_a_word_from_its_centred_pieces(e5):
     assert vectors.take([]).shape == (0, 6)
 
 
-def test_words_are_split_as_bert_splits_them(e5):
-    tokenizers = pytest.importorskip("tokenizers")
-    bert = tokenizers.BertWordPieceTokenizer({"[SEP]": 98, "[CLS]": 99} | WordPiece(PIECES)._ids)
-    words = [
-        "Lovely",
-        "CAFÉS",
-        "film's",
-        "面面",
-        "lovel",
-        "lovex",
-        "the[",
-        "",
-        "s" * 100,
-        "s" * 101,
-    ]
-    expected = [bert.encode(word, add_special_tokens=False).ids for word in words]
-    unknown = PIECES.index("[UNK]")
-    assert WordPiece(PIECES)(words) == [[] if unknown in ids else ids for ids in expected]
+def test_e5_comes_once_from_hf_endpoint_and_needs_no_transformer_library(e5, monkeypatch):
+    """In a process of its own, because the hub's client reads its variables when it is imported."""
+    script = """if True:
+        import pickle, sys
+        sys.modules.update(dict.fromkeys(["torch", "gensim", "transformers", "scipy"]))
+        from sentcnn.jobs import fetch
+        from sentcnn.resources.vectors import open_vectors
+        fetch.VECTORS["e5"] = pickle.load(sys.stdin.buffer)
+        fetch.fetch("e5")
+        fetch.remove("e5")
+        fetch.fetch("e5")
+        print(len(open_vectors("e5")))
+    """
+    monkeypatch.delenv("SENTCNN_MIRROR")
+    with MirrorServer(e5) as hub:
+        variables = {"HF_ENDPOINT": hub.url, "HF_HUB_OFFLINE": "0", "no_proxy": "127.0.0.1"}
+        variables |= {"HF_HOME": "home", "HF_HUB_CACHE": "hub", "HF_HUB_DISABLE_TELEMETRY": "1"}
+        output = subprocess.check_output(
+            [sys.executable, "-c", script],
+            input=pickle.dumps(VECTORS["e5"]),
+            env=os.environ | variables,
+        )
+    names = "model.safetensors", "vocab.txt"
+    assert hub.requests == [(f"/someone/tiny/resolve/{COMMIT}/{name}", 0) for name in names]
+    assert int(output) == 9
 
 
-def test_e5_trains_and_needs_no_transformer_library(e5, files):
+def test_a_wrong_or_missing_file_in_the_hubs_cache_is_refused(e5, monkeypatch):
+    monkeypatch.delenv("SENTCNN_MIRROR")  # the hub's client is offline in the tests
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", "hub")
+    assert "HF_ENDPOINT" in fails("fetch", "e5")
+    snapshot = Path("hub/models--someone--tiny/snapshots", COMMIT)
+    snapshot.mkdir(parents=True)
+    (snapshot / "model.safetensors").write_bytes(save({BERT_EMBEDDINGS: -TABLE}))
+    assert "SHA-256" in fails("fetch", "e5")
+    assert not cache.is_cached("e5")
+
+
+def test_e5_from_a_folder_trains(e5, files):
     run("fetch", "e5", "--from", e5)
-    script = (
-        "import sys; sys.modules.update(dict.fromkeys(sys.argv[1:]));"
-        "from sentcnn.jobs import fetch; from pathlib import Path;"
-        "fetch.register('e5', Path('mirror'), force=True)"
-    )
-    absent = ["torch", "gensim", "safetensors", "tokenizers", "transformers", "scipy"]
-    subprocess.run([sys.executable, "-c", script, *absent], check=True)
     run("train", files / "train.tsv", "--vectors", "e5", "--maps", 8, "--epochs", 1, "--threads", 1)
     assert sentcnn.load("model.pt").labels == ["neg", "pos"]
 
@@ -114,7 +119,7 @@ def test_e5_trains_and_needs_no_transformer_library(e5, files):
 @pytest.mark.parametrize(
     ("name", "length", "cause"),
     [
-        ("model.safetensors", 20, "not a BERT model"),
+        ("model.safetensors", 20, "not a float BERT model"),
         ("model.safetensors", -4, "cut short"),
         ("vocab.txt", 11, "each line of vocab.txt"),
     ],
@@ -179,7 +184,7 @@ def folded(word):
 
 @pytest.mark.parametrize("step", [2, 1000])
 def test_commonest_tokens_are_the_same_from_the_cache(monkeypatch, step):
-    monkeypatch.setattr(token_index, "STEP", step)
+    monkeypatch.setattr(derived, "LISTING_STEP", step)
     vectors = store_of(WORDS, np.eye(8))
     for tokenize in (lower, None):  # the second round cannot tokenize
         for count, without, expected in [
@@ -202,7 +207,7 @@ def test_a_respelt_token_gets_the_row_of_its_source_word():
 def test_a_change_to_the_tokenizers_outdates_the_cached_tokens(monkeypatch):
     vectors = store_of(WORDS, np.eye(8))
     TokenIndex(vectors, "lower", lower).commonest(2)
-    monkeypatch.setattr(token_index, "code_fingerprint", lambda subpackage: "later")
+    monkeypatch.setattr(derived, "code_fingerprint", lambda subpackage: "later")
     assert TokenIndex(vectors, "lower", str.split).commonest(2)[0] == ["The", "New_York"]
 
 

@@ -21,7 +21,7 @@ from support import run
 
 from sentcnn.errors import SentCNNError
 from sentcnn.resources import cache, store
-from sentcnn.resources.decimals import parse_rows
+from sentcnn.resources.vector_files import parse_rows
 from sentcnn.resources.vectors import open_vectors
 from sentcnn.system.listener import Listener
 
@@ -279,7 +279,7 @@ def test_a_file_wins_over_a_name_but_a_folder_does_not(write, tmp_path, monkeypa
     write(as_binary(), "word2vec")
     assert_holds(open_vectors("word2vec"))
     (tmp_path / "glove").mkdir()
-    with pytest.raises(SentCNNError, match=r"Run: sentcnn fetch glove$"):
+    with pytest.raises(SentCNNError, match=r"Run: sentcnn fetch glove .* sentcnn fetch e5"):
         open_vectors("glove")
 
 

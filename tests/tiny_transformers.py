@@ -4,7 +4,8 @@ import torch
 from support import CUES, FILLER, UNSEEN_CUES
 from transformers import BertConfig, BertForSequenceClassification, BertModel, BertTokenizerFast
 
-SIZE, MOST_TOKENS = 16, 32
+SIZE, MAX_TOKENS = 16, 32
+MOST_TOKENS = MAX_TOKENS  # MOVED
 TAGS = ["red", "green", "blue", "grey"]
 KNOWN = {label: [*cues, UNSEEN_CUES[label]] for label, cues in CUES.items()}
 PIECES = [
@@ -42,7 +43,7 @@ def _config(**more):
     torch.manual_seed(0)
     sizes = {"hidden_size": SIZE, "intermediate_size": SIZE, "vocab_size": len(PIECES)}
     layers = {"num_hidden_layers": 1, "num_attention_heads": 1}
-    return BertConfig(max_position_embeddings=MOST_TOKENS, **sizes, **layers, **more)
+    return BertConfig(max_position_embeddings=MAX_TOKENS, **sizes, **layers, **more)
 
 
 @torch.no_grad()

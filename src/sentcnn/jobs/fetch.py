@@ -10,8 +10,8 @@ from sentcnn.reading.examples import Examples
 from sentcnn.resources import cache, store
 from sentcnn.resources.catalogue import DATASETS, NAMES, VECTORS, catalogue_entry
 from sentcnn.resources.download import download
-from sentcnn.resources.vector_files import MOST_MISSING_ROWS
-from sentcnn.resources.vectors import import_vectors, imports_of
+from sentcnn.resources.vector_files import MAX_MISSING_ROWS
+from sentcnn.resources.vectors import import_stem, import_vectors
 from sentcnn.system.files import check_writable, replacing
 from sentcnn.system.listener import QUIET, Listener
 
@@ -73,7 +73,7 @@ def _fetch_vectors(name: str, listener: Listener, force: bool) -> None:
         cache.check_space(needed, f"fetching {name}")
         paths = [download(file, listener, force) for file in entry.files]
         import_vectors(paths[0], folder, listener, pieces=paths[1] if entry.of_pieces else None)
-        cache.delete(*paths)
+        cache.delete(*map(cache.download_path, entry.files))  # the hub's cache keeps its copies
 
 
 def register(name: str, path: Path, listener: Listener = QUIET, force: bool = False) -> None:
@@ -98,7 +98,7 @@ def register(name: str, path: Path, listener: Listener = QUIET, force: bool = Fa
         import_vectors(path, folder, listener, pieces)
     # Copies are packed in several ways, so no checksum can tell whether this is the real one.
     vectors = store.WordVectors(folder)
-    if abs(len(vectors) - entry.words) > MOST_MISSING_ROWS or vectors.size != entry.size:
+    if abs(len(vectors) - entry.words) > MAX_MISSING_ROWS or vectors.size != entry.size:
         listener.notice(
             f"{path} has {len(vectors):,} words of size {vectors.size}; "
             f"the published {name} has {entry.words:,} of size {entry.size}."
@@ -125,12 +125,13 @@ def write_tsv(name: str, folder: Path) -> list[Path]:
 
 def _as_tsv(examples: Examples) -> bytes:
     rows = zip(examples.labels, examples.texts, strict=True)
-    lines = (f"{label}\t{_field(text)}\n" for (label,), text in rows)
+    lines = (f"{label}\t{_quoted(text)}\n" for (label,), text in rows)
     return "".join(["label\ttext\n", *lines]).encode()
 
 
-def _field(text: str) -> str:
-    # Readers take a leading quote for quoting, so such a text must be quoted to keep it.
+def _quoted(text: str) -> str:
+    # Readers take a leading quote for quoting, so such a text must be quoted to keep it. The csv
+    # module would quote a text with a quote anywhere, which tools that only split on tabs misread.
     return '"' + text.replace('"', '""') + '"' if text.startswith('"') else text
 
 
@@ -145,7 +146,7 @@ def remove(name: str, listener: Listener = QUIET) -> None:
         # SST-1 and SST-2 are one download, so they go together.
         name = " and ".join(other for other in NAMES if catalogue_entry(other).files == files)
     else:
-        paths = [imports_of(Path(name))]
+        paths = [import_stem(Path(name))]
     freed = 0
     for path in paths:
         with cache.locked(path, listener):
@@ -181,6 +182,7 @@ def listing() -> list[Item]:
 
 
 def _state(name: str) -> str:
+    """Whether a catalogue entry is cached: "yes", "partly" or "no"."""
     if cache.is_cached(name):
         return "yes"
     paths = [cache.download_path(file) for file in catalogue_entry(name).files]

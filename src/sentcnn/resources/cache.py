@@ -56,7 +56,7 @@ def matches(path: Path, file: RemoteFile) -> bool:
 
 @contextmanager
 def locked(path: Path, listener: Listener) -> Iterator[None]:
-    """Be the only writer of `path`. The system frees the lock of a killed process."""
+    """Hold the lock for writing `path`. The system frees the lock of a killed process."""
     lock = filelock.FileLock(cache_folder() / "locks" / f"{path.name}.lock")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -93,6 +93,7 @@ def size_on_disk(path: Path) -> int:
 
 
 def check_space(needed: int, what: str) -> None:
+    """Refuse the work that `what` names unless the cache's disk has `needed` bytes free."""
     free = shutil.disk_usage(cache_folder()).free
     if needed > free:
         raise SentCNNError(

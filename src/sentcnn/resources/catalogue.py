@@ -7,9 +7,12 @@ from sentcnn.errors import SentCNNError
 
 @dataclass(frozen=True)
 class RemoteFile:
+    """One file to download, with its size in bytes."""
+
     url: str
     size: int
     sha256: str
+    on_hub: bool = False  # `url` is then OWNER/NAME/COMMIT/FILE on the Hugging Face hub
 
     @property
     def name(self) -> str:
@@ -18,6 +21,8 @@ class RemoteFile:
 
 @dataclass(frozen=True)
 class Entry:
+    """A data set or vectors that `fetch` knows by name."""
+
     about: str
     credit: str
     terms: str
@@ -30,6 +35,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class VectorsEntry(Entry):
+    """Published vectors: `words` rows of `size` numbers."""
+
     words: int
     size: int = 300
     of_pieces: bool = False  # the files are a BERT model's weights and its word pieces
@@ -42,7 +49,7 @@ _HARVARD = (
 _GENSIM = "https://github.com/piskvorky/gensim-data/releases/download"
 _COGCOMP = "https://cogcomp.seas.upenn.edu/Data/QA/QC"
 E5_REPOSITORY = "intfloat/e5-small-v2"
-_E5 = f"https://huggingface.co/{E5_REPOSITORY}/resolve/ffb93f3bd4047442299a41ebb6fa998a38507c52"
+_E5 = f"{E5_REPOSITORY}/ffb93f3bd4047442299a41ebb6fa998a38507c52"
 _UNSTATED = "see the source"
 
 _MR = RemoteFile(
@@ -99,11 +106,13 @@ E5_WEIGHTS = RemoteFile(
     f"{_E5}/model.safetensors",
     133_466_304,
     "45bfa60070649aae2244fbc9d508537779b93b6f353c17b0f95ceccb1c5116c1",
+    on_hub=True,
 )
 _E5_PIECES = RemoteFile(
     f"{_E5}/vocab.txt",
     231_508,
     "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3",
+    on_hub=True,
 )
 
 # In the order of the paper's tables.

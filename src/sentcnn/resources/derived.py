@@ -1,20 +1,166 @@
-"""Arrays that are worked out from some vectors once, and kept in those vectors' folder.
+"""What is worked out from word vectors: a reduction by PCA, and a tokenizer's commonest tokens.
 
-They go when the vectors do. Losing them costs only time, so no failure here is an error.
+Each is computed once and kept in the vectors' folder, so it is removed with them. Losing one costs
+only time, so a failure to read or write it is no error.
 """
 
+import math
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from sentcnn.resources.interface import Vectors
+from sentcnn.resources.store import WORD2VEC_STD
+from sentcnn.resources.vectors import Vectors
+from sentcnn.system.code import code_fingerprint
 from sentcnn.system.files import replacing
+from sentcnn.system.listener import QUIET, Listener
+
+PCA_ROWS = 50_000  # PCA is fitted on the commonest words, which are the ones that a model uses
+LISTING_STEP = 50_000  # the list of tokens grows by this many, so that few runs find it too short
+MAX_RESPELLED_TOKENS = 200_000  # `TokenIndex.find` knows the source words of this many tokens
 
 Arrays = dict[str, np.ndarray]
 
 
-def load(vectors: Vectors, name: str, method: str) -> Arrays | None:
-    """What `save` kept under `name`, if it is undamaged and was made by the same `method`."""
+def reduced(vectors: Vectors, size: int, listener: Listener = QUIET) -> Vectors:
+    """The vectors on their first `size` principal components. Smaller vectors stay as they are."""
+    if vectors.size <= size:
+        return vectors
+    name, method = f"pca-{size}", f"{vectors.fingerprint}, PCA of {PCA_ROWS} rows to {size}"
+    arrays = _load(vectors, name, method)
+    if arrays is None:
+        listener.notice(f"Reducing the vectors from {vectors.size} to {size} dimensions.")
+        arrays = _fit_pca(vectors, size)
+        _save(vectors, name, method, arrays)
+    return _Projected(vectors, arrays["projection"], arrays["offset"], method)
+
+
+def _fit_pca(vectors: Vectors, size: int) -> Arrays:
+    """`projection` and `offset`, such that a reduced row is `row @ projection - offset`."""
+    rows = vectors.take(np.arange(min(len(vectors), PCA_ROWS)))
+    mean = rows.mean(axis=0)
+    rows -= mean
+    variances, axes = np.linalg.eigh((rows.T @ rows).astype(np.float64) / len(rows))
+    variances, axes = variances[::-1][:size], axes[:, ::-1][:, :size]  # the largest first
+    # An axis could point either way, and libraries differ in which they give.
+    axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(size)])
+    deviation = np.sqrt(variances.mean()) or WORD2VEC_STD
+    projection = (axes * (WORD2VEC_STD / deviation)).astype(np.float32)  # [source's size, size]
+    return {"projection": projection, "offset": mean @ projection}
+
+
+class _Projected:
+    """Reduced `Vectors`. Rows are projected as they are taken, since all would take minutes."""
+
+    def __init__(
+        self, source: Vectors, projection: np.ndarray, offset: np.ndarray, fingerprint: str
+    ) -> None:
+        self.size: int = projection.shape[1]
+        self.fingerprint = fingerprint
+        self.folder = source.folder
+        self._source = source
+        self._projection = projection
+        self._offset = offset
+
+    def __len__(self) -> int:
+        return len(self._source)
+
+    def words(self) -> Iterator[str]:
+        return self._source.words()
+
+    def find(self, tokens: list[str]) -> NDArray[np.int64]:
+        return self._source.find(tokens)
+
+    def take(self, rows: ArrayLike) -> NDArray[np.float32]:
+        vectors = self._source.take(rows) @ self._projection
+        vectors -= self._offset
+        return vectors
+
+
+class TokenIndex:
+    """The rows of `vectors` for the tokens that `tokenize`, named `tokenizer`, makes.
+
+    `respells` is true if the tokenizer changes spelling and not only case, as from "straße" to
+    "strasse". A token that the vectors lack then gets the row of the word that it came from.
+    """
+
+    def __init__(
+        self,
+        vectors: Vectors,
+        tokenizer: str,
+        tokenize: Callable[[str], list[str]],
+        *,
+        respells: bool = False,
+    ) -> None:
+        self._vectors = vectors
+        self._name = f"tokens-{tokenizer}"
+        self._tokenize = tokenize
+        self._respells = respells
+        self._listing: Arrays | None = None
+
+    def find(self, tokens: list[str]) -> NDArray[np.int64]:
+        """Each token's row, or -1."""
+        rows = self._vectors.find(tokens)
+        if self._respells and (rows < 0).any():
+            common, own_rows, source_rows = self._list(MAX_RESPELLED_TOKENS)
+            lacking = np.flatnonzero(own_rows < 0).tolist()
+            source_row = {common[at]: source_rows[at] for at in lacking}
+            for at in np.flatnonzero(rows < 0).tolist():
+                rows[at] = source_row.get(tokens[at], -1)
+        return rows
+
+    def commonest(
+        self, count: int, without: Collection[str] = ()
+    ) -> tuple[list[str], NDArray[np.int64]]:
+        """The `count` commonest tokens outside `without`, and their rows, less any with none."""
+        if count == 0:
+            return [], np.zeros(0, np.int64)
+        tokens, rows, source_rows = self._list(count + len(without))
+        if self._respells:
+            rows = np.where(rows < 0, source_rows, rows)
+        chosen = np.flatnonzero([token not in without for token in tokens])[:count]
+        chosen = chosen[rows[chosen] >= 0]
+        return [tokens[at] for at in chosen.tolist()], rows[chosen]
+
+    def words_behind(self, count: int) -> int:
+        """How many of the vectors' first words it takes to make the `count` commonest tokens."""
+        return int(self._list(count)[2].max(initial=-1)) + 1
+
+    def _list(self, count: int) -> tuple[list[str], NDArray[np.int64], NDArray[np.int64]]:
+        """The first `count` tokens, each one's own row or -1, and the row of its source word."""
+        method = code_fingerprint("text")  # where the tokenizers are
+        listing = self._listing or _load(self._vectors, self._name, method)
+        if listing is None or (len(listing["rows"]) < count and not listing["complete"]):
+            rounded_up = math.ceil(count / LISTING_STEP) * LISTING_STEP
+            listing = self._scan(min(rounded_up, len(self._vectors) + 1))
+            _save(self._vectors, self._name, method, listing)
+        self._listing = listing
+        count = min(count, len(listing["rows"]))
+        tokens = listing["tokens"].tobytes().decode().split("\n", count)[:count]
+        return tokens, listing["rows"][:count], listing["source_rows"][:count]
+
+    def _scan(self, count: int) -> Arrays:
+        """Tokenize the words in order, until `count` different ones have become a single token."""
+        source_row: dict[str, int] = {}
+        for row, word in enumerate(self._vectors.words()):
+            if len(tokens := self._tokenize(word)) == 1:
+                source_row.setdefault(tokens[0], row)
+                if len(source_row) == count:
+                    break
+        rows = self._vectors.find(list(source_row))
+        rows[rows >= len(self._vectors)] = -1  # such a row would mean nothing to the next run
+        return {
+            "tokens": np.frombuffer("\n".join(source_row).encode(), np.uint8),
+            "rows": rows,
+            "source_rows": np.fromiter(source_row.values(), np.int64),
+            "complete": np.array(len(source_row) < count),
+        }
+
+
+def _load(vectors: Vectors, name: str, method: str) -> Arrays | None:
+    """What `_save` kept under `name`, if it is undamaged and was made by the same `method`."""
     if vectors.folder is None:
         return None
     try:
@@ -25,7 +171,7 @@ def load(vectors: Vectors, name: str, method: str) -> Arrays | None:
     return arrays if str(arrays.pop("method", "")) == method else None
 
 
-def save(vectors: Vectors, name: str, method: str, arrays: Arrays) -> None:
+def _save(vectors: Vectors, name: str, method: str, arrays: Arrays) -> None:
     if vectors.folder is not None:
         with suppress(OSError), replacing(vectors.folder / f"{name}.npz") as file:
             np.savez(file, method=method, **arrays)  # type: ignore[arg-type]

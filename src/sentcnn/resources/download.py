@@ -17,8 +17,8 @@ from sentcnn.system.listener import Listener
 
 TIMEOUT = 30.0  # seconds of silence from the server
 PAUSES = (1.0, 2.0, 4.0, 8.0)  # seconds before each retry; a try that gains bytes starts them anew
-PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
-LONGEST_PAUSE = 300.0  # seconds that a server may ask for with Retry-After
+TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
+MAX_PAUSE = 300.0  # seconds that a server may ask for with Retry-After
 CHUNK = 1 << 18
 
 
@@ -27,7 +27,9 @@ class WrongFile(Exception):
 
 
 def download(file: RemoteFile, listener: Listener, force: bool = False) -> Path:
-    """Bring `file` into the cache unless it is there, and return its path."""
+    """The path of a true copy of `file`, which is downloaded unless it is already cached."""
+    if file.on_hub and not os.environ.get("SENTCNN_MIRROR"):
+        return _download_from_hub(file, listener, force)
     path = cache.download_path(file)
     partial = cache.partial_path(path)
     with cache.locked(path, listener):
@@ -46,6 +48,28 @@ def download(file: RemoteFile, listener: Listener, force: bool = False) -> Path:
     return path
 
 
+def _download_from_hub(file: RemoteFile, listener: Listener, force: bool) -> Path:
+    """Download through the hub's client and into its cache, which a teacher uses too."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    repository, commit, name = file.url.rsplit("/", 2)
+    try:
+        if force or not isinstance(try_to_load_from_cache(repository, name, revision=commit), str):
+            listener.notice(f"Downloading {name} ({cache.readable_size(file.size)})")
+        path = Path(hf_hub_download(repository, name, revision=commit, force_download=force))
+    except Exception as error:  # the client passes on those of its HTTP library too
+        raise SentCNNError(
+            f"cannot download {name} of {repository} from the Hugging Face hub "
+            f"({first_sentence(error)}). Check the connection, the proxy variables and HF_ENDPOINT."
+        ) from error
+    if not cache.matches(path, file):
+        raise SentCNNError(
+            f"{path} is not the expected file: its SHA-256 differs from the catalogue's. "
+            "Add --force to download it again."
+        )
+    return path
+
+
 def _address(file: RemoteFile) -> str:
     mirror = os.environ.get("SENTCNN_MIRROR")
     if not mirror:
@@ -59,11 +83,11 @@ def _address(file: RemoteFile) -> str:
 
 def _complete(url: str, file: RemoteFile, partial: Path, listener: Listener) -> None:
     """Make `partial` the whole, right file."""
-    inherited = cache.size_on_disk(partial)
+    resumed = cache.size_on_disk(partial)
     _transfer_with_retries(url, file, partial, listener)
     if cache.matches(partial, file):
         return
-    if not inherited:
+    if not resumed:
         raise WrongFile("its SHA-256 differs from the catalogue's")
     listener.notice(f"The resumed {file.name} fails its SHA-256 check. Starting it again.")
     cache.delete(partial)
@@ -84,7 +108,7 @@ def _transfer_with_retries(url: str, file: RemoteFile, partial: Path, listener: 
             if cache.size_on_disk(partial) > furthest:
                 furthest, failures = cache.size_on_disk(partial), 0
             cause = " ".join(_cause(error).split())
-            if failures == len(PAUSES) or not _may_pass(error):
+            if failures == len(PAUSES) or not _is_transient(error):
                 raise SentCNNError(
                     f"cannot download {url}: {cause}. {_remedy(error)}, "
                     "then run the command again: it resumes."
@@ -122,11 +146,12 @@ def _transfer(url: str, file: RemoteFile, partial: Path, listener: Listener) -> 
     listener.progress(f"Downloading {file.name}", done, file.size, in_bytes=True)
 
 
-def _may_pass(error: Exception) -> bool:
+def _is_transient(error: Exception) -> bool:
+    """Whether trying again soon could succeed."""
     if isinstance(error, urllib.error.HTTPError):
-        return error.code in PASSING_STATUSES and _requested_pause(error) <= LONGEST_PAUSE
-    lasting = ssl.SSLCertVerificationError | ValueError | http.client.InvalidURL
-    return not isinstance(_reason(error), lasting)
+        return error.code in TRANSIENT_STATUSES and _requested_pause(error) <= MAX_PAUSE
+    permanent = ssl.SSLCertVerificationError | ValueError | http.client.InvalidURL
+    return not isinstance(_reason(error), permanent)
 
 
 def _requested_pause(error: Exception) -> float:
@@ -158,7 +183,7 @@ def _remedy(error: Exception) -> str:
             "Set SSL_CERT_FILE to a file of the certificates that you trust, such as your proxy's, "
             "or on macOS run Python's 'Install Certificates.command'"
         )
-    if (pause := _requested_pause(error)) > LONGEST_PAUSE:
+    if (pause := _requested_pause(error)) > MAX_PAUSE:
         return f"Wait {pause / 60:,.0f} minutes, as it asks"
     return "Check the connection, the proxy variables and SENTCNN_MIRROR"
 

@@ -1,32 +1,52 @@
 """Word vectors composed from a transformer's input embeddings. The transformer is never run."""
 
+import functools
 import itertools
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sentcnn.resources.interface import WORD2VEC_STD
+from sentcnn.resources.store import WORD2VEC_STD, WordVectors
 
-# Gives each word's piece ids, or an empty list for a word that the pieces cannot spell.
-Split = Callable[[list[str]], list[list[int]]]
+MAX_WORD_LENGTH = 100  # in characters; BERT does not split a longer word
+BERT_EMBEDDINGS = "embeddings.word_embeddings.weight"
 
 _NEW_ROWS = threading.Lock()  # not an attribute, because a lock does not pickle
+
+
+class PieceSplitter:
+    """Gives each word's piece ids, or an empty list if one of them is special, such as [UNK].
+
+    `tokenize` turns a list of words into a list of ids for each. This pickles if that does.
+    """
+
+    def __init__(
+        self, tokenize: Callable[[list[str]], list[list[int]]], special_ids: Iterable[int]
+    ) -> None:
+        self._tokenize = tokenize
+        self._special_ids = set(special_ids)
+
+    def __call__(self, words: list[str]) -> list[list[int]]:
+        # A tokenizer refuses half of a surrogate pair, which a Python string can hold.
+        pieces = self._tokenize([word.encode(errors="replace").decode() for word in words])
+        return [ids if self._special_ids.isdisjoint(ids) else [] for ids in pieces]
 
 
 class PieceVectors:
     """A word's vector is the sum of its pieces' centred embeddings over the root of their number.
 
     `embeddings` is [pieces, size], and `words` are the whole words among the pieces, commonest
-    first. Any other word gets a row when `find` first meets it. This pickles if `split` does.
+    first. Any other word gets a row when `find` first meets it. The methods are those of `Vectors`.
     """
 
     def __init__(
         self,
         embeddings: NDArray[np.float32],
-        split: Split,
+        split: PieceSplitter,
         words: list[str],
         fingerprint: str,
         folder: Path | None = None,
@@ -73,6 +93,52 @@ class PieceVectors:
             sums[longer] += self._embeddings[ids[starts[longer] + position]] - self._mean
         sums *= (self._scale / np.sqrt(counts)).astype(np.float32)[:, None]
         return sums
+
+
+def read_bert_pieces(weights: Path, vocabulary: Path) -> Iterator[tuple[str, np.ndarray]]:
+    """Each piece of a BERT model with its input embedding, from model.safetensors and vocab.txt.
+
+    Faults raise ValueError with the cause.
+    """
+    from safetensors import SafetensorError, safe_open
+
+    pieces = vocabulary.read_text("utf-8").removesuffix("\n").split("\n")
+    try:
+        with safe_open(weights, "numpy") as tensors:
+            embeddings = tensors.get_tensor(BERT_EMBEDDINGS)
+    except (SafetensorError, TypeError) as error:  # NumPy has no type for bfloat16
+        raise ValueError(f"it is cut short, or not a float BERT model ({error})") from error
+    if embeddings.shape[:-1] != (len(pieces),):
+        raise ValueError(f"it has no row for each line of {vocabulary.name}")
+    return zip(pieces, embeddings, strict=True)
+
+
+def compose_bert_words(store: WordVectors) -> PieceVectors:
+    """Vectors for words, from a store of an uncased model's `read_bert_pieces`."""
+    from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
+
+    pieces = list(store.words())
+    ids = {piece: number for number, piece in enumerate(pieces)}
+    unknown = ids.setdefault("[UNK]", len(pieces))
+    tokenizer = Tokenizer(models.WordPiece(ids, max_input_chars_per_word=MAX_WORD_LENGTH))
+    tokenizer.normalizer = normalizers.BertNormalizer(lowercase=True)
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    split = PieceSplitter(functools.partial(_piece_ids, tokenizer), [unknown])
+    # A piece such as ##ing goes on with a word, and one such as [CLS] or [unused7] is special.
+    words = [piece for piece in pieces if len(piece) == 1 or not piece.startswith(("##", "["))]
+    embeddings = store.take(np.arange(len(store)))
+    return PieceVectors(embeddings, split, words, store.fingerprint, store.folder)
+
+
+def _piece_ids(tokenizer: Any, words: list[str]) -> list[list[int]]:
+    # `encode_batch` would start a thread on every core, whatever --threads says.
+    pieces = []
+    for word in words:
+        # A plain word that is a piece splits into that piece, and a look-up is much quicker.
+        is_plain = word.isascii() and word.isalpha() and word.islower()
+        own_id = tokenizer.token_to_id(word) if is_plain else None
+        pieces.append(tokenizer.encode(word).ids if own_id is None else [own_id])
+    return pieces
 
 
 def _mean_and_deviation(embeddings: NDArray[np.float32]) -> tuple[NDArray[np.float32], float]:

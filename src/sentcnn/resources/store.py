@@ -4,7 +4,10 @@
     words.txt      the word of each row, one a line, UTF-8
     index.u64      [2, count] little-endian uint64: the words' hashes, sorted, then each one's row
     store.json     the version, the shape, the scale, a fingerprint, and those files' lengths
-    checksums.u32  see `checksums.py`; the stores of sentcnn 0.1 lack it
+    checksums.u32  little-endian uint32: a checksum for each row, then one for each of WHOLE_FILES
+
+A checksum is a plain sum of 32-bit words, which NumPy takes at the speed of memory, so every run
+tests all that it reads. The stores of sentcnn 0.1 have none, and only their lengths are tested.
 
 Caches outlive releases: a change to any of this needs a new VERSION, and a reader for the old one.
 """
@@ -14,7 +17,6 @@ import itertools
 import json
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
@@ -22,15 +24,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sentcnn.errors import SentCNNError
-from sentcnn.resources import checksums
 from sentcnn.resources.catalogue import VECTORS
-from sentcnn.resources.interface import WORD2VEC_STD
+from sentcnn.system.files import replacing
 
 VERSION = 1
-SCALE_ROWS = 100_000  # rare words' vectors are unlike those that a model uses
+WORD2VEC_STD = 0.15  # all vectors are scaled to this standard deviation, which the recipes suit
+SCALE_ROWS = 100_000  # the scale is taken from the first rows, as rare words' vectors differ
 BLOCK_VALUES = 1 << 20  # the fingerprint is taken block by block, so it depends on this
-READ_ROWS = 256  # the most rows in one read
-READ_GAP = 16  # rows that are no further apart share a read
+MAX_ROWS_PER_READ = 256
+MAX_READ_GAP = 16  # rows that are no further apart share a read
+CHECKSUMS = "checksums.u32"
+WHOLE_FILES = ("store.json", "words.txt", "index.u64")  # each has one checksum
+CHUNK_BYTES = 1 << 18
 DAMAGED = "damaged"  # an empty file of this name marks a store that failed a check
 
 
@@ -49,12 +54,9 @@ class WordVectors:
         self._folder = folder
         self._count: int = header["count"]
         self._scale: float = header["scale"]
-        self._verified = False
-        if (sums := checksums.read(folder, self._count)) is not None:
-            if not checksums.files_match(folder, sums):
-                self._refuse()
-        elif _changed_since_written(folder) or not _is_sorted(self._index()[0]):
-            self._verify()
+        checksums = self._checksums()
+        if checksums is not None and (_file_checksums(folder) != checksums[self._count :]).any():
+            self._refuse()
 
     def __len__(self) -> int:
         return self._count
@@ -80,30 +82,41 @@ class WordVectors:
         return rows
 
     def take(self, rows: ArrayLike) -> NDArray[np.float32]:
-        """The vectors of `rows`, at word2vec's scale."""
+        """float32 [rows, size]: the vectors of `rows`, at word2vec's scale."""
         rows = np.asarray(rows, np.int64)
         if len(rows) and not 0 <= rows.min() <= rows.max() < len(self):
             raise IndexError(f"rows must be from 0 to {len(self) - 1}")
         vectors = self._read(rows)
-        if (sums := checksums.read(self._folder, self._count)) is not None:
-            if not checksums.rows_match(vectors, rows, sums):
-                self._refuse()
-        elif not self._verified and not _are_plausible(vectors, self._scale):
-            self._verify()
+        checksums = self._checksums()
+        if checksums is not None and (_row_checksums(vectors, rows) != checksums[rows]).any():
+            self._refuse()
         vectors *= self._scale
         return vectors
 
     def _index(self) -> np.ndarray:
         return np.memmap(self._folder / "index.u64", "<u8", "r", shape=(2, len(self)))
 
+    def _checksums(self) -> NDArray[np.uint32] | None:
+        """The contents of CHECKSUMS, or None for a store of sentcnn 0.1."""
+        shape = len(self) + len(WHOLE_FILES)
+        try:
+            return np.memmap(self._folder / CHECKSUMS, "<u4", "r", shape=shape)
+        except FileNotFoundError:
+            return None
+        except ValueError:  # The file is cut short.
+            self._refuse()
+
     def _read(self, rows: NDArray[np.int64]) -> NDArray[np.float32]:
-        """Not through a memory map, which for scattered rows brings in gigabytes of neighbours."""
+        """[rows, size], as stored. Rows that lie close together are read in one call.
+
+        A memory map would be simpler, but for scattered rows it brings in gigabytes of neighbours.
+        """
         vectors = np.empty((len(rows), self.size), "<f4")
         order = np.argsort(rows)
         rows = rows[order]
-        far = np.diff(rows, prepend=-1) > READ_GAP
-        starts = np.flatnonzero(far | (np.diff(rows // READ_ROWS, prepend=-1) > 0)).tolist()
-        span = np.empty((READ_ROWS, self.size), "<f4")
+        far = np.diff(rows, prepend=-1) > MAX_READ_GAP
+        starts = np.flatnonzero(far | (np.diff(rows // MAX_ROWS_PER_READ, prepend=-1) > 0)).tolist()
+        span = np.empty((MAX_ROWS_PER_READ, self.size), "<f4")
         with (self._folder / "vectors.f32").open("rb", buffering=0) as file:
             for start, stop in itertools.pairwise([*starts, len(rows)]):
                 first, last = rows.item(start), rows.item(stop - 1)
@@ -115,28 +128,8 @@ class WordVectors:
                     vectors[order[start:stop]] = span[rows[start:stop] - first]
         return vectors
 
-    def _verify(self) -> None:
-        """Hold a store without checksums to its fingerprint. That reads it all, so give it some."""
-        digest, hashes, row_sums = hashlib.sha256(), [], []
-        rows_in_block = -(-BLOCK_VALUES // self.size)
-        with (
-            (self._folder / "vectors.f32").open("rb") as vectors_file,
-            (self._folder / "words.txt").open("rb") as words_file,
-        ):
-            while block := vectors_file.read(rows_in_block * self.size * 4):
-                lines = list(itertools.islice(words_file, rows_in_block))
-                digest.update(block)
-                digest.update(b"".join(lines))
-                hashes.append(_as_numbers([_hash(line[:-1]) for line in lines]))
-                row_sums.append(checksums.sum_rows(np.frombuffer(block, "<f4"), self.size))
-        index = _make_index(np.concatenate(hashes))
-        if digest.hexdigest() != self.fingerprint or not np.array_equal(index, self._index()):
-            self._refuse()
-        self._verified = True
-        with suppress(OSError):  # the cache may be read-only
-            checksums.write(self._folder, row_sums)
-
     def _refuse(self) -> NoReturn:
+        """Mark the store as damaged, so that it is made anew, and raise DamagedStore."""
         name = self._folder.name
         remedy = f"Run: sentcnn fetch {name}" if name in VECTORS else "Run the command again."
         try:
@@ -159,7 +152,7 @@ class StoreWriter:
         self._hashes: dict[bytes, None] = {}  # a set that keeps its order
         self._words: list[bytes] = []
         self._vectors: list[Any] = []
-        self._row_sums: list[NDArray[np.uint32]] = []
+        self._checksums: list[NDArray[np.uint32]] = []  # of each block's rows
         self._size = 0
         self._digest = hashlib.sha256()
 
@@ -188,8 +181,10 @@ class StoreWriter:
         if not self._hashes:
             raise ValueError("it holds no words")
         self._write_block()
+        hashes = _as_numbers(self._hashes)
+        order = np.argsort(hashes)
         with (self._folder / "index.u64").open("wb") as index_file:
-            index_file.write(_make_index(_as_numbers(self._hashes)).tobytes())
+            index_file.write(np.stack([hashes[order], order.astype("<u8")]).tobytes())
             for file in (self._vectors_file, self._words_file, index_file):
                 file.flush()
                 os.fsync(file.fileno())
@@ -203,7 +198,9 @@ class StoreWriter:
             "lengths": {file.name: file.stat().st_size for file in self._folder.iterdir()},
         }
         (self._folder / "store.json").write_text(json.dumps(header, indent=1))
-        checksums.write(self._folder, self._row_sums)
+        checksums = np.concatenate([*self._checksums, _file_checksums(self._folder)])
+        with replacing(self._folder / CHECKSUMS) as checksums_file:
+            checksums_file.write(checksums.astype("<u4").tobytes())
 
     def _write_block(self) -> None:
         block = np.array(self._vectors, "<f4").reshape(-1, self._size)
@@ -215,7 +212,8 @@ class StoreWriter:
         for file, contents in ((self._vectors_file, block.tobytes()), (self._words_file, lines)):
             file.write(contents)
             self._digest.update(contents)
-        self._row_sums.append(checksums.sum_rows(block, self._size))
+        rows = np.arange(len(self._hashes) - len(block), len(self._hashes))
+        self._checksums.append(_row_checksums(block, rows))
         self._words, self._vectors = [], []
 
     def _deviation(self) -> float:
@@ -228,6 +226,7 @@ class StoreWriter:
 
 
 def read_header(folder: Path) -> dict[str, Any]:
+    """The contents of store.json. Refuses a store of a later VERSION."""
     header = json.loads((folder / "store.json").read_bytes())
     if header["version"] > VERSION:
         raise SentCNNError(
@@ -253,35 +252,23 @@ def is_whole(folder: Path) -> bool:
     return sizes_hold and not (folder / DAMAGED).exists()
 
 
-def _changed_since_written(folder: Path) -> bool:
-    """Whether a file is newer than the header, which was written last.
-
-    A copy of the folder can look so too. One that is read-only would be verified at every use,
-    so its times are not asked.
-    """
-
-    def last_change(name: str) -> int:
-        status = (folder / name).stat()
-        return max(status.st_mtime_ns, status.st_ctime_ns)
-
-    newest = max(map(last_change, ("vectors.f32", "words.txt", "index.u64")))
-    return newest > last_change("store.json") and os.access(folder, os.W_OK)
+def _row_checksums(vectors: NDArray[np.float32], rows: NDArray[np.int64]) -> NDArray[np.uint32]:
+    """The checksums of `vectors` [rows, size], which are the store's `rows`."""
+    # The row's number is added so that a zeroed row does not match a zeroed checksum.
+    return vectors.view("<u4").sum(axis=1, dtype=np.uint32) + (rows + 1).astype(np.uint32)
 
 
-def _is_sorted(hashes: np.ndarray) -> bool:
-    return bool((hashes[:-1] < hashes[1:]).all())
-
-
-def _are_plausible(vectors: NDArray[np.float32], scale: float) -> bool:
-    """Whether no row is zero, NaN, or a thousand times as long as is usual."""
-    with np.errstate(all="ignore"):
-        mean_squares = np.einsum("ij,ij->i", vectors, vectors) / vectors.shape[1]
-    return bool(((mean_squares > 0) & (mean_squares < (1000 * WORD2VEC_STD / scale) ** 2)).all())
-
-
-def _make_index(hashes: NDArray[np.uint64]) -> np.ndarray:
-    order = np.argsort(hashes)
-    return np.stack([hashes[order], order.astype("<u8")])
+def _file_checksums(folder: Path) -> NDArray[np.uint32]:
+    """The checksum of each of WHOLE_FILES."""
+    totals = []
+    for name in WHOLE_FILES:
+        total = 0
+        with (folder / name).open("rb") as file:
+            while chunk := file.read(CHUNK_BYTES):
+                words = np.frombuffer(chunk + bytes(-len(chunk) % 4), "<u4")
+                total += int(words.sum(dtype=np.uint32))
+        totals.append(total % 2**32)
+    return np.array(totals, np.uint32)
 
 
 def _encode(word: str) -> bytes:

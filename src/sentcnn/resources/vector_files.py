@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sentcnn.errors import import_dependency
 from sentcnn.resources.cache import check_space
-from sentcnn.resources.decimals import parse_rows
 from sentcnn.system.listener import Listener
 
 WordsWithVectors = Iterator[tuple[str, np.ndarray]]
@@ -25,11 +25,14 @@ BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 FASTTEXT_MODEL = b"\xba\x16\x4f\x2f"
 GENSIM_SAVE = re.compile(rb"\x80[\x02-\x05].{1,16}gensim\.", re.DOTALL)
 HEADER = re.compile(rb" *(\d{1,30}) +(\d{1,9}) *\r?\n")
-BEST_DEFLATE_RATIO = 1032
-LINES_AT_ONCE = 100
+MAX_DEFLATE_RATIO = 1032
+LINES_PER_BLOCK = 100
 # Published text files can have a few rows fewer than they are said to, as crawl-300d-2M.vec has.
-MOST_MISSING_ROWS = 10
-MOST_MISSING_SHARE = 0.001
+MAX_MISSING_ROWS = 10
+MAX_MISSING_FRACTION = 0.001
+MAX_DIGITS = 15  # float64 holds such an integer exactly, so one division rounds correctly
+POWERS_OF_TEN = np.array([10**power for power in range(MAX_DIGITS + 1)], np.float64)
+SPACE, POINT, MINUS, ZERO = b" .-0"
 
 
 class _Layout(NamedTuple):
@@ -107,7 +110,7 @@ def _read_word2vec(path: Path, layout: _Layout, listener: Listener) -> WordsWith
     task, length = f"Importing {path.name}", path.stat().st_size
     with _unpacked(path) as (stream, file):
         # A number takes 4 bytes, or as text at least a digit and a space.
-        room = length if stream is file else length * BEST_DEFLATE_RATIO
+        room = length if stream is file else length * MAX_DEFLATE_RATIO
         if rows * size * (4 if binary else 2) > room:
             raise ValueError(
                 f"it is cut short or its header is wrong: {rows:,} rows of {size:,} numbers "
@@ -121,7 +124,7 @@ def _read_word2vec(path: Path, layout: _Layout, listener: Listener) -> WordsWith
                 listener.progress(task, min(file.tell(), length - 1), length, in_bytes=True)
             done += 1
             yield word_with_vector
-        if rows - done > min(MOST_MISSING_ROWS, MOST_MISSING_SHARE * rows):
+        if rows - done > min(MAX_MISSING_ROWS, MAX_MISSING_FRACTION * rows):
             raise EOFError
         while stream.read(CHUNK):  # an archive's checksum is tested only at its end
             pass
@@ -147,7 +150,7 @@ def _text_rows(stream: Any, rows: int, size: int) -> WordsWithVectors:
     """A row is a line of a word and `size` numbers, with one space before each."""
     lines = itertools.islice(filter(None, map(bytes.rstrip, stream)), rows)
     first = 1
-    while block := [line.partition(b" ") for line in itertools.islice(lines, LINES_AT_ONCE)]:
+    while block := [line.partition(b" ") for line in itertools.islice(lines, LINES_PER_BLOCK)]:
         words = [word.decode(errors="replace") for word, _, _ in block]
         numbers = [line for _, _, line in block]
         try:
@@ -175,6 +178,7 @@ def _check_row(name: str, line: bytes, size: int) -> None:
 
 
 def _layout(path: Path, head: bytes) -> _Layout:
+    """The layout of a word2vec, GloVe or .vec file, from `head`, its first unpacked bytes."""
     start = len(BYTE_ORDER_MARK) if head.startswith(BYTE_ORDER_MARK) else 0
     if header := HEADER.match(head, start):
         count, size = int(header[1]), int(header[2])
@@ -187,3 +191,48 @@ def _layout(path: Path, head: bytes) -> _Layout:
         raise ValueError("it starts with neither a 'rows size' header nor a word and its numbers")
     with _unpacked(path) as (lines, _):
         return _Layout(start, sum(not line.isspace() for line in lines), len(numbers), binary=False)
+
+
+def parse_rows(lines: list[bytes], size: int) -> NDArray[np.float32]:
+    """[lines, size] from lines of `size` numbers with one space between them, or a ValueError.
+
+    The values are exactly those that `float` gives.
+    """
+    if not all(lines):  # loadtxt would skip such a line
+        raise ValueError("a row has no numbers")
+    rows = np.empty((len(lines), size), np.float32)
+    plain = [at for at, line in enumerate(lines) if b"e" not in line and line.count(b".") == size]
+    try:
+        rows[plain] = _parse_as_integers([lines[at] for at in plain], size)
+    except ValueError:
+        plain = []
+    if others := sorted(set(range(len(lines))).difference(plain)):
+        rows[others] = _load([lines[at] for at in others], size, np.float32)
+    return rows
+
+
+def _parse_as_integers(lines: list[bytes], size: int) -> NDArray[np.float64]:
+    """Reads -0.125 as -125 / 1000, because NumPy parses integers four times as fast.
+
+    Raises ValueError unless every number is short and has one point, with a digit after it.
+    """
+    text = np.frombuffer(b" ".join([b"", *lines, b""]), np.uint8)
+    spaces, points = np.flatnonzero(text == SPACE), np.flatnonzero(text == POINT)
+    starts, ends = spaces[:-1] + 1, spaces[1:]
+    if not (
+        0 < len(points) == len(starts)
+        and ((starts <= points) & (points < ends) & (ends - starts <= MAX_DIGITS + 1)).all()
+        and (text[points + 1] - ZERO < 10).all()
+        and (text[ends - 1] - ZERO < 10).all()
+    ):
+        raise ValueError("the numbers are not all plain decimals")
+    integers = _load([line.replace(b".", b"") for line in lines], size, np.int64).ravel()
+    values = integers / POWERS_OF_TEN[ends - points - 1]
+    zeros = np.flatnonzero(integers == 0)
+    values[zeros[text[starts[zeros]] == MINUS]] = -0.0
+    return values.reshape(-1, size)
+
+
+def _load(lines: list[bytes], size: int, dtype: type) -> np.ndarray:
+    rows: np.ndarray = np.loadtxt(lines, dtype, comments=None, delimiter=" ", encoding="latin-1")
+    return rows.reshape(len(lines), size)

@@ -1,23 +1,48 @@
-"""Opening word vectors by name or path. A file is imported into the cache at its first use."""
+"""Pretrained word vectors: what training asks of them, and opening them by name or path."""
 
 import hashlib
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from sentcnn.errors import SentCNNError
-from sentcnn.resources import bert, cache
+from sentcnn.resources import cache
 from sentcnn.resources.catalogue import VECTORS
-from sentcnn.resources.interface import Vectors
+from sentcnn.resources.pieces import compose_bert_words, read_bert_pieces
 from sentcnn.resources.store import DamagedStore, StoreWriter, WordVectors, is_whole
 from sentcnn.system.files import naming_write_errors
 from sentcnn.system.listener import QUIET, Listener
 
-__all__ = ["Vectors", "WordVectors", "import_vectors", "imports_of", "open_vectors"]
+
+class Vectors(Protocol):
+    """Words and their vectors. Rows 0 to len - 1 are those of `words()`, in that order."""
+
+    size: int  # the number of dimensions
+    fingerprint: str  # differs whenever the vectors do
+    folder: Path | None  # their folder in the cache, which also keeps what is derived from them
+
+    def __len__(self) -> int: ...
+
+    def words(self) -> Iterator[str]:
+        """The words, commonest first."""
+
+    def find(self, tokens: list[str]) -> NDArray[np.int64]:
+        """Each token's row, or -1. Rows past those of `words()` are valid for this object only."""
+
+    def take(self, rows: ArrayLike) -> NDArray[np.float32]:
+        """The vectors of `rows`: a new array of shape [rows, size]."""
 
 
 def open_vectors(source: str | Path, listener: Listener = QUIET) -> Vectors:
-    """Open a vector file or, if there is no such file, fetched vectors. Never uses the network."""
+    """Open a vector file or, if there is no such file, fetched vectors. Never uses the network.
+
+    A file is imported into the cache at its first use.
+    """
     path, name = Path(source).expanduser(), str(source)
     if path.is_file():
         return _open_file(path, listener)
@@ -27,12 +52,13 @@ def open_vectors(source: str | Path, listener: Listener = QUIET) -> Vectors:
             f"{name} {problem}. Give the path of a vector file, or one of: {', '.join(VECTORS)}."
         )
     if not cache.is_cached(name):
-        size = cache.readable_size(VECTORS[name].download_size)
+        other = f" (or, for a smaller download of {_download_size('e5')}, sentcnn fetch e5)"
         raise SentCNNError(
-            f"the {name} vectors ({size}) are not in the cache. Run: sentcnn fetch {name}"
+            f"the {name} vectors ({_download_size(name)}) are not in the cache. "
+            f"Run: sentcnn fetch {name}{other if name != 'e5' else ''}"
         )
     stored = WordVectors(cache.store_path(name))
-    return bert.compose_words(stored) if VECTORS[name].of_pieces else stored
+    return compose_bert_words(stored) if VECTORS[name].of_pieces else stored
 
 
 def import_vectors(
@@ -49,7 +75,7 @@ def import_vectors(
     try:
         with naming_write_errors(folder), StoreWriter(partial) as writer:
             for word, vector in (
-                bert.read_pieces(path, pieces) if pieces else read_vectors(path, listener)
+                read_bert_pieces(path, pieces) if pieces else read_vectors(path, listener)
             ):
                 writer.add(word, vector)
             writer.finish(source=str(path.resolve()))
@@ -66,16 +92,21 @@ def import_vectors(
         cache.delete(partial)
 
 
-def imports_of(path: Path) -> Path:
-    """The name that all stores of the file at `path` begin with, and that locks them."""
+def import_stem(path: Path) -> Path:
+    """The path that begins those of all stores of the vector file `path`. It names their lock."""
     return cache.store_path(f"file-{_short_hash(os.fsencode(path.resolve()))}")
 
 
+def _download_size(name: str) -> str:
+    return cache.readable_size(VECTORS[name].download_size)
+
+
 def _open_file(path: Path, listener: Listener) -> WordVectors:
+    """The store of a vector file, which is imported first if it is new, changed or damaged."""
     # Each state of the file has a folder of its own, so no reader sees its store change.
     status = path.stat()
     state = _short_hash(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}".encode())
-    stem = imports_of(path)
+    stem = import_stem(path)
     folder = stem.with_name(f"{stem.name}-{state}")
     if is_whole(folder):
         with suppress(DamagedStore):  # which marks it as not whole

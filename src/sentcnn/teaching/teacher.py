@@ -1,26 +1,34 @@
-"""A transformer behind its cache, with the time estimate and the progress of running it."""
+"""What a teacher gives: a vector for each text, through its cache, and word vectors."""
 
+import functools
+import math
 import re
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from sentcnn.errors import SentCNNError
 from sentcnn.resources.cache import embeddings_folder
+from sentcnn.resources.pieces import MAX_WORD_LENGTH, PieceSplitter, PieceVectors
 from sentcnn.system.listener import Listener
 from sentcnn.teaching.cache import EmbeddingCache
 from sentcnn.teaching.transformer import load_transformer
 
 CPU_BATCH_TOKENS = 1024  # a larger batch is no quicker, and Ctrl-C waits for it
 GPU_BATCH_TOKENS = 16_384
-_TEXTS_AT_ONCE = 1024  # to count the tokens of
-_TIMED_BATCHES = 6
+_TEXTS_PER_COUNT = 1024  # whose tokens are counted in one call
+_TIMED_BATCHES = 6  # for the estimate of the time
 
 
 class Teacher:
-    """Gives a vector for each text: an encoder's embedding, or a classifier's logits."""
+    """Gives a vector for each text: an encoder's embedding, or a classifier's logits.
+
+    `name` is a folder or a name on the Hugging Face hub. Each vector that is computed goes through
+    `cache.add`, and no text that is in `cache` is computed again.
+    """
 
     def __init__(self, name: str, device: str, listener: Listener) -> None:
         self.name, self._listener = name, listener
@@ -29,24 +37,24 @@ class Teacher:
         # Other files or another prefix give other vectors, so they get another cache.
         stem = re.sub(r"[^\w.-]", "_", Path(name).expanduser().resolve().name)[:64]
         fingerprint = self.transformer.fingerprint()
-        self._cache = EmbeddingCache(embeddings_folder() / f"{stem}-{fingerprint}.sqlite")
+        self.cache = EmbeddingCache(embeddings_folder() / f"{stem}-{fingerprint}.sqlite")
 
     def announce(self, texts: Sequence[str]) -> None:
         """Say how long these texts should take, from the time of a few batches of them."""
         total = len(set(texts))
-        lengths = self._lengths(self._cache.missing(texts))
+        lengths = self._lengths(self.cache.missing(texts))
         if not lengths:
             self._listener.notice(f"The teacher's {total:,} texts are all in the cache.")
             return
         batches = list(self._batches(lengths))
-        timed = batches[:: -(-len(batches) // _TIMED_BATCHES)]
+        timed = batches[:: math.ceil(len(batches) / _TIMED_BATCHES)]
         began = time.perf_counter()
         for batch in timed:
             self._run(batch)
         seconds = (time.perf_counter() - began) * len(batches) / len(timed)
         self._listener.notice(
             f"The teacher reads {len(lengths):,} new texts of {total:,}, which should take "
-            f"{readable_duration(seconds)}. A run that is stopped goes on from there next time."
+            f"{_readable_duration(seconds)}. A run that is stopped goes on from there next time."
         )
         limit = self.transformer.max_tokens
         if too_long := sum(length > limit for length in lengths.values()):
@@ -56,34 +64,35 @@ class Teacher:
             )
 
     def embed(self, texts: Sequence[str]) -> None:
-        """Put the texts' vectors in the cache."""
-        batches = list(self._batches(self._lengths(self._cache.missing(texts))))
+        """Compute and cache the vectors of those texts that have none yet."""
+        batches = list(self._batches(self._lengths(self.cache.missing(texts))))
         for done, batch in enumerate(batches, 1):
             self._run(batch)
             self._listener.progress("Labelling", done, len(batches))
 
     def vectors(self, texts: Sequence[str]) -> np.ndarray:
         """float32 [texts, size], for texts that were embedded."""
-        return self._cache.read(texts)
+        return self.cache.read(texts)
 
     def _run(self, batch: list[str]) -> None:
+        """Compute and cache one batch's vectors."""
         vectors = self.transformer(batch)
         if not (np.abs(vectors) <= np.finfo(np.float16).max).all():
             raise SentCNNError(
                 f"the teacher {self.name!r} gives numbers that are not finite. Try another model."
             )
-        self._cache.add(batch, vectors)
+        self.cache.add(batch, vectors)
 
     def _lengths(self, texts: list[str]) -> dict[str, int]:
         """Each text's length in the teacher's tokens."""
         lengths: dict[str, int] = {}
-        for first in range(0, len(texts), _TEXTS_AT_ONCE):
-            part = texts[first : first + _TEXTS_AT_ONCE]
+        for first in range(0, len(texts), _TEXTS_PER_COUNT):
+            part = texts[first : first + _TEXTS_PER_COUNT]
             lengths.update(zip(part, self.transformer.token_counts(part), strict=True))
         return lengths
 
     def _batches(self, lengths: dict[str, int]) -> Iterator[list[str]]:
-        """Texts of like length, so that little is padding, and as many tokens in each batch."""
+        """Batches of about equal tokens. A batch's texts are of like length, to save padding."""
         texts = sorted(lengths, key=lengths.__getitem__, reverse=True)
         first = 0
         while first < len(texts):
@@ -92,7 +101,30 @@ class Teacher:
             first += count
 
 
-def readable_duration(seconds: float) -> str:
+def input_vectors(name: str, listener: Listener) -> PieceVectors:
+    """Word vectors from the input embeddings of the teacher `name`."""
+    transformer = load_transformer(name, "cpu", listener)
+    tokenizer = transformer.tokenizer
+    table = transformer.network.get_input_embeddings().weight.detach().float().numpy()
+    split = PieceSplitter(functools.partial(_piece_ids, tokenizer), tokenizer.all_special_ids)
+    ids = sorted(tokenizer.get_vocab().values())  # roughly the commonest first
+    spellings = [spelling.strip() for spelling in tokenizer.batch_decode([[each] for each in ids])]
+    # A piece is a whole word if its spelling splits into that piece alone.
+    words = [
+        spelling
+        for piece, spelling, pieces in zip(ids, spellings, split(spellings), strict=True)
+        if pieces == [piece]
+    ]
+    return PieceVectors(table, split, words, transformer.fingerprint(with_prefix=False))
+
+
+def _piece_ids(tokenizer: Any, words: list[str]) -> list[list[int]]:
+    # The space makes byte-level tokenizers spell a word as they do within a sentence.
+    spaced = [" " + word[:MAX_WORD_LENGTH] for word in words]
+    return tokenizer(spaced, add_special_tokens=False, verbose=False)["input_ids"]
+
+
+def _readable_duration(seconds: float) -> str:
     if seconds < 90:
         return "under a minute" if seconds < 50 else "about a minute"
     minutes = seconds / 60
