@@ -1,8 +1,10 @@
 """Loading a teacher: by folder or name, whole, with its own prefix, and with none of its code."""
 
 import functools
+import hashlib
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import huggingface_hub
@@ -17,6 +19,7 @@ from tiny_transformers import PIECES, SIZE, write_classifier
 
 from sentcnn.errors import SentCNNError
 from sentcnn.resources.cache import embeddings_folder
+from sentcnn.resources.catalogue import E5_WEIGHTS
 from sentcnn.system.listener import QUIET
 from sentcnn.teaching.teacher import Teacher
 
@@ -102,6 +105,14 @@ def test_the_prefix_comes_from_the_card_and_not_the_folders_name(name, card, pre
     (encoder(name) / "README.md").write_text(card)
     assert with_prefix("") != with_prefix("query: ")
     assert embedding(name) == with_prefix(prefix)
+
+
+def test_a_copy_of_e5_with_no_card_is_known_by_its_weights(monkeypatch):
+    expected = with_prefix("query: ")
+    digest = hashlib.sha256((encoder() / "model.safetensors").read_bytes()).hexdigest()
+    weights = replace(E5_WEIGHTS, sha256=digest)
+    monkeypatch.setattr("sentcnn.teaching.transformer.E5_WEIGHTS", weights)
+    assert embedding("encoder") == expected
 
 
 def test_the_prefix_comes_from_the_config():
