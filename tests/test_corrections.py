@@ -162,3 +162,14 @@ def test_a_reviewed_row_keeps_its_group():
     examples = joined(layout=Layout(group_column="customer"))
     expected = {text: f"c{n}" for n, text in enumerate(TEXTS)} | {"a new text": ""}
     assert dict(zip(examples.texts, examples.groups, strict=True)) == expected
+
+
+def test_a_review_is_known_by_its_columns_however_they_are_written():
+    write_data()
+    header = "Text,Label,Old Label,Suggested,Probability,File,Line\n"
+    Path("review.csv").write_text(f"{header}{TEXTS[0]},b,a,b,0.9,data.csv,2.0\n")
+    assert rows_of(joined()) == table("bbcabc")
+    header = "text,label,suggested,probability,file,line\n"
+    Path("review.csv").write_text(f"{header}{TEXTS[0]},b,b,0.9,data.csv,2\n")
+    with pytest.raises(SentCNNError, match="review without its column 'old_label'"):
+        joined()

@@ -87,7 +87,7 @@ def _lines(path: Path, folder: Path, encoding: str | None) -> list[str]:
     if source.is_packed_table:
         raise not_plain
     check_is_text(source)
-    source.hold()
+    source.check_limits()
     return list(source.lines())
 
 

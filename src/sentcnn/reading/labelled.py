@@ -44,6 +44,7 @@ from sentcnn.system.escaping import unescape_formula
 from sentcnn.system.listener import QUIET, Listener
 
 PRODIGY_ANSWERS = {"accept", "reject", "ignore"}
+NEEDED_IN_REVIEW = ("text", "label", "old_label")
 
 
 def read_labelled(
@@ -69,8 +70,14 @@ def read_labelled(
     name, records, header, columns = table.name, table.records, table.header, table.columns
 
     by_first_word = records.format == first_words.LABEL_SPACE_TEXT
-    is_corrections = _is_review(header.names)
-    flags = _review_layout(layout) if is_corrections else layout
+    is_review = _is_review(header.names)
+    flags = layout
+    if is_review:
+        flags = _review_layout(layout)
+        if missing := set(NEEDED_IN_REVIEW).difference(map(_review_name, header.names)):
+            raise SentCNNError(
+                f"{name} is a review without its column {missing.pop()!r}. Put that column back."
+            )
     if by_first_word:
         first_words.refuse_markup(columns[0], name)
         if not layout.label_columns:
@@ -78,7 +85,7 @@ def read_labelled(
         if not layout.label_columns and not layout.text_columns:
             flags = replace(layout, label_columns=("1",))
     chosen = choose_columns(columns, header, flags, known, name, for_scoring)
-    if is_corrections:
+    if is_review:
         chosen = replace(chosen, written_by_sentcnn=True)
     if chosen.labels_are_predictions:
         _report_predictions(chosen.labels[0], for_scoring, name, listener)
@@ -93,7 +100,7 @@ def read_labelled(
     examples = data.train
     if answers and len(set(examples.labels)) == 1:
         listener.notice(f"{name}: to learn accept against reject, pass --label-column answer")
-    if is_corrections and not for_scoring:  # it may only remove rows, so it needs no labels
+    if is_review and not for_scoring:  # it may only remove rows, so it needs no labels
         return replace(data, corrections=_corrections(rows, labels, header, chosen, name))
     if not examples:
         raise SentCNNError(
@@ -115,7 +122,7 @@ def _read_whole_table(
     source = open_source(path, layout.encoding)
     layout = _parsing_layout(source.head, layout)
     name, source.encoding = source.name, layout.encoding
-    source.hold()
+    source.check_limits()
     records = read_records(source, layout, listener)
     if mark := records.better_delimiter:
         typed = shlex.quote(mark) if mark.isprintable() else f"${mark!r}"
@@ -294,7 +301,14 @@ def _collect(
 
 
 def _is_review(names: Iterable[str]) -> bool:
-    return set(REVIEW_COLUMNS[:3]).issubset(names)
+    """Whether a header has the columns that a review needs, or all but one of those it is given."""
+    names = set(names)
+    missing = set(REVIEW_COLUMNS).difference(map(_review_name, names))
+    return names.issuperset(NEEDED_IN_REVIEW) or len(missing) <= 1
+
+
+def _review_name(name: str) -> str:
+    return normalise(name).replace(" ", "_")
 
 
 def _parsing_layout(first_block: bytes, layout: Layout) -> Layout:
@@ -316,7 +330,8 @@ def _corrections(
     rows: CellBatch, labels: list[Labels | None], header: Header, chosen: ChosenColumns, name: str
 ) -> list[Correction]:
     """The rows of a review. `labels` are those of its column `label`."""
-    named = [dict(zip(header.names, cells, strict=True)) for cells in rows.cells]
+    names = list(map(_review_name, header.names))
+    named = [dict(zip(names, cells, strict=True)) for cells in rows.cells]
     old_cells = [row["old_label"] for row in named]
     old_labels = labels_in_cells(
         old_cells, None, lambda at: f"{name}, line {rows.lines[at]}", multi_label=True

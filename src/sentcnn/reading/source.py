@@ -5,7 +5,7 @@ import io
 import re
 import sys
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from functools import partial
 from itertools import chain
@@ -47,6 +47,7 @@ class Source:
         self.encoding = encoding
         self.head = next(blocks, b"")  # the first block, which tells the format
         self.was_zipped = False
+        self.reopen: Callable[[], Source] | None = None  # for a packed file, but not for a pipe
         self._rest = blocks
         self._path = path  # only if that is an ordinary file with these very bytes
         self._file: IO[bytes] | None = None
@@ -68,20 +69,24 @@ class Source:
     def blocks(self) -> Iterator[bytes]:
         return chain([self.head], self._rest)
 
-    def hold(self) -> IO[bytes]:
-        """All the bytes in a seekable file, which is closed when the source is dropped.
+    def check_limits(self) -> None:
+        """Call this before keeping the whole source in memory. An ordinary file has no limit."""
+        if self.reopen:  # unpacking twice is quicker than keeping a copy
+            for _ in self.reopen()._blocks_within_limits():
+                pass
+        elif self._path is None:
+            self.seekable_file()
 
-        Call it before keeping the whole source in memory: one that is packed or piped is copied
-        to a temporary file first, and refused there if it is over the limits.
-        """
+    def seekable_file(self) -> IO[bytes]:
+        """The bytes in a file, or in a temporary copy. It is closed when the source is dropped."""
         if self._file is None:
-            self._file = self._path.open("rb") if self._path else self._copy_within_limits()
+            self._file = self._path.open("rb") if self._path else self._copy()
             weakref.finalize(self, self._file.close)
         return self._file
 
     def document(self) -> str:
         """The whole text, whose lines may be of any length."""
-        self.hold()
+        self.check_limits()
         data = b"".join(self._in_utf8(self.blocks())).removeprefix(codecs.BOM_UTF8)
         return decode(data, self.name, 1, self.encoding)
 
@@ -137,23 +142,28 @@ class Source:
                 "Name the byte order, as in --encoding utf-16-le or utf-16-be."
             ) from error
 
-    def _copy_within_limits(self) -> IO[bytes]:
-        from tempfile import SpooledTemporaryFile  # `predict` starts sooner without it
-
+    def _blocks_within_limits(self) -> Iterator[bytes]:
         # A JSON array may have all its objects on one line.
         row_mark = b"{" if re.match(r"\s*\[\s*\{", self.head_text()) else b"\n"
-        file = SpooledTemporaryFile(16 * BLOCK_BYTES)  # noqa: SIM115 (see `hold`)
-        rows = cells = 0
+        size = rows = cells = 0
+        for block in self.blocks():
+            size += len(block)
+            rows += _count(block, row_mark)
+            cells += _count(block, b",;\t")
+            check_size(self.name, size, rows, cells)
+            yield block
+
+    def _copy(self) -> IO[bytes]:
+        from tempfile import SpooledTemporaryFile  # `predict` starts sooner without it
+
+        file = SpooledTemporaryFile(16 * BLOCK_BYTES)  # noqa: SIM115 (see `seekable_file`)
         try:
-            for block in self.blocks():
-                rows += _count(block, row_mark)
-                cells += _count(block, b",;\t")
-                check_size(self.name, file.tell() + len(block), rows, cells)
+            for block in self._blocks_within_limits():
                 file.write(block)
         except OSError as error:
             file.close()
             raise SentCNNError(
-                f"cannot unpack {self.name} into a temporary file: {error.strerror}. "
+                f"cannot copy {self.name} into a temporary file: {error.strerror}. "
                 "Set TMPDIR to a folder with more room."
             ) from error
         except BaseException:
@@ -175,12 +185,14 @@ def open_source(
     blocks = _read_blocks(path, wait_until_full)
     first = next(blocks, b"")  # this reports a path that cannot be read
     ordinary = Path(path) if str(path) != "-" and Path(path).is_file() else None
-    source = Source(name, suffix_of(name), chain([first], blocks), encoding, ordinary)
+    source = as_stored = Source(name, suffix_of(name), chain([first], blocks), encoding, ordinary)
     if source.head[:2] in GZIP_STARTS:
         source = Source(name, source.suffix, _gunzip(source), encoding)
     if source.head.startswith(ZIP_START) and (member := _only_member(source)):
         source = Source(name, suffix_of(member), _unzip(source, member), encoding)
         source.was_zipped = True
+    if ordinary and source is not as_stored:
+        source.reopen = partial(open_source, path, encoding)
     return source
 
 
@@ -268,7 +280,7 @@ def _only_member(source: Source) -> str | None:
     """The name of the one file in a zip, or None if the zip is an Excel workbook."""
     import zipfile
 
-    file = source.hold()
+    file = source.seekable_file()
     try:
         paths = zipfile.ZipFile(file).namelist()
     except Exception as error:  # a damaged zip raises many kinds
@@ -295,7 +307,7 @@ def _unzip(source: Source, member: str) -> Iterator[bytes]:
     import zipfile
 
     try:
-        with zipfile.ZipFile(source.hold()).open(member) as stream:
+        with zipfile.ZipFile(source.seekable_file()).open(member) as stream:
             while block := stream.read(BLOCK_BYTES):
                 yield block
     except Exception as error:  # also a password, or an unknown compression method

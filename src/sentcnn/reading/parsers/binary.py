@@ -37,7 +37,7 @@ class ExcelRecords(Records):
 
 def _sheet_rows(source: Source, listener: Listener) -> Iterator[Row]:
     openpyxl = import_extra("openpyxl", "tables")
-    file = source.hold()
+    file = source.seekable_file()
     try:
         check_size(source.name, sum(part.file_size for part in zipfile.ZipFile(file).infolist()))
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
@@ -115,7 +115,7 @@ class ParquetRecords(Records):
     def __init__(self, source: Source) -> None:
         self._name = source.name
         with _parquet_errors(source.name):
-            parquet = import_extra("pyarrow.parquet", "tables").ParquetFile(source.hold())
+            parquet = import_extra("pyarrow.parquet", "tables").ParquetFile(source.seekable_file())
             self._metadata, schema = parquet.metadata, parquet.schema_arrow
         super().__init__("Parquet", _arrow_batches(parquet, source), schema.names)
         self.class_names = _class_names(schema.metadata)
