@@ -173,3 +173,10 @@ def test_a_review_is_known_by_its_columns_however_they_are_written():
     Path("review.csv").write_text(f"{header}{TEXTS[0]},b,b,0.9,data.csv,2\n")
     with pytest.raises(SentCNNError, match="review without its column 'old_label'"):
         joined()
+
+
+def test_a_text_that_was_edited_into_another_rows_does_not_replace_that_row():
+    write_data("abaa", texts=["teh parcel is late", TEXTS[1], TEXTS[2], "the parcel is late"])
+    write_review(("the parcel is late", "b", "a", 2), (TEXTS[1], "b", "b", 3))
+    with pytest.raises(SentCNNError, match=r"line 2: .*could correct line 2 or line 5 of data.csv"):
+        joined()

@@ -39,7 +39,7 @@ def join_data(
     dropped: set[str] = set()  # texts that an earlier review removed, and that a later may name
     for name in _in_order_of_writing(reviews):
         corrections = reviews[name]
-        originals = _find_originals(train, corrections)
+        originals = _find_originals(train, corrections, name)
         for each in corrections:
             is_lost = each.old_labels is not None and each not in originals
             if is_lost and has_originals and _text_key(each.text) not in dropped:
@@ -111,9 +111,11 @@ def _apply(
 
     replaced = set(originals.values())
     edited = sum(_text_key(c.text) != _text_key(examples.texts[r]) for c, r in originals.items())
+    moved = sum(each.line not in (0, examples.lines[row]) for each, row in originals.items())
     listener.notice(
         f"{name}: reviewed rows added: {len(added):,}; earlier rows replaced: {len(replaced):,}"
         + (f"; texts edited: {edited:,}" if edited else "")
+        + (f"; found on other lines: {moved:,}" if moved else "")
     )
     kept = examples.take(row for row in range(len(examples)) if row not in replaced)
     kept.extend(added)
@@ -140,13 +142,31 @@ class _Anchor(NamedTuple):
     shift: int  # how many lines it has moved down
 
 
-def _find_originals(examples: Examples, corrections: list[Correction]) -> dict[Correction, int]:
+def _find_originals(
+    examples: Examples, corrections: list[Correction], name: str
+) -> dict[Correction, int]:
     """The row of `examples` that each correction replaces, for those that surely have one."""
     replacing = [each for each in corrections if each.old_labels is not None]
     found = _find_by_text(examples, replacing)
+    _refuse_lone_moves(examples, found, name)
     if edited := [each for each in replacing if each not in found]:
         found |= _find_by_line(examples, edited, found)
     return found
+
+
+def _refuse_lone_moves(examples: Examples, found: dict[Correction, int], name: str) -> None:
+    """Refuse a row that seems to have moved while later ones stayed, if a similar text is at its
+    line. Its text may have been edited into that of another row."""
+    stayed = {each: row for each, row in found.items() if examples.lines[row] == each.line}
+    last_line = max((each.line for each in stayed), default=0)
+    moved = [each for each in found if each not in stayed and each.line < last_line]
+    for each, row in _find_by_line(examples, moved, stayed).items() if moved else ():
+        if row not in found.values() and _are_similar(examples.texts[row], each.text):
+            raise SentCNNError(
+                f"{name}, line {each.own_line}: {each.text[:40]!r} could correct line {each.line} "
+                f"or line {examples.lines[found[each]]} of {examples.files[found[each]]}. "
+                "Give it the text and the line that DATA has for the row that is meant."
+            )
 
 
 def _find_by_text(examples: Examples, corrections: list[Correction]) -> dict[Correction, int]:
