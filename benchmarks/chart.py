@@ -15,7 +15,6 @@ OUR_MODELS = {
     "fast": "fast",
     "default": "default",
     "best": "best",
-    "paper": "paper",
     "no vectors": "default, no vectors",
     "taught": "with a teacher",
 }
@@ -41,8 +40,8 @@ def draw(points: dict[str, tuple[float, float]], path: Path) -> None:
         text = OUR_MODELS.get(name, name)
         axes.annotate(text, point, (offset, -3), textcoords="offset points", ha=side)
 
-    axes.set(xscale="log", xlim=(30, 2e6), ylabel="accuracy on MR (%)", ymargin=0.15)
-    axes.set_xlabel("lines predicted a second, on two cores (log scale)")
+    axes.set(xscale="log", xlim=(20, 2e6), ylabel="accuracy on MR (%)", ymargin=0.15)
+    axes.set_xlabel("lines predicted a second, on one core (log scale)")
     axes.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,.0f}"))
     axes.grid(color="#e4e4e4")
     axes.spines[["top", "right"]].set_visible(False)

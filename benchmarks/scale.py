@@ -5,8 +5,8 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from common import in_turn, peak_memory, show, spliced, write_tsv
-from workbench import OURS, Workbench, predict
+from common import in_turn, peak_memory, run, show, spliced, timed, write_tsv
+from workbench import OURS, Workbench
 
 from sentcnn.reading.examples import Examples
 
@@ -63,9 +63,10 @@ def shared_cores(bench: Workbench, rounds: int) -> None:
             finally:
                 busy.kill()
 
+    predict = partial(run, *OURS, "predict", bench.model("default"), bench.english)
     for name, work in (
         ("an epoch", partial(bench.epoch, bench.train_file, "--vectors", bench.vectors)),
-        ("predict", partial(predict, bench.model("default"), bench.english)),
+        ("predict", partial(timed, predict)),
     ):
         seconds = in_turn(rounds, {"alone": work, "shared": partial(beside_busy_process, work)})
         ratios = seconds["shared"] / seconds["alone"]

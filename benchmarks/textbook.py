@@ -1,6 +1,9 @@
-"""The same network as it is usually written, in PyTorch and as an ONNX graph."""
+"""The same network as it is usually written, in PyTorch and as an ONNX graph, and the timing
+of a training step on it and on sentcnn's engines."""
 
 import time
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import onnx
@@ -9,8 +12,13 @@ import torch
 from common import THREADS
 from torch import nn
 
+from sentcnn.engines import Batch, Hardware, make_trainer
 from sentcnn.model.model import Model
+from sentcnn.model.weights import Embedding, Layers
+from sentcnn.settings import make_settings
 from sentcnn.text.packed import Packed
+
+WARM_UP_STEPS, STEPS = 5, 30
 
 
 class Textbook(nn.Module):
@@ -29,24 +37,64 @@ class Textbook(nn.Module):
         return self.output(self.dropout(torch.cat(peaks, 1)))
 
 
-def textbook_epoch(text: Packed, targets: np.ndarray) -> float:
-    """Seconds for an epoch. A batch is padded only to its own longest sentence, before timing."""
-    torch.set_num_threads(THREADS)
-    network = Textbook(int(text.ids.max()) + 1, int(targets.max()) + 1)
+def textbook_step(text: Packed, labels: np.ndarray) -> float:
+    """Processor milliseconds for a step. A batch is padded to its own longest row, untimed."""
+    torch.set_num_threads(1)
+    network = Textbook(int(text.ids.max()) + 1, int(labels.max()) + 1)
     optimizer = torch.optim.Adadelta(network.parameters(), rho=0.95, eps=1e-6)
-    order = np.random.default_rng(0).permutation(len(targets))
-    batches = [
-        (torch.from_numpy(text.take(rows).padded()), torch.from_numpy(targets[rows]))
-        for rows in np.split(order, range(50, len(order), 50))
-    ]
-    began = 0.0
-    for step, (ids, truth) in enumerate(batches[:3] + batches):
-        began = time.perf_counter() if step == 3 else began  # after a warm-up
+
+    def step(batch: tuple[torch.Tensor, torch.Tensor]) -> None:
+        ids, batch_labels = batch
         optimizer.zero_grad()
-        nn.functional.cross_entropy(network(ids), truth).backward()
+        nn.functional.cross_entropy(network(ids), batch_labels).backward()
         optimizer.step()
         network.output.weight.data.renorm_(2, 0, 3)
-    return time.perf_counter() - began
+
+    batches = [
+        (torch.from_numpy(text.take(rows).padded()), torch.from_numpy(labels[rows]))
+        for rows in batch_rows(len(labels))
+    ]
+    return milliseconds_each(step, batches)
+
+
+def engine_step(engine: str, text: Packed, labels: np.ndarray) -> float:
+    """The same for one of sentcnn's engines, with the int8 search of `default`."""
+    rng, words, classes = np.random.default_rng(0), int(text.ids.max()) + 1, int(labels.max()) + 1
+
+    def uniform(*shape: int) -> np.ndarray:
+        return rng.uniform(-0.05, 0.05, shape).astype(np.float32)
+
+    embedding = Embedding(uniform(words, 300), None, np.zeros((0, 300), np.int8), uniform(0))
+    arrays = uniform(1200, 300), uniform(300), uniform(classes, 300), uniform(classes)
+    settings = make_settings({"recipe": "paper", "variant": "rand", "int8_search": True})
+    trainer = make_trainer(
+        embedding, Layers((3, 4, 5), "relu", *arrays), False, settings, Hardware(engine, "cpu", 1)
+    )
+    batches = [
+        Batch(
+            tokens=text.take(rows),
+            targets=np.eye(classes, dtype=np.float32)[labels[rows]],
+            weights=np.ones(len(rows), np.float32),
+            dropout_mask=(uniform(len(rows), 300) > 0).astype(np.float32),
+            rate_scale=1.0,
+        )
+        for rows in batch_rows(len(labels))
+    ]
+    return milliseconds_each(trainer.step, batches)
+
+
+def batch_rows(row_count: int) -> np.ndarray:
+    """The row numbers of the same random batches for every contender."""
+    return np.random.default_rng(0).choice(row_count, (WARM_UP_STEPS + STEPS, 50), replace=False)
+
+
+def milliseconds_each(step: Callable[[Any], Any], batches: list[Any]) -> float:
+    for batch in batches[:WARM_UP_STEPS]:
+        step(batch)
+    began = time.process_time()
+    for batch in batches[WARM_UP_STEPS:]:
+        step(batch)
+    return 1000 * (time.process_time() - began) / STEPS
 
 
 def equal_length_batches(text: Packed, size: int = 128) -> list[np.ndarray]:

@@ -3,6 +3,7 @@
 import compileall
 import json
 import random
+import resource
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator
@@ -10,7 +11,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from common import THREADS, load, run, spliced, splits, timed, with_typos, write_tsv
+from common import load, run, spliced, splits, with_typos, write_tsv
 
 import sentcnn
 from sentcnn.reading.examples import Examples
@@ -22,7 +23,28 @@ OURS_WITH_AVX2 = [
     "from sentcnn.cli import main; from sentcnn.native import kernels\n"
     "assert kernels.use_level(1) == 1, 'this processor has no AVX2'; main()",
 ]
-FASTTEXT_FLAGS = f"-wordNgrams 2 -bucket 200000 -epoch 25 -lr 0.5 -thread {THREADS}".split()
+FASTTEXT_FLAGS = "-wordNgrams 2 -bucket 200000 -epoch 25 -lr 0.5 -thread 1"
+LINES_IN_A_DOCUMENT = 20
+
+# fastText's program reads no JSON, so its Python module labels documents, many in each call.
+FASTTEXT_ON_DOCUMENTS = """
+import itertools, sys, fasttext, orjson
+model = fasttext.load_model(sys.argv[1])
+with open(sys.argv[2], "rb") as file:
+    while rows := [orjson.loads(line) for line in itertools.islice(file, 256)]:
+        answers = model.predict([row["text"].replace("\\n", " ") for row in rows])
+        for row, labels, probabilities in zip(rows, *answers):
+            row.update(label=labels[0], probability=float(probabilities[0]))
+            sys.stdout.buffer.write(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE))
+"""
+
+
+def processor_seconds(*command: object) -> float:
+    """The user and system time of a whole process. NumPy's BLAS is held to one thread."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    run("env", "OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", *command)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def released_command(path: Path) -> list[str]:
@@ -54,9 +76,11 @@ def in_characters(text: str) -> str:
 class Workbench:
     """Each file is made at its first use. No model is trained on a row that is timed."""
 
-    def __init__(self, vectors: str, data_folder: Path | None, folder: Path, lines: int) -> None:
+    def __init__(
+        self, vectors: str, fasttext: Path, data_folder: Path | None, folder: Path, lines: int
+    ) -> None:
         self.vectors, self.folder, self.line_count = vectors, folder, lines
-        self._data_folder = data_folder
+        self._fasttext, self._data_folder = fasttext.resolve(), data_folder
         compileall.compile_dir(Path(sentcnn.__file__).parent, quiet=1)  # as pip would have
         self.train, self._held_out = splits(load("mr"))[0]
         self.train_file = write_tsv(folder / "mr.tsv", self.train)
@@ -82,6 +106,19 @@ class Workbench:
         unseen = [text for text in texts if text not in seen]
         return self.write("english.txt", (line for _, line in spliced(unseen, self.line_count)))
 
+    def documents(self, apostrophe: str) -> Path:
+        """JSON Lines in UTF-8: half of the English lines, joined, and with this apostrophe."""
+        lines = self.read(self.english, self.line_count // 2)
+        texts = [line.replace("'", apostrophe) for line in lines]
+        rows = (
+            {"id": start, "text": "\n".join(texts[start : start + LINES_IN_A_DOCUMENT])}
+            for start in range(0, len(texts), LINES_IN_A_DOCUMENT)
+        )
+        escapes = apostrophe.isascii()
+        return self.write(
+            "documents.jsonl", (json.dumps(row, ensure_ascii=escapes) for row in rows)
+        )
+
     @cached_property
     def noisy(self) -> Path:
         return self.write("noisy.txt", with_noise(self.read(self.english)))
@@ -98,7 +135,7 @@ class Workbench:
     # The models
 
     def train_sentcnn(self, name: str, command: list[str] = OURS) -> float:
-        """Seconds for the whole `train` process of a recipe, "no vectors" or "nsmc"."""
+        """Processor seconds of `train` on one thread, for a recipe, "no vectors" or "nsmc"."""
         if name == "nsmc":
             data = write_tsv(self.folder / "nsmc.tsv", self._nsmc_rows())
             arguments = data, "--variant", "rand"
@@ -107,7 +144,7 @@ class Workbench:
         else:
             arguments = self.train_file, "--recipe", name, "--vectors", self.vectors
         output = self.folder / (f"{name}.pt" if command == OURS else f"{name}-other.pt")
-        return timed(lambda: run(*command, "train", *arguments, "-o", output))
+        return processor_seconds(*command, "train", *arguments, "--threads=1", "-o", output)
 
     def model(self, name: str) -> Path:
         if not (path := self.folder / f"{name}.pt").exists():
@@ -116,7 +153,7 @@ class Workbench:
 
     def train_fasttext(self, data: Path) -> float:
         files = "-input", data, "-output", data.with_suffix("")
-        return timed(lambda: run("fasttext", "supervised", *files, *FASTTEXT_FLAGS))
+        return processor_seconds(self._fasttext, "supervised", *files, *FASTTEXT_FLAGS.split())
 
     def fasttext_model(self, name: str) -> Path:
         """Of "mr", or of "nsmc" split into characters."""
@@ -141,19 +178,20 @@ class Workbench:
 
     # The timings
 
-    def epoch(self, data: Path, *flags: object, command: list[str] = OURS) -> float:
-        """Seconds for the steps of one `default` epoch over all the rows, at the paper's sizes."""
+    def epoch(self, data: Path, *flags: object) -> float:
+        """Wall-clock seconds for the steps of one `default` epoch, at the paper's sizes."""
         sizes = "--widths=3,4,5", "--maps=100", "--batch-size=50"
         once = "--epochs=1", "--dev-fraction=0", "--extra-words=0", "-o", self.folder / "epoch.pt"
-        report = run(
-            *command, "train", data, *sizes, *once, *flags, "--json", output=subprocess.PIPE
-        )
+        report = run(*OURS, "train", data, *sizes, *once, *flags, "--json", output=subprocess.PIPE)
         return json.loads(report)["epochs"][0]["seconds"]
 
+    def fasttext_on_lines(self, model: Path, lines: Path) -> float:
+        return processor_seconds(self._fasttext, "predict-prob", model, lines)
 
-def predict(model: Path, lines: Path, *flags: object, command: list[str] = OURS) -> float:
-    return timed(lambda: run(*command, "predict", model, lines, *flags))
+    def fasttext_on_documents(self, model: Path, documents: Path) -> float:
+        return processor_seconds(sys.executable, "-c", FASTTEXT_ON_DOCUMENTS, model, documents)
 
 
-def fasttext_predict(model: Path, lines: Path) -> float:
-    return timed(lambda: run("fasttext", "predict-prob", model, lines))
+def predict(model: Path, texts: Path, *flags: object, command: list[str] = OURS) -> float:
+    """Processor seconds of `predict` on one thread."""
+    return processor_seconds(*command, "predict", model, texts, "--threads=1", *flags)
