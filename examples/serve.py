@@ -12,8 +12,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import sentcnn
 
-MOST_BODY_BYTES = 1 << 20
-MOST_TEXTS = 1000
+MAX_BODY_BYTES = 1 << 20
+MAX_TEXTS = 1000
 
 
 class Server(ThreadingHTTPServer):
@@ -51,14 +51,14 @@ class Handler(BaseHTTPRequestHandler):
     def read_texts(self) -> list[str]:
         """The texts of a body such as {"texts": ["..."]}. Any other raises ValueError."""
         length = int(self.headers.get("Content-Length", 0))
-        if not 0 < length <= MOST_BODY_BYTES:
-            raise ValueError(f"send a body of 1 to {MOST_BODY_BYTES} bytes")
+        if not 0 < length <= MAX_BODY_BYTES:
+            raise ValueError(f"send a body of 1 to {MAX_BODY_BYTES} bytes")
         with contextlib.suppress(ValueError, RecursionError):  # it is not JSON
             match json.loads(self.rfile.read(length)):
-                case {"texts": list(texts)} if 0 < len(texts) <= MOST_TEXTS:
+                case {"texts": list(texts)} if 0 < len(texts) <= MAX_TEXTS:
                     if all(isinstance(text, str) for text in texts):
                         return texts
-        raise ValueError(f'send {{"texts": [...]}}, with 1 to {MOST_TEXTS} strings')
+        raise ValueError(f'send {{"texts": [...]}}, with 1 to {MAX_TEXTS} strings')
 
     def reply(self, status: HTTPStatus, content: dict) -> None:
         body = json.dumps(content).encode()

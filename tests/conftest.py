@@ -62,6 +62,6 @@ def with_ngrams(files):
     """A model of the best recipe whose linear term surely counts, since its network is so weak."""
     settings = TINY | {"maps": 1, "epochs": 3}
     classifier = sentcnn.train(*reviews(200), recipe="best", variant="rand", **settings)
-    assert classifier._model.linear_share > 0
+    assert classifier._model.linear_weight > 0
     classifier.save(files / "best.pt")
     return files / "best.pt"

@@ -66,6 +66,11 @@ def spawn(*args, **keywords):
     return subprocess.Popen([*COMMAND, *map(str, args)], **pipes | keywords)
 
 
+def made_up_word(number):
+    """A different word for each number. It has no digit, and is no typo of another."""
+    return "".join("bcdfghjklm"[int(digit)] * 2 + "o" for digit in str(number))
+
+
 def sentence(rng, cues):
     words = [*rng.choice(FILLER, rng.integers(0, 9)), *cues]
     return " ".join(rng.permutation(words))

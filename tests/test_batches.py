@@ -6,19 +6,22 @@ from support import TINY, reviews
 
 import sentcnn
 from sentcnn.jobs.prepare import prepare_job
+from sentcnn.model.task import SingleLabel
 from sentcnn.reading.examples import as_examples
 from sentcnn.text.packed import UNKNOWN_ID
 from sentcnn.training.batches import Batches
-from sentcnn.training.job import Task
-from sentcnn.training.training_set import Targets, TrainingSet
+from sentcnn.training.plan import make_plan
+from sentcnn.training.splits import Splitter
+from sentcnn.training.training_set import Targets, with_hard_targets
 
 
 def epochs(**settings):
     """Two epochs of four batches."""
     fixed = {"variant": "rand", "recipe": "paper", "epochs": 2, "batch_size": 500}
-    job = prepare_job(fixed | settings)
-    rows = TrainingSet.from_examples(job, Task(["neg", "pos"], False), as_examples(*reviews(2000)))
-    batches = Batches(rows, job.settings, job.rng("batches"))
+    job, examples = prepare_job(fixed | settings), as_examples(*reviews(2000))
+    plan = make_plan(job, SingleLabel(["neg", "pos"]), examples, has_dev=False, is_taught=False)
+    rows = with_hard_targets(plan, Splitter(examples).all_rows())
+    batches = Batches(rows, plan.settings, plan.rng("batches"))
     found = [batch for number in range(2) for batch in batches.epoch(number)]
     assert UNKNOWN_ID not in rows.tokens.ids  # word dropout works on copies
     return found

@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import Executor, Future
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,12 +17,12 @@ from mirror_server import MirrorServer
 from support import ROOT, SHARED, needs_data, reviews, run, run_json, spawn, write_tsv
 
 import sentcnn
-from sentcnn.jobs.bench.trial import Trial
-from sentcnn.jobs.bench.workers import run_side_by_side
-from sentcnn.reading.examples import as_examples
+from sentcnn.cli.display import Display
+from sentcnn.jobs.bench.trial import Trial, outer_folds
+from sentcnn.jobs.workers import run_side_by_side
+from sentcnn.reading.examples import DataSet, as_examples
 from sentcnn.settings import VARIANTS
 from sentcnn.system import code
-from sentcnn.training.splits import assign_folds
 
 QUICK = ("--maps", 10, "--vector-size", 20, "--folds", 3, "--epochs", 3)
 ALONE = ("data.tsv", *QUICK, "--jobs", 1)
@@ -55,26 +55,23 @@ def test_a_folds_score_is_its_saved_models_with_any_jobs(files, data):
     forget()
     assert runs(*flags, "--jobs", 1) == together and list(together) == list(VARIANTS)
 
-    texts, labels = map(np.array, data)
-    held_out = assign_folds(as_examples(*data), 3, np.random.default_rng(0)) == 1
-    assert held_out.sum() == 50
-    sentcnn.train(
-        texts[~held_out], labels[~held_out], vectors=files / "vectors.txt", maps=10, epochs=3
-    ).save("model.pt")
-    predicted = run("predict", "model.pt", input="\n".join(texts[held_out])).stdout.split()[::2]
-    assert np.mean(labels[held_out] == predicted) == together["non-static"][1]
+    fold = outer_folds("data.tsv", DataSet(as_examples(*data)), 3, seed=0)[1]
+    assert len(fold.train) + len(fold.test) == 150 and set(fold.train.texts).isdisjoint(
+        fold.test.texts
+    )
+    settings = {"vectors": files / "vectors.txt", "maps": 10, "epochs": 3}
+    sentcnn.train(fold.train.texts, fold.train.labels, **settings).save("model.pt")
+    predicted = run("predict", "model.pt", input="\n".join(fold.test.texts)).stdout.split()[::2]
+    assert np.mean(np.ravel(fold.test.labels) == predicted) == together["non-static"][1]
 
 
 def test_finished_folds_survive_an_interruption(data, monkeypatch):
-    run_trial = Trial.run
-
-    def interrupt_the_third(trial, threads):
-        if trial.fold[0] == 2:
+    def interrupt_after_two(display, task, done, total, **keywords):
+        if done == 2:
             raise KeyboardInterrupt
-        return run_trial(trial, threads)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Trial, "run", interrupt_the_third)
+        patch.setattr(Display, "progress", interrupt_after_two)
         run("bench", *ALONE, code=130)
     kept = {path: path.stat().st_mtime_ns for path in finished()}
     assert "2 of 3 runs are already done" in run("bench", *ALONE).stderr
@@ -207,12 +204,13 @@ def test_a_cluster_runs_every_trial_and_gives_the_local_results(files, data, clu
         """Runs on the worker. Its nanny then starts another, which has the real Trial.run."""
         from sentcnn.jobs.bench.trial import Trial
 
-        run_trial = Trial.run
+        run_trial, finished = Trial.run, marker.with_name("one finished")
 
         def run_or_die(trial, threads):
-            if trial.fold[0] == 1:
+            if finished.exists():
                 marker.touch()
                 os._exit(1)
+            finished.touch()
             return run_trial(trial, threads)
 
         Trial.run = run_or_die
@@ -237,15 +235,15 @@ def test_a_cluster_runs_every_trial_and_gives_the_local_results(files, data, clu
     assert [row[1] for row in rows] == sentcnn.load(model).predict([row[0] for row in rows])
 
 
-def test_no_more_runs_are_sent_at_a_time_than_asked_for():
-    sent = []
+def test_no_more_runs_are_under_way_than_asked_for():
+    under_way, seen = [], []
 
-    class AtOnce(Executor):
-        def submit(self, call):
-            sent.append(future := Future())
-            future.set_result(call())
-            return future
+    def call():
+        under_way.append(None)
+        seen.append(len(under_way))
+        time.sleep(0.02)
+        under_way.pop()
 
-    calls = dict.fromkeys("abcde", int)
-    sent_at_each_result = [len(sent) for _ in run_side_by_side(AtOnce(), calls, lambda: 2)]
-    assert sent_at_each_result == [2, 2, 4, 4, 5]
+    with ThreadPoolExecutor(5) as threads:
+        results = dict(run_side_by_side(threads, dict.fromkeys("abcde", call), lambda: 2))
+    assert sorted(results) == list("abcde") and max(seen) == 2

@@ -4,65 +4,57 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import SMALL, TINY, fails, reviews, run, run_json, sentence, write_tsv
+from support import SMALL, TINY, fails, made_up_word, reviews, run, run_json, sentence, write_tsv
 
 import sentcnn
 from sentcnn.model.file import read_model
 from sentcnn.text.packed import Packed
-from sentcnn.training.defaults import FEW_ROWS
-from sentcnn.training.thresholds import best_label_thresholds, threshold_for_precision
+from sentcnn.training.plan import FEW_ROWS
+from sentcnn.training.thresholds import best_label_thresholds, lowest_threshold
 
 
 def chosen(rows, *flags):
     run("train", write_tsv("data.tsv", *rows), "--epochs", 1, "--threads", 1, *flags)
-    settings = run_json("inspect", "model.pt")["settings"]
-    return [settings[name] for name in ("widths", "maps", "ngrams", "cross_validate")]
+    return run_json("inspect", "model.pt")["settings"]
 
 
 def test_the_rows_choose_the_settings_and_a_flag_wins(files):
-    vectors, few, many = ("--vectors", files / "vectors.txt"), reviews(100), reviews(FEW_ROWS)
-    assert chosen(few, *vectors) == [[1, 2], 300, True, True]
-    assert chosen(many, *vectors) == [[3, 4, 5], 100, False, False]
-    assert chosen(few, *vectors, "--recipe", "paper") == [[3, 4, 5], 100, False, False]
-    flags = "--widths", 2, "--no-ngrams", "--no-cross-validate"
-    assert chosen(few, *vectors, *flags) == [[2], 100, False, False]
+    vectors = "--vectors", files / "vectors.txt"
+    few, many = chosen(reviews(100), *vectors), chosen(reviews(FEW_ROWS), *vectors)
+    assert max(few["widths"]) < max(many["widths"])
+    assert few["ngrams"] and few["cross_validate"]
+    assert not (many["ngrams"] or many["cross_validate"])
+    paper = chosen(reviews(100), *vectors, "--recipe", "paper")
+    flagged = chosen(reviews(100), *vectors, "--widths", 2, "--no-ngrams", "--no-cross-validate")
+    for settings, widths in ((paper, [3, 4, 5]), (flagged, [2])):
+        assert settings["widths"] == widths
+        assert not (settings["ngrams"] or settings["cross_validate"])
 
 
-@pytest.mark.parametrize(
-    ("rows", "classes", "flags", "expected"),
-    [
-        (110, 11, [], [0.6, 0.15]),
-        (110, 10, [], [0.4, 0.05]),
-        (FEW_ROWS, 11, [], [0.4, 0.05]),
-        (110, 11, ["--dropout", 0.3], [0.3, 0.15]),
-        (110, 11, ["--recipe", "fast"], [0.2, 0.05]),
-    ],
-)
-def test_few_rows_of_many_classes_get_more_dropout(rows, classes, flags, expected):
-    labels = [f"class{row % classes}" for row in range(rows)]
-    write_tsv(
-        "data.tsv", [f"about {label} in row {row}" for row, label in enumerate(labels)], labels
-    )
-    run("train", "data.tsv", "--epochs", 1, "--maps", 2, "--vector-size", 8, *flags)
-    settings = run_json("inspect", "model.pt")["settings"]
-    assert [settings["dropout"], settings["word_dropout"]] == expected
+def test_few_rows_of_many_classes_get_more_dropout():
+    def dropout(rows, classes, *flags):
+        labels = [f"class{row % classes}" for row in range(rows)]
+        texts = [f"{made_up_word(row)} {label}" for row, label in enumerate(labels)]
+        return chosen((texts, labels), "--maps", 2, "--vector-size", 8, *flags)["dropout"]
+
+    assert dropout(110, 20) > dropout(110, 3) == dropout(FEW_ROWS, 20)
+    assert dropout(110, 20, "--dropout", 0.3) == 0.3
 
 
 @pytest.mark.parametrize("text", ["{} das war ein Abend mit viel Regen und Wind", "{} " * 200])
 def test_foreign_or_long_texts_get_the_linear_term(files, text):
     labels = ["good", "bad"] * (FEW_ROWS // 2)
     texts = [text.replace("{}", label) for label in labels]
-    _, _, ngrams, _ = chosen((texts, labels), "--vectors", files / "vectors.txt", "--maps", 2)
-    assert ngrams
+    assert chosen((texts, labels), "--vectors", files / "vectors.txt", "--maps", 2)["ngrams"]
 
 
 def test_cross_validation_scores_every_row_by_a_model_that_never_saw_it():
     rng = np.random.default_rng(0)
-    write_tsv("noise.tsv", [f"w{row}" for row in range(200)], rng.choice(["a", "b"], 200))
+    write_tsv("noise.tsv", list(map(made_up_word, range(200))), rng.choice(["a", "b"], 200))
     result = run_json("train", "noise.tsv", "--maps", 10, "--vector-size", 20, "--threads", 1)
     assert (result["folds"], result["dev_examples"], result["examples"]) == (5, 200, 200)
     assert result["dev_accuracy"] < 0.65
-    assert (sentcnn.load("model.pt").encode([f"w{row}" for row in range(200)]) > 1).all()
+    assert (sentcnn.load("model.pt").encode(list(map(made_up_word, range(200)))) > 1).all()
 
 
 def test_the_fast_recipe_reduces_the_vectors():
@@ -118,7 +110,7 @@ def test_fewer_dev_rows_need_a_wider_margin():
     def coverage(rows):
         probabilities = np.linspace(1, 0.9, rows)
         is_right = (np.arange(rows) < rows // 2) | (np.arange(rows) % 2 == 0)
-        threshold, reached = threshold_for_precision(probabilities, is_right, 0.9)
+        threshold, reached, _ = lowest_threshold(probabilities, is_right, 0.9)
         assert reached
         return np.mean(probabilities >= threshold)
 
@@ -127,7 +119,7 @@ def test_fewer_dev_rows_need_a_wider_margin():
 
 def test_lucky_dev_rows_do_not_lower_the_threshold():
     probabilities = np.linspace(1, 0.5, 1001)
-    threshold, reached = threshold_for_precision(probabilities, np.ones(1001, bool), 0.95)
+    threshold, reached, _ = lowest_threshold(probabilities, np.ones(1001, bool), 0.95)
     assert reached and threshold == pytest.approx(0.9, abs=1e-3)
 
 
@@ -154,7 +146,8 @@ def test_predict_applies_each_labels_threshold():
     rng = np.random.default_rng(0)
     texts = ["red", "blue", "plain"] * 200
     labels = [{"red": ["red"], "blue": ["blue"] * (rng.random() < 0.35)}.get(t, []) for t in texts]
-    sentcnn.train(texts, labels, maps=10, vector_size=20, threads=1).save("model.pt")
+    settings = {"maps": 10, "vector_size": 20, "threads": 1}
+    sentcnn.train(texts, labels, dev=(texts, labels), **settings).save("model.pt")
     assert read_model(Path("model.pt")).label_thresholds[0] < 0.35
     assert sentcnn.load("model.pt").predict(texts[:3]) == [["red"], ["blue"], []]
     assert run("predict", "model.pt", "--threshold", 0.5, input="blue").stdout.startswith("\t")

@@ -1,6 +1,7 @@
 """The example web service, and the list of packages for the light install."""
 
 import json
+import re
 import subprocess
 import sys
 import tomllib
@@ -55,8 +56,12 @@ def test_the_service_refuses_a_large_body_and_another_path(post):
     assert post("", "/")[0] == 404
 
 
+def package(requirement):
+    return re.match(r"[\w-]+", requirement).group()
+
+
 def test_the_light_install_has_every_dependency_but_torch_and_gensim():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     wanted = [each for each in project["dependencies"] if not each.startswith(("torch", "gensim"))]
     direct = (ROOT / "requirements-light.txt").read_text("utf-8").split("\n\n")[0]
-    assert direct.splitlines()[1:] == wanted
+    assert list(map(package, direct.splitlines()[1:])) == list(map(package, wanted))

@@ -198,7 +198,7 @@ def test_commonest_tokens_are_the_same_from_the_cache(monkeypatch, step):
 
 
 def test_a_respelt_token_gets_the_row_of_its_source_word():
-    index = TokenIndex(store_of(WORDS, np.eye(8)), "folded", folded, respells=True)
+    index = TokenIndex(store_of(WORDS, np.eye(8)), "folded", folded, normalizes=True)
     assert index.find(["strasse", "the", "absent"]).tolist() == [4, 2, -1]
     tokens, rows = index.commonest(3)
     assert (tokens, rows.tolist()) == (["the", "iphone", "strasse"], [2, 3, 4])

@@ -15,6 +15,7 @@ from support import SMALL, TINY, fails, reviews, run, run_json, tagged, write_ts
 import sentcnn
 from sentcnn.jobs.evaluate.comparison import mcnemar_p_value, paired_interval
 from sentcnn.model.file import read_model, write_model
+from sentcnn.model.task import SingleLabel
 
 
 def test_the_figures_equal_scikit_learns(model):
@@ -250,7 +251,9 @@ def test_ten_thousand_classes_are_never_held_for_all_rows_at_once(model):
         small.layers, output=output.astype(np.float32), output_bias=np.zeros(classes, np.float32)
     )
     labels = [f"class_{number}" for number in range(classes)]
-    large = dataclasses.replace(small, labels=labels, layers=layers, linear=None, linear_share=0.0)
+    large = dataclasses.replace(
+        small, task=SingleLabel(labels), layers=layers, linear=None, linear_weight=0.0
+    )
     write_model(large, Path("large.pt"))
     write_tsv("data.tsv", reviews(rows)[0], labels[:rows])
     tracemalloc.start()

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sentcnn import native
-from sentcnn.native.ngrams import add_ngram_logits, run_codes
-from sentcnn.native.svm import DesignMatrix, squared_row_norms, svm_epoch, unit_weights
+from sentcnn.linear.ngrams import add_ngram_logits, ngram_hashes
+from sentcnn.linear.svm import DesignMatrix, squared_row_norms, svm_epoch, unit_weights
 
 ROWS, UNITS, FEATURES = 30, 12, 20
 FIRST_EXTRA_ID, RUNS = 30_000, 40
@@ -109,7 +109,7 @@ def ngram_case(lengths, longest=3, buckets=101, classes=2, kept=None):
 
 
 def test_the_hash_of_a_run():
-    codes = run_codes(np.int32([5000, 7, 1, 9, 4]), np.array([0, 4, 5]), 6000, 2)
+    codes = ngram_hashes(np.int32([5000, 7, 1, 9, 4]), np.array([0, 4, 5]), 6000, 2)
     assert codes.tolist() == [[5000, 7, -1, 9, 4], [705_047_713, -1, -1, -1, -1]]
 
 

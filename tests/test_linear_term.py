@@ -6,12 +6,11 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from support import TINY, reviews, run, run_json, tagged, write_tsv
+from support import TINY, made_up_word, reviews, run, run_json, tagged, write_tsv
 
 import sentcnn
+from sentcnn.linear.fit import MAX_DENSE_CLASSES, naive_bayes_weights
 from sentcnn.model.file import read_model
-from sentcnn.training.naive_bayes import naive_bayes_weights
-from sentcnn.training.svm import MOST_DENSE_CLASSES
 
 NO_NETWORK = TINY | {"variant": "rand", "learning_rate": 0, "vector_rate": 0, "epochs": 1}
 
@@ -21,13 +20,14 @@ def linear_scores(classifier, texts):
 
 
 def many_classes(count):
-    rows = [(f"the w{n} {filler}", f"c{n}") for n in range(count) for filler in "abcd"]
+    rows = [(f"the {made_up_word(n)} {filler}", f"c{n}") for n in range(count) for filler in "abcd"]
     return [text for text, _ in rows], [label for _, label in rows]
 
 
 def test_words_count_for_their_own_class_and_a_pair_can_overrule_them():
     texts = ["good", "bad", "not good", "not bad"] * 30
-    classifier = sentcnn.train(texts, ["pos", "neg", "neg", "pos"] * 30, **NO_NETWORK)
+    rows = texts, ["pos", "neg", "neg", "pos"] * 30
+    classifier = sentcnn.train(*rows, dev=rows, **NO_NETWORK)
     assert linear_scores(classifier, texts[:4]).argmax(axis=1).tolist() == [1, 0, 0, 1]
     assert classifier.predict(texts[:4]) == ["pos", "neg", "neg", "pos"]
 
@@ -40,7 +40,7 @@ def test_a_word_borrows_from_words_that_are_spelt_like_it():
 
 
 def test_unknown_words_get_the_commonest_class():
-    texts = [f"w{row}" for row in range(100)] + ["good"] * 20 + ["bad"] * 20
+    texts = [made_up_word(row) for row in range(100)] + ["good"] * 20 + ["bad"] * 20
     labels = ["usual"] * 100 + ["pos"] * 20 + ["neg"] * 20
     classifier = sentcnn.train(texts, labels, **NO_NETWORK)
     assert classifier.labels[linear_scores(classifier, ["zzqv"]).argmax()] == "usual"
@@ -55,7 +55,7 @@ def test_naive_bayes_weights_are_smoothed_log_ratios():
 
 @pytest.mark.parametrize(
     "rows",
-    [reviews(100), tagged(100), many_classes(20), many_classes(MOST_DENSE_CLASSES + 50)],
+    [reviews(100), tagged(100), many_classes(20), many_classes(MAX_DENSE_CLASSES + 50)],
     ids=["two classes", "multi-label", "dense", "sparse"],
 )
 def test_predict_torch_onnx_and_explanations_agree(rows):
@@ -77,8 +77,8 @@ def test_predict_torch_onnx_and_explanations_agree(rows):
         assert total == pytest.approx(each["logit"]) == pytest.approx(logit, abs=0.01)
 
 
-def test_a_term_without_a_share_is_not_stored():
+def test_without_dev_rows_the_term_still_has_a_say():
     write_tsv("data.tsv", *reviews(40))
     run("train", "data.tsv", "--recipe", "best", "--dev-fraction", 0, "--epochs", 1)
-    assert read_model(Path("model.pt")).linear is None
-    assert run_json("inspect", "model.pt")["ngram_share"] == 0
+    assert read_model(Path("model.pt")).linear is not None
+    assert run_json("inspect", "model.pt")["ngram_share"] > 0

@@ -9,12 +9,13 @@ from support import fails
 
 import sentcnn
 from sentcnn.model.file import read_model, write_model
+from sentcnn.model.task import SingleLabel
 from sentcnn.text.vocabulary import Vocabulary
 
 
 def test_torch_opens_it_as_plain_data(model):
     contents = torch.load(model, weights_only=True)
-    assert (contents["version"], contents["labels"]) == (2, ["neg", "pos"])
+    assert (contents["version"], contents["labels"]) == (3, ["neg", "pos"])
     np.testing.assert_array_equal(contents["tensors"]["filters"], read_model(model).layers.filters)
 
 
@@ -46,7 +47,7 @@ class Trap:
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda saved: saved.update(version=3), "newer sentcnn"),
+        (lambda saved: saved.update(version=4), "newer sentcnn"),
         (lambda saved: saved.update(labels=["pos", "neg"]), "altered"),
         (lambda saved: saved["tensors"]["output"].mul_(2), "altered"),
         (
@@ -70,7 +71,7 @@ def test_parts_that_do_not_fit_are_refused_despite_a_right_checksum(with_ngrams)
     linear = good.linear
     for change in (
         {"vocabulary": Vocabulary("unicode", [*good.vocabulary.words, "one-too-many"])},
-        {"labels": ["a", "b", "c"]},
+        {"task": SingleLabel(["a", "b", "c"])},
         {"layers": dataclasses.replace(good.layers, widths=(3, 4, 6))},
         {"layers": dataclasses.replace(good.layers, widths=(-3, 10, 5))},
         {"window_bounds": good.window_bounds * np.nan},

@@ -11,8 +11,9 @@ from torch import nn
 from sentcnn.engines import Batch, Hardware, make_scorer, make_trainer
 from sentcnn.engines.torch import MAX_POSITIONS, MAX_STORED_TOKENS
 from sentcnn.model.network import Network
+from sentcnn.model.task import classification
 from sentcnn.model.weights import Embedding, Layers
-from sentcnn.settings import VARIANTS, make_settings
+from sentcnn.settings import VARIANTS, Settings
 from sentcnn.text.packed import FIRST_WORD_ID, UNKNOWN_ID, Packed
 
 WORDS, CLASSES = 40, 3
@@ -44,8 +45,8 @@ def close(actual, expected):
 class Textbook:
     """`model.network.Network` under torch's own loss and dense Adadelta."""
 
-    def __init__(self, embedding, layers, multi_label, settings):
-        self.settings, self.multi_label = settings, multi_label
+    def __init__(self, embedding, layers, task, settings):
+        self.settings, self.multi_label = settings, task.multi_label
         self.network = network = Network(embedding.vectors, embedding.frozen, layers)
         self.vectors = network.vectors.weight.requires_grad_(settings.trains_vectors)
         dense = [*network.features.parameters(), network.output, network.output_bias]
@@ -87,7 +88,7 @@ def layers_of(network, part):
 
 
 def make_case(variant, shape, multi_label=False):
-    settings = make_settings({"recipe": "paper", "variant": variant, **SHAPES[shape]})
+    settings = Settings(variant=variant, **SHAPES[shape])
     rng = np.random.default_rng(VARIANTS.index(variant))
 
     def uniform(bound, *size):
@@ -128,7 +129,7 @@ def make_case(variant, shape, multi_label=False):
     return (
         embedding,
         Layers(settings.widths, settings.activation, *arrays),
-        multi_label,
+        classification(list(map(str, range(CLASSES))), multi_label),
         settings,
     ), batch
 

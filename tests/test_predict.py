@@ -10,7 +10,7 @@ import pytest
 from support import COMMAND, TINY, fails, reviews, run, spawn
 
 import sentcnn
-from sentcnn.engines.native import scorer as native_scorer
+from sentcnn.engines import native as native_scorer
 from sentcnn.jobs.predict import stream
 from sentcnn.reading import source
 

@@ -69,9 +69,11 @@ def test_every_format_gives_the_librarys_answers(multi_label):
             assert tsv[row] == jsonl[row] == table[row + 1].strip(" ,\r") == ""
             continue
         ranked = sorted(zip(classifier.labels, probabilities, strict=True), key=lambda x: -x[1])[:3]
-        given = [(label, p) for label, p in ranked if p >= threshold]
+        has_word = texts[row] != "\u200b"  # under a threshold, a text without one gets no label
+        given = [(label, p) for label, p in ranked if p >= threshold and has_word]
         shown = given + [("", p) for _, p in ranked[len(given) :]]
-        shown = shown[: max(1, len(given))] if multi_label else shown
+        if multi_label:
+            shown = shown[: max(1, sum(p >= threshold for _, p in ranked))]
         assert tsv[row] == "\t".join(f"{label}\t{p:.4f}" for label, p in shown)
         pairs = [(label, f"{p:.4f}") for label, p in shown]
         cells = map(", ".join, zip(*pairs, strict=True)) if multi_label else chain(*pairs)
@@ -161,8 +163,7 @@ def test_text_columns_are_joined_and_those_of_training_are_remembered(model):
 
     saved = read_model(model)
     layout = SavedLayout(("title", "body"), delimiter="|", header_names=("title", "body"))
-    training = saved.training | {"layout": layout.to_json()}
-    write_model(dataclasses.replace(saved, training=training), Path("model.pt"))
+    write_model(dataclasses.replace(saved, layout=layout.to_json()), Path("model.pt"))
     assert output_lines("model.pt", "", "in.txt") == expected
     assert output_lines("model.pt", "the film was good\ndull the plot") == expected
 

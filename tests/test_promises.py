@@ -60,7 +60,7 @@ def test_a_released_model_gives_its_recorded_answers(path):
 
 
 def test_training_goes_on_from_a_model_of_format_1():
-    write_tsv("more.tsv", *reviews(60))
+    write_tsv("more.tsv", *reviews(500))
     said = run("train", "more.tsv", "--init", FIXTURES / "0.1.0" / "best.pt", "--threads", 1).stderr
     assert "does not record its training rows" in said
     assert sentcnn.load("model.pt").predict(["good", "bad"]) == ["pos", "neg"]

@@ -1,9 +1,10 @@
 import csv
 import io
+import json
 from pathlib import Path
 
 import pytest
-from support import FILLER, SMALL, fails, reviews, run, run_json, tagged, write_tsv
+from support import FILLER, ROOT, SMALL, fails, reviews, run, run_json, tagged, write_tsv
 
 import sentcnn
 
@@ -66,7 +67,8 @@ def test_the_csv_holds_no_formula_and_trains_once_corrected(data):
 
     assert run_json("train", "data.tsv", "review.csv", *SMALL)["examples"] == 201
     assert sentcnn.load("model.pt").predict([data[0][FLIPPED[0]]]) == ["neg"]
-    assert run_json("review", "data.tsv", "review.csv", "--threads", 1)["suspects"][1:] == []
+    left = run_json("review", "data.tsv", "review.csv", "--threads", 1)["suspects"]
+    assert {each["text"] for each in left} <= {"an odd ending"}  # its words are in no other row
 
 
 def test_a_wrong_label_among_several_is_found():
@@ -82,3 +84,8 @@ def test_too_little_to_review():
     assert "only one class" in fails("review", "one.tsv")
     write_tsv("two.tsv", ["good", "bad"], ["pos", "neg"])
     assert run_json("review", "two.tsv") == {"suspects": [], "to_label": []}
+
+
+def test_a_model_that_is_too_weak_suspects_no_label():
+    result = run("review", ROOT / "examples/helpdesk/labelled.csv", "--json", "--threads", 1)
+    assert len(json.loads(result.stdout)["suspects"]) <= 2

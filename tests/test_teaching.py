@@ -19,23 +19,31 @@ from support import (
     tagged,
     write_tsv,
 )
-from tiny_transformers import KNOWN, MOST_TOKENS, write_classifier, write_encoder
+from tiny_transformers import KNOWN, MAX_TOKENS, write_classifier, write_encoder
 
 import sentcnn
 from sentcnn.jobs.prepare import prepare_job
 from sentcnn.model.file import read_model
+from sentcnn.model.task import SingleLabel, classification
 from sentcnn.reading.examples import Examples
-from sentcnn.settings import Settings
 from sentcnn.sklearn import SentCNNClassifier
-from sentcnn.teaching.distil import is_worse
-from sentcnn.teaching.student import TEMPERATURE, student_set
-from sentcnn.teaching.teacher import Teacher
+from sentcnn.teaching.cache import EmbeddingCache
+from sentcnn.teaching.head import HeadRows, choose_penalty
+from sentcnn.teaching.lesson import is_worse
+from sentcnn.teaching.student import (
+    SOURCE_WEIGHT,
+    TEMPERATURE,
+    TRUE_LABEL_WEIGHT,
+    with_soft_targets,
+)
 from sentcnn.teaching.texts import TeacherTexts, crops_of, sample
 from sentcnn.training.dev import DevSet
-from sentcnn.training.job import Task
+from sentcnn.training.plan import make_plan
 
 QUICK = ("--maps", 10, "--threads", 1, "--epochs", 20)
 WEAK_NETWORK = ("--variant", "rand", "--maps", 1, "--epochs", 1, "--threads", 1)
+SCENE = "by a lake at dawn"
+AFFIXES = ("", ""), ("Re: ", ""), ("", " ref 10001"), ("", " again")
 ONLY_TAUGHT = ["the film was splendid", "a dreadful plot"]  # no labelled row has these cues
 
 
@@ -63,15 +71,20 @@ def few_labels_and_an_inbox(fresh_state):
 
 @pytest.fixture
 def texts_read(monkeypatch):
-    """Every text that goes through a teacher's network to be cached."""
-    texts, run_batch = [], Teacher._run
+    """Every text that a teacher embeds and caches."""
+    texts, add = [], EmbeddingCache.add
 
-    def recording(self, batch):
-        run_batch(self, batch)
+    def recording(cache, batch, vectors):
+        add(cache, batch, vectors)
         texts.extend(batch)
 
-    monkeypatch.setattr(Teacher, "_run", recording)
+    monkeypatch.setattr(EmbeddingCache, "add", recording)
     return texts
+
+
+def plan_for(task):
+    rows = Examples(["a b"], [("z",)])
+    return make_plan(prepare_job({"variant": "rand"}), task, rows, has_dev=False, is_taught=True)
 
 
 @pytest.mark.parametrize("flags", [(), ("--engine", "torch"), ("--recipe", "fast")], ids=str)
@@ -88,11 +101,13 @@ def test_the_student_learns_words_that_only_the_teacher_knows(encoder, flags):
 
 
 def test_a_run_says_how_long_it_takes_and_what_each_scored(encoder):
-    Path("inbox.txt").write_text("good " * MOST_TOKENS)
+    Path("inbox.txt").write_text("good " * MAX_TOKENS)
     result = run("train", "few.tsv", "--teacher", encoder, "--unlabelled", "inbox.txt", *QUICK)
     assert "should take under a minute" in result.stderr
-    assert f"first {MOST_TOKENS} tokens of a text, and 1 is longer" in result.stderr
-    assert "student" in result.stderr and "5-fold" in result.stderr
+    assert f"first {MAX_TOKENS} tokens of a text, and 1 is longer" in result.stderr
+    assert "5-fold" in result.stderr
+    record = run_json("inspect", "model.pt")["training"]
+    assert f"\ndev accuracy {record['dev_accuracy']:.1%}" in result.stdout
     assert result.stdout.startswith("teacher: dev accuracy 100.0%, the CNN alone")
     model = read_model(Path("model.pt"))
     assert (model.settings["variant"], model.settings["vector_size"]) == ("non-static", 16)
@@ -116,7 +131,7 @@ def test_a_useless_teacher_changes_nothing(tmp_path):
 )
 def test_a_few_dev_rows_reject_a_student_only_beyond_chance(choose_by, rows, mistakes, rejected):
     examples = Examples(["text"] * rows, [("x",), ("y",)] * (rows // 2))
-    dev = DevSet(examples, Task(["x", "y"], False), Settings())
+    dev = DevSet(examples, np.ones(rows, bool), plan_for(SingleLabel(["x", "y"])))
     rival, student = dev.targets.copy(), dev.targets.copy()
     student[:mistakes] = 1 - student[:mistakes]
     assert is_worse(dev, student, rival, choose_by) == rejected
@@ -124,9 +139,12 @@ def test_a_few_dev_rows_reject_a_student_only_beyond_chance(choose_by, rows, mis
 
 
 def test_dev_and_test_texts_shape_nothing(encoder):
-    write_tsv("dev.tsv", ["good zebra film", "bad zebra film"] * 5, ["pos", "neg"] * 5)
-    write_tsv("test.tsv", ["good okapi film"], ["pos"])
-    Path("inbox.txt").write_text("Good  zebra film\ngood okapi film\ngood tapir film\n")
+    write_tsv("dev.tsv", [f"good zebra {SCENE}", "bad zebra film"] * 5, ["pos", "neg"] * 5)
+    write_tsv("test.tsv", [f"good okapi {SCENE}"], ["pos"])
+    animals = "zebra", "okapi"
+    pool = [f"{start}Good {animal}  {SCENE}{end}" for animal in animals for start, end in AFFIXES]
+    pool += [f"the {word} tapir" for word in ("plot of a", "warm", "cast was very")]
+    Path("inbox.txt").write_text("\n".join(pool))
     flags = "--dev", "dev.tsv", "--test", "test.tsv", "--unlabelled", "inbox.txt"
     assert run_json("train", "few.tsv", "--teacher", encoder, *flags, *QUICK)["teacher"]["share"]
     words = set(read_model(Path("model.pt")).vocabulary.words)
@@ -142,15 +160,15 @@ def test_rows_without_a_label_are_taught(encoder, texts_read):
 
 def test_no_text_is_read_twice_even_after_an_interruption(encoder, texts_read, monkeypatch):
     command = "train", "few.tsv", "--teacher", encoder, "--unlabelled", "inbox.txt", *QUICK
-    run_batch = Teacher._run
+    add = EmbeddingCache.add
 
-    def interrupted(self, batch):
+    def interrupted(cache, batch, vectors):
         if len(texts_read) > 400:
             raise KeyboardInterrupt
-        run_batch(self, batch)
+        add(cache, batch, vectors)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Teacher, "_run", interrupted)
+        patch.setattr(EmbeddingCache, "add", interrupted)
         run(*command, code=130)
     before = len(texts_read)
     total = run_json(*command)["teacher"]["texts"]
@@ -165,12 +183,12 @@ def test_a_classifier_teaches_without_any_labelled_row(classifier):
     assert sentcnn.load("model.pt").predict(ONLY_TAUGHT) == ["pos", "neg"]
     assert "--unlabelled" in fails("train", "--teacher", classifier)
     Path("same.txt").write_text("good\nGood\n")
-    assert "all repeat" in fails("train", "--teacher", classifier, "--unlabelled", "same.txt")
+    assert "Give more" in fails("train", "--teacher", classifier, "--unlabelled", "same.txt")
 
 
 def test_a_classifiers_student_gets_a_linear_term_too(classifier):
     run("train", "--teacher", classifier, "--unlabelled", "inbox.txt", *WEAK_NETWORK)
-    assert read_model(Path("model.pt")).linear_share > 0
+    assert read_model(Path("model.pt")).linear_weight > 0
 
 
 def test_a_classifiers_labels_must_be_the_datas(tmp_path):
@@ -263,23 +281,20 @@ def test_the_crops_of_a_long_text_are_short():
 def student_rows(multi_label, logits):
     """A student's set from one labelled row, unlabelled texts and a crop of each kind."""
     texts = TeacherTexts(["a b"], ["c d", "e f"], {"a": "a b", "c": "c d"})
-    task, train = Task(["x", "y", "z"], multi_label), Examples(["a b"], [("z",)])
+    task, train = classification(["x", "y", "z"], multi_label), Examples(["a b"], [("z",)])
 
     def labeller(texts):
         return TEMPERATURE * np.array([logits.get(text, [0, 0, 0]) for text in texts], np.float32)
 
-    return student_set(prepare_job({"variant": "rand"}), task, train, texts, labeller)
+    return with_soft_targets(plan_for(task), train, np.zeros(1, int), texts, labeller)
 
 
-def test_a_crops_target_is_a_quarter_that_of_its_source():
-    rows = student_rows(False, {"a b": np.log([0.2, 0.2, 0.6]), "c d": np.log([0.8, 0.1, 0.1])})
-    expected = [
-        [0.1, 0.1, 0.8],
-        [0.8, 0.1, 0.1],
-        [1 / 3, 1 / 3, 1 / 3],
-        [0.275, 0.275, 0.45],
-        [0.45, 0.275, 0.275],
-    ]
+def test_targets_mix_the_teachers_answer_with_the_true_label_or_the_source():
+    answers = np.array([[0.2, 0.2, 0.6], [0.8, 0.1, 0.1], [1 / 3] * 3])
+    rows = student_rows(False, {"a b": np.log(answers[0]), "c d": np.log(answers[1])})
+    labelled = np.average([[0, 0, 1], answers[0]], 0, [TRUE_LABEL_WEIGHT, 1 - TRUE_LABEL_WEIGHT])
+    crops = [SOURCE_WEIGHT * each + (1 - SOURCE_WEIGHT) / 3 for each in (labelled, answers[1])]
+    expected = [labelled, *answers[1:], *crops]
     np.testing.assert_allclose(rows.targets.matrix(np.arange(len(rows))), expected, rtol=1e-5)
 
 
@@ -293,7 +308,7 @@ def test_a_crops_target_is_a_quarter_that_of_its_source():
 def test_the_linear_term_gets_the_teachers_surer_guesses_and_no_crops(
     multi_label, odds, labels, weights
 ):
-    truth = student_rows(multi_label, {"c d": np.log(odds[0]), "e f": np.log(odds[1])}).truth
+    truth = student_rows(multi_label, {"c d": np.log(odds[0]), "e f": np.log(odds[1])}).hard_labels
     assert [truth.labels.row(row) for row in range(truth.labels.row_count)] == labels
     np.testing.assert_allclose(truth.weights, weights, rtol=1e-5)
 
@@ -310,3 +325,44 @@ def test_a_split_keeps_no_crop_of_its_dev_rows():
     train, dev = ["a b c d e"], ["v w x y z"]
     kept = TeacherTexts.choose(train + dev, ["k l m n"], limit=100).for_split(train, dev)
     assert set("".join(kept.all)) == set("abcde klmn")
+
+
+def test_a_taught_models_threshold_rests_on_all_the_rows(encoder):
+    flags = "--teacher", encoder, "--unlabelled", "inbox.txt", "--teacher-texts", 400, *QUICK
+    result = run_json("train", "few.tsv", *flags, "--variant", "rand", "--precision", 0.8)
+    assert result["teacher"]["share"] > 0 and (result["folds"], result["dev_examples"]) == (5, 40)
+    plain = run_json("train", "few.tsv", *flags, "--variant", "rand")["teacher"]
+    assert result["teacher"]["dev_accuracy_without"] == plain["dev_accuracy_without"]
+
+
+def test_a_rare_word_of_the_pool_alone_is_not_stored(encoder):
+    with Path("inbox.txt").open("a") as file:
+        file.write("\nmy good password is swordfish\nRe: my good password is swordfish" * 2)
+    run("train", "few.tsv", "--teacher", encoder, "--unlabelled", "inbox.txt", *WEAK_NETWORK)
+    words = read_model(Path("model.pt")).vocabulary.words
+    assert "splendid" in words and "swordfish" not in words
+
+
+def test_a_multi_label_classifier_teaches(tmp_path):
+    folder = write_classifier(tmp_path / "tagger")
+    config = json.loads((folder / "config.json").read_text())
+    config["problem_type"] = "multi_label_classification"
+    (folder / "config.json").write_text(json.dumps(config))
+    result = run_json("train", "--teacher", folder, "--unlabelled", "inbox.txt", *QUICK)
+    assert result["task"] == "multi-label" and result["teacher"]["agreement"] > 0.9
+    assert sentcnn.load("model.pt").predict(ONLY_TAUGHT) == [["pos"], ["neg"]]
+
+
+def test_noisier_embeddings_get_a_heavier_penalty():
+    rng = np.random.default_rng(0)
+    targets = np.eye(2, dtype=np.float32)[rng.integers(2, size=200)]
+
+    def penalty(signal):
+        embeddings = rng.normal(size=(200, 60)) * np.geomspace(1, 30, 60)
+        embeddings[:, 0] += signal * targets[:, 0]
+        task, weights = SingleLabel(["x", "y"]), np.ones(200, np.float32)
+        return choose_penalty(HeadRows(embeddings.astype(np.float32), targets, weights, task), rng)
+
+    embeddings = (rng.normal(size=(200, 60)) + 0.4 * targets[:, :1]).astype(np.float32)
+    rows = HeadRows(embeddings, targets, np.ones(200, np.float32), SingleLabel(["x", "y"]))
+    assert choose_penalty(rows, rng) > penalty(signal=8)

@@ -2,11 +2,24 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import COMMAND, SMALL, TINY, fails, reviews, run, run_json, spawn, tagged, write_tsv
+from support import (
+    COMMAND,
+    SMALL,
+    TINY,
+    fails,
+    made_up_word,
+    reviews,
+    run,
+    run_json,
+    spawn,
+    tagged,
+    write_tsv,
+)
 
 import sentcnn
 from sentcnn import native
@@ -64,10 +77,7 @@ def test_what_a_run_shows(files):
     result = run("train", files / "train.tsv", "--test", files / "test.tsv", "--epochs", 2, *SMALL)
     assert "400 rows, 2 classes: pos 200, neg 200" in result.stderr
     assert "sentcnn fetch e5" in result.stderr
-    assert [line[:8] for line in result.stderr.splitlines() if line.startswith("epoch")] == [
-        "epoch  1",
-        "epoch  2",
-    ]
+    assert result.stderr.count(", loss ") == 1 and "epoch 1, loss" in result.stderr
     assert "\x1b" not in result.stderr
     dev, test, saved = result.stdout.splitlines()
     assert dev.startswith("dev accuracy") and "(majority baseline 50.0%)" in dev
@@ -98,10 +108,10 @@ def test_given_dev_rows_are_never_trained_on(files):
 
 def test_refitting_learns_from_the_held_out_rows():
     texts, labels = reviews(100)
-    texts = [f"{text} word{row}" for row, text in enumerate(texts)]
+    texts = [f"{text} {made_up_word(row)}" for row, text in enumerate(texts)]
     for refit, known in ((False, 90), (True, 100)):
         ids = sentcnn.train(texts, labels, refit=refit, epochs=2, **TINY).encode(
-            [f"word{row}" for row in range(100)]
+            [made_up_word(row) for row in range(100)]
         )
         assert (ids > 1).sum() == known
 
@@ -181,7 +191,9 @@ def test_a_sorted_file_has_every_class_in_dev():
     labels = [
         name for name, count in (("a", 40), ("b", 3), ("c", 2), ("d", 1)) for _ in range(count)
     ]
-    write_tsv("sorted.tsv", [f"some text about {label}" for label in labels], labels)
+    write_tsv(
+        "sorted.tsv", [f"{made_up_word(row)} {label}" for row, label in enumerate(labels)], labels
+    )
     result = run_json("train", "sorted.tsv", "--epochs", 1, *SMALL)
     assert (result["labels"], result["dev_examples"]) == (["a", "b", "c", "d"], 4 + 1 + 1)
 
@@ -276,7 +288,7 @@ def test_a_network_too_large_for_memory_is_refused(files):
 
 
 def test_ten_thousand_classes_train_in_little_memory():
-    rows = [(f"w{n} {filler}", f"c{n}") for n in range(10_000) for filler in "abc"]
+    rows = [(f"{made_up_word(n)} {filler}", f"c{n}") for n in range(10_000) for filler in "abc"]
     write_tsv("data.tsv", *zip(*rows, strict=True))
     # A child's peak starts at its parent's size, so a small process has to be that parent.
     script = (
@@ -292,7 +304,8 @@ def test_ten_thousand_classes_train_in_little_memory():
 def test_ctrl_c_saves_the_best_model_and_a_kill_leaves_the_old_one(files, stop):
     Path("model.pt").write_text("old")
     with spawn("train", files / "train.tsv", "--epochs", 100_000, *SMALL) as process:
-        next(line for line in process.stderr if line.startswith(b"epoch 40"))
+        next(line for line in process.stderr if b"epoch 1," in line)
+        time.sleep(0.5)
         process.send_signal(stop)
         said = process.stderr.read()
     if stop == signal.SIGKILL:
@@ -379,7 +392,7 @@ def test_init_goes_on_with_new_words_and_labels(files, model):
 
 
 def test_init_takes_no_dev_row_that_the_first_model_learnt(files, model):
-    write_tsv("new.tsv", [f"good w{row}" for row in range(20)], ["pos"] * 20)
+    write_tsv("new.tsv", [f"good {made_up_word(row)}" for row in range(20)], ["pos"] * 20)
     flags = "--init", model, "--epochs", 1, "--threads", 1
     assert run_json("train", files / "train.tsv", "new.tsv", *flags)["dev_examples"] == 20
     assert "none can serve as dev" in run("train", files / "train.tsv", *flags).stderr

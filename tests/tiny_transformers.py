@@ -5,7 +5,6 @@ from support import CUES, FILLER, UNSEEN_CUES
 from transformers import BertConfig, BertForSequenceClassification, BertModel, BertTokenizerFast
 
 SIZE, MAX_TOKENS = 16, 32
-MOST_TOKENS = MAX_TOKENS  # MOVED
 TAGS = ["red", "green", "blue", "grey"]
 KNOWN = {label: [*cues, UNSEEN_CUES[label]] for label, cues in CUES.items()}
 PIECES = [

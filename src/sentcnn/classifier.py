@@ -13,8 +13,15 @@ from sentcnn.inference.explanation import explain
 from sentcnn.inference.predictor import Predictor
 from sentcnn.model.file import model_from_bytes, model_to_bytes, read_model, write_model
 from sentcnn.model.model import Model
-from sentcnn.reading.examples import DataSet, as_examples, as_texts, each_text, with_weights
-from sentcnn.system.log import LoggingListener
+from sentcnn.reading.examples import (
+    DataSet,
+    as_examples,
+    as_texts,
+    each_text,
+    with_groups,
+    with_weights,
+)
+from sentcnn.system.listener import LoggingListener
 from sentcnn.text.packed import Packed
 
 if TYPE_CHECKING:
@@ -39,7 +46,7 @@ class Classifier:
         From a multi-label model, the list of labels that apply."""
         labels = self._model.labels
         decision = self._predictor.decide(self._tokens(texts))
-        if self._model.multi_label:
+        if self._model.task.multi_label:
             answers = decision.answers
             rows = map(answers.row, range(answers.row_count))
             return [[labels[label] for label in sorted(row)] for row in rows]
@@ -116,6 +123,7 @@ def train(
     unlabelled: Iterable[str] | None = None,
     teacher_texts: int | None = None,
     sample_weight: Iterable[float] | None = None,
+    groups: Iterable[Any] | None = None,
     progress: bool = False,
     engine: str = "auto",
     device: str = "cpu",
@@ -127,26 +135,28 @@ def train(
     `labels` has a label for each text, or for a multi-label task a list of them. `dev` is a pair of
     texts and labels to use instead of held-out rows. `vectors` is a file or a fetched name, and
     `init` a model to go on from. A `teacher` also labels the `unlabelled` texts; if it is a text
-    classifier, `texts` and `labels` may be empty. `progress` shows a bar. Each flag of
+    classifier, `texts` and `labels` may be empty. `groups` has a value for each text, such as its
+    customer, and equal ones stay on one side of the dev split. `progress` shows a bar. Each flag of
     `sentcnn train` that sets up the model is a keyword: `recipe="fast"`, `precision=0.95`.
 
     Notices go to the logger named `sentcnn`.
     """
     # A program that only predicts need not wait for these.
     from sentcnn.jobs.prepare import prepare_job
-    from sentcnn.jobs.train import train_model
-    from sentcnn.teaching.teach import Teaching
+    from sentcnn.pipeline import train_model
+    from sentcnn.teaching.lesson import Teaching
 
     initial_model = None
     if init is not None:
         initial_model = init._model if isinstance(init, Classifier) else read_model(Path(init))
     examples = as_examples(texts, labels, initial_model.labels if initial_model else ())
+    if groups is not None:
+        examples = with_groups(examples, groups)
     if sample_weight is not None:
         examples = with_weights(examples, sample_weight)
     dev_examples = dev and as_examples(*dev, sorted(set().union(*examples.labels)))
     pool = None if unlabelled is None else each_text(unlabelled, "unlabelled")
-    teaching = Teaching.asked_for(teacher, pool, teacher_texts, device)
-    teaching = teaching and teaching.for_data(DataSet(examples, dev_examples))
+    teaching = Teaching.from_options(teacher, pool, teacher_texts, device)
     with LoggingListener(progress) as listener:
         job = prepare_job(
             settings,
@@ -159,5 +169,5 @@ def train(
             threads=threads,
             listener=listener,
         )
-        model = train_model(job, teaching, examples, dev_examples)
+        model = train_model(job, DataSet(examples, dev_examples), teaching).model
     return Classifier(model, job.hardware.engine)

@@ -1,4 +1,4 @@
-"""Variants, recipes and every setting: the only home of defaults. Each setting is also a flag."""
+"""Variants, recipes and every setting: each of which is also a flag."""
 
 import math
 import sys
@@ -9,33 +9,31 @@ from typing import Any
 from sentcnn.errors import SentCNNError
 
 VARIANTS = ("rand", "static", "non-static", "multichannel")
+RECIPE_NAMES = ("paper", "default", "best", "fast")
 ACTIVATIONS = ("relu", "tanh")
 TOKENIZERS = ("folded", "unicode", "whitespace", "paper", "paper-cased", "paper-unsplit")
 ENGINES = ("auto", "native", "torch")
 DEFAULT_VECTORS = ("word2vec", "e5")  # the first that is cached
 DEFAULT_TEACHER_TEXTS = 100_000
-MOST_WIDTH = 64
-MOST_COUNT = 10**15  # of a whole-number setting with no limit of its own
-BY_DATA = -1  # in a recipe: the training rows decide the value
+DEFAULT_RECIPE = "default"
+MAX_WIDTH = 64
+MAX_COUNT = 10**15  # of a whole-number setting with no limit of its own
 
+# These follow from the training rows, unless a recipe or the user sets them: see training/plan.py.
+FROM_DATA = ("widths", "maps", "ngrams", "cross_validate", "dropout", "word_dropout", "epochs")
+
+# How the recipes depart from the paper
 _DEFAULT = {
     "tokenizer": "folded",
     "repair_typos": True,
-    "widths": BY_DATA,
-    "maps": BY_DATA,
-    "ngrams": BY_DATA,
-    "cross_validate": BY_DATA,
     "word_range": 0.1,
     "filter_range": 0.02,
     "output_range": 0.1,
     "epsilon": 1e-7,
     "learning_rate": 6.0,
     "vector_rate": 2.5,
-    "dropout": BY_DATA,
     "weight_decay": 0.001,
-    "word_dropout": BY_DATA,
     "label_smoothing": 0.1,
-    "epochs": BY_DATA,
     "patience": 0,
     "choose_by": "loss",
     "anneal": True,
@@ -53,35 +51,35 @@ _FAST = {
     "choose_by": "last",
     "cross_validate": False,
 }
-# What each recipe changes. The values in `Settings` are the paper's.
-RECIPES: dict[str, dict[str, Any]] = {
-    "paper": {},
-    "default": _DEFAULT,
-    "best": _DEFAULT | {"ngrams": True},
-    "fast": _DEFAULT | _FAST,
-}
 
 
-def _setting(paper: Any, help: str, least: float = 0, most: float = math.inf, of: Any = ()) -> Any:
-    """A number from `least` to `most`, or one `of` some names."""
+def _setting(
+    paper: Any, help: str, minimum: float = 0, maximum: float = math.inf, choices: Any = ()
+) -> Any:
+    """A number from `minimum` to `maximum`, or one of the `choices`."""
     return field(
-        default=paper, metadata={"help": help, "least": least, "most": most, "of": tuple(of)}
+        default=paper,
+        metadata={"help": help, "minimum": minimum, "maximum": maximum, "choices": tuple(choices)},
     )
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The settings of one training run. The values here are the paper's."""
+
     variant: str = _setting(
-        "rand", "What the word vectors start from, and whether they learn.", of=VARIANTS
+        "rand", "What the word vectors start from, and whether they learn.", choices=VARIANTS
     )
-    recipe: str = _setting("default", "Supplies each setting that is not given.", of=RECIPES)
+    recipe: str = _setting(
+        "paper", "Supplies each setting that is not given.", choices=RECIPE_NAMES
+    )
     seed: int = _setting(0, "Fixes every random choice.", 0, 1e308)
 
     # The network
-    tokenizer: str = _setting("unicode", "How text becomes tokens.", of=TOKENIZERS)
-    widths: tuple[int, ...] = _setting((3, 4, 5), "Filter widths, in tokens.", 1, MOST_WIDTH)
+    tokenizer: str = _setting("unicode", "How text becomes tokens.", choices=TOKENIZERS)
+    widths: tuple[int, ...] = _setting((3, 4, 5), "Filter widths, in tokens.", 1, MAX_WIDTH)
     maps: int = _setting(100, "Filters of each width.", 1, 4096)
-    activation: str = _setting("relu", "The filters' nonlinearity.", of=ACTIVATIONS)
+    activation: str = _setting("relu", "The filters' nonlinearity.", choices=ACTIVATIONS)
     vector_size: int = _setting(300, "Size of the word vectors; larger ones are reduced.", 1, 4096)
     extra_words: int = _setting(
         100_000, "Common words from the vectors to keep beside the training words."
@@ -102,14 +100,14 @@ class Settings:
     vector_rate: float = _setting(1.0, "Multiplies Adadelta's step for the word vectors.")
     rho: float = _setting(0.95, "Decay of Adadelta's running averages.", 0, 0.9999)
     epsilon: float = _setting(1e-6, "Adadelta's epsilon.", 1e-20)
-    dropout: float = _setting(0.5, "Share of the features dropped.", 0, 0.99)
+    dropout: float = _setting(0.5, "Fraction of the features dropped.", 0, 0.99)
     max_norm: float = _setting(3.0, "Longest that a class's output weights may be; 0 for no limit.")
-    weight_decay: float = _setting(0.0, "Share by which a step shrinks the filters.", 0, 0.5)
-    word_dropout: float = _setting(0.0, "Share of the tokens made unknown.", 0, 0.99)
-    label_smoothing: float = _setting(0.0, "Share of a target spread over all classes.", 0, 0.99)
+    weight_decay: float = _setting(0.0, "Fraction by which a step shrinks the filters.", 0, 0.5)
+    word_dropout: float = _setting(0.0, "Fraction of the tokens made unknown.", 0, 0.99)
+    label_smoothing: float = _setting(0.0, "Fraction of a target spread over all classes.", 0, 0.99)
     int8_search: bool = _setting(False, "Look for each filter's best window in 8-bit integers.")
     class_weight: str = _setting(
-        "none", "balanced makes each class count the same.", of=("none", "balanced")
+        "none", "balanced makes each class count the same.", choices=("none", "balanced")
     )
 
     # The run
@@ -120,17 +118,17 @@ class Settings:
     choose_by: str = _setting(
         "score",
         "Which epoch is kept: by its dev score, its dev loss, or the last.",
-        of=("score", "loss", "last"),
+        choices=("score", "loss", "last"),
     )
     anneal: bool = _setting(False, "Lower the rates, weight decay and word dropout to zero.")
     dev_fraction: float = _setting(
-        0.1, "Share of the rows held out when there is no --dev.", 0, 0.5
+        0.1, "Fraction of the rows held out when there is no --dev.", 0, 0.5
     )
     refit: bool = _setting(False, "Finish by also training on the rows that were held out.")
     cross_validate: bool = _setting(False, "Hold out every row in turn, in place of one dev set.")
     precision: float = _setting(
         0.0,
-        "Leave doubtful texts unanswered, so that this share of answers is right.",
+        "Leave doubtful texts unanswered, so that this fraction of answers is right.",
         0,
         0.9999,
     )
@@ -139,20 +137,26 @@ class Settings:
     def trains_vectors(self) -> bool:
         return self.variant != "static"
 
+    @property
+    def follows_paper(self) -> bool:
+        """Whether to leave out the improvements that have no flag."""
+        return self.recipe == "paper"
+
 
 FIELDS = {each.name: each for each in fields(Settings)}
+_PAPER = {name: each.default for name, each in FIELDS.items() if name != "recipe"}
+_IMPROVED = {name: _PAPER[name] for name in _PAPER if name not in FROM_DATA} | _DEFAULT
+# Each recipe's values. A setting that it lacks follows from the data.
+RECIPES: dict[str, dict[str, Any]] = {
+    "paper": _PAPER,
+    "default": _IMPROVED,
+    "best": _IMPROVED | {"ngrams": True},
+    "fast": _IMPROVED | _FAST,
+}
 
 
 def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
-
-
-def make_settings(given: dict[str, Any]) -> Settings:
-    """The recipe's settings, with the `given` ones in their place."""
-    chosen = checked_settings(given)
-    if chosen.get("class_weight") == "balanced":  # the loss would favour the large classes again
-        chosen.setdefault("choose_by", "score")
-    return Settings(**RECIPES[chosen.get("recipe", Settings.recipe)] | chosen)
 
 
 def checked_settings(given: dict[str, Any]) -> dict[str, Any]:
@@ -166,7 +170,7 @@ def checked_settings(given: dict[str, Any]) -> dict[str, Any]:
 
 def checked(setting: Field, value: Any) -> Any:
     """`value` as the setting's own type, if it is allowed."""
-    least, most, names = (setting.metadata[key] for key in ("least", "most", "of"))
+    minimum, maximum, names = (setting.metadata[key] for key in ("minimum", "maximum", "choices"))
     if names or setting.type is bool:
         if value not in (allowed := names or (True, False)):
             raise SentCNNError(
@@ -176,13 +180,13 @@ def checked(setting: Field, value: Any) -> Any:
     several = setting.name == "widths"
     numbers = list(value) if several and isinstance(value, list | tuple) else [value]
     kind, plain = (Real, float) if setting.type is float else (Integral, int)
-    limit = most if most < math.inf else sys.float_info.max if plain is float else MOST_COUNT
-    if not numbers or not all(isinstance(n, kind) and least <= n <= limit for n in numbers):
+    limit = maximum if maximum < math.inf else sys.float_info.max if plain is float else MAX_COUNT
+    if not numbers or not all(isinstance(n, kind) and minimum <= n <= limit for n in numbers):
         noun = "a number" if plain is float else "whole numbers" if several else "a whole number"
         span = (
-            f"from {least:g} to {limit:g}"
+            f"from {minimum:g} to {limit:g}"
             if limit < sys.float_info.max
-            else f"of {least:g} or more"
+            else f"of {minimum:g} or more"
         )
         raise SentCNNError(f"{setting.name} must be {noun} {span}, not {value!r:.40}")
     return tuple(map(plain, numbers)) if several else plain(value)

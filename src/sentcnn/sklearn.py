@@ -61,7 +61,13 @@ class SentCNNClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for name, value in list(locals().items())[1:]:  # scikit-learn wants each kept as it is
             setattr(self, name, value)
 
-    def fit(self, X: Iterable[str], y: Any, sample_weight: Iterable[float] | None = None) -> Self:
+    def fit(
+        self,
+        X: Iterable[str],
+        y: Any,
+        sample_weight: Iterable[float] | None = None,
+        groups: Iterable[Any] | None = None,
+    ) -> Self:
         """`y` has a label for each text, or is a matrix of 0 and 1 for a multi-label task."""
         try:
             check_classification_targets(y)
@@ -80,7 +86,9 @@ class SentCNNClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 raise SentCNNError(f"y has lists of labels. {_Y_ADVICE}")
         keywords = self.get_params(deep=False)
         others = keywords.pop("settings") or {}
-        self.classifier_ = train(_texts(X), y, sample_weight=sample_weight, **keywords | others)
+        self.classifier_ = train(
+            _texts(X), y, sample_weight=sample_weight, groups=groups, **keywords | others
+        )
         return self
 
     def predict_proba(self, X: Iterable[str]) -> np.ndarray:

@@ -50,42 +50,25 @@ from sentcnn.settings import FIELDS, VARIANTS
 @click.option("--scheduler", metavar="ADDRESS", help="Send the runs to this Dask scheduler.")
 @options.teaching
 @reading_options.layout
+@reading_options.group_column
 @options.engine
 @options.as_json
 @options.settings(without="variant")
-def command(
-    sources: tuple[str, ...],
-    dev: str | None,
-    test: str | None,
-    teacher: str | None,
-    unlabelled: tuple[str, ...],
-    teacher_texts: int | None,
-    as_json: bool,
-    **flags: Any,
-) -> None:
+def command(sources: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     """Compare the variants on each DATA, or on the paper's seven data sets.
 
     Missing data sets are fetched. Finished runs are kept in the cache and not run again.
     """
-    if (dev or test) and len(sources) != 1:
+    if (flags["dev"] or flags["test"]) and len(sources) != 1:
         raise click.UsageError("--dev and --test go with exactly one DATA.")
-    from sentcnn.jobs.bench.run import Plan, read_sources, run_bench
-    from sentcnn.jobs.data import read_teaching
-    from sentcnn.jobs.prepare import prepare_job
-    from sentcnn.system.files import check_stdout
+    from sentcnn.jobs.bench.run import Schedule, bench
 
-    check_stdout([*sources, dev, test, *unlabelled])
     began = time.perf_counter()
     layout = reading_options.take_layout(flags)
-    plan = Plan(**{field.name: flags.pop(field.name) for field in fields(Plan)})
-    given = {name: flags.pop(name) for name in FIELDS if name != "variant"}
-    # The job needs vectors unless all the variants are rand, which is the first of VARIANTS.
-    given["variant"] = max(plan.variants, key=VARIANTS.index, default=None)
+    schedule = Schedule(**{field.name: flags.pop(field.name) for field in fields(Schedule)})
+    settings = {name: flags.pop(name) for name in FIELDS if name != "variant"}
     with Display() as display:
-        teaching = read_teaching(teacher, unlabelled, teacher_texts, "cpu", layout, display)
-        teaching = teaching and teaching.without(())  # so that each run can read the texts
-        job = prepare_job(given, teaching=teaching, threads=plan.threads, listener=display, **flags)
-        results = run_bench(job, teaching, read_sources(sources, dev, test, layout, display), plan)
+        results = bench(sources, layout, settings, schedule, listener=display, **flags)
     seconds = time.perf_counter() - began
     if as_json:
         print_json({"results": results, "seconds": seconds})

@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
+from sentcnn.system.escaping import printable
 from sentcnn.system.listener import ProgressBar, describe_amount, describe_epoch
-from sentcnn.text.safe import printable
 
 SECONDS_BETWEEN_LOG_LINES = 15
 WIDTH_OUTSIDE_A_TERMINAL = 200

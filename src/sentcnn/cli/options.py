@@ -9,7 +9,7 @@ import click
 
 from sentcnn.errors import SentCNNError
 from sentcnn.settings import (
-    BY_DATA,
+    DEFAULT_RECIPE,
     DEFAULT_TEACHER_TEXTS,
     ENGINES,
     FIELDS,
@@ -45,7 +45,7 @@ def _setting_flag(setting: Field) -> Decorator:
         bool: {"default": None},
         int: {"type": int, "metavar": "N"},
         float: {"type": float, "metavar": "X"},
-        str: {"type": click.Choice(setting.metadata["of"])},
+        str: {"type": click.Choice(setting.metadata["choices"])},
     }
     return click.option(
         f"{flag}/--no-{flag[2:]}" if setting.type is bool else flag,
@@ -58,12 +58,13 @@ def _setting_flag(setting: Field) -> Decorator:
 def _defaults(setting: Field) -> str:
     if setting.name == "variant":
         return "default: non-static if there are vectors, else rand"
-    values = {name: recipe.get(setting.name, setting.default) for name, recipe in RECIPES.items()}
+    if setting.name == "recipe":
+        return f"default: {DEFAULT_RECIPE}"
     shown = {
-        name: "from the data"
-        if value == BY_DATA
-        else str(value).strip("()").replace(" ", "").lower()
-        for name, value in values.items()
+        name: str(recipe[setting.name]).strip("()").replace(" ", "").lower()
+        if setting.name in recipe
+        else "from the data"
+        for name, recipe in RECIPES.items()
     }
     if len(set(shown.values())) == 1:
         return f"default: {shown['default']}"

@@ -8,7 +8,7 @@ import click
 from sentcnn.cli import options, reading_options
 from sentcnn.cli.display import Display, print_json, print_table, print_text
 
-LONGEST_CELL = 200
+MAX_CELL_CHARACTERS = 200
 TITLES = {"suspects": "Labels that may be wrong", "to_label": "Texts worth labelling"}
 
 
@@ -24,6 +24,7 @@ TITLES = {"suspects": "Labels that may be wrong", "to_label": "Texts worth label
 )
 @options.vectors
 @reading_options.layout
+@reading_options.group_column
 @options.threads
 @options.as_json
 def command(
@@ -57,7 +58,9 @@ def _print_lists(lists: dict[str, list[dict[str, Any]]]) -> None:
     for name, entries in lists.items():
         if entries:
             print_text(f"{TITLES[name]}:")
-            rows = [[cell(value)[:LONGEST_CELL] for value in each.values()] for each in entries]
+            rows = [
+                [cell(value)[:MAX_CELL_CHARACTERS] for value in each.values()] for each in entries
+            ]
             print_table(list(entries[0]), rows)
             click.echo()
     print_text("To correct them in a spreadsheet, run this again with: > review.csv", err=True)

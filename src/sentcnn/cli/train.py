@@ -1,5 +1,6 @@
 """sentcnn train"""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ from sentcnn.settings import FIELDS
 )
 @options.teaching
 @reading_options.layout
+@reading_options.group_column
 @options.engine
 @click.option(
     "--device",
@@ -42,66 +44,50 @@ from sentcnn.settings import FIELDS
 @options.threads
 @options.as_json
 @options.settings()
-def command(
-    sources: tuple[str, ...],
-    output: Path,
-    dev: str | None,
-    test: str | None,
-    init: Path | None,
-    teacher: str | None,
-    unlabelled: tuple[str, ...],
-    teacher_texts: int | None,
-    as_json: bool,
-    **flags: Any,
-) -> None:
+def command(sources: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     """Train a model on labelled DATA.
 
     DATA is a file, a folder with a file or a folder for each class, - for standard input, or a
     fetched data set. Several are joined. It may be left out if the teacher is a text classifier.
     """
-    if not sources and teacher is None:
+    if not sources and flags["teacher"] is None:
         raise click.UsageError("Missing argument 'DATA'.")
-    from sentcnn.jobs.data import read_splits, read_teaching
-    from sentcnn.jobs.prepare import prepare_job
-    from sentcnn.jobs.train import train_and_save, training_summary
-    from sentcnn.model.file import read_model
-    from sentcnn.system.files import check_writable
+    from sentcnn.jobs.train import train_files
 
-    vector_file = flags["vectors"] if Path(flags["vectors"] or "").is_file() else None
-    check_writable(output, inputs=[*sources, dev, test, vector_file, teacher, *unlabelled])
     layout = reading_options.take_layout(flags)
-    given = {name: flags.pop(name) for name in FIELDS}
+    settings = {name: flags.pop(name) for name in FIELDS}
     with Display() as display:
-        initial_model = read_model(init) if init else None
-        if initial_model:
-            layout = layout.with_saved(initial_model.training.get("layout"))
-        known_labels = initial_model.labels if initial_model else ()
-        rows = read_splits(sources, dev, test, layout, known_labels, display)
-        layout = layout.with_saved(rows.layout)
-        device = flags["device"]
-        teaching = read_teaching(teacher, unlabelled, teacher_texts, device, layout, display)
-        teaching = teaching and teaching.for_data(rows)
-        job = prepare_job(
-            given,
-            teaching=teaching,
-            initial_model=initial_model,
-            texts=rows.train.texts,
-            listener=display,
-            **flags,
-        )
-        model = train_and_save(job, teaching, rows, output)
-    summary = {"model": str(output), **training_summary(job, model, rows)}
+        summary = train_files(sources, layout, settings, listener=display, **flags)
     if as_json:
         print_json(summary)
         return
+    for line in _summary_lines(summary):
+        print_text(line)
+    print_text(f"Saved {flags['output']} ({flags['output'].stat().st_size / 1e6:.1f} MB)")
+
+
+def _summary_lines(summary: dict[str, Any]) -> Iterator[str]:
     if summary["teacher"]:
-        print_text(_teacher_line(summary["teacher"]))
-    for part in ("dev", "test"):
-        if summary[f"{part}_examples"]:
-            print_text(_score_line(summary, part))
-            if job.settings.precision:
-                print_text(_precision_line(summary, part))
-    print_text(f"Saved {output} ({output.stat().st_size / 1e6:.1f} MB)")
+        yield _teacher_line(summary["teacher"])
+    parts = [part for part in ("dev", "test") if summary[f"{part}_examples"]]
+    for part in parts:
+        yield _score_line(summary, part)
+        if summary["precision_target"]:
+            yield _precision_line(summary, part)
+    if parts and (weak := _weak_labels(summary[f"{parts[-1]}_weakest_labels"], summary)):
+        yield f"weakest labels on the {parts[-1]} rows: {weak}"
+
+
+def _weak_labels(labels: list[dict[str, Any]], summary: dict[str, Any]) -> str:
+    """All of them under a precision target, and otherwise those that are missed half the time."""
+    entries = []
+    for each in labels:
+        if summary["precision_target"] or each["recall"] < 0.5:
+            precision = "none" if each["precision"] is None else percent(each["precision"])
+            entries.append(
+                f"{each['label']} (precision {precision}, recall {percent(each['recall'])})"
+            )
+    return "; ".join(entries)
 
 
 def _teacher_line(teacher: dict[str, Any]) -> str:
@@ -140,6 +126,6 @@ def _precision_line(summary: dict[str, Any], part: str) -> str:
     coverage, precision = summary[f"{part}_coverage"], summary[f"{part}_precision"]
     right = "" if precision is None else f", and {percent(precision)} of the answers are right"
     return (
-        f"at the threshold {summary['threshold']:.3f}, "
+        f"for a precision of {100 * summary['precision_target']:g}%, "
         f"{percent(coverage)} of the {part} rows are answered{right}"
     )

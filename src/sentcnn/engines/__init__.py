@@ -10,7 +10,7 @@ import numpy as np
 
 import sentcnn.native
 from sentcnn.errors import SentCNNError, import_dependency
-from sentcnn.model.loss import cross_entropy, to_probabilities
+from sentcnn.model.task import Task
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.settings import ENGINES, Settings
 from sentcnn.system.listener import Listener
@@ -50,13 +50,11 @@ class Trainer(Protocol):
         """The trained word vectors and the layers. Later steps may change these arrays."""
 
 
-def loss_and_gradient(
-    logits: np.ndarray, batch: Batch, multi_label: bool
-) -> tuple[float, np.ndarray]:
-    """The batch's mean weighted cross-entropy, and its gradient in the logits [B, C]."""
+def loss_and_gradient(logits: np.ndarray, batch: Batch, task: Task) -> tuple[float, np.ndarray]:
+    """The batch's mean weighted loss, and its gradient in the logits [B, C]."""
     row_weights = batch.weights / np.float32(len(logits))
-    loss = float((cross_entropy(logits, batch.targets, multi_label) * row_weights).sum())
-    return loss, (to_probabilities(logits, multi_label) - batch.targets) * row_weights[:, None]
+    loss = float((task.losses(logits, batch.targets) * row_weights).sum())
+    return loss, (task.link(logits) - batch.targets) * row_weights[:, None]
 
 
 class Hardware(NamedTuple):
@@ -116,13 +114,13 @@ def make_scorer(
 
 
 def make_trainer(
-    embedding: Embedding, layers: Layers, multi_label: bool, settings: Settings, hardware: Hardware
+    embedding: Embedding, layers: Layers, task: Task, settings: Settings, hardware: Hardware
 ) -> Trainer:
     """A trainer that starts from a copy of these weights."""
     if hardware.engine == "native":
         from sentcnn.engines.native import NativeTrainer
 
-        return NativeTrainer(embedding, layers, multi_label, settings, hardware.threads)
+        return NativeTrainer(embedding, layers, task, settings, hardware.threads)
     from sentcnn.engines.torch import TorchTrainer
 
-    return TorchTrainer(embedding, layers, multi_label, settings, hardware.device, hardware.threads)
+    return TorchTrainer(embedding, layers, task, settings, hardware.device, hardware.threads)

@@ -6,18 +6,16 @@ It computes what `model/network.py` defines. docs/speed.md explains why it is qu
 import copy
 import itertools
 import math
-import sys
 from typing import NamedTuple
 
 import numpy as np
 
 from sentcnn.engines import Batch, loss_and_gradient
+from sentcnn.model.task import Task
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.native import kernels, product
 from sentcnn.settings import Settings
 from sentcnn.text.packed import FIRST_WORD_ID, Packed
-
-scorer = sys.modules[__name__]  # MOVED
 
 TABLE_BYTES = 96 << 20  # the size of a scorer's table of projections
 _WORDS_AT_ONCE = 1024
@@ -86,14 +84,14 @@ class NativeTrainer:
         self,
         embedding: Embedding,
         layers: Layers,
-        multi_label: bool,
+        task: Task,
         settings: Settings,
         threads: int,
     ) -> None:
         self._vectors = embedding.vectors.copy()
         self._frozen = embedding.frozen
         self._layers = layers = copy.deepcopy(layers)
-        self._multi_label = multi_label
+        self._task = task
         self._settings = settings
         self._widths = np.array(layers.widths, np.int32)
         self._team = team = kernels.new_team(threads)
@@ -129,7 +127,7 @@ class NativeTrainer:
         features = layers.activate(peaks)
         kept = features * batch.dropout_mask
         logits = product(kept, layers.output.T, team) + layers.output_bias
-        loss, d_logits = loss_and_gradient(logits, batch, self._multi_label)
+        loss, d_logits = loss_and_gradient(logits, batch, self._task)
 
         d_peaks = product(d_logits, layers.output, team)
         d_peaks *= batch.dropout_mask

@@ -17,6 +17,7 @@ from torch.utils.checkpoint import checkpoint
 from sentcnn.engines import Batch, loss_and_gradient
 from sentcnn.errors import SentCNNError
 from sentcnn.model.network import Features, Network
+from sentcnn.model.task import Task
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.settings import Settings
 from sentcnn.text.packed import FIRST_WORD_ID, Packed
@@ -42,13 +43,13 @@ class TorchTrainer:
         self,
         embedding: Embedding,
         layers: Layers,
-        multi_label: bool,
+        task: Task,
         settings: Settings,
         device: str,
         threads: int,
     ) -> None:
         torch.set_num_threads(threads)
-        self._layers, self._multi_label, self._settings = layers, multi_label, settings
+        self._layers, self._task, self._settings = layers, task, settings
         self._device = device
         self.network = network = Network(embedding.vectors, embedding.frozen, layers).to(device)
         self._word_optimizer = LazyAdadelta(network.vectors.weight.requires_grad_(False), settings)
@@ -96,7 +97,7 @@ class TorchTrainer:
         with _exact_convolutions(words.device):
             features, _ = _best_windows(network.features, words, tokens)
             logits = network.classify(features, to_device(batch.dropout_mask))
-            loss, d_logits = loss_and_gradient(logits.numpy(force=True), batch, self._multi_label)
+            loss, d_logits = loss_and_gradient(logits.numpy(force=True), batch, self._task)
             logits.backward(to_device(d_logits))
         return loss, ids, words.grad
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sentcnn.model.model import Model
-from sentcnn.text.packed import Packed
+from sentcnn.model.task import Task
+from sentcnn.text.packed import UNKNOWN_ID, Packed
 
 
 class Decision(NamedTuple):
@@ -14,7 +15,7 @@ class Decision(NamedTuple):
 
     candidates: Packed
     probabilities: np.ndarray  # float32, one for each candidate
-    given: np.ndarray  # bool, one for each candidate: whether it reaches its threshold
+    given: np.ndarray  # bool, one for each candidate: whether it is part of the answer
 
     @classmethod
     def concatenate(cls, parts: list["Decision"]) -> "Decision":
@@ -32,43 +33,32 @@ class Decision(NamedTuple):
 
 @dataclass(frozen=True)
 class DecisionRule:
-    multi_label: bool
+    """The task proposes candidates, and those that reach their threshold are given."""
+
+    task: Task
     threshold: float | np.ndarray = 0.0  # the least probability, for all labels or for each [C]
     top_k: int | None = None
+    needs_known_token: bool = False
 
     @classmethod
     def of(cls, model: Model) -> "DecisionRule":
-        if model.label_thresholds is not None:
-            return cls(model.multi_label, model.label_thresholds)
-        return cls(model.multi_label, model.threshold or 0.0)
+        """The rule that is stored in a model."""
+        own = model.label_thresholds
+        threshold = (model.threshold or 0.0) if own is None else own
+        return cls(model.task, threshold, None, model.needs_known_token and bool(model.threshold))
 
-    def apply(self, probabilities: np.ndarray) -> Decision:
-        """The candidates of probabilities [B, C] are the `top_k` likeliest labels, or else the
-        likeliest one. In a multi-label task they are those that reach their threshold, if any."""
-        if self.multi_label:
-            rows, labels = self._reaching_threshold(probabilities)
-        else:
-            rows, labels = self._likeliest(probabilities)
-        chosen = probabilities[rows, labels]
+    def apply(self, probabilities: np.ndarray, tokens: Packed | None = None) -> Decision:
+        """The decision for probabilities [B, C]. Only `needs_known_token` reads the `tokens`."""
         threshold = self.threshold
+        rows, labels = self.task.candidates(probabilities, threshold, self.top_k)
+        chosen = probabilities[rows, labels]
         given = chosen >= (threshold[labels] if isinstance(threshold, np.ndarray) else threshold)
+        if self.needs_known_token and tokens is not None:
+            given &= _has_known_token(tokens)[rows]
         lengths = np.bincount(rows, minlength=len(probabilities))
         return Decision(Packed.from_lengths(labels.astype(np.int32), lengths), chosen, given)
 
-    def _likeliest(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        rows = np.arange(len(probabilities))
-        if self.top_k in (None, 1):
-            return rows, probabilities.argmax(axis=1)
-        ranked = np.argsort(-probabilities, axis=1, kind="stable")[:, : self.top_k]
-        return rows.repeat(ranked.shape[1]), ranked.ravel()
 
-    def _reaching_threshold(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        is_candidate = probabilities >= self.threshold
-        unanswered = np.flatnonzero(~is_candidate.any(axis=1))
-        is_candidate[unanswered, probabilities[unanswered].argmax(axis=1)] = True
-        rows, labels = np.nonzero(is_candidate)
-        labels = labels[np.lexsort((-probabilities[rows, labels], rows))]
-        if self.top_k is None:
-            return rows, labels
-        rank = np.arange(len(rows)) - np.searchsorted(rows, rows)
-        return rows[rank < self.top_k], labels[rank < self.top_k]
+def _has_known_token(tokens: Packed) -> np.ndarray:
+    unknown = np.diff(np.searchsorted(np.flatnonzero(tokens.ids == UNKNOWN_ID), tokens.bounds))
+    return unknown < tokens.lengths

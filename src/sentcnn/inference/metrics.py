@@ -1,36 +1,20 @@
 """Comparing answers with the truth. A row's labels are packed as a sentence's tokens are."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from sentcnn.inference.decision import Decision
 from sentcnn.inference.predictor import Predictor
-from sentcnn.model.model import Model
+from sentcnn.model.model import HeldOutScores
+from sentcnn.model.task import Task
 from sentcnn.reading.examples import Examples
 from sentcnn.text.packed import Packed
 
 MEASURES = ("accuracy", "macro_f1", "micro_f1")
-RECORDED_SCORES = (*MEASURES, "coverage", "precision")
-
-
-def pack_labels(rows: Sequence[Sequence[str]], labels: list[str]) -> tuple[Packed, list[str]]:
-    """Rows as label ids, and the names of those ids: `labels`, then any others that rows have."""
-    ids = {label: number for number, label in enumerate(labels)}
-    flat = np.array([ids.setdefault(label, len(ids)) for row in rows for label in row], np.int32)
-    return Packed.from_lengths(flat, [len(row) for row in rows]), list(ids)
-
-
-def truth_for(model: Model, examples: Examples) -> Packed:
-    """The right answers. Where a model may leave a row unanswered, as after `--precision`, a row
-    whose label it lacks is out of scope, and the right answer to that is none."""
-    rows = examples.labels
-    if model.threshold and not model.multi_label:
-        known = set(model.labels)
-        rows = [tuple(label for label in row if label in known) for row in rows]
-    return pack_labels(rows, model.labels)[0]
+WEAKEST_LABELS = 3
 
 
 def wilson_interval(share: Any, count: Any, deviations: float = 1.959964) -> tuple[Any, Any]:
@@ -47,13 +31,8 @@ def is_true(answers: Packed, truth: Packed) -> np.ndarray:
     return np.isin(answer_cells, true_cells, assume_unique=True)
 
 
-def majority_baseline(train: Examples, scored: Examples) -> float:
-    """The accuracy of always giving the training rows' commonest answer."""
-    return scored.labels.count(Counter(train.labels).most_common(1)[0][0]) / len(scored)
-
-
 @dataclass(frozen=True)
-class Scores:
+class Tally:
     right: np.ndarray  # bool [rows]: whether all of a row's labels, and no others, were given
     answered: np.ndarray  # bool [rows]: whether any label was given
     hits: np.ndarray  # [labels]: how often each was given rightly
@@ -61,7 +40,7 @@ class Scores:
     support: np.ndarray  # [labels]: how often each is true
 
     @classmethod
-    def of(cls, answers: Packed, truth: Packed) -> "Scores":
+    def of(cls, answers: Packed, truth: Packed) -> "Tally":
         hit = is_true(answers, truth)
         row_hits = np.bincount(answers.row_of_id[hit], minlength=truth.row_count)
         label_count = 1 + int(max(answers.ids.max(initial=0), truth.ids.max(initial=0)))
@@ -103,7 +82,42 @@ class Scores:
         return {name: getattr(self, name) for name in MEASURES}
 
 
-def score(predictor: Predictor, examples: Examples) -> Scores:
-    """How well the answers that `predict` would give match these rows' labels."""
-    answers = predictor.decide(predictor.encode(examples.texts)).answers
-    return Scores.of(answers, truth_for(predictor.model, examples))
+def summarise(
+    task: Task, decision: Decision, rows: Examples, training_rows: Examples
+) -> HeldOutScores:
+    """The scores of a model's `decision` for labelled `rows`. `training_rows` give the baseline."""
+    truth, _ = task.label_ids(rows.labels)
+    answered = Tally.of(decision.answers, truth)
+    likeliest = answered if task.multi_label else Tally.of(decision.candidates, truth)
+    ((commonest, _),) = Counter(training_rows.labels).most_common(1)
+    return HeldOutScores(
+        examples=len(rows),
+        majority=rows.labels.count(commonest) / len(rows),
+        accuracy=likeliest.accuracy,
+        macro_f1=likeliest.macro_f1,
+        micro_f1=likeliest.micro_f1,
+        coverage=answered.coverage,
+        precision=answered.precision,
+        weakest_labels=_weakest_labels(task.labels, answered),
+    )
+
+
+def score(predictor: Predictor, rows: Examples, training_rows: Examples) -> HeldOutScores:
+    """`summarise` for the answers that `predict` would give."""
+    decision = predictor.decide(predictor.encode(rows.texts))
+    return summarise(predictor.model.task, decision, rows, training_rows)
+
+
+def _weakest_labels(labels: list[str], scores: Tally) -> list[dict[str, Any]]:
+    """The precision and recall of the labels with the lowest F1, among those that have rows."""
+    present = np.flatnonzero(scores.support[: len(labels)])
+    weakest = present[np.argsort(scores.f1[present], kind="stable")[:WEAKEST_LABELS]]
+    hits, given, support = scores.hits.tolist(), scores.given.tolist(), scores.support.tolist()
+    return [
+        {
+            "label": labels[label],
+            "precision": hits[label] / given[label] if given[label] else None,
+            "recall": hits[label] / support[label],
+        }
+        for label in weakest
+    ]

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from sentcnn.engines.choice import choose_engine, make_scorer
+from sentcnn.engines import choose_engine, make_scorer
 from sentcnn.inference.decision import Decision, DecisionRule
 from sentcnn.model.file import read_model
-from sentcnn.model.loss import to_probabilities
 from sentcnn.model.model import Model
 from sentcnn.system.listener import QUIET, Listener
 from sentcnn.text.packed import Packed
@@ -21,7 +20,7 @@ class Predictor:
     """A model on an engine. Threads may share one.
 
     Its methods take the ids that `encode` gives. `layers` and `linear` are the model's, with the
-    temperature and the linear term's share multiplied in.
+    temperature and the linear term's weight multiplied in.
     """
 
     def __init__(self, model: Model, engine: str = "auto", listener: Listener = QUIET) -> None:
@@ -36,8 +35,8 @@ class Predictor:
         )
         self._rule = DecisionRule.of(model)
         self.linear = None
-        if model.linear and model.linear_share:
-            self.linear = model.linear.scaled(model.linear_share / model.temperature)
+        if model.linear and model.linear_weight:
+            self.linear = model.linear.scaled(model.linear_weight / model.temperature)
 
     @classmethod
     def load(cls, path: Path, engine: str = "auto", listener: Listener = QUIET) -> "Predictor":
@@ -49,34 +48,39 @@ class Predictor:
 
     def logits(self, tokens: Packed) -> np.ndarray:
         """float32 [B, C], calibrated."""
-        logits = []
-        for part in self.parts(tokens):
-            logits.append(self.layers.logits(self.scorer.features(part)))
-            if self.linear:
-                self.linear.add_logits(part, logits[-1])
+        logits = [self._logits(part) for part in self.parts(tokens)]
         return logits[0] if len(logits) == 1 else np.concatenate(logits)
 
     def probabilities(self, tokens: Packed) -> np.ndarray:
         """float32 [B, C]"""
-        return to_probabilities(self.logits(tokens), self.model.multi_label)
+        return self.model.task.link(self.logits(tokens))
 
     def rule(self, top_k: int | None = None, threshold: float | None = None) -> DecisionRule:
         """The model's way to choose labels, with what the caller asks for in place of its own.
 
         From a multi-label model, `top_k` alone asks for that many labels, however unlikely.
         """
-        multi_label = self.model.multi_label
-        if threshold is not None or (multi_label and top_k):
-            return DecisionRule(multi_label, threshold or 0.0, top_k)
+        model = self.model
+        if threshold is not None or (model.task.multi_label and top_k):
+            needs_known_token = model.needs_known_token and bool(threshold)
+            return DecisionRule(model.task, threshold or 0.0, top_k, needs_known_token)
         return replace(self._rule, top_k=top_k)
 
     def decide(self, tokens: Packed, rule: DecisionRule | None = None) -> Decision:
         """Each row's labels. It never holds the probabilities of all rows and classes at once."""
         rule = rule or self._rule
-        decisions = [rule.apply(self.probabilities(part)) for part in self.parts(tokens)]
+        decisions = [
+            rule.apply(rule.task.link(self._logits(part)), part) for part in self.parts(tokens)
+        ]
         return decisions[0] if len(decisions) == 1 else Decision.concatenate(decisions)
 
     def parts(self, tokens: Packed) -> Iterator[Packed]:
         """Runs of rows that are small enough to score at once."""
         size = self.scorer.tokens_at_once
         return tokens.parts(size, row_cost=8 + size * len(self.model.labels) // _LOGITS_AT_ONCE)
+
+    def _logits(self, part: Packed) -> np.ndarray:
+        logits = self.layers.logits(self.scorer.features(part))
+        if self.linear:
+            self.linear.add_logits(part, logits)
+        return logits

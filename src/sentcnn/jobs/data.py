@@ -5,16 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from sentcnn.errors import SentCNNError
+from sentcnn.reading.corrections import join_data
 from sentcnn.reading.datasets import load_dataset
 from sentcnn.reading.examples import DataSet, Examples
 from sentcnn.reading.labelled import read_labelled
 from sentcnn.reading.layout import Layout
-from sentcnn.reading.lines import display_name
-from sentcnn.reading.several import join_data
+from sentcnn.reading.source import display_name
 from sentcnn.reading.texts import read_unlabelled
 from sentcnn.resources.catalogue import DATASETS
 from sentcnn.system.listener import Listener
-from sentcnn.teaching.teach import Teaching
+from sentcnn.teaching.lesson import Teaching
 from sentcnn.training.checks import note_overlap, note_unknown_labels
 
 
@@ -57,7 +57,7 @@ def read_teaching(
 ) -> Teaching | None:
     """What the teacher's flags ask for. The `unlabelled` files are read when they are sampled."""
     texts = (row.text for row in read_unlabelled(unlabelled, layout, listener))
-    return Teaching.asked_for(teacher, texts if unlabelled else None, teacher_texts, device)
+    return Teaching.from_options(teacher, texts if unlabelled else None, teacher_texts, device)
 
 
 def read_held_out(
@@ -83,7 +83,8 @@ def _read_training(
         data = _read(source, layout, known, listener, for_scoring=False)
         parts.append((display_name(source), data))
         if data.layout and not any(earlier.layout for _, earlier in parts[:-1]):
-            layout = Layout(encoding=layout.encoding).with_saved(data.layout)
+            layout = Layout(encoding=layout.encoding, group_column=layout.group_column)
+            layout = layout.with_saved(data.layout)
     return join_data(parts, known, listener)
 
 
@@ -91,6 +92,8 @@ def _read(
     source: str, layout: Layout, known: Sequence[str], listener: Listener, for_scoring: bool
 ) -> DataSet:
     if is_dataset(source):
+        if layout.group_column and not for_scoring:
+            raise SentCNNError(f"the data set {source} has no columns. Leave out --group-column.")
         return load_dataset(source, listener)
     if source != "-" and not Path(source).exists():
         raise SentCNNError(

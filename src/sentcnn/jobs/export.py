@@ -8,12 +8,12 @@ import numpy as np
 
 from sentcnn.errors import SentCNNError, import_extra
 from sentcnn.inference.predictor import Predictor
-from sentcnn.model.linear import LinearTerm
-from sentcnn.native.ngrams import HASH_MODULUS, HASH_MULTIPLIER
+from sentcnn.linear.ngrams import HASH_MODULUS, HASH_MULTIPLIER
+from sentcnn.linear.term import LinearTerm
 from sentcnn.system.files import check_writable, replacing
 from sentcnn.text.packed import PADDING_ID, UNKNOWN_ID
 
-MOST_BYTES = 2**31 - 2**20  # of one protocol buffer
+MAX_BYTES = 2**31 - 2**20  # of one protocol buffer
 
 # L is the padded length. Convolution pads each side, so a sentence has L + width - 1 windows.
 _GRAPH = """
@@ -42,7 +42,7 @@ _WIDTH = """
     masked{n} = Where(touches{n}, sums{n}, lowest)
     peaks{n} = ReduceMax<axes = [2], keepdims = 0>(masked{n})
 """
-# As in native/ngrams.py. Ids that training never saw become 0, and so does all past the end.
+# As in linear/ngrams.py. Ids that training never saw become 0, and so does all past the end.
 _LINEAR = """
     is_word = Greater(ids, unknown)
     is_below_extra = Less(ids, first_extra_id)
@@ -94,13 +94,15 @@ def export_onnx(model_path: Path, path: Path) -> list[Path]:
     model = predictor.model
     description = {
         "labels": model.labels,
-        "multi_label": model.multi_label,
+        "multi_label": model.task.multi_label,
         "threshold": model.threshold,
         "tokenizer": model.vocabulary.tokenizer,
         "padding_id": PADDING_ID,
         "unknown_id": UNKNOWN_ID,
         "vocabulary": model.vocabulary.ids,
         "word_counts": _as_list(model.vocabulary.counts),
+        "repair_by_stem": model.vocabulary.repair_by_stem,
+        "needs_known_token": model.needs_known_token,
         "label_thresholds": _as_list(model.label_thresholds),
     }
     graph = _graph(predictor).SerializeToString()
@@ -139,7 +141,7 @@ def _graph(predictor: Predictor) -> Any:
         tensors[f"filters{n}"] = filters
         tensors[f"ones{n}"] = np.ones((1, 1, layers.widths[n]), np.float32)
     linear = _linear_nodes(predictor.linear, tensors) if predictor.linear else ""
-    if sum(tensor.nbytes for tensor in tensors.values()) > MOST_BYTES:
+    if sum(tensor.nbytes for tensor in tensors.values()) > MAX_BYTES:
         raise SentCNNError("an ONNX file holds 2 GB at most. Train with fewer --extra-words.")
     graph = onnx.parser.parse_model(
         _GRAPH.format(
@@ -151,7 +153,7 @@ def _graph(predictor: Predictor) -> Any:
             ),
             peaks=", ".join(f"peaks{n}" for n in range(len(layers.widths))),
             activation=layers.activation.capitalize(),
-            squash="Sigmoid" if model.multi_label else "Softmax",
+            squash="Sigmoid" if model.task.multi_label else "Softmax",
         )
     )
     graph.graph.initializer.extend(

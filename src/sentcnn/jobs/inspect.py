@@ -16,11 +16,12 @@ def model_summary(model: Model) -> dict[str, Any]:
     arrays = (embedding.vectors, layers.filters, layers.bias, layers.output, layers.output_bias)
     return {
         "labels": model.labels,
-        "multi_label": model.multi_label,
+        "task": model.task.name,
+        "multi_label": model.task.multi_label,
         "trained_words": len(model.vocabulary.training_words),
         "extra_words": len(model.vocabulary.extra_words),
         "parameters": sum(array.size for array in arrays),
-        "ngram_share": model.linear_share,
+        "ngram_share": model.linear_weight,
         "temperature": model.temperature,
         "threshold": model.threshold,
         "label_thresholds": None

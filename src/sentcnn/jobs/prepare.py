@@ -5,17 +5,24 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-from sentcnn.engines.choice import choose_hardware
-from sentcnn.errors import SentCNNError
+from sentcnn.engines import choose_hardware
+from sentcnn.errors import SentCNNError, import_extra
 from sentcnn.model.model import Model
 from sentcnn.resources.cache import is_cached
-from sentcnn.resources.interface import Vectors
-from sentcnn.resources.reduced import reduced
-from sentcnn.resources.vectors import open_vectors
-from sentcnn.settings import DEFAULT_VECTORS, RECIPES, checked_settings, flag_of, make_settings
+from sentcnn.resources.derived import reduced
+from sentcnn.resources.vectors import Vectors, open_vectors
+from sentcnn.settings import (
+    DEFAULT_RECIPE,
+    DEFAULT_VECTORS,
+    RECIPES,
+    Settings,
+    checked_settings,
+    flag_of,
+)
 from sentcnn.system.listener import QUIET, Listener
-from sentcnn.teaching.teach import Teaching, teacher_vectors
-from sentcnn.training.job import Job
+from sentcnn.teaching.lesson import Teaching
+from sentcnn.teaching.teacher import input_vectors
+from sentcnn.training.plan import Job
 
 _FIXED_BY_INITIAL_MODEL = ("variant", "tokenizer", "widths", "maps", "activation", "vector_size")
 
@@ -45,33 +52,39 @@ def prepare_job(
         _inherited_settings(initial_model, given, listener) if initial_model else {}
     ) | given
     variant = settings.get("variant")
-    opened = None
+    opened, name = None, None
     if variant == "rand":
         if vectors is not None:
             listener.notice("The rand variant does not use --vectors.")
     elif vectors is not None:
-        opened = open_vectors(os.fspath(vectors), listener)
+        name = os.fspath(vectors)
+        opened = open_vectors(name, listener)
     elif initial_model is None and teaching:
-        opened = teacher_vectors(teaching, listener)
+        import_extra("sentence_transformers", "teacher")
+        name = f"those of {teaching.teacher}"
+        opened = input_vectors(teaching.teacher, listener)
     elif initial_model is None:
-        opened = _cached_vectors(variant, texts, listener)
+        name = _default_vectors(variant, texts, listener)
+        opened = open_vectors(name, listener) if name else None
     if opened is not None:
         opened = _at_wanted_size(opened, settings, listener)
+        listener.notice(f"Word vectors: {name}, of size {opened.size}")
         settings = {"variant": "non-static", "vector_size": opened.size} | settings
 
-    chosen = frozenset(given).union(_FIXED_BY_INITIAL_MODEL if initial_model else ())
-    job = Job(make_settings(settings), hardware, opened, initial_model, listener, chosen)
-    _note_idle_settings(job)
-    return job
+    return Job(
+        options=settings,
+        hardware=hardware,
+        vectors=opened,
+        initial_model=initial_model,
+        listener=listener,
+    )
 
 
-def _cached_vectors(
-    variant: str | None, texts: Sequence[str], listener: Listener
-) -> Vectors | None:
+def _default_vectors(variant: str | None, texts: Sequence[str], listener: Listener) -> str | None:
     """The first of the default vectors that is cached. A `variant` other than None needs some."""
     cached = [name for name in DEFAULT_VECTORS if is_cached(name)]
     if cached or variant is not None:
-        return open_vectors((cached or DEFAULT_VECTORS)[0], listener)
+        return (cached or DEFAULT_VECTORS)[0]
     advice = " For English text, pretrained ones gain several points. Run: sentcnn fetch e5"
     listener.warning("No word vectors, so the variant is rand." + advice * _is_latin(texts))
     return None
@@ -91,8 +104,10 @@ def _at_wanted_size(vectors: Vectors, settings: dict[str, Any], listener: Listen
             f"the vectors have size {vectors.size}, "
             f"but --vector-size or the --init model has {settings['vector_size']}"
         )
-    recipe = RECIPES[settings.get("recipe", "default")]
-    return reduced(vectors, (recipe | settings).get("vector_size", vectors.size), listener)
+    recipe_size = RECIPES[settings.get("recipe", DEFAULT_RECIPE)]["vector_size"]
+    if recipe_size == Settings.vector_size:  # the paper's size is only that of random vectors
+        recipe_size = vectors.size
+    return reduced(vectors, settings.get("vector_size", recipe_size), listener)
 
 
 def _inherited_settings(model: Model, given: dict[str, Any], listener: Listener) -> dict[str, Any]:
@@ -112,18 +127,9 @@ def _inherited_settings(model: Model, given: dict[str, Any], listener: Listener)
             "The --init model does not record its training rows. "
             "If some are among these rows, the dev score flatters."
         )
-    return fixed | {"extra_words": extra_words}
-
-
-def _note_idle_settings(job: Job) -> None:
-    """Say so where a setting that the user chose can have no effect."""
-    settings = job.settings
-    reasons = {
-        "filter_range": job.initial_model is not None and "with --init",
-        "extra_words": job.vectors is None and not job.initial_model and "without word vectors",
-        "vector_rate": not settings.trains_vectors and "on the static variant",
-        "int8_search": job.hardware.engine == "torch" and "on the torch engine",
-    }
-    for name, reason in reasons.items():
-        if reason and name in job.given and getattr(settings, name):
-            job.listener.notice(f"{flag_of(name)} has no effect {reason}.")
+    if model.linear and not model.needs_known_token:
+        listener.warning(
+            "The --init model is from before sentcnn 0.3, and its words are in the order of its "
+            "training text. A model keeps that order unless it is given the old rows too."
+        )
+    return fixed

@@ -1,62 +1,95 @@
-"""The work of `sentcnn train`: run a job, save its model, and sum it up."""
+"""The work of `sentcnn train`: read the files, train, save the model, and sum the run up."""
 
 import signal
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sentcnn.inference.metrics import RECORDED_SCORES, majority_baseline, score
+from sentcnn.inference.metrics import score
 from sentcnn.inference.predictor import Predictor
-from sentcnn.model.file import write_model
-from sentcnn.model.model import Model
-from sentcnn.reading.examples import DataSet, Examples
-from sentcnn.teaching.teach import Teaching, teach
-from sentcnn.training.fit import fit
-from sentcnn.training.job import Job
-from sentcnn.training.train import Interrupted
+from sentcnn.jobs.data import read_splits, read_teaching
+from sentcnn.jobs.prepare import prepare_job
+from sentcnn.model.file import read_model, write_model
+from sentcnn.model.model import HeldOutScores, Model
+from sentcnn.pipeline import BestSoFar, train_model
+from sentcnn.reading.layout import Layout
+from sentcnn.system.files import check_writable
+from sentcnn.system.listener import Listener
 
 
-def train_model(
-    job: Job, teaching: Teaching | None, examples: Examples, dev: Examples | None
-) -> Model:
-    """With a teacher or without one."""
-    return teach(job, teaching, examples, dev) if teaching else fit(job, examples, dev)
+def train_files(
+    sources: Sequence[str],
+    layout: Layout,
+    settings: dict[str, Any],
+    *,
+    output: Path,
+    dev: str | None,
+    test: str | None,
+    init: Path | None,
+    vectors: str | None,
+    teacher: str | None,
+    unlabelled: Sequence[str],
+    teacher_texts: int | None,
+    engine: str,
+    device: str,
+    threads: int | None,
+    listener: Listener,
+) -> dict[str, Any]:
+    """Write the model to `output`, and return the dict of `train --json`.
 
-
-def train_and_save(job: Job, teaching: Teaching | None, rows: DataSet, path: Path) -> Model:
-    """After a Ctrl-C, the best model so far is saved before the interrupt goes on."""
+    After a Ctrl-C, the best model so far is saved before the interrupt goes on.
+    """
+    vector_file = vectors if Path(vectors or "").is_file() else None
+    check_writable(output, inputs=[*sources, dev, test, vector_file, teacher, *unlabelled])
+    initial = read_model(init) if init else None
+    layout = layout.with_saved(initial and initial.layout)
+    data = read_splits(sources, dev, test, layout, initial.labels if initial else (), listener)
+    layout = layout.with_saved(data.layout)
+    teaching = read_teaching(teacher, unlabelled, teacher_texts, device, layout, listener)
+    job = prepare_job(
+        settings,
+        vectors=vectors,
+        teaching=teaching,
+        initial_model=initial,
+        texts=data.train.texts,
+        engine=engine,
+        device=device,
+        threads=threads,
+        listener=listener,
+    )
+    best = BestSoFar()
     try:
-        model = train_model(job, teaching, rows.train, rows.dev)
-    except Interrupted as interrupted:
-        _save(interrupted.model, rows, path)
-        job.listener.notice(f"Interrupted. Saved the best model so far to {path}")
+        model = train_model(job, data, teaching, best).model
+    except KeyboardInterrupt:
+        if partial := best.model():
+            _save(replace(partial, layout=data.layout), output)
+            listener.notice(f"Interrupted. Saved the best model so far to {output}")
         raise
-    _save(model, rows, path)
-    return model
+    _save(model, output)
+
+    test_scores = HeldOutScores()
+    if data.test:
+        predictor = Predictor(model, job.hardware.engine)
+        test_scores = score(predictor, data.test, data.train or data.test)
+    return {
+        "model": str(output),
+        "task": model.task.name,
+        "labels": model.labels,
+        "multi_label": model.task.multi_label,
+        "variant": model.settings["variant"],
+        "recipe": model.settings["recipe"],
+        **model.record.to_json(),
+        "precision_target": model.settings["precision"] or None,
+        "threshold": model.threshold,
+        **test_scores.to_json("test"),
+    }
 
 
-def _save(model: Model, rows: DataSet, path: Path) -> None:
+def _save(model: Model, path: Path) -> None:
     """A Ctrl-C in these last moments would throw the whole run away, so it is ignored."""
-    model = replace(model, training=model.training | {"layout": rows.layout})
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         write_model(model, path)
     finally:
         signal.signal(signal.SIGINT, handler)
-
-
-def training_summary(job: Job, model: Model, rows: DataSet) -> dict[str, Any]:
-    """What the run recorded, and the finished model's scores on the test rows."""
-    test = rows.test
-    scores = score(Predictor(model, job.hardware.engine), test) if test else None
-    return {
-        "labels": model.labels,
-        "multi_label": model.multi_label,
-        "variant": model.settings["variant"],
-        "recipe": model.settings["recipe"],
-        **model.training,
-        "threshold": model.threshold,
-        "test_examples": len(test or ()),
-        "test_majority": majority_baseline(rows.train or test, test) if test else None,
-        **{f"test_{name}": getattr(scores, name, None) for name in RECORDED_SCORES},
-    }

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from sentcnn.model.linear import LinearTerm
+from sentcnn.linear.term import LinearTerm
 from sentcnn.model.model import Model
-from sentcnn.settings import ACTIVATIONS, MOST_WIDTH
+from sentcnn.settings import ACTIVATIONS, MAX_WIDTH
 from sentcnn.text.packed import FIRST_WORD_ID
 
-MOST_NGRAM_TOKENS = 8
+MAX_NGRAM_TOKENS = 8
 
 
 def check_consistent(model: Model) -> None:
     """Raise ValueError unless every part has its type, its shape and a value in range."""
     embedding, layers, vocabulary = model.embedding, model.layers, model.vocabulary
-    _require(all(type(width) is int and 0 < width <= MOST_WIDTH for width in layers.widths))
+    _require(all(type(width) is int and 0 < width <= MAX_WIDTH for width in layers.widths))
     _require(all(type(label) is str for label in model.labels))
     _require(layers.activation in ACTIVATIONS)
 
@@ -32,8 +32,8 @@ def check_consistent(model: Model) -> None:
     _require_array(layers.output_bias, np.float32, classes)
     _require_array(model.window_bounds, np.float32, filters)
 
-    _require(model.temperature > 0 and model.linear_share >= 0)
-    _require(not model.multi_label if model.threshold is None else model.threshold >= 0)
+    _require(model.temperature > 0 and model.linear_weight >= 0)
+    _require(not model.task.multi_label if model.threshold is None else model.threshold >= 0)
     if model.label_thresholds is not None:
         _require_array(model.label_thresholds, np.float32, classes)
     if vocabulary.counts is not None:
@@ -45,7 +45,7 @@ def check_consistent(model: Model) -> None:
 
 
 def _check_linear_term(linear: LinearTerm, first_extra_id: int, classes: int) -> None:
-    _require(type(linear.longest) is int and 0 < linear.longest <= MOST_NGRAM_TOKENS)
+    _require(type(linear.longest) is int and 0 < linear.longest <= MAX_NGRAM_TOKENS)
     _require_array(linear.buckets, np.int32, len(linear.buckets))
     _require(bool(((linear.buckets >= 0) & (linear.buckets < linear.bucket_count)).all()))
     _require_array(linear.intercept, np.float32, classes)

@@ -9,19 +9,20 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from sentcnn.errors import FileError, MissingFileError, SentCNNError
-from sentcnn.model import format_1
+from sentcnn.linear.term import LinearTerm
+from sentcnn.model import old_formats
 from sentcnn.model.archive import read_archive, write_archive
 from sentcnn.model.consistency import check_consistent
-from sentcnn.model.linear import LinearTerm
-from sentcnn.model.model import Model
+from sentcnn.model.model import Model, RunRecord
+from sentcnn.model.task import TASKS
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.system.files import replacing
 from sentcnn.text.packed import FIRST_WORD_ID
 from sentcnn.text.vocabulary import Vocabulary
 
-VERSION = 2
+VERSION = 3
 # What is stored under the name that it has in Model, Embedding or Layers
-_MODEL_FIELDS = ("labels", "multi_label", "temperature", "threshold", "settings", "training")
+_MODEL_FIELDS = ("temperature", "threshold", "settings")
 _MODEL_ARRAYS = ("window_bounds", "label_thresholds", "text_hashes")
 _EMBEDDING_ARRAYS = ("vectors", "frozen", "extra", "extra_scales")
 _LAYERS_ARRAYS = ("filters", "bias", "output", "output_bias")
@@ -64,11 +65,17 @@ def _write(model: Model, file: BinaryIO) -> None:
     fields = {
         "format": "sentcnn",
         "version": VERSION,
+        "task": model.task.name,
+        "labels": model.labels,
+        "multi_label": model.task.multi_label,
+        "repair_by_stem": model.vocabulary.repair_by_stem,
+        "needs_known_token": model.needs_known_token,
+        "training": model.training,
         "tokenizer": model.vocabulary.tokenizer,
         "words": "\n".join(model.vocabulary.words),
         "widths": model.layers.widths,
         "activation": model.layers.activation,
-        "ngram_share": model.linear_share,
+        "ngram_share": model.linear_weight,
         **{name: getattr(model, name) for name in _MODEL_FIELDS},
     }
     arrays = {name: getattr(model, name) for name in _MODEL_ARRAYS}
@@ -104,31 +111,20 @@ def _read(file: BinaryIO, contents: memoryview, name: str) -> Model:
         arrays = fields.pop("tensors")
         if fields.pop("checksum") != _checksum(fields, arrays):
             raise ValueError("wrong checksum")
-        model = _assemble(fields, arrays)
+        model = assemble(*old_formats.upgrade(fields, arrays))
         check_consistent(model)
     except Exception as error:
         raise SentCNNError(f"{name} was altered or damaged after it was saved. {remedy}") from error
     return model
 
 
-def _assemble(fields: dict[str, Any], arrays: dict[str, Any]) -> Model:
+def assemble(fields: dict[str, Any], arrays: dict[str, Any]) -> Model:
+    """The model that a file of today's format holds in its `fields` and its tensors."""
     words = fields["words"].split("\n") if fields["words"] else []
     embedding = Embedding(*map(arrays.get, _EMBEDDING_ARRAYS))  # type: ignore[arg-type]
     layers = Layers(
         tuple(fields["widths"]), fields["activation"], *(arrays[name] for name in _LAYERS_ARRAYS)
     )
-    shared = {name: fields[name] for name in _MODEL_FIELDS}
-    shared |= {"embedding": embedding, "layers": layers}
-    if fields["version"] == 1:
-        return format_1.upgrade(
-            tokenizer=fields["tokenizer"],
-            words=words,
-            reach=arrays["reach"],
-            ngrams=arrays.get("ngrams"),
-            ngram_share=fields["ngram_share"],
-            **shared,
-        )
-
     linear = None
     if "ngram_weights" in arrays:
         linear = LinearTerm(
@@ -140,13 +136,24 @@ def _assemble(fields: dict[str, Any], arrays: dict[str, Any]) -> Model:
             intercept=arrays["ngram_intercept"],
         )
     split = len(embedding.vectors) - FIRST_WORD_ID
+    vocabulary = Vocabulary(
+        fields["tokenizer"],
+        words[:split],
+        words[split:],
+        arrays.get("word_counts"),
+        bool(fields["repair_by_stem"]),
+    )
     return Model(
-        vocabulary=Vocabulary(
-            fields["tokenizer"], words[:split], words[split:], arrays.get("word_counts")
-        ),
+        task=TASKS[fields["task"]](fields["labels"]),
+        vocabulary=vocabulary,
+        embedding=embedding,
+        layers=layers,
         linear=linear,
-        linear_share=fields["ngram_share"],
-        **shared,
+        linear_weight=fields["ngram_share"],
+        needs_known_token=bool(fields["needs_known_token"]),
+        layout=fields["training"].get("layout"),
+        record=RunRecord.from_json(fields["training"]),
+        **{name: fields[name] for name in _MODEL_FIELDS},
         **{name: arrays[name] for name in _MODEL_ARRAYS if name in arrays},
     )
 

@@ -1,42 +1,132 @@
-"""A trained model: everything that prediction needs, and that a model file holds."""
+"""A trained model: everything that prediction needs, and the record of the run that made it."""
 
+import re
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Self
 
 import numpy as np
 
-from sentcnn.model.linear import LinearTerm
+from sentcnn.linear.term import LinearTerm
+from sentcnn.model.task import Task
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.text.vocabulary import Vocabulary
+
+_LONG_NUMBER = re.compile(r"\d{4,}")
+
+
+@dataclass(frozen=True)
+class HeldOutScores:
+    """How a model does on dev or test rows. What was not measured is None.
+
+    The accuracy and the F1s of a single-label model are those of its likeliest labels. Coverage,
+    precision and the weakest labels are those of the answers that pass its thresholds.
+    """
+
+    examples: int = 0
+    majority: float | None = None  # the accuracy of always giving the commonest training answer
+    accuracy: float | None = None
+    macro_f1: float | None = None
+    micro_f1: float | None = None
+    coverage: float | None = None
+    precision: float | None = None
+    weakest_labels: list[dict[str, Any]] | None = None  # each a label, its precision and recall
+
+    def to_json(self, part: str) -> dict[str, Any]:
+        return {f"{part}_{name}": value for name, value in asdict(self).items()}
+
+
+@dataclass(frozen=True)
+class TeacherRecord:
+    """A teacher's part in a model. docs/teacher.md explains each field."""
+
+    name: str
+    share: float = 0.0
+    texts: int = 0
+    dev_accuracy: float | None = None
+    dev_accuracy_without: float | None = None
+    agreement: float | None = None
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """What happened in training. docs/training.md explains each field."""
+
+    engine: str
+    examples: int
+    epochs: list[dict[str, Any]]
+    best_epoch: int
+    measure: str
+    refitted: bool = False
+    folds: int | None = None
+    dev: HeldOutScores = field(default_factory=HeldOutScores)
+    teacher: TeacherRecord | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        record = asdict(self)
+        del record["dev"]
+        return record | self.dev.to_json("dev")
+
+    @classmethod
+    def from_json(cls, record: dict[str, Any]) -> Self:
+        """The reverse of `to_json`. A field that an earlier release lacked gets its default."""
+
+        def stored(kind: Any, prefix: str = "") -> dict[str, Any]:
+            names = (each.name for each in fields(kind))
+            return {name: record[prefix + name] for name in names if prefix + name in record}
+
+        dev = HeldOutScores(**stored(HeldOutScores, "dev_"))
+        teacher = record.get("teacher") and TeacherRecord(**record["teacher"])
+        nested: dict[str, Any] = {"dev": dev, "teacher": teacher}
+        return cls(**stored(cls) | nested)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Model:
-    """logits = (the network's logits + linear_share * the linear term's) / temperature"""
+    """logits = (the network's logits + linear_weight * the linear term's) / temperature"""
 
-    labels: list[str]
-    multi_label: bool
+    task: Task
     vocabulary: Vocabulary
     embedding: Embedding
     layers: Layers
     window_bounds: np.ndarray  # float32 [F]: the largest absolute sum of any window, by filter
     linear: LinearTerm | None = None
-    linear_share: float = 0.0
+    linear_weight: float = 0.0
     temperature: float = 1.0
     threshold: float | None = None  # the least probability at which a label is given
     label_thresholds: np.ndarray | None = None  # float32 [C]: each label's own, in its place
+    # Under a threshold, a text with no known token gets no label. Formats 1 and 2 answer it.
+    needs_known_token: bool = False
     text_hashes: np.ndarray | None = None  # int32, sorted: of the texts that it was trained on
-    settings: dict[str, Any]  # a record for `inspect`; no answer depends on it
-    training: dict[str, Any]  # likewise: the row counts, the epochs and the dev scores
+    layout: dict[str, Any] | None = None  # how its training file was read; see `Layout.with_saved`
+    settings: dict[str, Any]  # as `inspect` shows them; no answer depends on them
+    record: RunRecord
+
+    @property
+    def labels(self) -> list[str]:
+        return self.task.labels
+
+    @property
+    def training(self) -> dict[str, Any]:
+        """The record and the layout, as the file and `inspect` have them."""
+        return self.record.to_json() | {"layout": self.layout}
 
     def was_trained_on(self, texts: Sequence[str]) -> np.ndarray:
         """bool [texts]. All false for a model of format 1, which does not record its texts."""
-        return np.isin(hash_texts(texts), () if self.text_hashes is None else self.text_hashes)
+        stored = () if self.text_hashes is None else self.text_hashes
+        format_2_hashes = _checksums(text.strip() for text in texts)
+        return np.isin(hash_texts(texts), stored) | np.isin(format_2_hashes, stored)
 
 
 def hash_texts(texts: Sequence[str]) -> np.ndarray:
-    """int32 [texts]: the CRC-32 of each text, without the white space around it."""
-    hashes = [zlib.crc32(text.strip().encode(errors="replace")) for text in texts]
-    return np.array(hashes, np.uint32).view(np.int32)
+    """int32 [texts]: a hash of each text, whatever its letter case and spacing.
+
+    Long numbers are masked, or one could find a card number by trying each against the hash.
+    """
+    return _checksums("".join(_LONG_NUMBER.sub("#", text).casefold().split()) for text in texts)
+
+
+def _checksums(texts: Iterable[str]) -> np.ndarray:
+    checksums = [zlib.crc32(text.encode(errors="replace")) for text in texts]
+    return np.array(checksums, np.uint32).view(np.int32)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sentcnn.model.linear import LinearTerm
+from sentcnn.linear.term import LinearTerm
 from sentcnn.model.weights import Layers
 from sentcnn.text.packed import PADDING_ID, Packed
 

@@ -3,9 +3,13 @@
 from typing import Any
 
 from sentcnn.model import model
-from sentcnn.model.format_1 import upgrade
+from sentcnn.model.file import assemble
+from sentcnn.model.old_formats import upgrade
 
 
 class Model(model.Model):
-    def __setstate__(self, fields: dict[str, Any]) -> None:
-        vars(self).update(vars(upgrade(**fields)))
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """`state` has the contents of a file of format 1, some of them inside two objects."""
+        contents = state | vars(state["embedding"]) | vars(state["layers"])
+        contents |= {"version": 1, "words": "\n".join(state["words"])}
+        vars(self).update(vars(assemble(*upgrade(contents, contents))))

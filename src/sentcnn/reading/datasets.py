@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.examples import DataSet as DataSet  # MOVED
-from sentcnn.reading.examples import Examples
+from sentcnn.reading.examples import DataSet, Examples
 from sentcnn.resources import cache
 from sentcnn.resources.catalogue import DATASETS
 from sentcnn.system.listener import QUIET, Listener

@@ -33,8 +33,7 @@ from sentcnn.reading.labels import (
     name_classes,
     suggest_separator,
 )
-from sentcnn.reading.layout import NO_FLAGS, REVIEW_COLUMNS
-from sentcnn.reading.layout import Layout as Layout  # MOVED
+from sentcnn.reading.layout import NO_FLAGS, REVIEW_COLUMNS, Layout
 from sentcnn.reading.parsers import read_records
 from sentcnn.reading.parsers.delimited import PLAIN
 from sentcnn.reading.parsers.json_rows import JsonRecords

@@ -14,10 +14,10 @@ from sentcnn.reading.label_values import (
     match_labels,
     normalise,
     parse_printed,
+    spelling_key,
     tidy,
     without_point_zero,
 )
-from sentcnn.reading.label_values import spelling_key as spelling_key  # MOVED
 from sentcnn.system.escaping import unescape_formula
 from sentcnn.system.listener import Listener
 

@@ -82,7 +82,7 @@ class _Projected:
 class TokenIndex:
     """The rows of `vectors` for the tokens that `tokenize`, named `tokenizer`, makes.
 
-    `respells` is true if the tokenizer changes spelling and not only case, as from "straße" to
+    `normalizes` is true if the tokenizer changes spelling and not only case, as from "straße" to
     "strasse". A token that the vectors lack then gets the row of the word that it came from.
     """
 
@@ -92,18 +92,18 @@ class TokenIndex:
         tokenizer: str,
         tokenize: Callable[[str], list[str]],
         *,
-        respells: bool = False,
+        normalizes: bool = False,
     ) -> None:
         self._vectors = vectors
         self._name = f"tokens-{tokenizer}"
         self._tokenize = tokenize
-        self._respells = respells
+        self._normalizes = normalizes
         self._listing: Arrays | None = None
 
     def find(self, tokens: list[str]) -> NDArray[np.int64]:
         """Each token's row, or -1."""
         rows = self._vectors.find(tokens)
-        if self._respells and (rows < 0).any():
+        if self._normalizes and (rows < 0).any():
             common, own_rows, source_rows = self._list(MAX_RESPELLED_TOKENS)
             lacking = np.flatnonzero(own_rows < 0).tolist()
             source_row = {common[at]: source_rows[at] for at in lacking}
@@ -118,7 +118,7 @@ class TokenIndex:
         if count == 0:
             return [], np.zeros(0, np.int64)
         tokens, rows, source_rows = self._list(count + len(without))
-        if self._respells:
+        if self._normalizes:
             rows = np.where(rows < 0, source_rows, rows)
         chosen = np.flatnonzero([token not in without for token in tokens])[:count]
         chosen = chosen[rows[chosen] >= 0]

@@ -6,7 +6,6 @@ from pathlib import Path
 
 # More do not help: a training step takes milliseconds, and part of prediction is serial Python.
 MAX_THREADS = 8
-MOST_THREADS = MAX_THREADS  # MOVED
 # It holds the CPU time allowed in each period, or "max", and then the length of the period.
 CPU_QUOTA_FILE = Path("/sys/fs/cgroup/cpu.max")
 

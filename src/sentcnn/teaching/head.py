@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch.nn import functional
 
-from sentcnn.model.loss import best_temperature, cross_entropy
+from sentcnn.model.task import Task
 
 PENALTIES = (3000, 1000, 300, 100, 30, 10, 3)  # on the squared weights, against the summed loss
 _FOLDS = 4
@@ -21,11 +19,11 @@ class HeadRows(NamedTuple):
     embeddings: np.ndarray  # float32 [rows, D]
     targets: np.ndarray  # float32 [rows, C]
     weights: np.ndarray  # float32 [rows]
-    multi_label: bool
+    task: Task
 
     def take(self, rows: np.ndarray) -> "HeadRows":
         arrays = self.embeddings[rows], self.targets[rows], self.weights[rows]
-        return HeadRows(*arrays, self.multi_label)
+        return HeadRows(*arrays, self.task)
 
 
 class Head(NamedTuple):
@@ -55,14 +53,16 @@ def choose_penalty(rows: HeadRows, rng: np.random.Generator) -> float:
     truth = np.concatenate(targets)
 
     def loss(logits: np.ndarray) -> float:
-        temperature = best_temperature(logits, truth, rows.multi_label)
-        return float(cross_entropy(logits / temperature, truth, rows.multi_label).sum())
+        temperature = rows.task.best_temperature(logits, truth)
+        return float(rows.task.losses(logits / temperature, truth).sum())
 
     return PENALTIES[np.argmin([loss(each) for each in np.concatenate(logits, axis=1)])]
 
 
 def _heads(rows: HeadRows, penalties: Sequence[float]) -> list[Head]:
     """A head for each of the falling `penalties`."""
+    import torch  # a run without a teacher need not have it
+
     count = max(1, len(rows.targets))
     centre = rows.embeddings.sum(axis=0) / count
     features = torch.from_numpy(_standardised(rows.embeddings, centre))
@@ -76,7 +76,7 @@ def _heads(rows: HeadRows, penalties: Sequence[float]) -> list[Head]:
 
         def objective() -> torch.Tensor:
             optimizer.zero_grad()
-            losses = _losses(features @ weights[:-1] + weights[-1], targets, rows.multi_label)
+            losses = rows.task.torch_losses(features @ weights[:-1] + weights[-1], targets)
             total = (row_weights @ losses + penalty / 2 * weights[:-1].square().sum()) / count
             total.backward()
             return total
@@ -85,12 +85,6 @@ def _heads(rows: HeadRows, penalties: Sequence[float]) -> list[Head]:
         return Head(centre, weights.detach().numpy().copy())
 
     return [minimise(penalty) for penalty in penalties]
-
-
-def _losses(logits: torch.Tensor, targets: torch.Tensor, multi_label: bool) -> torch.Tensor:
-    if multi_label:
-        return functional.binary_cross_entropy_with_logits(logits, targets, reduction="none").sum(1)
-    return functional.cross_entropy(logits, targets, reduction="none")
 
 
 def _standardised(embeddings: np.ndarray, centre: np.ndarray) -> np.ndarray:

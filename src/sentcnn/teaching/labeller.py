@@ -8,32 +8,33 @@ import numpy as np
 from sentcnn.errors import SentCNNError
 from sentcnn.inference.predictor import Predictor
 from sentcnn.model.model import Model
+from sentcnn.model.task import Task
 from sentcnn.reading.examples import Examples
+from sentcnn.reading.label_values import match_labels
 from sentcnn.teaching.head import HeadRows, choose_penalty, fit_head
 from sentcnn.teaching.teacher import Teacher
-from sentcnn.training.checks import some
+from sentcnn.training.checks import format_names
 from sentcnn.training.dev import DevSet
-from sentcnn.training.job import Job, Task
+from sentcnn.training.plan import Plan
 from sentcnn.training.training_set import Targets, row_weights
 
 Labeller = Callable[[Sequence[str]], np.ndarray]  # texts -> float32 logits [texts, C]
 
 SHARES = tuple(tenths / 10 for tenths in range(11))
 SAME_LOSS = 1.0  # summed dev losses that differ by less are taken as equal
-MOST_HEAD_ROWS = 40_000  # a linear head learns little from more
+MAX_HEAD_ROWS = 40_000  # a linear head learns little from more
 _LABELS_SHOWN = 100
 
 
-class LabellerMaker:
+class TeacherLabellers:
     """Gives the teacher's labeller for some training rows.
 
     A classifier is used as it is. An encoder gets a head, fitted on those of the rows that are
     among the `embedded` texts. The first rows choose the penalty for all later heads.
     """
 
-    def __init__(self, job: Job, task: Task, teacher: Teacher, embedded: Collection[str]) -> None:
-        self._job = job
-        self._task = task
+    def __init__(self, plan: Plan, teacher: Teacher, embedded: Collection[str]) -> None:
+        self._plan = plan
         self._teacher = teacher
         self._embedded = set(embedded)
         self._penalty: float | None = None
@@ -41,43 +42,41 @@ class LabellerMaker:
     def __call__(self, train: Examples) -> Labeller:
         teacher = self._teacher
         if teacher.transformer.labels:
-            return classifier_labeller(teacher, self._task)
+            return classifier_labeller(teacher, self._plan.task)
         rows = self._head_rows(train)
-        self._penalty = self._penalty or choose_penalty(rows, self._job.rng("penalty"))
+        self._penalty = self._penalty or choose_penalty(rows, self._plan.rng("penalty"))
         head = fit_head(rows, self._penalty)
         return lambda texts: head.logits(teacher.vectors(texts))
 
     def _head_rows(self, train: Examples) -> HeadRows:
         usable = np.flatnonzero([text in self._embedded for text in train.texts])
-        train = train.take(self._job.rng("head").permutation(usable)[:MOST_HEAD_ROWS])
+        train = train.take(self._plan.rng("head").permutation(usable)[:MAX_HEAD_ROWS])
         if not train:
             raise SentCNNError("the teacher is given too few training rows. Raise --teacher-texts.")
-        targets = Targets.from_labels(train.labels, self._task.labels)
+        targets = Targets.from_labels(self._plan.task, train.labels)
         return HeadRows(
             self._teacher.vectors(train.texts),
             targets.matrix(np.arange(len(train))),
-            row_weights(train, targets.labels, self._job.settings.class_weight),
-            self._task.multi_label,
+            row_weights(train, targets.labels, self._plan.settings.class_weight),
+            self._plan.task,
         )
 
 
 def classifier_labeller(teacher: Teacher, task: Task) -> Labeller:
-    columns = match_labels(teacher, task)
+    columns = output_columns(teacher, task)
     return lambda texts: teacher.vectors(texts)[:, columns]
 
 
-def match_labels(teacher: Teacher, task: Task) -> list[int]:
+def output_columns(teacher: Teacher, task: Task) -> list[int]:
     """The classifier's output for each of the task's labels. They may differ in case alone."""
     labels = teacher.transformer.labels or []
-    for spelling in (str, str.casefold):
-        theirs, ours = list(map(spelling, labels)), list(map(spelling, task.labels))
-        if sorted(theirs) == sorted(set(ours)) == sorted(ours):
-            break
-    else:
+    matches = match_labels(task.labels, labels)
+    if len(matches) < len(task.labels) or sorted(matches.values()) != sorted(labels):
         raise SentCNNError(
-            f"the teacher's labels are {some(sorted(labels), _LABELS_SHOWN)}, but the model's "
-            f"would be {some(sorted(task.labels), _LABELS_SHOWN)}. Rename them in the data or in "
-            "id2label of the teacher's config.json, or use a sentence encoder as the teacher."
+            f"the teacher's labels are {format_names(sorted(labels), _LABELS_SHOWN)}, but the "
+            f"model's would be {format_names(sorted(task.labels), _LABELS_SHOWN)}. Rename them in "
+            "the data or in id2label of the teacher's config.json, or use a sentence encoder as "
+            "the teacher."
         )
     if teacher.transformer.multi_label != task.multi_label:
         counts = "one label", "any number of labels"
@@ -85,7 +84,7 @@ def match_labels(teacher: Teacher, task: Task) -> list[int]:
             f"the teacher gives a text {counts[not task.multi_label]}, but the model would give "
             f"{counts[task.multi_label]}. Use a sentence encoder as the teacher."
         )
-    return [theirs.index(label) for label in ours]
+    return [labels.index(matches[label]) for label in task.labels]
 
 
 class Blend(NamedTuple):

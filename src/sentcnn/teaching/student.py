@@ -5,21 +5,27 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from sentcnn.model.loss import to_probabilities
+from sentcnn.model.model import hash_texts
+from sentcnn.model.task import Task
 from sentcnn.reading.examples import Examples
 from sentcnn.teaching.labeller import Labeller
 from sentcnn.teaching.texts import TeacherTexts
+from sentcnn.text.copies import find_copies
 from sentcnn.text.packed import Packed
-from sentcnn.training.defaults import EPOCH_SCALE
-from sentcnn.training.job import Job, Task
-from sentcnn.training.training_set import Targets, TrainingSet, Truth, row_weights
+from sentcnn.training.plan import EPOCH_SCALE, Plan
+from sentcnn.training.training_set import (
+    HardLabels,
+    Targets,
+    TrainingSet,
+    encode_training_texts,
+    row_weights,
+)
 
 TEMPERATURE = 1.5  # divides the teacher's logits, so that the unlikely labels count too
-TRUTH_SHARE = 0.5  # of a labelled row's target
-SOURCE_SHARE = 0.25  # of a crop's target: that of the text it was cut from
-LABELLED_SHARE = 0.25  # labelled rows are repeated to about this share of an epoch
-MOST_REPEATS = 4
-MOST_TARGETS = 30_000_000  # texts times classes
+TRUE_LABEL_WEIGHT = 0.5  # in a labelled row's target
+SOURCE_WEIGHT = 0.25  # in a crop's target, of the target of the text that it was cut from
+LABELLED_FRACTION = 0.25  # labelled rows are repeated to about this fraction of an epoch
+MAX_REPEATS = 4
 _TEXTS_AT_ONCE = 4096
 
 # Soft targets on many texts leave little to overfit.
@@ -27,56 +33,54 @@ _TRAINING = {"dropout": 0.1, "word_dropout": 0.05, "label_smoothing": 0.0, "batc
 _NETWORK = {"widths": (1, 3, 5), "maps": 128}
 
 
-def student_job(job: Job, rows: int) -> Job:
-    """`job` with the settings for `rows` soft targets, wherever the user chose none."""
-    if job.settings.recipe == "paper":
-        return job
-    job = job.with_defaults(epochs=max(3, round(EPOCH_SCALE / math.sqrt(rows))), **_TRAINING)
-    if job.settings.anneal and not job.settings.patience:  # a few dev rows would choose by chance
-        job = job.with_defaults(choose_by="last")
-    return job if job.settings.recipe == "fast" else job.with_defaults(**_NETWORK)
+def student_plan(plan: Plan, texts: TeacherTexts) -> Plan:
+    """`plan` with the settings for soft targets on `texts`, wherever the user chose none."""
+    if plan.settings.follows_paper:
+        return plan
+    rows = len(texts.all) + _extra_repeats(len(texts.labelled), texts) * len(texts.labelled)
+    plan = plan.with_defaults(epochs=max(3, round(EPOCH_SCALE / math.sqrt(rows))), **_TRAINING)
+    if plan.settings.anneal and not plan.settings.patience:  # a few dev rows would choose by chance
+        plan = plan.with_defaults(choose_by="last")
+    return plan if plan.settings.recipe == "fast" else plan.with_defaults(**_NETWORK)
 
 
-def affordable_limit(job: Job, task: Task, limit: int) -> int:
-    """`limit`, or fewer texts if their soft targets would take too much memory."""
-    most = MOST_TARGETS // len(task.labels)
-    if limit > most:
-        job.listener.notice(
-            f"With {len(task.labels):,} classes, the teacher labels at most {most:,} texts."
-        )
-    return min(limit, most)
-
-
-def student_set(
-    job: Job, task: Task, train: Examples, texts: TeacherTexts, labeller: Labeller
+def with_soft_targets(
+    plan: Plan, train: Examples, groups: np.ndarray, texts: TeacherTexts, labeller: Labeller
 ) -> TrainingSet:
-    """The `train` rows, and the teacher's other `texts` with the `labeller`'s answers."""
-    given = Targets.from_labels(train.labels, task.labels)
+    """The `train` rows, in these `groups`, and the other `texts` with the `labeller`'s answers."""
+    task = plan.task
+    given = Targets.from_labels(task, train.labels)
     labelled = _labelled_targets(task, train, given, texts, labeller)
     unlabelled = _soft_targets(task, texts.unlabelled, labeller)
     whole_texts, whole = train.texts + texts.unlabelled, labelled + unlabelled
     crops = _crop_targets(task, texts.crops, whole_texts, Targets.concatenate(whole), labeller)
 
-    others = len(texts.unlabelled) + len(texts.crops)
-    weights, extra_copies = np.ones(0, np.float32), 0
+    weights = np.ones(0, np.float32)
     if train:
-        weights = row_weights(train, given.labels, job.settings.class_weight)
-        wanted = LABELLED_SHARE / (1 - LABELLED_SHARE) * others / len(train)
-        extra_copies = min(MOST_REPEATS, max(1, round(wanted))) - 1
-    guesses = [_guesses(task, part) for part in unlabelled]
-    truth = Truth(
-        Packed.concatenate([given.labels, *(part.labels for part in guesses)]),
-        np.concatenate([weights, *(part.weights for part in guesses)]),
+        weights = row_weights(train, given.labels, plan.settings.class_weight)
+    other_weights = np.ones(len(texts.unlabelled) + len(texts.crops), np.float32)
+    repeats = _extra_repeats(len(train), texts)
+    pseudo_labels = [_pseudo_labels(task, part) for part in unlabelled]
+    groups = np.concatenate([groups, groups.max(initial=0) + 1 + find_copies(texts.unlabelled)])
+    all_texts = whole_texts + list(texts.crops) + train.texts * repeats
+    return TrainingSet(
+        *encode_training_texts(plan, all_texts, groups, len(train)),
+        Targets.concatenate(whole + crops + labelled * repeats),
+        np.concatenate([weights, other_weights, np.tile(weights, repeats)]),
+        HardLabels(
+            Packed.concatenate([given.labels, *(part.labels for part in pseudo_labels)]),
+            np.concatenate([weights, *(part.weights for part in pseudo_labels)]),
+        ),
+        hash_texts(train.texts),
     )
-    return TrainingSet.from_texts(
-        job,
-        task,
-        whole_texts + list(texts.crops) + train.texts * extra_copies,
-        Targets.concatenate(whole + crops + labelled * extra_copies),
-        np.concatenate([weights, np.ones(others, np.float32), np.tile(weights, extra_copies)]),
-        truth,
-        train.texts,
+
+
+def _extra_repeats(labelled_rows: int, texts: TeacherTexts) -> int:
+    """How many more times each labelled row comes in an epoch."""
+    wanted = (
+        LABELLED_FRACTION / (1 - LABELLED_FRACTION) * (len(texts.unlabelled) + len(texts.crops))
     )
+    return min(MAX_REPEATS, max(1, round(wanted / max(1, labelled_rows)))) - 1
 
 
 def _soft_targets(task: Task, texts: list[str], labeller: Labeller) -> list[Targets]:
@@ -93,7 +97,7 @@ def _labelled_targets(
         targets = given.matrix(rows)
         if read := [row for row, text in enumerate(part) if text in was_read]:
             soft = _softened(task, [part[row] for row in read], labeller)
-            targets[read] = TRUTH_SHARE * targets[read] + (1 - TRUTH_SHARE) * soft
+            targets[read] = TRUE_LABEL_WEIGHT * targets[read] + (1 - TRUE_LABEL_WEIGHT) * soft
         parts.append(Targets.from_matrix(targets))
     return parts
 
@@ -107,23 +111,18 @@ def _crop_targets(
     for _, part in _parts(list(crops)):
         sources = whole.matrix(np.array([row_of_text[crops[crop]] for crop in part]))
         soft = _softened(task, part, labeller)
-        parts.append(Targets.from_matrix(SOURCE_SHARE * sources + (1 - SOURCE_SHARE) * soft))
+        parts.append(Targets.from_matrix(SOURCE_WEIGHT * sources + (1 - SOURCE_WEIGHT) * soft))
     return parts
 
 
-def _guesses(task: Task, targets: Targets) -> Truth:
+def _pseudo_labels(task: Task, targets: Targets) -> HardLabels:
     """Each row's likeliest labels, weighted by how far they are from being other ones."""
     probabilities = targets.matrix(np.arange(targets.labels.row_count))
-    if task.multi_label:
-        margins = np.abs(2 * probabilities - 1).min(axis=1)
-        return Truth(Targets.from_matrix(probabilities >= 0.5).labels, margins)
-    second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
-    labels = probabilities.argmax(axis=1).astype(np.int32)
-    return Truth(Packed.from_lengths(labels, np.ones(len(labels), np.int64)), first - second)
+    return HardLabels(task.hard_labels(probabilities), task.margins(probabilities))
 
 
 def _softened(task: Task, texts: Sequence[str], labeller: Labeller) -> np.ndarray:
-    return to_probabilities(labeller(texts) / TEMPERATURE, task.multi_label)
+    return task.link(labeller(texts) / TEMPERATURE)
 
 
 def _parts(texts: list[str]) -> Iterator[tuple[np.ndarray, list[str]]]:

@@ -1,4 +1,4 @@
-"""Which texts a teacher labels: a sample of a stream, and crops.
+"""Which texts a teacher labels: a sample of a stream, and crops of them for augmentation.
 
 Every choice follows from the texts themselves, never from a seed or from their order. So another
 seed, fold or limit asks for mostly the same texts, and finds them in the cache.
@@ -14,13 +14,14 @@ from typing import NamedTuple, TypeVar
 import regex
 
 from sentcnn.reading.examples import SourcedText
+from sentcnn.text.copies import are_copies_of
 
 _Text = TypeVar("_Text", str, SourcedText)
 
 CROPS_OF_A_KIND = 8  # for each text
-SHORTEST_CROP, LONGEST_CROP = 2, 10  # in words
-LONGEST_THINNED_RUN = 30  # in words, before some are left out
-LEAST_LEFT_OUT, MOST_LEFT_OUT = 0.2, 0.7
+MIN_CROP, MAX_CROP = 2, 10  # in words
+MAX_THINNED_RUN = 30  # in words, before some are left out
+MIN_LEFT_OUT, MAX_LEFT_OUT = 0.2, 0.7
 
 # In scripts that are written without spaces, a character counts as a word.
 # A word takes the space before it along.
@@ -42,7 +43,7 @@ class TeacherTexts(NamedTuple):
         Where the whole ones are too many, each kind may have half of the limit.
         """
         pool = sample(excluding(pool, labelled), limit)
-        labelled = sample(labelled, max(limit - len(pool), -(-limit // 2)))
+        labelled = sample(labelled, max(limit - len(pool), (limit + 1) // 2))
         pool = pool[: limit - len(labelled)]
         room = limit - len(labelled) - len(pool)
         return cls(labelled, pool, dict(itertools.islice(new_crops(labelled + pool), room)))
@@ -52,10 +53,10 @@ class TeacherTexts(NamedTuple):
         return [*self.labelled, *self.unlabelled, *self.crops]
 
     def for_split(self, train: Sequence[str], dev: Sequence[str]) -> "TeacherTexts":
-        """Only those that come from the `train` rows or the pool, and that repeat no `dev` text."""
+        """Only those that come from the `train` rows or the pool, and that copy no `dev` text."""
         in_train = set(train)
         labelled = [text for text in self.labelled if text in in_train]
-        pool = list(excluding(self.unlabelled, dev))
+        pool = without_copies(self.unlabelled, dev)
         sources = {*labelled, *pool}
         crops = excluding((crop for crop in self.crops if self.crops[crop] in sources), dev)
         return TeacherTexts(labelled, pool, {crop: self.crops[crop] for crop in crops})
@@ -69,6 +70,11 @@ def excluding(texts: Iterable[_Text], others: Iterable[str]) -> Iterator[_Text]:
 
     taken = {"", *map(bare, others)}
     return (text for text in texts if bare(_string(text)) not in taken)
+
+
+def without_copies(texts: list[str], others: Sequence[str]) -> list[str]:
+    """The `texts` that are not even near-copies of the `others`."""
+    return list(itertools.compress(texts, ~are_copies_of(texts, others)))
 
 
 def text_hash(text: str) -> bytes:
@@ -99,7 +105,7 @@ def _string(text: str | SourcedText) -> str:
 def crops_of(text: str) -> list[str]:
     """Parts of a text: short runs of its words and thinned ones, by turns. They may repeat."""
     words = _WORD.findall(text.strip())
-    if len(words) <= SHORTEST_CROP:
+    if len(words) <= MIN_CROP:
         return []
     rng = random.Random(text_hash(text))
     short = [_short_run(words, rng) for _ in range(CROPS_OF_A_KIND)]
@@ -108,16 +114,16 @@ def crops_of(text: str) -> list[str]:
 
 
 def _short_run(words: list[str], rng: random.Random) -> str:
-    length = rng.randint(SHORTEST_CROP, min(LONGEST_CROP, len(words) - 1))
+    length = rng.randint(MIN_CROP, min(MAX_CROP, len(words) - 1))
     first = rng.randint(0, len(words) - length)
     return "".join(words[first : first + length]).strip()
 
 
 def _thinned_run(words: list[str], rng: random.Random) -> str:
     """A long run with some words left out. Unlike a short one, it weighs distant words together."""
-    length = min(LONGEST_THINNED_RUN, len(words))
+    length = min(MAX_THINNED_RUN, len(words))
     first = rng.randint(0, len(words) - length)
-    count = round(length * (1 - rng.uniform(LEAST_LEFT_OUT, MOST_LEFT_OUT)))
+    count = round(length * (1 - rng.uniform(MIN_LEFT_OUT, MAX_LEFT_OUT)))
     kept = sorted(rng.sample(range(first, first + length), min(count, length - 1)))
     return "".join(words[position] for position in kept).strip()
 

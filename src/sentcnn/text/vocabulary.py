@@ -9,7 +9,7 @@ import numpy as np
 from sentcnn.errors import SentCNNError
 from sentcnn.reading.examples import MAX_TEXT_BYTES
 from sentcnn.text.encoder import NativeEncoder, PythonEncoder, new_encoder
-from sentcnn.text.packed import FIRST_WORD_ID, Packed
+from sentcnn.text.packed import FIRST_WORD_ID, UNKNOWN_ID, Packed
 from sentcnn.text.tokenizers import TOKENIZERS
 
 _END_OF_TEXT = b"\xff"  # a byte that UTF-8 never uses
@@ -25,6 +25,7 @@ class Vocabulary:
     words, which training never saw but which have a pretrained vector. Threads may share one.
 
     `counts` says how often training saw each of its words. With them, typos are repaired.
+    `repair_by_stem` keeps the repair that models of format 2 were saved with.
     """
 
     def __init__(
@@ -33,6 +34,7 @@ class Vocabulary:
         training_words: Sequence[str],
         extra_words: Sequence[str] = (),
         counts: np.ndarray | None = None,
+        repair_by_stem: bool = False,
     ) -> None:
         if counts is not None and counts.shape != (len(training_words),):
             raise ValueError("there must be one count for each training word")
@@ -41,23 +43,40 @@ class Vocabulary:
         self.words = [*training_words, *extra_words]  # by id, from FIRST_WORD_ID on
         self.first_extra_id = FIRST_WORD_ID + len(training_words)
         self.counts = counts
+        self.repair_by_stem = repair_by_stem
         self._encoder: NativeEncoder | PythonEncoder | None = None  # made at its first use
 
     @classmethod
     def from_texts(
         cls, tokenizer: str, texts: Sequence[str], known_words: Iterable[str] = ()
     ) -> tuple["Vocabulary", Packed]:
-        """The vocabulary of `known_words` and then each new word in order, and the texts' ids."""
+        """The vocabulary of `known_words`, then of new words as they come, and the texts' ids."""
         encoder = new_encoder(TOKENIZERS[tokenizer], list(known_words), grows=True)
         packed = encoder.encode(_joined(texts), _END_OF_TEXT)
         return cls(tokenizer, encoder.words()), packed
+
+    def in_alphabetical_order(
+        self, tokens: Packed, is_kept: np.ndarray, fixed: int = 0
+    ) -> tuple["Vocabulary", Packed]:
+        """A vocabulary of the words that are kept (bool [words]), and `tokens` in its ids.
+
+        The order of first sight would spell out the first texts. The first `fixed` words keep their
+        ids, and a word that is not kept becomes unknown.
+        """
+        movable = (fixed + np.flatnonzero(is_kept[fixed:])).tolist()
+        order = [*range(fixed), *sorted(movable, key=self.words.__getitem__)]
+        new_ids = np.full(len(self), UNKNOWN_ID, np.int32)
+        new_ids[FIRST_WORD_ID:][order] = FIRST_WORD_ID + np.arange(len(order))
+        vocabulary = Vocabulary(self.tokenizer, [self.words[word] for word in order])
+        return vocabulary, Packed(new_ids[tokens.ids], tokens.bounds)
 
     def __len__(self) -> int:
         """The number of ids."""
         return FIRST_WORD_ID + len(self.words)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Vocabulary, (self.tokenizer, self.training_words, self.extra_words, self.counts)
+        words = self.training_words, self.extra_words
+        return Vocabulary, (self.tokenizer, *words, self.counts, self.repair_by_stem)
 
     @property
     def training_words(self) -> list[str]:
@@ -86,7 +105,9 @@ class Vocabulary:
 
     def _encode(self, texts: bytes, terminator: bytes) -> Encoded:
         if self._encoder is None:  # two threads may each make one, which does no harm
-            self._encoder = new_encoder(self.tokenize, self.words, self.counts)
+            self._encoder = new_encoder(
+                self.tokenize, self.words, self.counts, repair_by_stem=self.repair_by_stem
+            )
         signed_ids, bounds = self._encoder.encode(texts, terminator)
         return Encoded(Packed(np.abs(signed_ids), bounds), repaired=signed_ids < 0)
 

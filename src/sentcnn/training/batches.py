@@ -1,10 +1,11 @@
 """A training set as shuffled batches. Dropout is drawn here too, so that the engines agree."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from sentcnn.engines.interface import Batch
+from sentcnn.engines import Batch
 from sentcnn.settings import Settings
 from sentcnn.text.packed import UNKNOWN_ID, Packed
 from sentcnn.training.training_set import TrainingSet
@@ -19,7 +20,7 @@ class Batches:
         self._training_set = training_set
         self._settings = settings
         self._rng = rng
-        self.steps_per_epoch = -(-len(training_set) // settings.batch_size)
+        self.steps_per_epoch = math.ceil(len(training_set) / settings.batch_size)
 
     def epoch(self, number: int) -> Iterator[Batch]:
         """The batches of epoch `number`, from 0. The last one may be short."""

@@ -1,132 +1,210 @@
-"""Setting a trained model's temperature, threshold and linear share from dev rows."""
+"""Setting a trained model's linear weight, temperature and thresholds from dev rows."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from statistics import fmean
+from typing import Any
 
 import numpy as np
 
+from sentcnn.errors import SentCNNError
 from sentcnn.inference.decision import DecisionRule
-from sentcnn.inference.metrics import RECORDED_SCORES, Scores, is_true, truth_for
+from sentcnn.inference.metrics import MEASURES, Tally, score, summarise, wilson_interval
 from sentcnn.inference.predictor import Predictor
-from sentcnn.model.loss import best_temperature, to_probabilities
 from sentcnn.model.model import Model
-from sentcnn.training.dev import MOST_LOGITS, DevSet
-from sentcnn.training.job import Job
+from sentcnn.reading.examples import Examples
+from sentcnn.text.packed import Packed
+from sentcnn.training.checks import format_names
+from sentcnn.training.dev import MAX_DEV_LOGITS, DevSet, Fold, Validation
+from sentcnn.training.plan import Plan
+from sentcnn.training.splits import Split
 from sentcnn.training.thresholds import (
-    CANDIDATES,
+    MARGIN_DEVIATIONS,
     best_label_thresholds,
     best_shared_threshold,
-    threshold_for_precision,
+    thresholds_for_precision,
 )
 
+MIN_ROWS_TO_RECALIBRATE = 500  # dev rows; with fewer, an initial model's calibration is the better
 _SAMPLE_ROWS = 2000
-# Of the network's spread of logits
-_LINEAR_SHARES = (0, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1, 1.4, 2, 3, 5, 10)
+# The linear term's spread of logits, over the network's
+_LINEAR_RATIOS = (0, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1, 1.4, 2, 3, 5, 10)
 
 
-class DevLogits(NamedTuple):
-    """What the two parts of an uncalibrated model say about some dev rows, each [rows, C]."""
-
-    network: np.ndarray
-    linear: np.ndarray | None
-
-    @classmethod
-    def of(cls, model: Model, texts: list[str], engine: str) -> "DevLogits":
-        predictor = Predictor(model, engine)
-        tokens = predictor.encode(texts)
-        linear = model.linear.scaled(1).logits(tokens) if model.linear else None
-        return cls(predictor.logits(tokens), linear)
-
-    @classmethod
-    def concatenate(cls, parts: list["DevLogits"]) -> "DevLogits":
-        linear = [part.linear for part in parts if part.linear is not None]
-        network = np.concatenate([part.network for part in parts])
-        return cls(network, np.concatenate(linear) if linear else None)
+def check_precision_target(plan: Plan, splits: list[Split]) -> None:
+    """Refuse a precision that neither dev rows nor an initial model can give a threshold for."""
+    has_dev = any(split.is_independent.any() for split in splits)
+    if plan.settings.precision and not has_dev and not _inherits_thresholds(plan):
+        raise SentCNNError(
+            "--precision needs dev rows that are unlike the training rows, and there are none. "
+            "Leave out --dev-fraction 0, or give other rows with --dev."
+        )
 
 
-class Calibration(NamedTuple):
-    share: float  # the linear term's
-    temperature: float
-    logits: np.ndarray  # the dev rows', with both applied
+def calibrate(plan: Plan, model: Model, folds: list[Fold], rows: Examples) -> Validation:
+    """The model as it best suits the folds' dev rows, with their scores in its record.
+
+    `rows` are all the labelled rows.
+    """
+    model = replace(model, record=replace(model.record, examples=len(rows)))
+    dev_rows = sum(len(fold.split.dev) for fold in folds)
+    inherits = _inherits_calibration(plan, folds)
+    if inherits:
+        model = _with_initial_calibration(plan, model)
+    if not folds:
+        if not inherits:
+            model = _with_even_linear_weight(plan, model, rows.texts)
+        linear = model.linear if model.linear_weight else None
+        return Validation(replace(model, linear=linear), [], None, np.zeros((0, len(model.labels))))
+
+    dev = DevSet.concatenate([fold.dev for fold in folds], plan)
+    tokens = Packed.concatenate([fold.tokens for fold in folds])
+    logits, weight = np.concatenate([fold.network_logits for fold in folds]), 0.0
+    if parts := [fold.linear_logits for fold in folds if fold.linear_logits is not None]:
+        linear_logits = np.concatenate(parts)
+        weight = model.linear_weight if inherits else _best_weight(dev, logits, linear_logits)
+        logits = logits + weight * linear_logits
+    temperature = model.temperature if inherits else dev.best_temperature(logits)
+    logits = logits / temperature
+    linear = model.linear if weight else None
+    model = replace(model, linear=linear, linear_weight=weight, temperature=temperature)
+
+    probabilities = plan.task.link(logits)
+    if not (inherits and _inherits_thresholds(plan) and _meets_target(model, dev, probabilities)):
+        model = _with_thresholds(plan, model, dev, probabilities)
+
+    record = replace(model.record, measure=dev.measure)
+    if len(folds) == 1 and len(dev.examples) < dev_rows:  # a sample chose, but all are scored
+        scores = score(Predictor(model, plan.hardware.engine), folds[0].split.dev, rows)
+    else:
+        decision = DecisionRule.of(model).apply(probabilities, tokens)
+        scores = summarise(plan.task, decision, dev.examples, rows)
+    if len(folds) > 1:
+        record = replace(record, folds=len(folds), refitted=True, epochs=_epochs(model, folds))
+    return Validation(replace(model, record=replace(record, dev=scores)), folds, dev, logits)
 
 
-def blend_parts(dev: DevSet, parts: DevLogits) -> Calibration:
-    """The linear share and the temperature with the least dev loss."""
-    logits, share = parts.network, 0.0
-    if parts.linear is not None:
-        share = _best_share(dev, parts.network, parts.linear)
-        logits = logits + share * parts.linear
-    temperature = dev.best_temperature(logits)
-    return Calibration(share, temperature, logits / temperature)
+def _epochs(model: Model, folds: list[Fold]) -> list[dict[str, Any]]:
+    """The model's own epochs, each with the folds' mean dev scores."""
+    names = [f"dev_{name}" for name in (*MEASURES, "loss")]
+    return [
+        epoch | {name: fmean(fold.epochs[number][name] for fold in folds) for name in names}
+        for number, epoch in enumerate(model.record.epochs)
+    ]
 
 
-def calibrate(job: Job, model: Model, dev: DevSet, parts: DevLogits) -> tuple[Model, np.ndarray]:
-    """The model as it best suits the dev rows, with their scores in its record, and its logits."""
-    share, temperature, logits = blend_parts(dev, parts)
-    linear = model.linear if share else None
-    model = replace(model, linear=linear, linear_share=share, temperature=temperature)
+def _best_weight(dev: DevSet, network: np.ndarray, linear: np.ndarray) -> float:
+    """The weight of the `linear` logits beside the `network`'s that gives the least dev loss."""
 
-    probabilities = to_probabilities(logits, model.multi_label)
-    model = _with_thresholds(job, model, dev, probabilities)
+    weights = [ratio * _spread(network) / _spread(linear) for ratio in _LINEAR_RATIOS]
+    return min(weights, key=lambda weight: dev.calibrated_loss(network + weight * linear))
+
+
+def _with_even_linear_weight(plan: Plan, model: Model, texts: list[str]) -> Model:
+    """With no dev rows to weigh them, the linear term and the network get an equal say."""
+    if not (model.linear and texts):
+        return model
+    predictor = Predictor(model, plan.hardware.engine)
+    tokens = predictor.encode(_sample(texts, model))
+    weight = _spread(predictor.logits(tokens)) / _spread(model.linear.scaled(1).logits(tokens))
+    return replace(model, linear_weight=weight, temperature=2.0)  # so the two are averaged
+
+
+def _spread(logits: np.ndarray) -> float:
+    return max(1e-6, float((logits - logits.mean(axis=1, keepdims=True)).std()))
+
+
+def _sample(texts: list[str], model: Model) -> list[str]:
+    max_rows = min(_SAMPLE_ROWS, MAX_DEV_LOGITS // len(model.labels))
+    return texts[:: 1 + len(texts) // max_rows]
+
+
+def _inherits_calibration(plan: Plan, folds: list[Fold]) -> bool:
+    """Whether an initial model's calibration is better than one from these dev rows would be."""
+    initial = plan.initial_model
+    if initial is None or initial.task.name != plan.task.name:
+        return False
+    rows = [row for fold in folds for row in fold.split.dev.labels]
+    lacks_labels = 2 * len(set().union(*rows)) <= len(plan.task.labels)
+    is_worth_keeping = plan.is_update or initial.record.dev.examples > 0
+    return not rows or (is_worth_keeping and (lacks_labels or len(rows) < MIN_ROWS_TO_RECALIBRATE))
+
+
+def _inherits_thresholds(plan: Plan) -> bool:
+    initial = plan.initial_model
+    if initial is None or initial.task.name != plan.task.name:
+        return False
+    return bool(initial.settings.get("precision", 0) == plan.settings.precision)
+
+
+def _with_initial_calibration(plan: Plan, model: Model) -> Model:
+    initial = plan.initial_model
+    assert initial is not None
+    weight = initial.linear_weight if model.linear else 0.0
+    model = replace(model, linear_weight=weight, temperature=initial.temperature)
+    if not _inherits_thresholds(plan):
+        return model
+    own = initial.label_thresholds
+    if own is not None:  # a new label gets the threshold that the others share
+        own = np.pad(own, (0, len(model.labels) - len(own)), constant_values=initial.threshold or 0)
+    return replace(model, threshold=initial.threshold, label_thresholds=own)
+
+
+def _meets_target(model: Model, dev: DevSet, probabilities: np.ndarray) -> bool:
+    """Whether the dev rows are consistent with the model's precision target, if it has one."""
     answers = DecisionRule.of(model).apply(probabilities).answers
-    scores = Scores.of(answers, truth_for(model, dev.examples))
-    record = model.training | {"measure": dev.measure} | dev_record(scores)
-    return replace(model, training=record), logits
+    precision = Tally.of(answers, dev.truth).precision
+    if precision is None:
+        return True
+    _, upper_bound = wilson_interval(precision, len(answers.ids), MARGIN_DEVIATIONS)
+    return bool(upper_bound >= model.settings["precision"])
 
 
-def dev_record(scores: Scores) -> dict[str, float | None]:
-    return {f"dev_{name}": getattr(scores, name) for name in RECORDED_SCORES}
-
-
-def _best_share(dev: DevSet, network: np.ndarray, linear: np.ndarray) -> float:
-    def spread(logits: np.ndarray) -> float:
-        return max(1e-6, float((logits - logits.mean(axis=1, keepdims=True)).std()))
-
-    shares = [share * spread(network) / spread(linear) for share in _LINEAR_SHARES]
-    return min(shares, key=lambda share: dev.calibrated_loss(network + share * linear))
-
-
-def _with_thresholds(job: Job, model: Model, dev: DevSet, probabilities: np.ndarray) -> Model:
-    if precision := job.settings.precision:
-        least = float(CANDIDATES[0]) if model.multi_label else 0.0
-        decision = DecisionRule(model.multi_label, least).apply(probabilities)
-        is_right = is_true(decision.candidates, dev.truth)
-        threshold, reached = threshold_for_precision(decision.probabilities, is_right, precision)
-        if not reached:
-            kept = is_right[decision.probabilities >= threshold]
-            job.listener.warning(
-                f"A precision of {100 * precision:g}% cannot be reached with a margin for "
-                f"{len(dev.examples):,} dev rows. The safest threshold is stored: on them it gives "
-                f"{len(kept):,} answers, {kept.mean():.1%} right. Label more rows, or ask for less."
+def _with_thresholds(plan: Plan, model: Model, dev: DevSet, probabilities: np.ndarray) -> Model:
+    task, precision = plan.task, plan.settings.precision
+    if precision:
+        rows = np.flatnonzero(dev.is_independent)  # copies would make the margin look narrow
+        found = thresholds_for_precision(task, probabilities[rows], dev.truth.take(rows), precision)
+        target = f"A precision of {100 * precision:g}% cannot be reached"
+        if not found.is_reached:
+            plan.listener.warning(
+                f"{target} with a margin for {len(rows):,} dev rows. The safest threshold is "
+                "stored. Label more rows, or ask for less."
             )
-        return replace(model, threshold=threshold)
-    if not model.multi_label:
+        elif found.silenced:
+            plan.listener.warning(
+                f"{target} for {format_names(found.silenced)}, so no text gets such a label. "
+                "Label more of those rows, or ask for less."
+            )
+        return replace(model, threshold=found.shared, label_thresholds=found.by_label)
+    if not task.multi_label:
         return model
     shared = best_shared_threshold(probabilities, dev.truth, dev.measure)
     own = None
-    if job.settings.recipe != "paper":
+    if not plan.settings.follows_paper:
         own = best_label_thresholds(probabilities, dev.truth, shared)
     return replace(model, threshold=shared, label_thresholds=own)
 
 
 def match_confidence(model: Model, calibrated: Model, texts: list[str], engine: str) -> Model:
-    """A refitted model has no dev rows left. Give it the temperature at which it best repeats the
-    probabilities of the `calibrated` model, on `texts` that both were trained on.
+    """Calibrate a refitted `model`, which has no dev rows left, by an earlier `calibrated` one.
 
-    To keep a precision, its threshold rises until it gives no more answers there than that model.
+    It gets the temperature at which it best repeats that model's probabilities on `texts`, which
+    both were trained on. To keep a precision, each threshold rises until it passes no more of them.
     """
-    most_rows = min(_SAMPLE_ROWS, MOST_LOGITS // len(model.labels))
-    sample = texts[:: 1 + len(texts) // most_rows]
+    task, sample = model.task, _sample(texts, model)
     reference = Predictor(calibrated, engine)
-    targets = reference.probabilities(reference.encode(sample))
+    before = reference.probabilities(reference.encode(sample))
     predictor = Predictor(replace(model, temperature=1.0), engine)
     logits = predictor.logits(predictor.encode(sample))
-    temperature, threshold = best_temperature(logits, targets, model.multi_label), model.threshold
-    if threshold and model.settings["precision"]:
-        probabilities = to_probabilities(logits / temperature, model.multi_label)
-        if not model.multi_label:
-            targets, probabilities = targets.max(axis=1), probabilities.max(axis=1)
-        if withheld := np.count_nonzero(targets < threshold):
-            highest_withheld = np.sort(probabilities, axis=None)[withheld - 1]
-            threshold = max(threshold, min(1.0, float(highest_withheld) + 1e-6))
-    return replace(model, temperature=temperature, threshold=threshold)
+    temperature = task.best_temperature(logits, before)
+    shared, own = calibrated.threshold, calibrated.label_thresholds
+    if shared and model.settings["precision"]:
+        after = task.link(logits / temperature)
+        if not task.multi_label:
+            before, after = before.max(axis=1), after.max(axis=1)
+        thresholds = np.array([shared] if own is None else [shared, *own])
+        withheld = np.searchsorted(np.sort(before, axis=None), thresholds)
+        highest_withheld = np.append(0, np.sort(after, axis=None))[withheld]
+        raised = np.maximum(thresholds, np.minimum(1, highest_withheld + 1e-6))
+        shared, own = float(raised[0]), None if own is None else raised[1:].astype(np.float32)
+    return replace(model, temperature=temperature, threshold=shared, label_thresholds=own)

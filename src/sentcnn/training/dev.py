@@ -1,48 +1,58 @@
-"""The dev rows' true labels, and how well some logits for those rows match them."""
+"""Dev rows with their true labels, and how well some logits for those rows match them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sentcnn.inference.decision import DecisionRule
-from sentcnn.inference.metrics import Scores
-from sentcnn.model.loss import best_temperature, cross_entropy, to_probabilities
+from sentcnn.inference.metrics import Tally
+from sentcnn.inference.predictor import Predictor
+from sentcnn.model.model import Model
 from sentcnn.reading.examples import Examples
-from sentcnn.settings import Settings
-from sentcnn.training.job import Task
+from sentcnn.text.packed import Packed
+from sentcnn.training.plan import Plan
+from sentcnn.training.splits import Split
 from sentcnn.training.thresholds import best_shared_threshold
 from sentcnn.training.training_set import Targets
 
-MOST_LOGITS = 1 << 21  # rows times classes; with more, a sample of the rows makes the choices
-
-
-def dev_measure(task: Task, settings: Settings) -> str:
-    """The name of the score that the dev rows judge by."""
-    if settings.class_weight == "balanced":
-        return "macro_f1"
-    return "micro_f1" if task.multi_label else "accuracy"
+MAX_DEV_LOGITS = 1 << 21  # rows times classes; with more, a sample of the rows makes the choices
 
 
 class DevSet:
     """Each method takes logits [rows, C] for `examples`."""
 
-    def __init__(
-        self, examples: Examples, task: Task, settings: Settings, *, whole: bool = False
-    ) -> None:
-        """Unless it is to be `whole`, the set is cut down to MOST_LOGITS."""
-        stride = 1 if whole else -(-len(examples) * len(task.labels) // MOST_LOGITS)
-        self.examples = examples.take(range(0, len(examples), stride))
-        self.multi_label = task.multi_label
-        self.measure = dev_measure(task, settings)
-        targets = Targets.from_labels(self.examples.labels, task.labels)
+    def __init__(self, examples: Examples, is_independent: np.ndarray, plan: Plan) -> None:
+        self.examples, self.is_independent, self.task = examples, is_independent, plan.task
+        self.measure = "macro_f1" if plan.settings.class_weight == "balanced" else plan.task.measure
+        targets = Targets.from_labels(plan.task, examples.labels)
         self.truth = targets.labels
-        self.targets = targets.matrix(np.arange(len(self.examples)))
-        self._in_scope = self.targets.any(axis=1) | task.multi_label  # the model has their label
+        self.targets = targets.matrix(np.arange(len(examples)))
+        # A row whose one label the model lacks has no loss.
+        self._has_loss = self.targets.any(axis=1) | plan.task.multi_label
+
+    @classmethod
+    def of(cls, split: Split, plan: Plan) -> "DevSet":
+        """The dev rows of a split, or every nth of them if they have over MAX_DEV_LOGITS."""
+        stride = 1 + (len(split.dev) * len(plan.task.labels) - 1) // MAX_DEV_LOGITS
+        sample = split.dev.take(range(0, len(split.dev), stride))
+        return cls(sample, split.is_independent[::stride], plan)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["DevSet"], plan: Plan) -> "DevSet":
+        examples = Examples([], [])
+        for part in parts:
+            examples.extend(part.examples)
+        return cls(examples, np.concatenate([part.is_independent for part in parts]), plan)
 
     def scores(self, logits: np.ndarray) -> dict[str, float]:
-        """Each measure at the best threshold, and the loss."""
-        rule = DecisionRule(self.multi_label, self.best_threshold(logits) or 0.0)
-        answers = rule.apply(to_probabilities(logits, self.multi_label)).answers
-        loss = float(cross_entropy(logits, self.targets, self.multi_label).mean())
-        return Scores.of(answers, self.truth).measures() | {"loss": loss}
+        """Each measure, and the mean loss. A multi-label task is scored at its best threshold."""
+        probabilities, threshold = self.task.link(logits), 0.0
+        if self.task.multi_label:
+            threshold = best_shared_threshold(probabilities, self.truth, self.measure)
+        answers = DecisionRule(self.task, threshold).apply(probabilities).answers
+        loss = float(self.task.losses(logits, self.targets).mean())
+        return Tally.of(answers, self.truth).measures() | {"loss": loss}
 
     def calibrated_loss(self, logits: np.ndarray) -> float:
         """The summed loss at the best temperature, which does not punish mere overconfidence."""
@@ -51,19 +61,44 @@ class DevSet:
     def calibrated_losses(self, logits: np.ndarray) -> np.ndarray:
         """The terms of `calibrated_loss`: one for each row whose label the model has."""
         calibrated = logits / self.best_temperature(logits)
-        return cross_entropy(calibrated, self.targets, self.multi_label)[self._in_scope]
+        return self.task.losses(calibrated, self.targets)[self._has_loss]
 
     def best_temperature(self, logits: np.ndarray) -> float:
-        """As in Platt's method the targets keep a doubt of one row's worth, so that a few dev rows,
-        all right, do not make the model certain."""
-        logits, targets = logits[self._in_scope], self.targets[self._in_scope]
+        """The divisor of the logits with the least loss.
+
+        The targets are smoothed by 2 / (rows + 2), as in Platt's method, so that a few dev rows
+        that are all right do not make the model certain.
+        """
+        logits, targets = logits[self._has_loss], self.targets[self._has_loss]
         if not len(logits):
             return 1.0
         targets = targets + (targets.mean(axis=1, keepdims=True) - targets) * 2 / (len(targets) + 2)
-        return best_temperature(logits, targets, self.multi_label)
+        return self.task.best_temperature(logits, targets)
 
-    def best_threshold(self, logits: np.ndarray) -> float | None:
-        """One threshold for all the labels of a multi-label task; None for any other task."""
-        if not self.multi_label:
-            return None
-        return best_shared_threshold(to_probabilities(logits, True), self.truth, self.measure)
+
+class Fold(NamedTuple):
+    """What an uncalibrated model that was trained on a split predicts for its dev rows."""
+
+    split: Split
+    dev: DevSet
+    tokens: Packed  # of the dev rows
+    network_logits: np.ndarray  # [dev rows, C]
+    linear_logits: np.ndarray | None
+    epochs: list[dict[str, Any]]
+    model: Model | None
+
+    @classmethod
+    def scored(cls, split: Split, dev: DevSet, model: Model, engine: str) -> "Fold":
+        predictor = Predictor(model, engine)
+        tokens = predictor.encode(dev.examples.texts)
+        linear = model.linear.scaled(1).logits(tokens) if model.linear else None
+        return cls(split, dev, tokens, predictor.logits(tokens), linear, model.record.epochs, model)
+
+
+class Validation(NamedTuple):
+    """A calibrated model, and the out-of-fold predictions that it was calibrated on."""
+
+    model: Model
+    folds: list[Fold]  # one for a single dev set, and none without dev rows
+    dev: DevSet | None  # the dev rows of all the folds, in their order
+    logits: np.ndarray  # [dev rows, C], calibrated

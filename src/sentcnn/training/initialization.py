@@ -7,61 +7,54 @@ import numpy as np
 
 from sentcnn.model.model import Model
 from sentcnn.model.weights import Embedding, Layers, quantize
-from sentcnn.resources.interface import Vectors
-from sentcnn.resources.token_index import TokenIndex
 from sentcnn.settings import Settings
 from sentcnn.text.packed import FIRST_WORD_ID
-from sentcnn.text.tokenizers import TOKENIZERS
 from sentcnn.text.vocabulary import Vocabulary
 from sentcnn.training.checks import note_coverage
-from sentcnn.training.job import Job
+from sentcnn.training.plan import Plan
 from sentcnn.training.training_set import TrainingSet
 
 _ROWS_AT_ONCE = 8192
 
 
 def initial_embedding(
-    job: Job, training_set: TrainingSet, only_for: Sequence[str] | None = None
+    plan: Plan, training_set: TrainingSet, eval_texts: Sequence[str] | None = None
 ) -> tuple[Vocabulary, Embedding]:
     """The training words followed by the extra words, and a vector for each.
 
-    A word's vector is the initial model's, else the pretrained one, else random. A model that is
-    `only_for` some texts needs only the extra words that those have.
+    A word's vector is the initial model's, else the pretrained one, else random. With `eval_texts`,
+    the only extra words are those that these texts have.
     """
-    settings, words = job.settings, training_set.vocabulary.words
+    settings, words = plan.settings, training_set.vocabulary.words
     shape = FIRST_WORD_ID + len(words), settings.vector_size
-    vectors = _uniform(job.rng("words"), settings.word_range, shape)
+    vectors = _uniform(plan.rng("words"), settings.word_range, shape)
     vectors[:FIRST_WORD_ID] = 0
     extra_words, extra_rows = list[str](), np.zeros(0, np.int64)
-    if job.vectors is not None:
-        index = token_index(job.vectors, settings.tokenizer)
+    if plan.vectors is not None:
+        index = plan.token_index()
         rows = index.find(words)
-        vectors[FIRST_WORD_ID:][rows >= 0] = job.vectors.take(rows[rows >= 0])
-        note_coverage(words, training_set.tokens, rows >= 0, job.listener)
-        if job.initial_model is None:
+        vectors[FIRST_WORD_ID:][rows >= 0] = plan.vectors.take(rows[rows >= 0])
+        note_coverage(words, training_set.tokens, rows >= 0, plan.listener)
+        if plan.initial_model is None:
             extra_words, extra_rows = index.commonest(settings.extra_words, without=set(words))
     frozen = vectors.copy() if settings.variant == "multichannel" else None
 
-    if job.initial_model:
-        _copy_vectors(job.initial_model, words, vectors, frozen)
-        extra_words, extra_rows = _inherited_extra_words(job.initial_model, words, job.settings)
-    if only_for is not None:
-        needed = Vocabulary.from_texts(settings.tokenizer, only_for)[0].ids
+    if plan.initial_model:
+        _copy_vectors(plan.initial_model, words, vectors, frozen)
+        extra_words, extra_rows = _inherited_extra_words(plan.initial_model, words, plan.settings)
+    if eval_texts is not None:
+        needed = Vocabulary.from_texts(settings.tokenizer, eval_texts)[0].ids
         kept = [at for at, word in enumerate(extra_words) if word in needed]
         extra_words, extra_rows = [extra_words[at] for at in kept], extra_rows[kept]
 
-    counts = _word_counts(job.initial_model, training_set) if settings.repair_typos else None
+    counts = _word_counts(plan.initial_model, training_set) if settings.repair_typos else None
     vocabulary = Vocabulary(settings.tokenizer, words, extra_words, counts)
-    return vocabulary, Embedding(vectors, frozen, *_extra_vectors(job, extra_rows))
+    return vocabulary, Embedding(vectors, frozen, *_extra_vectors(plan, extra_rows))
 
 
-def token_index(vectors: Vectors, tokenizer: str) -> TokenIndex:
-    return TokenIndex(vectors, tokenizer, TOKENIZERS[tokenizer], respells=tokenizer == "folded")
-
-
-def initial_layers(job: Job, classes: int) -> Layers:
-    """An initial model gives all but the output weights of new classes."""
-    settings, rng = job.settings, job.rng("layers")
+def initial_layers(plan: Plan) -> Layers:
+    """Random layers, or the initial model's with random output weights for any new classes."""
+    settings, rng, classes = plan.settings, plan.rng("layers"), len(plan.task.labels)
     taps, filters = sum(settings.widths) * settings.maps, len(settings.widths) * settings.maps
     layers = Layers(
         settings.widths,
@@ -71,9 +64,9 @@ def initial_layers(job: Job, classes: int) -> Layers:
         output=_uniform(rng, settings.output_range, (classes, filters)),
         output_bias=np.zeros(classes, np.float32),
     )
-    if job.initial_model is None:
+    if plan.initial_model is None:
         return layers
-    initial = job.initial_model.layers
+    initial = plan.initial_model.layers
     layers.output[: len(initial.output)] = initial.output
     layers.output_bias[: len(initial.output)] = initial.output_bias
     return replace(layers, filters=initial.filters, bias=initial.bias)
@@ -107,24 +100,24 @@ def _inherited_extra_words(
     return [words[row] for row in rows], np.array(rows, np.int64)
 
 
-def _extra_vectors(job: Job, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _extra_vectors(plan: Plan, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """These rows of the initial model's extra words, or else of the vectors: int8, and scales."""
-    if job.initial_model:
-        embedding = job.initial_model.embedding
+    if plan.initial_model:
+        embedding = plan.initial_model.embedding
         return embedding.extra[rows], embedding.extra_scales[rows]
-    extra = np.empty((len(rows), job.settings.vector_size), np.int8)
+    extra = np.empty((len(rows), plan.settings.vector_size), np.int8)
     scales = np.empty(len(rows), np.float32)
     for first in range(0, len(rows), _ROWS_AT_ONCE):
-        assert job.vectors is not None
+        assert plan.vectors is not None
         part = slice(first, first + _ROWS_AT_ONCE)
-        extra[part], scales[part] = quantize(job.vectors.take(rows[part]))
+        extra[part], scales[part] = quantize(plan.vectors.take(rows[part]))
     return extra, scales
 
 
 def _word_counts(initial_model: Model | None, training_set: TrainingSet) -> np.ndarray:
     """int32: how often this training and any before it saw each training word."""
-    counts = np.bincount(training_set.tokens.ids, minlength=len(training_set.vocabulary))
-    counts = counts[FIRST_WORD_ID:].astype(np.int32)
-    if initial_model and (counts_before := initial_model.vocabulary.counts) is not None:
-        counts[: len(counts_before)] += counts_before
-    return counts
+    vocabulary = training_set.vocabulary
+    counts = np.bincount(training_set.tokens.ids, minlength=len(vocabulary)).astype(np.int32)
+    if initial_model and (before := initial_model.vocabulary).counts is not None:
+        counts[[vocabulary.ids[word] for word in before.training_words]] += before.counts
+    return counts[FIRST_WORD_ID:]

@@ -1,23 +1,28 @@
-"""The epoch loop, with early stopping."""
+"""The epoch loop: from a training set to the network of the best epoch."""
 
 import copy
 import math
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from sentcnn.engines.choice import make_scorer, make_trainer
+from sentcnn.engines import Trainer, make_scorer, make_trainer
+from sentcnn.engines.window_bounds import measure_window_bounds
 from sentcnn.errors import SentCNNError
 from sentcnn.inference.metrics import MEASURES
+from sentcnn.model.model import Model, RunRecord
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.text.packed import Packed
 from sentcnn.training.batches import Batches
 from sentcnn.training.dev import DevSet
-from sentcnn.training.job import Job
+from sentcnn.training.initialization import initial_embedding, initial_layers
+from sentcnn.training.plan import Plan
 from sentcnn.training.training_set import TrainingSet
 
+MAX_LOGIT = 1e30  # leaves room in float32 for the temperature and a sum over the classes
 DIVERGED = (
     "training diverged: its numbers are no longer finite. "
     "Lower --learning-rate, --vector-rate or --epsilon."
@@ -34,36 +39,44 @@ class Checkpoint:
 
 
 class EpochLoop:
-    """Trains from `start`. `best` and `history` are kept up to date, so they outlive a Ctrl-C."""
+    """Trains one network. `best_model` works from the first epoch's end, so after a Ctrl-C too."""
 
-    def __init__(self, job: Job, training_set: TrainingSet, start: Checkpoint) -> None:
-        self.best = start
-        self.history: list[dict[str, Any]] = []
-        self._job = job
-        self._rows = len(training_set)
-        self._batches = Batches(training_set, job.settings, job.rng("batches"))
-        self._steps = job.settings.epochs * self._batches.steps_per_epoch
-        # Dropout leaves a share of the features in training; prediction scales the weights instead.
-        self._keep_rate = np.float32(1 - job.settings.dropout)
-        layers = replace(start.layers, output=start.layers.output / self._keep_rate)
-        multi_label = training_set.task.multi_label
-        self._trainer = make_trainer(
-            start.embedding, layers, multi_label, job.settings, job.hardware
-        )
+    def __init__(
+        self,
+        plan: Plan,
+        training_set: TrainingSet,
+        dev: DevSet | None = None,
+        eval_texts: Sequence[str] | None = None,
+    ) -> None:
+        """The `dev` rows choose the best epoch. Without them it is the last.
+
+        `eval_texts` are the only texts that the model will read, if they are known.
+        """
+        self._plan, self._training_set, self._dev = plan, training_set, dev
+        self._vocabulary, embedding = initial_embedding(plan, training_set, eval_texts)
+        self.best = Checkpoint(embedding, initial_layers(plan))
+        self._history: list[dict[str, Any]] = []
+        self._batches = Batches(training_set, plan.settings, plan.rng("batches"))
+        self._steps = plan.settings.epochs * self._batches.steps_per_epoch
+        # Training keeps this fraction of the features. Prediction scales the weights by it.
+        self._keep_rate = np.float32(1 - plan.settings.dropout)
 
     @np.errstate(all="ignore")  # an overflow ends in DIVERGED
-    def run(self, dev: DevSet | None, dev_tokens: Packed | None) -> None:
-        """Afterwards `best` is the epoch that is best on the dev rows, or without any the last."""
-        settings, listener = self._job.settings, self._job.listener
+    def run(self) -> None:
+        plan, dev = self._plan, self._dev
+        settings, listener = plan.settings, plan.listener
+        layers = replace(self.best.layers, output=self.best.layers.output / self._keep_rate)
+        trainer = make_trainer(self.best.embedding, layers, plan.task, settings, plan.hardware)
+        dev_tokens = self._vocabulary.encode(dev.examples.texts) if dev else None
         best_rank = (-math.inf, 0.0)
         for epoch in range(1, settings.epochs + 1):
-            record = self._train_epoch(epoch)
-            current = self._checkpoint(epoch)
+            record = self._train_epoch(trainer, epoch)
+            current = self._checkpoint(trainer, epoch)
             rank, scores = (float(epoch), 0.0), dict[str, float]()
             if dev and dev_tokens:
                 rank, scores = self._judge(current, dev, dev_tokens)
             record |= {f"dev_{name}": scores.get(name) for name in (*MEASURES, "loss")}
-            self.history.append(record)
+            self._history.append(record)
             if rank >= best_rank:
                 embedding = replace(current.embedding, vectors=current.embedding.vectors.copy())
                 self.best = Checkpoint(embedding, copy.deepcopy(current.layers), epoch)
@@ -71,22 +84,55 @@ class EpochLoop:
             listener.epoch(record, dev.measure if dev else None)
             if settings.patience and epoch - self.best.epoch >= settings.patience:
                 break
-        listener.progress("Training", self._steps, self._steps)
 
-    def _train_epoch(self, epoch: int) -> dict[str, Any]:
-        began, loss = time.perf_counter(), 0.0
+    @np.errstate(all="ignore")  # an overflow ends in DIVERGED
+    def best_model(self) -> Model:
+        """The network of the best epoch so far, not yet calibrated."""
+        plan, layers = self._plan, self.best.layers
+        embedding = _to_float16(self.best.embedding)
+        threads, int8 = plan.hardware.threads, plan.settings.int8_search
+        window_bounds = measure_window_bounds(embedding, layers, threads, int8)
+        max_features = window_bounds + np.abs(layers.bias)
+        max_logits = (np.abs(layers.output) * max_features).sum(1) + np.abs(layers.output_bias)
+        if not (max_logits < MAX_LOGIT).all():
+            raise SentCNNError(DIVERGED)
+
+        text_hashes = self._training_set.text_hashes
+        if plan.initial_model and (earlier := plan.initial_model.text_hashes) is not None:
+            text_hashes = np.concatenate([text_hashes, earlier[~np.isin(earlier, text_hashes)]])
+        return Model(
+            task=plan.task,
+            vocabulary=self._vocabulary,
+            embedding=embedding,
+            layers=layers,
+            window_bounds=window_bounds,
+            threshold=plan.task.default_threshold,
+            needs_known_token=True,
+            text_hashes=np.sort(text_hashes),
+            settings=asdict(plan.settings),
+            record=RunRecord(
+                engine=plan.hardware.engine,
+                examples=len(self._training_set),
+                epochs=list(self._history),
+                best_epoch=self.best.epoch,
+                measure=plan.task.measure,
+            ),
+        )
+
+    def _train_epoch(self, trainer: Trainer, epoch: int) -> dict[str, Any]:
+        began, loss, rows = time.perf_counter(), 0.0, len(self._training_set)
         steps_before = (epoch - 1) * self._batches.steps_per_epoch
         for step, batch in enumerate(self._batches.epoch(epoch - 1), steps_before):
-            self._job.listener.progress("Training", step, self._steps)
-            loss += self._trainer.step(batch) * batch.tokens.row_count / self._rows
+            self._plan.listener.progress("Training", step, self._steps)
+            loss += trainer.step(batch) * batch.tokens.row_count / rows
             if not math.isfinite(loss):
                 raise SentCNNError(DIVERGED)
         seconds = time.perf_counter() - began
-        return {"epoch": epoch, "seconds": seconds, "examples": self._rows, "loss": loss}
+        return {"epoch": epoch, "seconds": seconds, "examples": rows, "loss": loss}
 
-    def _checkpoint(self, epoch: int) -> Checkpoint:
-        """It shares the trainer's arrays, which the next step changes."""
-        vectors, layers = self._trainer.weights()
+    def _checkpoint(self, trainer: Trainer, epoch: int) -> Checkpoint:
+        """The current weights. They are the trainer's own arrays, which its next step changes."""
+        vectors, layers = trainer.weights()
         layers = replace(layers, output=layers.output * self._keep_rate)
         return Checkpoint(replace(self.best.embedding, vectors=vectors), layers, epoch)
 
@@ -94,15 +140,21 @@ class EpochLoop:
         self, current: Checkpoint, dev: DevSet, tokens: Packed
     ) -> tuple[tuple[float, float], dict[str, float]]:
         """A key by which a better epoch sorts later, and the epoch's dev scores."""
-        engine, device, _ = self._job.hardware
+        engine, device, _ = self._plan.hardware
         scorer = make_scorer(engine, current.embedding, current.layers, device=device)
         features = [scorer.windows(part)[0] for part in tokens.parts(scorer.tokens_at_once)]
         logits = current.layers.logits(np.concatenate(features))
         scores = dev.scores(logits)
         if not math.isfinite(scores["loss"]):
             raise SentCNNError(DIVERGED)
-        choose_by = self._job.settings.choose_by
+        choose_by = self._plan.settings.choose_by
         if choose_by == "last":
             return (current.epoch, 0.0), scores
         first = -dev.calibrated_loss(logits) if choose_by == "loss" else scores[dev.measure]
         return (first, -scores["loss"]), scores
+
+
+def _to_float16(embedding: Embedding) -> Embedding:
+    """Round as the file does, so that every reported score is that of the saved model."""
+    frozen = None if embedding.frozen is None else embedding.frozen.astype(np.float16)
+    return replace(embedding, vectors=embedding.vectors.astype(np.float16), frozen=frozen)

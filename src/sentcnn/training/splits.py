@@ -1,66 +1,146 @@
-"""Shuffled, stratified splits of rows: a dev set, and folds."""
+"""Shuffled, stratified splits into training and dev rows, which keep each group on one side.
+
+A group is a text with its copies, or the rows that the user gave one name. A model that had seen
+part of a group would find the rest too easy.
+"""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from sentcnn.reading.examples import Examples
-from sentcnn.training.job import Job
+from sentcnn.text.copies import find_copies
 
 FOLDS = 5
-MOST_DEV_ROWS = 10_000  # more would slow each epoch's check and hardly sharpen it
+MAX_DEV_ROWS = 10_000  # more would slow each epoch's check and hardly sharpen it
+MAX_JOINED_FRACTION = 0.1  # of the rows, in named groups that are joined for sharing a text
 
 
 class Split(NamedTuple):
     train: Examples
     dev: Examples
-
-    @classmethod
-    def of(cls, examples: Examples, is_dev: np.ndarray) -> "Split":
-        return cls(examples.take(np.flatnonzero(~is_dev)), examples.take(np.flatnonzero(is_dev)))
-
-
-def split_rows(job: Job, examples: Examples) -> Split:
-    """Hold out `dev_fraction` of the rows. Every class with two rows or more is in both parts."""
-    candidates = dev_candidates(job, examples)
-    fraction = min(job.settings.dev_fraction, MOST_DEV_ROWS / len(examples))
-    is_dev = np.zeros(len(examples), bool)
-    if fraction:
-        for rows in _shuffled_classes(examples, job.rng("split")):
-            count = min(len(rows) - 1, max(1, round(fraction * np.count_nonzero(candidates[rows]))))
-            is_dev[rows[candidates[rows]][:count]] = True
-    return Split.of(examples, is_dev)
+    train_groups: np.ndarray  # int64 [training rows]
+    # bool [dev rows]: one row for each text with its copies, if training has none of them
+    is_independent: np.ndarray
 
 
-def split_folds(job: Job, examples: Examples, folds: int = FOLDS) -> list[Split]:
-    """Splits whose dev rows are, in turn, all the rows that can be scored fairly."""
-    candidates = dev_candidates(job, examples)
-    classes = [rows for rows in _shuffled_classes(examples, job.rng("split")) if len(rows) > 1]
-    rows = np.concatenate([np.zeros(0, np.int64), *classes])
-    rows = rows[candidates[rows]]
-    fold_of_row = np.full(len(examples), -1)
-    fold_of_row[rows] = np.arange(len(rows)) % folds
-    return [Split.of(examples, fold_of_row == fold) for fold in range(min(folds, len(rows)))]
+class Splitter:
+    """Makes the splits of some rows. Each group is numbered by its first row."""
+
+    def __init__(
+        self,
+        rows: Examples,
+        is_learnt: np.ndarray | None = None,
+        copies: np.ndarray | None = None,
+    ) -> None:
+        """Rows that a model `is_learnt` already never serve as dev, and nor do their groups.
+
+        `copies` has a number for each row, equal for copies. By default they are searched for.
+        """
+        self._rows = rows
+        self._copies = _first_rows(find_copies(rows.texts) if copies is None else copies)
+        self._groups = _join_groups(self._copies, rows.groups) if rows.groups else self._copies
+        self._sizes = np.bincount(self._groups, minlength=len(rows))
+        self._may_be_dev = np.ones(len(rows), bool)  # by group
+        if is_learnt is not None:
+            self._may_be_dev[self._groups[is_learnt]] = False
+
+    def all_rows(self) -> Split:
+        """A split with no dev rows."""
+        return Split(self._rows, self._rows.take([]), self._groups, np.zeros(0, bool))
+
+    def with_dev(self, dev: Examples) -> Split:
+        """All the rows for training, beside the user's own `dev` rows."""
+        copies = _first_rows(find_copies([*self._rows.texts, *dev.texts]))
+        is_first = copies == np.arange(len(copies))
+        return Split(self._rows, dev, self._groups, is_first[len(self._rows) :])
+
+    def hold_out(self, fraction: float, rng: np.random.Generator) -> Split:
+        """Hold out about `fraction` of each class that has two groups or more."""
+        if not fraction:
+            return self.all_rows()
+        fraction = min(fraction, MAX_DEV_ROWS / len(self._rows))
+        held_out: list[int] = []
+        for groups in self._strata(rng):
+            eligible = groups[self._may_be_dev[groups]]
+            sizes = self._sizes[eligible]
+            room, chosen = max(1, round(fraction * sizes.sum())), []
+            for group, size in zip(eligible.tolist(), sizes.tolist(), strict=True):
+                if size <= room:
+                    chosen.append(group)
+                    room -= size
+            smallest = eligible[np.argsort(sizes, kind="stable")[:1]].tolist()
+            held_out += (chosen or smallest)[: len(groups) - 1]
+        return self._split(np.isin(self._groups, held_out))
+
+    def folds(
+        self, count: int, rng: np.random.Generator, *, every_row: bool = False
+    ) -> list[Split]:
+        """Up to `count` splits, whose dev rows are in turn all the rows that can be scored fairly.
+
+        A class of one group is always trained on, unless `every_row` is to be scored.
+        """
+        strata = [each for each in self._strata(rng) if every_row or len(each) > 1]
+        by_size = [each[np.argsort(-self._sizes[each], kind="stable")] for each in strata]
+        groups = np.concatenate([np.zeros(0, np.int64), *by_size])
+        groups = groups[self._may_be_dev[groups]]
+        fold_of_group = np.full(len(self._rows), -1)
+        fold_of_group[groups] = np.arange(len(groups)) % count
+        splits = [self._split(fold_of_group[self._groups] == fold) for fold in range(count)]
+        return [split for split in splits if split.dev and split.train]
+
+    def _strata(self, rng: np.random.Generator) -> list[np.ndarray]:
+        """The shuffled groups of each class. A multi-label row goes with its first label.
+
+        Named groups with several classes are a stratum of their own.
+        """
+        labels, groups = self._rows.labels, self._groups.tolist()
+        stratum = {group: labels[group][:1] for group in groups}
+        for row, name in enumerate(self._rows.groups):
+            if name and labels[row][:1] != labels[groups[row]][:1]:
+                stratum[groups[row]] = ("", "mixed")
+        members = defaultdict(list)
+        for group, key in stratum.items():
+            members[key].append(group)
+        return [rng.permutation(members[key]) for key in sorted(members)]
+
+    def _split(self, is_held_out: np.ndarray) -> Split:
+        """A held-out row that has a copy in another group on the training side is not scored."""
+        train, held_out = np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
+        dev = held_out[~np.isin(self._copies[held_out], self._copies[train])]
+        is_independent = _first_rows(self._copies[dev]) == np.arange(len(dev))
+        rows = self._rows
+        return Split(rows.take(train), rows.take(dev), self._groups[train], is_independent)
 
 
-def dev_candidates(job: Job, examples: Examples) -> np.ndarray:
-    """bool [rows]: those that the initial model has not learnt, which would flatter the score."""
-    if job.initial_model is None:
-        return np.ones(len(examples), bool)
-    return ~job.initial_model.was_trained_on(examples.texts)
+def _first_rows(keys: np.ndarray) -> np.ndarray:
+    """int64 [rows]: for each row, the first one with an equal key."""
+    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return firsts[inverse]
 
 
-def assign_folds(examples: Examples, folds: int, rng: np.random.Generator) -> np.ndarray:
-    """Each row's fold. Folds differ by at most one row, in all and in each class."""
-    fold_of_row = np.empty(len(examples), np.int64)
-    fold_of_row[np.concatenate(_shuffled_classes(examples, rng))] = np.arange(len(examples)) % folds
-    return fold_of_row
+def _join_groups(copies: np.ndarray, names: Sequence[str]) -> np.ndarray:
+    """Each row's group, from the names of the groups and the first row of each text's copies.
 
+    Groups that share a text are joined, but only up to a size: if many customers have written
+    "thanks", they must not become one group.
+    """
+    first_row: dict[str, int] = {}
+    parents = [first_row.setdefault(name, row) if name else row for row, name in enumerate(names)]
+    sizes = np.bincount(parents, minlength=len(parents)).tolist()
 
-def _shuffled_classes(examples: Examples, rng: np.random.Generator) -> list[np.ndarray]:
-    """The rows of each class. A multi-label row goes with its first label."""
-    rows = defaultdict(list)
-    for row, labels in enumerate(examples.labels):
-        rows[labels[:1]].append(row)
-    return [rng.permutation(rows[label]) for label in sorted(rows)]
+    def root(row: int) -> int:
+        while parents[row] != row:
+            parents[row] = parents[parents[row]]
+            row = parents[row]
+        return row
+
+    for row, first_copy in enumerate(copies.tolist()):
+        kept, joined = sorted((root(row), root(first_copy)))
+        is_small = sizes[kept] + sizes[joined] <= MAX_JOINED_FRACTION * len(names)
+        if kept != joined and (is_small or not names[row]):
+            parents[joined] = kept
+            sizes[kept] += sizes[joined]
+    return np.array([root(row) for row in range(len(names))])

@@ -4,13 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sentcnn.inference.metrics import wilson_interval
+from sentcnn.inference.decision import DecisionRule
+from sentcnn.inference.metrics import is_true, wilson_interval
+from sentcnn.model.task import Task
 from sentcnn.text.packed import Packed
 
 CANDIDATES = np.arange(1, 50) / 50
-LEAST_LABEL_ROWS = 10  # dev rows that a label needs for a threshold of its own
+MIN_LABEL_ROWS = 10  # dev rows that a label needs for a threshold of its own
 SMOOTHING = 0.04  # a standard deviation, in probability
 MARGIN_DEVIATIONS = 1.2816  # a precision is then reached on nine dev sets in ten
+FLOOR_QUANTILE = 0.05  # of the right answers' confidences
+NEVER = 2.0  # a threshold that no probability reaches
 
 
 class _Counts(NamedTuple):
@@ -63,32 +67,81 @@ def best_label_thresholds(probabilities: np.ndarray, truth: Packed, shared: floa
     nearness = np.exp(-0.5 * ((CANDIDATES[:, None] - CANDIDATES) / SMOOTHING) ** 2)
     smooth_gain = gain @ (nearness / nearness.sum(axis=0))
     own = CANDIDATES[smooth_gain.argmax(axis=1)]
-    has_own = (support[:, 0] >= LEAST_LABEL_ROWS) & (f1.max(axis=1) > 0)
+    has_own = (support[:, 0] >= MIN_LABEL_ROWS) & (f1.max(axis=1) > 0)
     return np.where(has_own, own, shared).astype(np.float32)
 
 
-class PrecisionThreshold(NamedTuple):
-    threshold: float
-    reached: bool  # if not, this is the threshold that comes closest
+class PrecisionThresholds(NamedTuple):
+    shared: float  # for the labels with too few dev rows for their own
+    by_label: np.ndarray | None  # float32 [C], or None if all have `shared`
+    is_reached: bool  # if not, no threshold gives the precision with a margin
+    silenced: list[str]  # the labels whose answers fall short at any threshold
 
 
-def threshold_for_precision(
-    probabilities: np.ndarray, is_right: np.ndarray, precision: float
-) -> PrecisionThreshold:
-    """The lowest threshold that gives `precision` with a margin, from the dev rows' answers.
+def thresholds_for_precision(
+    task: Task, probabilities: np.ndarray, truth: Packed, precision: float
+) -> PrecisionThresholds:
+    """Thresholds at which the answers have this `precision`, from dev rows' probabilities [B, C].
+
+    A label with enough rows must reach it by itself, or a large and easy class would cover for the
+    others. No threshold is under that of the least confident right answers: dev rows that are all
+    right say nothing about doubtful texts, and those that fit no class are among these.
+    """
+    lowest = float(CANDIDATES[0]) if task.multi_label else 0.0
+    candidates, confidences, _ = DecisionRule(task, lowest).apply(probabilities)
+    is_right = is_true(candidates, truth)
+    floor = float(np.quantile(confidences[is_right], FLOOR_QUANTILE)) if is_right.any() else 0.0
+
+    def threshold_among(answers: np.ndarray) -> Threshold:
+        answers = answers & (confidences >= floor)
+        if not answers.any():
+            return Threshold(NEVER, False, 0.0)
+        return lowest_threshold(confidences[answers], is_right[answers], precision)
+
+    shared, is_reached, _ = threshold_among(np.ones(len(confidences), bool))
+    # With fewer rows than this, even answers that are all right leave the precision in doubt.
+    min_rows = max(MIN_LABEL_ROWS, MARGIN_DEVIATIONS**2 * precision / (1 - precision))
+    has_own = np.bincount(truth.ids, minlength=len(task.labels))[: len(task.labels)] >= min_rows
+    if not (is_reached and has_own.any()):
+        return PrecisionThresholds(shared, None, is_reached, [])
+
+    of_other_labels = ~has_own[candidates.ids]
+    if np.count_nonzero(of_other_labels & (confidences >= floor)) >= min_rows:
+        shared = max(shared, threshold_among(of_other_labels).value)
+    by_label = np.full(len(task.labels), shared, np.float32)
+    for label in np.flatnonzero(has_own):
+        own = threshold_among(candidates.ids == label)
+        # A gap under a label's least confident answer is no evidence against what lies in it.
+        answers = confidences[(candidates.ids == label) & (confidences >= floor)]
+        is_lowest = own.value == answers.min(initial=NEVER)
+        by_label[label] = NEVER if own.precision < precision else floor if is_lowest else own.value
+    silenced = [task.labels[label] for label in np.flatnonzero(by_label == NEVER)]
+    return PrecisionThresholds(shared, by_label, True, silenced)
+
+
+class Threshold(NamedTuple):
+    value: float
+    is_reached: bool  # if not, this is the safest one
+    precision: float  # of the answers that pass it
+
+
+def lowest_threshold(confidences: np.ndarray, is_right: np.ndarray, precision: float) -> Threshold:
+    """The lowest threshold at which these answers have the `precision` with a margin.
 
     The margin makes the low end of the precision's Wilson interval reach the target, so it is wider
     when there are fewer answers. Dev rows can be easy by luck, which moves the calibrated
-    probabilities far less than the count, so where it can their mean must reach the target too.
+    confidences far less than the count, so where it can their mean must reach the target too.
     """
-    order = np.argsort(-probabilities, kind="stable")
-    falling = probabilities[order]
+    order = np.argsort(-confidences, kind="stable")
+    falling = confidences[order]
     answers = np.arange(1, len(order) + 1)
-    lowest, _ = wilson_interval(is_right[order].cumsum() / answers, answers, MARGIN_DEVIATIONS)
-    lowest[:-1][falling[:-1] == falling[1:]] = -1  # no threshold parts equal probabilities
-    reaching = np.flatnonzero(lowest >= precision)
+    observed = is_right[order].cumsum() / answers
+    lower_bounds, _ = wilson_interval(observed, answers, MARGIN_DEVIATIONS)
+    lower_bounds[:-1][falling[:-1] == falling[1:]] = -1  # no threshold parts equal confidences
+    reaching = np.flatnonzero(lower_bounds >= precision)
     expected = falling.cumsum(dtype=np.float64) / answers
     if (agreeing := reaching[expected[reaching] >= precision]).size:
         reaching = agreeing
-    last = reaching[-1] if len(reaching) else lowest.argmax()
-    return PrecisionThreshold(float(falling[last]), bool(len(reaching)))
+    safest = (lower_bounds + (observed >= precision)).argmax()
+    last = reaching[-1] if len(reaching) else safest
+    return Threshold(float(falling[last]), bool(len(reaching)), float(observed[last]))

@@ -7,12 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from sentcnn.errors import SentCNNError
-from sentcnn.inference.metrics import pack_labels
 from sentcnn.model.model import hash_texts
+from sentcnn.model.task import Task
 from sentcnn.reading.examples import Examples
-from sentcnn.text.packed import Packed
+from sentcnn.text.copies import has_digit
+from sentcnn.text.packed import FIRST_WORD_ID, Packed
 from sentcnn.text.vocabulary import Vocabulary
-from sentcnn.training.job import Job, Task
+from sentcnn.training.plan import Plan
+from sentcnn.training.splits import Split
+
+# A model file lists its words, and a rare one may be a card number or a password. Copies of a text
+# count as one, so the first two numbers are of groups.
+MIN_GROUPS_WITH_DIGIT = 5  # for a token that has a digit
+MIN_GROUPS_UNLABELLED = 3  # for a word that no labelled text has
+COMMON_TEXTS = 20  # a word in this many texts is not rare, however alike they are
 
 
 class Targets(NamedTuple):
@@ -23,9 +31,9 @@ class Targets(NamedTuple):
     classes: int
 
     @classmethod
-    def from_labels(cls, rows: Sequence[Sequence[str]], labels: list[str]) -> "Targets":
-        packed, _ = pack_labels(rows, labels)
-        return cls(packed, np.ones(len(packed.ids), np.float32), len(labels))
+    def from_labels(cls, task: Task, rows: Sequence[Sequence[str]]) -> "Targets":
+        packed, _ = task.label_ids(rows)
+        return cls(packed, np.ones(len(packed.ids), np.float32), len(task.labels))
 
     @classmethod
     def from_matrix(cls, matrix: np.ndarray) -> "Targets":
@@ -48,8 +56,8 @@ class Targets(NamedTuple):
         return matrix
 
 
-class Truth(NamedTuple):
-    """Outright labels, for the linear term, which cannot learn from probabilities."""
+class HardLabels(NamedTuple):
+    """Labels for the linear term, which cannot learn from soft targets."""
 
     labels: Packed  # for the first rows of a training set
     weights: np.ndarray  # float32, one for each of those rows
@@ -57,41 +65,68 @@ class Truth(NamedTuple):
 
 @dataclass(frozen=True)
 class TrainingSet:
-    task: Task
-    vocabulary: Vocabulary  # the initial model's training words, then these rows' other words
+    vocabulary: Vocabulary  # the initial model's training words, and those of these rows
     tokens: Packed
     targets: Targets
     weights: np.ndarray  # float32 [rows], with a mean of about 1
-    truth: Truth
+    hard_labels: HardLabels
     text_hashes: np.ndarray  # of the rows that the user labelled
 
     def __len__(self) -> int:
         return self.tokens.row_count
 
-    @classmethod
-    def from_texts(
-        cls,
-        job: Job,
-        task: Task,
-        texts: Sequence[str],
-        targets: Targets,
-        weights: np.ndarray,
-        truth: Truth,
-        labelled_texts: Sequence[str],
-    ) -> "TrainingSet":
-        tokenizer, initial_model = job.settings.tokenizer, job.initial_model
-        known_words = initial_model.vocabulary.training_words if initial_model else []
-        vocabulary, tokens = Vocabulary.from_texts(tokenizer, texts, known_words)
-        if not len(tokens.ids):
-            raise SentCNNError(f"the {tokenizer} tokenizer finds no word. Try another --tokenizer.")
-        return cls(task, vocabulary, tokens, targets, weights, truth, hash_texts(labelled_texts))
 
-    @classmethod
-    def from_examples(cls, job: Job, task: Task, examples: Examples) -> "TrainingSet":
-        targets = Targets.from_labels(examples.labels, task.labels)
-        weights = row_weights(examples, targets.labels, job.settings.class_weight)
-        truth = Truth(targets.labels, weights)
-        return cls.from_texts(job, task, examples.texts, targets, weights, truth, examples.texts)
+def with_hard_targets(plan: Plan, split: Split) -> TrainingSet:
+    """The training rows of a split, with their own labels as the targets."""
+    rows = split.train
+    targets = Targets.from_labels(plan.task, rows.labels)
+    weights = row_weights(rows, targets.labels, plan.settings.class_weight)
+    vocabulary, tokens = encode_training_texts(plan, rows.texts, split.train_groups, len(rows))
+    hard_labels = HardLabels(targets.labels, weights)
+    return TrainingSet(vocabulary, tokens, targets, weights, hard_labels, hash_texts(rows.texts))
+
+
+def encode_training_texts(
+    plan: Plan, texts: Sequence[str], groups: np.ndarray, labelled: int
+) -> tuple[Vocabulary, Packed]:
+    """The vocabulary for training on `texts`, and their token ids.
+
+    The first `labelled` texts have the user's labels. `groups` numbers the group of each of the
+    first texts, and the rest are made from those.
+    """
+    tokenizer, initial = plan.settings.tokenizer, plan.initial_model
+    known_words = initial.vocabulary.training_words if initial else []
+    vocabulary, tokens = Vocabulary.from_texts(tokenizer, texts, known_words)
+    if not len(tokens.ids):
+        raise SentCNNError(f"the {tokenizer} tokenizer finds no word. Try another --tokenizer.")
+    is_kept = np.ones(len(vocabulary.words), bool)
+    if not plan.settings.follows_paper:
+        is_kept = ~_is_rare(vocabulary, tokens.span(0, len(groups)), groups, labelled)
+        is_kept[: len(known_words)] = True
+    if not is_kept.any():
+        raise SentCNNError("every word of the texts is too rare to learn from. Give more texts.")
+    fixed = len(known_words) if plan.kept_linear_term else 0  # its n-grams are hashed by id
+    return vocabulary.in_alphabetical_order(tokens, is_kept, fixed)
+
+
+def _is_rare(
+    vocabulary: Vocabulary, tokens: Packed, groups: np.ndarray, labelled: int
+) -> np.ndarray:
+    """bool [words]: those that are too rare to be stored."""
+    min_groups = np.full(len(vocabulary), MIN_GROUPS_UNLABELLED)
+    min_groups[tokens.span(0, labelled).ids] = 0
+    min_groups[FIRST_WORD_ID:][[bool(has_digit(word)) for word in vocabulary.words]] = (
+        MIN_GROUPS_WITH_DIGIT
+    )
+    places = np.flatnonzero((min_groups > 0)[tokens.ids])
+    ids, rows = tokens.ids[places], np.searchsorted(tokens.bounds, places, "right") - 1
+
+    def count_by_id(owners: np.ndarray) -> np.ndarray:
+        cells, _ = np.unique(owners * len(vocabulary) + ids, return_counts=True)
+        return np.bincount(cells % len(vocabulary), minlength=len(vocabulary))
+
+    is_rare = (count_by_id(groups[rows]) < min_groups) & (count_by_id(rows) < COMMON_TEXTS)
+    return is_rare[FIRST_WORD_ID:]
 
 
 def row_weights(examples: Examples, truth: Packed, class_weight: str) -> np.ndarray:

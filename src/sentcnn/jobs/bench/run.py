@@ -7,31 +7,31 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from sentcnn.errors import SentCNNError
 from sentcnn.inference.metrics import MEASURES
-from sentcnn.jobs.bench.excerpt import Excerpt
-from sentcnn.jobs.bench.finished import FinishedRuns
-from sentcnn.jobs.bench.paper import paper_tokenizer, published_accuracy
-from sentcnn.jobs.bench.trial import Trial, data_fingerprint, trials_of
-from sentcnn.jobs.bench.workers import Cluster, Results, dask_cluster, run_in_processes
-from sentcnn.jobs.data import is_dataset, read_splits
+from sentcnn.jobs.bench.results import FinishedRuns, paper_tokenizer, published_accuracy
+from sentcnn.jobs.bench.trial import Trial, VectorSubset, data_fingerprint, digest, outer_folds
+from sentcnn.jobs.data import is_dataset, read_splits, read_teaching
 from sentcnn.jobs.fetch import fetch
-from sentcnn.reading.datasets import DataSet
-from sentcnn.reading.labelled import Layout
+from sentcnn.jobs.prepare import prepare_job
+from sentcnn.jobs.workers import Cluster, Results, dask_cluster, run_in_processes
+from sentcnn.reading.examples import DataSet, Examples
+from sentcnn.reading.layout import Layout
 from sentcnn.resources.catalogue import DATASETS
 from sentcnn.settings import VARIANTS
 from sentcnn.system.code import code_fingerprint
+from sentcnn.system.files import check_stdout
 from sentcnn.system.listener import QUIET, Listener
-from sentcnn.system.threads import MOST_THREADS, usable_cores
-from sentcnn.teaching.teach import Teaching, label_ahead
-from sentcnn.training.checks import check_labels
-from sentcnn.training.job import Job
+from sentcnn.system.threads import MAX_THREADS, usable_cores
+from sentcnn.teaching.lesson import Lesson, Teaching
+from sentcnn.teaching.transformer import load_transformer
+from sentcnn.training.checks import check_labels, check_task
+from sentcnn.training.plan import Job
 
 DEFAULT_FOLDS = 10
 
 
 @dataclass(frozen=True)
-class Plan:
+class Schedule:
     """What to compare, and where to run it. None is the user's having made no choice."""
 
     variants: Sequence[str] = ()
@@ -50,7 +50,40 @@ class Comparison(NamedTuple):
     trials: dict[str, Trial]
 
 
-def read_sources(
+def bench(
+    sources: Sequence[str],
+    layout: Layout,
+    settings: dict[str, Any],
+    schedule: Schedule,
+    *,
+    dev: str | None,
+    test: str | None,
+    vectors: str | None,
+    teacher: str | None,
+    unlabelled: Sequence[str],
+    teacher_texts: int | None,
+    engine: str,
+    listener: Listener,
+) -> list[dict[str, Any]]:
+    """The `results` of `bench --json`."""
+    check_stdout([*sources, dev, test, *unlabelled])
+    teaching = read_teaching(teacher, unlabelled, teacher_texts, "cpu", layout, listener)
+    if teaching:  # the files can be read only once, and every run needs their texts
+        teaching = replace(teaching, unlabelled=teaching.sample_pool(DataSet(Examples([], []))))
+    # The job needs vectors unless all the variants are rand, which is the first of VARIANTS.
+    variant = max(schedule.variants, key=VARIANTS.index, default=None)
+    job = prepare_job(
+        settings | {"variant": variant},
+        vectors=vectors,
+        teaching=teaching,
+        engine=engine,
+        threads=schedule.threads,
+        listener=listener,
+    )
+    return _run_all(job, teaching, _read_sources(sources, dev, test, layout, listener), schedule)
+
+
+def _read_sources(
     sources: Sequence[str], dev: str | None, test: str | None, layout: Layout, listener: Listener
 ) -> dict[str, DataSet]:
     """The rows of each source, or of the paper's data sets. Missing data sets are fetched."""
@@ -63,19 +96,26 @@ def read_sources(
     return data
 
 
-def run_bench(
-    job: Job, teaching: Teaching | None, data: dict[str, DataSet], plan: Plan
+def _run_all(
+    job: Job, teaching: Teaching | None, data: dict[str, DataSet], schedule: Schedule
 ) -> list[dict[str, Any]]:
     """A result for each data set and variant. `job` has all that their runs share."""
     listener = job.listener
-    _note_idle_flags(data, plan, listener)
+    _note_idle_flags(data, schedule, listener)
     finished = FinishedRuns(listener)
-    with dask_cluster(plan.scheduler, listener) if plan.scheduler else nullcontext() as cluster:
+    with (
+        dask_cluster(schedule.scheduler, listener)
+        if schedule.scheduler
+        else nullcontext() as cluster
+    ):
         code = cluster.code_fingerprint() if cluster else code_fingerprint()
+        if teaching:
+            teacher = load_transformer(teaching.teacher, "cpu", listener).fingerprint()
+            code = digest(code, teacher, teaching.max_texts, teaching.unlabelled)
         comparisons = [
             comparison
             for source, rows in data.items()
-            for comparison in _comparisons(job, teaching, source, rows, plan, code)
+            for comparison in _comparisons(job, teaching, source, rows, schedule, code)
         ]
         trials = {key: trial for each in comparisons for key, trial in each.trials.items()}
         waiting = {key: trial for key, trial in trials.items() if key not in finished}
@@ -87,9 +127,11 @@ def run_bench(
             for source in dict.fromkeys(
                 each.source for each in comparisons if each.trials.keys() & waiting
             ):
-                label_ahead(job, teaching.for_data(data[source]), data[source].train)
+                lesson = Lesson(job, teaching, data[source])
+                lesson.choose_texts(check_task(data[source].train, None, QUIET))
+                lesson.embed_all()
         listener.progress("Benchmark", 0, len(waiting))
-        results = _run_on(cluster, waiting, plan) if cluster else _run_here(waiting, plan)
+        results = _run_on(cluster, waiting, schedule) if cluster else _run_here(waiting, schedule)
         with closing(results):  # which ends the workers, whatever ends this loop
             for done, (key, result) in enumerate(results, 1):
                 finished.add(key, result)
@@ -101,11 +143,11 @@ def run_bench(
     return [_summary(each, finished) for each in comparisons]
 
 
-def _note_idle_flags(data: dict[str, DataSet], plan: Plan, listener: Listener) -> None:
+def _note_idle_flags(data: dict[str, DataSet], schedule: Schedule, listener: Listener) -> None:
     have_test_rows = [bool(rows.test) for rows in data.values()]
-    if plan.folds and all(have_test_rows):
+    if schedule.folds and all(have_test_rows):
         listener.warning("--folds has no effect on data with test rows. --seeds repeats its run.")
-    if plan.seeds and not any(have_test_rows):
+    if schedule.seeds and not any(have_test_rows):
         listener.warning(
             "--seeds has no effect on data without test rows. "
             "Give --test, or another --seed for other folds."
@@ -113,44 +155,48 @@ def _note_idle_flags(data: dict[str, DataSet], plan: Plan, listener: Listener) -
 
 
 def _comparisons(
-    job: Job, teaching: Teaching | None, source: str, data: DataSet, plan: Plan, code: str
+    job: Job, teaching: Teaching | None, source: str, data: DataSet, schedule: Schedule, code: str
 ) -> Iterator[Comparison]:
-    folds = plan.folds or DEFAULT_FOLDS
-    if not data.test and len(data.train) < 2 * folds:
-        raise SentCNNError(f"{source} has too few rows for {folds} folds. Lower --folds.")
-    job = replace(job, listener=QUIET)
-    if is_dataset(source) and job.settings.recipe == "paper":
-        job = job.with_defaults(tokenizer=paper_tokenizer(source))
-    teaching = teaching and teaching.for_data(data)
-    if job.vectors and plan.scheduler:
-        texts = [*data.train.texts, *(teaching.unlabelled if teaching else ())]
-        job = replace(job, vectors=Excerpt(job.vectors, texts, job.settings))
-    fingerprint = data_fingerprint(data, teaching)
-    usual_variants = VARIANTS if job.vectors and not teaching else [job.settings.variant]
-    for variant in dict.fromkeys(plan.variants) or usual_variants:
-        variant_job = job.with_settings(variant=variant)
-        trials = trials_of(data, variant_job, teaching, folds, plan.seeds or 1)
-        yield Comparison(source, variant, {trial.key(fingerprint, code): trial for trial in trials})
+    job, seed = replace(job, listener=QUIET), job.known_settings["seed"]
+    if is_dataset(source) and job.known_settings["recipe"] == "paper":
+        job = replace(job, options={"tokenizer": paper_tokenizer(source)} | job.options)
+    if job.vectors and schedule.scheduler:
+        texts = [*data.train.texts, *(teaching.sample_pool(data) if teaching else ())]
+        job = replace(job, vectors=VectorSubset(job, texts))
+    if data.test:
+        runs = [(data, seed + number) for number in range(schedule.seeds or 1)]
+    else:
+        folds = outer_folds(source, data, schedule.folds or DEFAULT_FOLDS, seed)
+        runs = [(fold, seed) for fold in folds]
+    fingerprints = [data_fingerprint(rows) for rows, _ in runs]
+    usual_variants = VARIANTS if job.vectors and not teaching else [job.known_settings["variant"]]
+    for variant in dict.fromkeys(schedule.variants) or usual_variants:
+        shared = replace(job, vectors=None) if variant == "rand" else job
+        trials = {}
+        for (rows, seed), fingerprint in zip(runs, fingerprints, strict=True):
+            trial = Trial(rows, shared.with_options(variant=variant, seed=seed), teaching)
+            trials[trial.key(fingerprint, code)] = trial
+        yield Comparison(source, variant, trials)
 
 
-def _run_here(trials: dict[str, Trial], plan: Plan) -> Results:
+def _run_here(trials: dict[str, Trial], schedule: Schedule) -> Results:
     """The runs share the threads, and a single job needs no other process."""
-    threads = plan.threads or usable_cores()
-    jobs = max(1, min(plan.jobs or threads, len(trials)))
-    share = min(max(1, threads // jobs), plan.threads or MOST_THREADS)
+    threads = schedule.threads or usable_cores()
+    jobs = max(1, min(schedule.jobs or threads, len(trials)))
+    share = min(max(1, threads // jobs), schedule.threads or MAX_THREADS)
     calls = {}
     for key, trial in trials.items():
         # torch's results depend on its threads, and by default none should depend on --jobs.
-        steady = trial.job.hardware.engine == "native" or plan.threads
+        steady = trial.job.hardware.engine == "native" or schedule.threads
         calls[key] = partial(trial.run, share if steady else 1)
     if jobs == 1:
         return ((key, call()) for key, call in calls.items())
     return run_in_processes(calls, jobs)
 
 
-def _run_on(cluster: Cluster, trials: dict[str, Trial], plan: Plan) -> Results:
-    calls = {key: partial(trial.run, plan.threads or 1) for key, trial in trials.items()}
-    return cluster.run(calls, plan.jobs)
+def _run_on(cluster: Cluster, trials: dict[str, Trial], schedule: Schedule) -> Results:
+    calls = {key: partial(trial.run, schedule.threads or 1) for key, trial in trials.items()}
+    return cluster.run(calls, schedule.jobs)
 
 
 def _summary(comparison: Comparison, finished: FinishedRuns) -> dict[str, Any]:

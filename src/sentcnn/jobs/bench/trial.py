@@ -3,30 +3,41 @@
 import hashlib
 import json
 import time
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from sentcnn.inference.metrics import score
+from sentcnn.errors import SentCNNError
+from sentcnn.inference.metrics import MEASURES, score
 from sentcnn.inference.predictor import Predictor
-from sentcnn.jobs.bench.finished import Result
-from sentcnn.jobs.train import train_model
-from sentcnn.reading.datasets import DataSet
-from sentcnn.reading.examples import Examples
-from sentcnn.teaching.teach import Teaching
-from sentcnn.training.job import Job
-from sentcnn.training.splits import assign_folds
+from sentcnn.jobs.bench.results import Result
+from sentcnn.jobs.data import is_dataset
+from sentcnn.pipeline import train_model
+from sentcnn.reading.examples import DataSet
+from sentcnn.teaching.lesson import Teaching
+from sentcnn.text.vocabulary import Vocabulary
+from sentcnn.training.plan import Job
+from sentcnn.training.splits import Splitter
 
 
-def split_rows(data: DataSet, fold: tuple[int, int] | None, seed: int) -> tuple[Examples, Examples]:
-    """The training and test rows of a `fold` (which, and of how many), or else the data's own."""
-    rows = data.train
-    if fold is None:
-        assert data.test
-        return rows, data.test
-    held_out = assign_folds(rows, fold[1], np.random.default_rng(seed)) == fold[0]
-    return rows.take(np.flatnonzero(~held_out)), rows.take(np.flatnonzero(held_out))
+def outer_folds(source: str, data: DataSet, count: int, seed: int) -> list[DataSet]:
+    """`data` with each of `count` folds as its test rows.
+
+    The paper's data sets are split by row, as in the paper. In other data, copies stay together.
+    """
+    copies = np.arange(len(data.train)) if is_dataset(source) else None
+    splitter = Splitter(data.train, copies=copies)
+    splits = splitter.folds(count, np.random.default_rng(seed), every_row=True)
+    if len(splits) < count or len(data.train) < 2 * count:
+        raise SentCNNError(
+            f"{source} has too few rows for {count} folds, with copies and groups kept together. "
+            "Lower --folds."
+        )
+    return [replace(data, train=split.train, test=split.dev) for split in splits]
 
 
 @dataclass(frozen=True)
@@ -34,50 +45,62 @@ class Trial:
     data: DataSet
     job: Job
     teaching: Teaching | None
-    fold: tuple[int, int] | None
 
     def run(self, threads: int) -> Result:
-        began = time.perf_counter()
+        began, data = time.perf_counter(), self.data
         job = replace(self.job, hardware=self.job.hardware._replace(threads=threads))
-        train, test = split_rows(self.data, self.fold, job.settings.seed)
-        model = train_model(job, self.teaching, train, self.data.dev)
-        scores = score(Predictor(model, job.hardware.engine), test)
-        return scores.measures() | {"seconds": time.perf_counter() - began}
+        model = train_model(job, data, self.teaching).model
+        assert data.test
+        scores = score(Predictor(model, job.hardware.engine), data.test, data.train)
+        seconds = time.perf_counter() - began
+        return {name: getattr(scores, name) for name in MEASURES} | {"seconds": seconds}
 
-    def key(self, data_fingerprint: str, code_fingerprint: str) -> str:
-        """A name for everything that the result depends on."""
+    def key(self, *fingerprints: str) -> str:
+        """A name for all that the result depends on. `fingerprints` are the rows' and code's."""
         job = self.job
-        return _digest(
-            code_fingerprint,
-            data_fingerprint,
-            self.fold,
-            asdict(job.settings),
-            sorted(job.given - {"variant"}),  # training may adapt the settings that are not given
-            job.vectors and job.vectors.fingerprint,
-            job.hardware.engine,
-        )
+        vectors = job.vectors and job.vectors.fingerprint
+        return digest(*fingerprints, sorted(job.options.items()), vectors, job.hardware.engine)
 
 
-def data_fingerprint(data: DataSet, teaching: Teaching | None) -> str:
+def data_fingerprint(data: DataSet) -> str:
     parts = (data.train, data.dev, data.test)
-    return _digest(
-        *((part.texts, part.labels, part.multi_label) if part else None for part in parts),
-        teaching and teaching.fingerprint(),
-    )
+    rows = [part and (part.texts, part.labels, part.groups, part.multi_label) for part in parts]
+    return digest(*rows, [row.text for row in data.unlabelled])
 
 
-def _digest(*plain: object) -> str:
-    return hashlib.sha256(json.dumps(plain).encode()).hexdigest()
+def digest(*plain_data: object) -> str:
+    return hashlib.sha256(json.dumps(plain_data).encode()).hexdigest()
 
 
-def trials_of(
-    data: DataSet, job: Job, teaching: Teaching | None, folds: int, seeds: int
-) -> Iterator[Trial]:
-    """A trial for each seed where there is a fixed split, else for each fold."""
-    if job.settings.variant == "rand":
-        job = replace(job, vectors=None)
-    for number in range(seeds if data.test else folds):
-        if data.test:
-            yield Trial(data, job.with_settings(seed=job.settings.seed + number), teaching, None)
-        else:
-            yield Trial(data, job, teaching, (number, folds))
+class VectorSubset:
+    """The job's vectors that training on `texts` needs, small enough to send to a cluster."""
+
+    def __init__(self, job: Job, texts: Sequence[str]) -> None:
+        vectors, settings = job.vectors, job.known_settings
+        assert vectors is not None
+        self.size = vectors.size
+        self.fingerprint = vectors.fingerprint
+        self.folder: Path | None = None
+        self._count = len(vectors)
+
+        index = job.token_index()
+        own = Vocabulary.from_texts(settings["tokenizer"], texts)[0].words
+        count = settings["extra_words"] + len(own)
+        common, common_rows = index.commonest(count)
+        rows = np.concatenate([common_rows, index.find(own)])
+        self._words = list(islice(vectors.words(), index.words_behind(count)))
+        self._row_of_token = dict(zip(common + own, rows.tolist(), strict=True))
+        self._rows = np.unique(rows[rows >= 0])
+        self._vectors = vectors.take(self._rows)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def words(self) -> Iterator[str]:
+        return iter(self._words)
+
+    def find(self, tokens: list[str]) -> NDArray[np.int64]:
+        return np.array([self._row_of_token.get(token, -1) for token in tokens], np.int64)
+
+    def take(self, rows: ArrayLike) -> NDArray[np.float32]:
+        return self._vectors[np.searchsorted(self._rows, rows)]

@@ -6,7 +6,7 @@ from typing import Any
 
 from sentcnn.jobs.evaluate.evaluation import Evaluation
 from sentcnn.reading.examples import Examples
-from sentcnn.reading.labels import spelling_key
+from sentcnn.reading.label_values import match_labels, spelling_key
 
 MAX_MOVED_LABELS = 10
 Z_95 = 1.959964  # 95% of a normal distribution lies within this many standard deviations
@@ -57,11 +57,9 @@ def mcnemar_p_value(wins: int, losses: int) -> float:
 
 def respelled(examples: Examples, labels: list[str]) -> Examples:
     """The rows with each label in the letter case that it has in a model's `labels`."""
-    spelling = {spelling_key(label): label for label in labels} | {label: label for label in labels}
-    rows = {
-        row: tuple(spelling.get(label) or spelling.get(spelling_key(label), label) for label in row)
-        for row in set(examples.labels)
-    }
+    distinct_rows = set(examples.labels)
+    spelling = match_labels(set().union(*distinct_rows), labels)
+    rows = {row: tuple(spelling.get(label, label) for label in row) for row in distinct_rows}
     return replace(examples, labels=[rows[row] for row in examples.labels])
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from sentcnn.inference.decision import Decision, DecisionRule
 from sentcnn.inference.explanation import Explanation, explain
-from sentcnn.inference.metrics import Scores, is_true, pack_labels, wilson_interval
+from sentcnn.inference.metrics import Tally, is_true, wilson_interval
 from sentcnn.inference.predictor import Predictor
 from sentcnn.reading.examples import Examples
 from sentcnn.text.packed import Packed
@@ -53,14 +53,14 @@ class Evaluation:
         self.model = predictor.model
         self.trained_on = int(self.model.was_trained_on(examples.texts).sum())
         # Labels that the model lacks get the ids after its own.
-        self._truth, self.labels = pack_labels(examples.labels, self.model.labels)
+        self._truth, self.labels = self.model.task.label_ids(examples.labels)
         tokens = predictor.encode(examples.texts)
         self._decision = self._decide(tokens, predictor.rule(), threads)
-        self.answered = Scores.of(self._decision.answers, self._truth)
+        self.answered = Tally.of(self._decision.answers, self._truth)
 
-        multi_label = self.model.multi_label
+        multi_label = self.model.task.multi_label
         self._predicted = self._decision.answers if multi_label else self._decision.candidates
-        self.scores = Scores.of(self._predicted, self._truth)
+        self.scores = Tally.of(self._predicted, self._truth)
 
         # The answers at one low threshold include those at every higher one.
         # At 0, a multi-label model would give every label to every row.
@@ -86,7 +86,7 @@ class Evaluation:
             ),
             "macro_f1": scores.macro_f1,
             "micro_f1": scores.micro_f1,
-            "calibration_error": None if self.model.multi_label else self._calibration_error(),
+            "calibration_error": None if self.model.task.multi_label else self._calibration_error(),
             "threshold": self.threshold,
             "coverage": self.answered.coverage,
             "precision": self.answered.precision,
@@ -153,7 +153,11 @@ class Evaluation:
     def threshold(self) -> float | None:
         """The threshold that the model's labels share. None if a multi-label model's differ."""
         model = self.model
-        return None if model.multi_label and model.label_thresholds is not None else model.threshold
+        return (
+            None
+            if model.task.multi_label and model.label_thresholds is not None
+            else model.threshold
+        )
 
     @property
     def listed_thresholds(self) -> list[float]:

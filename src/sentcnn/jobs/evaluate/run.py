@@ -43,7 +43,7 @@ def evaluate_files(
     threads = thread_count(threads)
     predictor = Predictor.load(model, listener=listener)
     other = Predictor.load(against) if against else None
-    layout = layout.with_saved(predictor.model.training.get("layout"))
+    layout = layout.with_saved(predictor.model.layout)
     examples = read_held_out(data, "test", layout, predictor.model.labels, listener)
 
     evaluation = _evaluate(predictor, examples, str(model), threads, listener)
@@ -52,7 +52,7 @@ def evaluate_files(
         rows = respelled(examples, other.model.labels)
         other_evaluation = _evaluate(other, rows, str(against), threads, listener)
         summary["against"] = compare(evaluation, other_evaluation)
-    tables = Tables.of(summary, predictor.model.multi_label, str(model), str(against))
+    tables = Tables.of(summary, predictor.model.task.multi_label, str(model), str(against))
     if report:
         write_report(evaluation, tables, f"{model.name} on {Path(data).name}", report)
         listener.notice(f"Wrote {report}")

@@ -28,7 +28,7 @@ class Request(NamedTuple):
 
     @property
     def multi_label(self) -> bool:
-        return self.predictor.model.multi_label
+        return self.predictor.model.task.multi_label
 
     @property
     def max_candidates(self) -> int:

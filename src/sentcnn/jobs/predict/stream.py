@@ -32,7 +32,7 @@ def predict_files(
     listener: Listener,
 ) -> None:
     """Pass the output for all the `sources` to `write`. The source `-` is standard input."""
-    layout = layout.with_saved(request.predictor.model.training.get("layout"))
+    layout = layout.with_saved(request.predictor.model.layout)
 
     def all_work() -> Iterator[Work]:
         header = None

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from sentcnn.inference.decision import Decision
+from sentcnn.model.task import Task
 from sentcnn.reading.layout import REVIEW_COLUMNS
 from sentcnn.system.escaping import safe_csv
-from sentcnn.training.job import Task
 
 
 def entry(

@@ -8,23 +8,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sentcnn.model.linear import LinearTerm
-from sentcnn.native.ngrams import run_codes
-from sentcnn.native.svm import DesignMatrix, squared_row_norms
+from sentcnn.linear.ngrams import ngram_hashes
+from sentcnn.linear.svm import DesignMatrix, squared_row_norms
+from sentcnn.linear.term import LinearTerm
 from sentcnn.text.packed import FIRST_WORD_ID, PADDING_ID, Packed
 from sentcnn.text.vocabulary import Vocabulary
 
-LONGEST = 2  # tokens in an n-gram
+MAX_NGRAM_TOKENS = 2
 CHARACTER_LENGTHS = (2, 3, 4)
-MOST_CHARACTERS = 32  # of a word; the rest of a longer one makes no n-grams
-MOST_BUCKETS = 1 << 22
-MOST_CLASSES_TO_WEIGH = 10  # with more, nearly every rare feature seems to tell them apart
+MAX_CHARACTERS = 32  # of a word; the rest of a longer one makes no n-grams
+MAX_BUCKETS = 1 << 22
 INTERCEPT_UNIT, INTERCEPT_VALUE = PADDING_ID, 0.7  # every row has it once
 _TOKENS_AT_ONCE = 1 << 20
 
 
-class Features(NamedTuple):
-    """A unit of `design` is a row of `term`: a word with its character n-grams, or an n-gram."""
+class NgramFeatures(NamedTuple):
+    """The design matrix is counts [texts, units] @ expansion [units, features].
+
+    A unit is a word or a token n-gram, and has one row in the table of `term`. A word expands to
+    itself and its character n-grams.
+    """
 
     design: DesignMatrix
     term: LinearTerm  # still without weights
@@ -32,10 +35,17 @@ class Features(NamedTuple):
 
 
 def make_features(
-    vocabulary: Vocabulary, tokens: Packed, class_of_row: np.ndarray, most_ngrams: int
-) -> Features:
-    """The features of training texts. Only the `most_ngrams` commonest token n-grams are kept."""
-    term = _empty_term(tokens, vocabulary.first_extra_id, most_ngrams)
+    vocabulary: Vocabulary,
+    tokens: Packed,
+    class_of_row: np.ndarray,
+    max_ngrams: int,
+    like: LinearTerm | None = None,
+) -> NgramFeatures:
+    """The features of training texts. Only the `max_ngrams` commonest token n-grams are kept.
+
+    The n-grams are hashed as in the term `like`, if there is one.
+    """
+    term = _empty_term(tokens, vocabulary.first_extra_id, max_ngrams, like)
     rows = Packed.concatenate([_units(term, part) for part in tokens.parts(_TOKENS_AT_ONCE)])
     class_sizes, unit_count = np.bincount(class_of_row), len(term.weights)
     unit_counts = _document_counts(rows, class_of_row, unit_count)  # [classes, units]
@@ -59,21 +69,25 @@ def make_features(
     by_unit = Packed.from_lengths(features, np.bincount(units))
     design = DesignMatrix(*rows, np.ones(rows.row_count, np.float32), *by_unit, values)
     design = design._replace(scales=1 / np.sqrt(squared_row_norms(design)))
-    return Features(design, term, unit_counts)
+    return NgramFeatures(design, term, unit_counts)
 
 
-def _empty_term(tokens: Packed, first_extra_id: int, most_ngrams: int) -> LinearTerm:
+def _empty_term(
+    tokens: Packed, first_extra_id: int, max_ngrams: int, like: LinearTerm | None
+) -> LinearTerm:
     # Most buckets stay empty, so an n-gram that training never saw seldom meets one that it did.
-    bucket_count = min(MOST_BUCKETS, 8 * len(tokens.ids)) | 1
+    bucket_count = like.bucket_count if like else min(MAX_BUCKETS, 8 * len(tokens.ids)) | 1
     counts = np.zeros(bucket_count, np.int64)
     for part in tokens.parts(_TOKENS_AT_ONCE):
-        codes = run_codes(*part, first_extra_id, LONGEST)[1:]
+        codes = ngram_hashes(*part, first_extra_id, MAX_NGRAM_TOKENS)[1:]
         counts += np.bincount(codes[codes >= 0] % bucket_count, minlength=bucket_count)
     buckets = np.flatnonzero(counts)
-    if len(buckets) > most_ngrams:
-        buckets = np.sort(buckets[np.argsort(-counts[buckets], kind="stable")[:most_ngrams]])
+    if len(buckets) > max_ngrams:
+        buckets = np.sort(buckets[np.argsort(-counts[buckets], kind="stable")[:max_ngrams]])
     weights = np.zeros((first_extra_id + len(buckets), 0), np.float16)
-    return LinearTerm(weights, None, buckets.astype(np.int32), bucket_count, LONGEST, np.zeros(0))
+    return LinearTerm(
+        weights, None, buckets.astype(np.int32), bucket_count, MAX_NGRAM_TOKENS, np.zeros(0)
+    )
 
 
 def _units(term: LinearTerm, tokens: Packed) -> Packed:
@@ -100,7 +114,7 @@ def _character_ngrams(words: list[str]) -> tuple[np.ndarray, np.ndarray]:
 
     A space marks each end of a word. A word of one character is its own only n-gram, so has none.
     """
-    padded = [f" {word[:MOST_CHARACTERS]} " if len(word) > 1 else "" for word in words]
+    padded = [f" {word[:MAX_CHARACTERS]} " if len(word) > 1 else "" for word in words]
     characters = np.frombuffer("".join(padded).encode("utf-32-le"), "<u4").astype(np.uint64)
     word_ids = np.repeat(np.arange(len(words)) + FIRST_WORD_ID, [len(word) for word in padded])
     owners, hashes, running = [], [], characters

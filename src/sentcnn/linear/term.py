@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from sentcnn.native.ngrams import add_ngram_logits, run_rows
+from sentcnn.linear.ngrams import add_ngram_logits, ngram_rows
 from sentcnn.text.packed import Packed
 
-MOST_BUCKETS = 1 << 24
+MAX_STORED_BUCKETS = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class LinearTerm:
         return len(self.weights) - len(self.buckets)
 
     def __post_init__(self) -> None:
-        if not 0 < self.bucket_count <= MOST_BUCKETS:
+        if not 0 < self.bucket_count <= MAX_STORED_BUCKETS:
             raise ValueError("too few or too many buckets")
         row_of_bucket = np.zeros(self.bucket_count, np.int32)
         row_of_bucket[self.buckets] = np.arange(self.first_extra_id, len(self.weights))
@@ -39,7 +39,7 @@ class LinearTerm:
 
     def rows(self, tokens: Packed) -> np.ndarray:
         """[longest, tokens]: the row of the n-gram of each length that starts at each token."""
-        return run_rows(*tokens, self.first_extra_id, self.longest, self.row_of_bucket)
+        return ngram_rows(*tokens, self.first_extra_id, self.longest, self.row_of_bucket)
 
     def contributions(self, tokens: Packed, label: int) -> np.ndarray:
         """[longest, tokens]: what each n-gram adds to the logit of `label`."""
@@ -58,6 +58,33 @@ class LinearTerm:
         """This term times `factor`, in the float32 that `add_logits` needs."""
         scale = np.float32(factor)
         return replace(self, weights=self.weights * scale, intercept=self.intercept * scale)
+
+    def with_more_words(self, first_extra_id: int) -> "LinearTerm":
+        """This term for a vocabulary with more training words after its own. They add nothing."""
+        places = np.full(first_extra_id - self.first_extra_id, self.first_extra_id)
+        labels = None if self.labels is None else np.insert(self.labels, places, 0, axis=0)
+        return replace(self, weights=np.insert(self.weights, places, 0, axis=0), labels=labels)
+
+    def with_more_classes(self, other: "LinearTerm") -> "LinearTerm":
+        """This term's classes, then the further ones of `other`, which has its words and hash."""
+        classes, words = len(self.intercept), np.arange(self.first_extra_id)
+        buckets = np.union1d(self.buckets, other.buckets).astype(np.int32)
+        weights, labels = [], []
+        for term in (self, other):
+            rows = np.concatenate([words, term.row_of_bucket[buckets]])
+            weights.append(term.weights[rows])
+            all_classes = np.indices(weights[-1].shape, np.int16)[1]
+            labels.append(all_classes if term.labels is None else term.labels[rows])
+        weights[1][labels[1] < classes] = 0
+        in_use = np.hstack([np.ones(weights[0].shape[1], bool), (labels[1] >= classes).any(axis=0)])
+        is_dense = self.labels is None and other.labels is None
+        return replace(
+            self,
+            weights=np.hstack(weights).compress(in_use, axis=1),
+            labels=None if is_dense else np.hstack(labels).compress(in_use, axis=1),
+            buckets=buckets,
+            intercept=np.concatenate([self.intercept, other.intercept[classes:]]),
+        )
 
     def add_logits(self, tokens: Packed, logits: np.ndarray) -> None:
         """Add each text's score to its row of `logits`, float32 [B, C]."""

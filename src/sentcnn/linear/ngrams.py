@@ -1,24 +1,24 @@
-"""A linear score over tokens and hashed runs of them, in C, or in NumPy if that is not built."""
+"""Hashing token n-grams and adding up their weights, in C, or in NumPy if that is not built."""
 
 import numpy as np
 
 from sentcnn import native
+from sentcnn.text.packed import FIRST_WORD_ID
 
 HASH_MULTIPLIER, HASH_MODULUS = 1_000_003, 2**31 - 1  # products stay within int64
-_FIRST_WORD_ID = 2
 
 
-def run_codes(
+def ngram_hashes(
     tokens: np.ndarray, bounds: np.ndarray, first_extra_id: int, longest: int
 ) -> np.ndarray:
-    """int64 [longest, tokens]: the hash of the run of each length that starts at each token.
+    """int64 [longest, tokens]: the hash of the n-gram of each length from each token on.
 
-    A single token's hash is its id. It is -1 for a run that passes the end of its sentence, or has
-    a token that training never saw.
+    A single token's hash is its id. It is -1 for an n-gram that passes the end of its text, or
+    has a token that training never saw.
     """
     count = len(tokens)
     known = np.zeros(count + longest, np.int64)
-    known[:count] = np.where((tokens >= _FIRST_WORD_ID) & (tokens < first_extra_id), tokens, 0)
+    known[:count] = np.where((tokens >= FIRST_WORD_ID) & (tokens < first_extra_id), tokens, 0)
     tokens_left = np.repeat(bounds[1:], np.diff(bounds)) - np.arange(count)
     codes = np.empty((longest, count), np.int64)
     code, whole = np.zeros(count, np.int64), np.ones(count, bool)
@@ -30,15 +30,15 @@ def run_codes(
     return codes
 
 
-def run_rows(
+def ngram_rows(
     tokens: np.ndarray,
     bounds: np.ndarray,
     first_extra_id: int,
     longest: int,
     row_of_bucket: np.ndarray,
 ) -> np.ndarray:
-    """[longest, tokens]: the table row of each of the runs of `run_codes`, or 0 for none."""
-    codes = run_codes(tokens, bounds, first_extra_id, longest)
+    """[longest, tokens]: the table row of each of the n-grams of `ngram_hashes`, or 0 for none."""
+    codes = ngram_hashes(tokens, bounds, first_extra_id, longest)
     rows = row_of_bucket[codes % len(row_of_bucket)]
     rows[0] = codes[0]
     rows[codes < 0] = 0
@@ -55,10 +55,10 @@ def add_ngram_logits(
     labels: np.ndarray | None,
     logits: np.ndarray,
 ) -> None:
-    """Add to `logits` [B, C] the sum of each sentence's `run_rows`, over the root of its length.
+    """Add to `logits` [B, C] the sum of each text's `ngram_rows`, over the root of its length.
 
-    `weights` is float32 [first_extra_id + runs, K], and its row 0 is zero. `labels`, int16 of the
-    same shape, gives each weight's class, or is None if the K columns are the C classes.
+    `weights` is float32 [first_extra_id + n-grams, K], and its row 0 is zero. `labels`, int16 of
+    the same shape, gives each weight's class, or is None if the K columns are the C classes.
     `row_of_bucket` is int32 and not empty, and `longest` is at most 8.
     """
     if native.BUILT:
@@ -69,6 +69,6 @@ def add_ngram_logits(
     lengths = np.diff(bounds)
     sentences = np.repeat(np.arange(len(lengths)), lengths)[:, None]
     scales = 1 / np.sqrt(lengths[sentences], dtype=np.float32)
-    for rows in run_rows(tokens, bounds, first_extra_id, longest, row_of_bucket):
+    for rows in ngram_rows(tokens, bounds, first_extra_id, longest, row_of_bucket):
         classes = np.arange(weights.shape[1]) if labels is None else labels[rows]
         np.add.at(logits, (sentences, classes), scales * weights[rows])

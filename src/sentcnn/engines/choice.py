@@ -1,1 +1,0 @@
-from sentcnn.engines import Hardware as Hardware, choose_engine as choose_engine, choose_hardware as choose_hardware, make_scorer as make_scorer, make_trainer as make_trainer  # MOVED  # noqa  # fmt: skip

@@ -1,1 +1,0 @@
-from sentcnn.engines import Batch as Batch  # MOVED

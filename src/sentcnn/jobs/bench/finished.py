@@ -1,2 +1,0 @@
-from sentcnn.jobs.bench.results import FinishedRuns as FinishedRuns  # MOVED
-from sentcnn.jobs.bench.results import Result as Result  # MOVED

@@ -1,1 +1,0 @@
-from sentcnn.resources.vectors import Vectors as Vectors  # MOVED

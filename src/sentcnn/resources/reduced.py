@@ -1,1 +1,0 @@
-from sentcnn.resources.derived import reduced as reduced  # MOVED

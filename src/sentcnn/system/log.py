@@ -1,1 +1,0 @@
-from sentcnn.system.listener import LoggingListener as LoggingListener  # MOVED

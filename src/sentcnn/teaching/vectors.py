@@ -1,1 +1,0 @@
-from sentcnn.teaching.teacher import input_vectors as input_vectors  # MOVED

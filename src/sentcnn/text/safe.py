@@ -1,1 +1,0 @@
-from sentcnn.system.escaping import printable as printable  # MOVED
