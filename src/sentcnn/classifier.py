@@ -1,7 +1,7 @@
 """The public Python face: `train`, `load`, and the Classifier that both return."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -113,12 +113,13 @@ def load(path: str | os.PathLike[str], *, engine: str = "auto") -> Classifier:
 
 
 def train(
-    texts: Iterable[str],
-    labels: Iterable[Any],
+    texts: Iterable[str] = (),
+    labels: Iterable[Any] = (),
     *,
     dev: tuple[Iterable[str], Iterable[Any]] | None = None,
     vectors: str | os.PathLike[str] | None = None,
     init: Classifier | str | os.PathLike[str] | None = None,
+    label_names: Iterable[Any] | Mapping[Any, str] | None = None,
     teacher: str | os.PathLike[str] | None = None,
     unlabelled: Iterable[str] | None = None,
     teacher_texts: int | None = None,
@@ -135,7 +136,9 @@ def train(
     `labels` has a label for each text, or for a multi-label task a list of them. `dev` is a pair of
     texts and labels to use instead of held-out rows. `vectors` is a file or a fetched name, and
     `init` a model to go on from. A `teacher` also labels the `unlabelled` texts; if it is a text
-    classifier, `texts` and `labels` may be empty. `groups` has a value for each text, such as its
+    classifier, `texts` and `labels` may be left out. So they may with `label_names`, which is a list
+    of the classes' names or a dict of their descriptions.
+    `groups` has a value for each text, such as its
     customer, and equal ones stay on one side of the dev split. `progress` shows a bar. Each flag of
     `sentcnn train` that sets up the model is a keyword: `recipe="fast"`, `precision=0.95`.
 
@@ -144,19 +147,23 @@ def train(
     # A program that only predicts need not wait for these.
     from sentcnn.jobs.prepare import prepare_job
     from sentcnn.pipeline import train_model
+    from sentcnn.reading.label_names import as_label_names
     from sentcnn.teaching.lesson import Teaching
 
     initial_model = None
     if init is not None:
         initial_model = init._model if isinstance(init, Classifier) else read_model(Path(init))
-    examples = as_examples(texts, labels, initial_model.labels if initial_model else ())
+    names = {} if label_names is None else as_label_names(label_names)
+    examples = as_examples(
+        texts, labels, [*(initial_model.labels if initial_model else ()), *names]
+    )
     if groups is not None:
         examples = with_groups(examples, groups)
     if sample_weight is not None:
         examples = with_weights(examples, sample_weight)
     dev_examples = dev and as_examples(*dev, sorted(set().union(*examples.labels)))
     pool = None if unlabelled is None else each_text(unlabelled, "unlabelled")
-    teaching = Teaching.from_options(teacher, pool, teacher_texts, device)
+    teaching = Teaching.from_options(teacher, pool, teacher_texts, device, names)
     with LoggingListener(progress) as listener:
         job = prepare_job(
             settings,

@@ -45,10 +45,7 @@ def train_model(
     """
     best = best or BestSoFar()
     lesson = Lesson(job.stage(0.1, 0.7), teaching, data) if teaching else None
-    if lesson and not data.train:
-        task = lesson.classifier_task()
-    else:
-        task = checks.check_task(data.train, job.initial_model, job.listener)
+    task = lesson.task() if lesson else checks.check_task(data.train, job)
     rows = lesson.choose_texts(task) if lesson else data.train
     plan = make_plan(job, task, rows, has_dev=bool(data.dev), is_taught=bool(lesson))
     if plan.initial_model and plan.is_update:

@@ -93,12 +93,19 @@ unlabelled = click.option(
     multiple=True,
     help="Texts without labels: a text a line, or a table. May be repeated.",
 )
+teacher = click.option(
+    "--teacher",
+    metavar="NAME|PATH",
+    help="Learn from this transformer: a name on the Hugging Face hub, or a folder.",
+)
+label_names = click.option(
+    "--labels",
+    "label_names",
+    metavar="FILE",
+    help="The classes: a name on each line, which a tab and a description may follow.",
+)
 teaching = together(
-    click.option(
-        "--teacher",
-        metavar="NAME|PATH",
-        help="Learn from this transformer: a name on the Hugging Face hub, or a folder.",
-    ),
+    teacher,
     unlabelled,
     click.option(
         "--teacher-texts",

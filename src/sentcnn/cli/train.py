@@ -31,6 +31,7 @@ from sentcnn.settings import FIELDS
     metavar="MODEL",
     help="Go on from this model, with new rows, words and labels.",
 )
+@options.label_names
 @options.teaching
 @reading_options.layout
 @reading_options.group_column
@@ -48,9 +49,10 @@ def command(sources: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     """Train a model on labelled DATA.
 
     DATA is a file, a folder with a file or a folder for each class, - for standard input, or a
-    fetched data set. Several are joined. It may be left out if the teacher is a text classifier.
+    fetched data set. Several are joined. It may be left out with --labels and a teacher, or if the
+    teacher is a text classifier.
     """
-    if not sources and flags["teacher"] is None:
+    if not sources and flags["teacher"] is None and flags["label_names"] is None:
         raise click.UsageError("Missing argument 'DATA'.")
     from sentcnn.jobs.train import train_files
 

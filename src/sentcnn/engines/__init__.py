@@ -101,6 +101,7 @@ def make_scorer(
     embedding: Embedding,
     layers: Layers,
     window_bounds: np.ndarray | None = None,
+    byte_units: np.ndarray | None = None,
     device: str = "cpu",
 ) -> Scorer:
     """A scorer for these weights. Its `features` needs `window_bounds`; `windows` does not."""
@@ -111,6 +112,13 @@ def make_scorer(
     from sentcnn.engines.torch import TorchScorer
 
     return TorchScorer(embedding, layers, device)
+
+
+def measure_byte_units(
+    embedding: Embedding, layers: Layers, tokens: Packed, threads: int
+) -> np.ndarray | None:
+    """The scales of a table of bytes, from the training texts' `tokens`. None keeps int16."""
+    return None
 
 
 def make_trainer(

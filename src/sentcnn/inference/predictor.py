@@ -27,7 +27,9 @@ class Predictor:
         self.model = model
         self.encode = model.vocabulary.encode
         engine = choose_engine(engine, "cpu", listener)
-        self.scorer = make_scorer(engine, model.embedding, model.layers, model.window_bounds)
+        self.scorer = make_scorer(
+            engine, model.embedding, model.layers, model.window_bounds, model.byte_units
+        )
         self.layers = replace(
             model.layers,
             output=model.layers.output / model.temperature,
@@ -54,6 +56,12 @@ class Predictor:
     def probabilities(self, tokens: Packed) -> np.ndarray:
         """float32 [B, C]"""
         return self.model.task.link(self.logits(tokens))
+
+    def scores(self, tokens: Packed, label: int = 0) -> np.ndarray:
+        """float32 [B]: a model of scores' answer, or else the probability of `label`."""
+        task = self.model.task
+        parts = (task.scores(self.logits(part), label) for part in self.parts(tokens))
+        return np.concatenate(list(parts))
 
     def rule(self, top_k: int | None = None, threshold: float | None = None) -> DecisionRule:
         """The model's way to choose labels, with what the caller asks for in place of its own.

@@ -54,10 +54,13 @@ def read_teaching(
     device: str,
     layout: Layout,
     listener: Listener,
+    label_names: dict[str, str] | None = None,
 ) -> Teaching | None:
     """What the teacher's flags ask for. The `unlabelled` files are read when they are sampled."""
     texts = (row.text for row in read_unlabelled(unlabelled, layout, listener))
-    return Teaching.from_options(teacher, texts if unlabelled else None, teacher_texts, device)
+    return Teaching.from_options(
+        teacher, texts if unlabelled else None, teacher_texts, device, label_names
+    )
 
 
 def read_held_out(

@@ -13,6 +13,7 @@ from sentcnn.jobs.prepare import prepare_job
 from sentcnn.model.file import read_model, write_model
 from sentcnn.model.model import HeldOutScores, Model
 from sentcnn.pipeline import BestSoFar, train_model
+from sentcnn.reading.label_names import read_label_names
 from sentcnn.reading.layout import Layout
 from sentcnn.system.files import check_writable
 from sentcnn.system.listener import Listener
@@ -28,6 +29,7 @@ def train_files(
     test: str | None,
     init: Path | None,
     vectors: str | None,
+    label_names: str | None,
     teacher: str | None,
     unlabelled: Sequence[str],
     teacher_texts: int | None,
@@ -41,12 +43,16 @@ def train_files(
     After a Ctrl-C, the best model so far is saved before the interrupt goes on.
     """
     vector_file = vectors if Path(vectors or "").is_file() else None
-    check_writable(output, inputs=[*sources, dev, test, vector_file, teacher, *unlabelled])
+    check_writable(
+        output, inputs=[*sources, dev, test, vector_file, label_names, teacher, *unlabelled]
+    )
     initial = read_model(init) if init else None
     layout = layout.with_saved(initial and initial.layout)
-    data = read_splits(sources, dev, test, layout, initial.labels if initial else (), listener)
+    names = read_label_names(label_names, layout, listener) if label_names else {}
+    known = [*(initial.labels if initial else ()), *names]
+    data = read_splits(sources, dev, test, layout, known, listener)
     layout = layout.with_saved(data.layout)
-    teaching = read_teaching(teacher, unlabelled, teacher_texts, device, layout, listener)
+    teaching = read_teaching(teacher, unlabelled, teacher_texts, device, layout, listener, names)
     job = prepare_job(
         settings,
         vectors=vectors,

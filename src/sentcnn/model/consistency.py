@@ -34,6 +34,8 @@ def check_consistent(model: Model) -> None:
 
     _require(model.temperature > 0 and model.linear_weight >= 0)
     _require(not model.task.multi_label if model.threshold is None else model.threshold >= 0)
+    if model.byte_units is not None:
+        _require_array(model.byte_units, np.float32, *model.byte_units.shape[:-1], filters)
     if model.label_thresholds is not None:
         _require_array(model.label_thresholds, np.float32, classes)
     if vocabulary.counts is not None:

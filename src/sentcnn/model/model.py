@@ -91,6 +91,7 @@ class Model:
     embedding: Embedding
     layers: Layers
     window_bounds: np.ndarray  # float32 [F]: the largest absolute sum of any window, by filter
+    byte_units: np.ndarray | None = None  # float32 [.., F]: the scales of a table of bytes
     linear: LinearTerm | None = None
     linear_weight: float = 0.0
     temperature: float = 1.0

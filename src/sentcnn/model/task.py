@@ -59,6 +59,10 @@ class Task(ABC):
     def likelihoods(self, probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """[B], from 0 to 1: how plausible each row's hard `targets` are."""
 
+    def scores(self, logits: np.ndarray, label: int = 0) -> np.ndarray:
+        """[B]: one number for each row, to sort by. Here it is the probability of `label`."""
+        return self.link(logits)[:, label].copy()
+
     def label_ids(self, rows: Sequence[Sequence[str]]) -> tuple[Packed, list[str]]:
         """Rows of labels as ids, and the names of the ids: `labels`, then any others."""
         ids = {label: number for number, label in enumerate(self.labels)}

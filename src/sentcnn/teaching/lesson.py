@@ -29,6 +29,7 @@ from sentcnn.teaching.labeller import (
 from sentcnn.teaching.teacher import Teacher
 from sentcnn.teaching.texts import TeacherTexts, excluding, sample, without_copies
 from sentcnn.teaching.transformer import EXAMPLE
+from sentcnn.training.checks import check_task
 from sentcnn.training.dev import DevSet, Validation
 from sentcnn.training.plan import Job, Plan
 from sentcnn.training.splits import Split
@@ -46,6 +47,7 @@ class Teaching:
     unlabelled: Iterable[str] = ()  # of any size; it is read once
     max_texts: int = DEFAULT_TEACHER_TEXTS  # that the teacher labels
     device: str = "cpu"
+    label_names: dict[str, str] | None = None  # each class's description, which may be empty
 
     @classmethod
     def from_options(
@@ -54,6 +56,7 @@ class Teaching:
         unlabelled: Iterable[str] | None,
         teacher_texts: int | None,
         device: str = "cpu",
+        label_names: dict[str, str] | None = None,
     ) -> "Teaching | None":
         """None without a `teacher`, in which case the rest must not be given either."""
         if teacher is None:
@@ -66,7 +69,13 @@ class Teaching:
         count = DEFAULT_TEACHER_TEXTS if teacher_texts is None else teacher_texts
         if not (isinstance(count, Integral) and count >= 1):
             raise SentCNNError(f"teacher_texts must be a whole number of 1 or more, not {count!r}")
-        return cls(os.fspath(teacher), () if unlabelled is None else unlabelled, int(count), device)
+        return cls(
+            os.fspath(teacher),
+            () if unlabelled is None else unlabelled,
+            int(count),
+            device,
+            label_names,
+        )
 
     def sample_pool(self, data: DataSet) -> list[str]:
         """Up to `max_texts` of the unlabelled texts, and of the rows of `data` with no label.
@@ -92,9 +101,11 @@ class Lesson:
         self._alone: Validation | None = None
         self.record = TeacherRecord(teaching.teacher)
 
-    def classifier_task(self) -> Task:
-        """The task of a run without labelled rows, which is the teacher's own."""
+    def task(self) -> Task:
+        """The task of the labelled rows, or without any the teacher's own."""
         transformer, initial = self._teacher.transformer, self._job.initial_model
+        if self._data.train:
+            return check_task(self._data.train, self._job)
         if not transformer.labels:
             raise SentCNNError(
                 f"the teacher {self._teacher.name!r} is a sentence encoder, which has no labels of "

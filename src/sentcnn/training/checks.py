@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from sentcnn.text.copies import are_copies_of
 from sentcnn.text.packed import FIRST_WORD_ID, Packed
 from sentcnn.training.splits import Split
 
+if TYPE_CHECKING:
+    from sentcnn.training.plan import Job
+
 RARE_ROWS = 5
 IMBALANCE = 10
 POOR_COVERAGE = 0.5
@@ -27,10 +31,15 @@ def format_names(names: Iterable[str], limit: int = 5) -> str:
     return shown + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
 
 
-def check_task(rows: Examples, initial: Model | None, listener: Listener) -> Task:
-    """What a model of these rows is to answer. Refuses rows that cannot teach it."""
-    labels = check_labels(rows, initial.labels if initial else ())
-    _note_classes(rows, listener)
+def check_task(rows: Examples, job: "Job", named: Sequence[str] = ()) -> Task:
+    """What a model of these rows is to answer. Refuses rows that cannot teach it.
+
+    The `named` classes need no rows.
+    """
+    initial = job.initial_model
+    known = dict.fromkeys([*(initial.labels if initial else ()), *named])
+    labels = check_labels(rows, list(known))
+    _note_classes(rows, job.listener)
     return classification(labels, rows.multi_label or bool(initial and initial.task.multi_label))
 
 

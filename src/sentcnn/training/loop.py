@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sentcnn.engines import Trainer, make_scorer, make_trainer
+from sentcnn.engines import Trainer, make_scorer, make_trainer, measure_byte_units
 from sentcnn.engines.window_bounds import measure_window_bounds
 from sentcnn.errors import SentCNNError
 from sentcnn.inference.metrics import MEASURES
@@ -97,6 +97,10 @@ class EpochLoop:
         if not (max_logits < MAX_LOGIT).all():
             raise SentCNNError(DIVERGED)
 
+        byte_units = None
+        if not plan.settings.follows_paper:
+            byte_units = measure_byte_units(embedding, layers, self._training_set.tokens, threads)
+
         text_hashes = self._training_set.text_hashes
         if plan.initial_model and (earlier := plan.initial_model.text_hashes) is not None:
             text_hashes = np.concatenate([text_hashes, earlier[~np.isin(earlier, text_hashes)]])
@@ -106,6 +110,7 @@ class EpochLoop:
             embedding=embedding,
             layers=layers,
             window_bounds=window_bounds,
+            byte_units=byte_units,
             threshold=plan.task.default_threshold,
             needs_known_token=True,
             text_hashes=np.sort(text_hashes),

@@ -24,7 +24,7 @@ from sentcnn.system.listener import QUIET, Listener
 from sentcnn.system.threads import MAX_THREADS, usable_cores
 from sentcnn.teaching.lesson import Lesson, Teaching
 from sentcnn.teaching.transformer import load_transformer
-from sentcnn.training.checks import check_labels, check_task
+from sentcnn.training.checks import check_labels
 from sentcnn.training.plan import Job
 
 DEFAULT_FOLDS = 10
@@ -128,7 +128,7 @@ def _run_all(
                 each.source for each in comparisons if each.trials.keys() & waiting
             ):
                 lesson = Lesson(job, teaching, data[source])
-                lesson.choose_texts(check_task(data[source].train, None, QUIET))
+                lesson.choose_texts(lesson.task())
                 lesson.embed_all()
         listener.progress("Benchmark", 0, len(waiting))
         results = _run_on(cluster, waiting, schedule) if cluster else _run_here(waiting, schedule)
