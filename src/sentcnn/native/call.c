@@ -7,8 +7,8 @@ static const struct {
     const char *formats; /* of the buffer protocol, where a long has either size by platform */
     Size size;
 } DTYPES[] = {
-    [FLOAT32] = {"f", 4}, [INT8] = {"b", 1},   [INT16] = {"h", 2},
-    [INT32] = {"il", 4},  [INT64] = {"ql", 8},
+    [DTYPE_F32] = {"f", 4}, [DTYPE_I8] = {"b", 1},   [DTYPE_I16] = {"h", 2},
+    [DTYPE_I32] = {"il", 4},  [DTYPE_I64] = {"ql", 8},
 };
 
 int require(Call *call, int holds, const char *name, const char *what) {
@@ -113,15 +113,15 @@ void require_range(Call *call, const char *name, const int32_t *indices, Size co
 }
 
 Matrix take_indices(Call *call, const char *name, Size min, Size limit) {
-    Matrix list = take_matrix(call, name, INT32, READ, 1, ANY);
+    Matrix list = take_matrix(call, name, DTYPE_I32, READ, 1, ANY);
     require_range(call, name, list.data, list.columns, min, limit);
     return list;
 }
 
 Packed take_packed(Call *call, const char *name, Size limit) {
-    Matrix ids = limit == ANY ? take_matrix(call, name, INT32, READ, 1, ANY)
+    Matrix ids = limit == ANY ? take_matrix(call, name, DTYPE_I32, READ, 1, ANY)
                               : take_indices(call, name, 0, limit);
-    Matrix bounds = take_matrix(call, name, INT64, READ, 1, ANY);
+    Matrix bounds = take_matrix(call, name, DTYPE_I64, READ, 1, ANY);
     if (!require(call, bounds.columns > 0, name, "at least one bound")) return (Packed){0};
 
     Packed packed = {.ids = ids.data, .bounds = bounds.data, .rows = bounds.columns - 1};

@@ -11,9 +11,9 @@ static Size count_ids(const Call *call, Packed packed) {
 static DesignMatrix take_design(Call *call) {
     DesignMatrix design;
     design.rows = take_packed(call, "rows", ANY);
-    design.scales = take_vector(call, "scales", FLOAT32, READ, design.rows.rows);
+    design.scales = take_vector(call, "scales", DTYPE_F32, READ, design.rows.rows);
     design.units = take_packed(call, "units", ANY);
-    design.values = take_vector(call, "values", FLOAT32, READ, count_ids(call, design.units));
+    design.values = take_vector(call, "values", DTYPE_F32, READ, count_ids(call, design.units));
     require_range(call, "rows", design.rows.ids, count_ids(call, design.rows), 0, design.units.rows);
     return design;
 }
@@ -26,7 +26,7 @@ static PyObject *call_sum_squares(PyObject *module, PyObject *arguments) {
     Call call = {.arguments = arguments};
     DesignMatrix design = take_design(&call);
     Size features = take_integer(&call, "features", 0, INT32_MAX);
-    float *squared_norms = take_vector(&call, "squared_norms", FLOAT32, WRITE, design.rows.rows);
+    float *squared_norms = take_vector(&call, "squared_norms", DTYPE_F32, WRITE, design.rows.rows);
     require_features(&call, design, features);
     Status status = start_kernel(&call) ? sum_squares(&design, features, squared_norms) : OK;
     return finish_call(&call, status);
@@ -40,13 +40,13 @@ static PyObject *call_svm_epoch(PyObject *module, PyObject *arguments) {
     Matrix order = take_indices(&call, "order", 0, rows);
     epoch.order = order.data;
     epoch.visits = order.columns;
-    epoch.signs = take_matrix(&call, "signs", INT8, READ, rows, ANY);
+    epoch.signs = take_matrix(&call, "signs", DTYPE_I8, READ, rows, ANY);
     Size machines = epoch.signs.columns;
-    epoch.costs = take_vector(&call, "costs", FLOAT32, READ, rows);
-    epoch.squared_norms = take_vector(&call, "squared_norms", FLOAT32, READ, rows);
-    epoch.duals = take_matrix(&call, "duals", FLOAT32, WRITE, rows, machines);
-    epoch.weights = take_matrix(&call, "weights", FLOAT32, WRITE, ANY, machines);
-    epoch.largest_gradient = take_vector(&call, "largest_gradient", FLOAT32, WRITE, 1);
+    epoch.costs = take_vector(&call, "costs", DTYPE_F32, READ, rows);
+    epoch.squared_norms = take_vector(&call, "squared_norms", DTYPE_F32, READ, rows);
+    epoch.duals = take_matrix(&call, "duals", DTYPE_F32, WRITE, rows, machines);
+    epoch.weights = take_matrix(&call, "weights", DTYPE_F32, WRITE, ANY, machines);
+    epoch.largest_gradient = take_vector(&call, "largest_gradient", DTYPE_F32, WRITE, 1);
     require_features(&call, epoch.design, epoch.weights.rows);
     Status status = start_kernel(&call) ? svm_epoch(&epoch) : OK;
     return finish_call(&call, status);
@@ -59,16 +59,16 @@ static PyObject *call_add_ngram_logits(PyObject *module, PyObject *arguments) {
     lookup.sentences = take_packed(&call, "sentences", ANY);
     lookup.first_extra_id = take_integer(&call, "first_extra_id", 2, INT32_MAX);
     lookup.longest = take_integer(&call, "longest", 1, MAX_NGRAM_LENGTH);
-    Matrix row_of_bucket = take_matrix(&call, "row_of_bucket", INT32, READ, 1, ANY);
+    Matrix row_of_bucket = take_matrix(&call, "row_of_bucket", DTYPE_I32, READ, 1, ANY);
     lookup.row_of_bucket = row_of_bucket.data;
     lookup.buckets = row_of_bucket.columns;
-    lookup.weights = take_matrix(&call, "weights", FLOAT32, READ, ANY, ANY);
+    lookup.weights = take_matrix(&call, "weights", DTYPE_F32, READ, ANY, ANY);
     Size rows = lookup.weights.rows;
     Size columns = lookup.weights.columns;
     int is_dense = take_none(&call);
-    if (!is_dense) lookup.labels = take_matrix(&call, "labels", INT16, READ, rows, columns);
+    if (!is_dense) lookup.labels = take_matrix(&call, "labels", DTYPE_I16, READ, rows, columns);
     Size classes = is_dense ? columns : ANY;
-    lookup.logits = take_matrix(&call, "logits", FLOAT32, WRITE, lookup.sentences.rows, classes);
+    lookup.logits = take_matrix(&call, "logits", DTYPE_F32, WRITE, lookup.sentences.rows, classes);
     require(&call, 0 < lookup.buckets && lookup.buckets <= INT32_MAX, "row_of_bucket", "buckets");
     require(&call, rows >= lookup.first_extra_id, "weights", "a row for each word");
     Status status = start_kernel(&call) ? add_ngram_logits(&lookup) : OK;

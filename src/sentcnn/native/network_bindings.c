@@ -35,9 +35,9 @@ static Size count_taps(FilterShape shape) {
 
 static PyObject *call_multiply(PyObject *module, PyObject *arguments) {
     Call call = {.arguments = arguments};
-    Matrix left = take_matrix(&call, "left", FLOAT32, READ, ANY, ANY);
-    Matrix right = take_matrix(&call, "right", FLOAT32, READ_STRIDED, left.columns, ANY);
-    Matrix product = take_matrix(&call, "product", FLOAT32, WRITE, left.rows, right.columns);
+    Matrix left = take_matrix(&call, "left", DTYPE_F32, READ, ANY, ANY);
+    Matrix right = take_matrix(&call, "right", DTYPE_F32, READ_STRIDED, left.columns, ANY);
+    Matrix product = take_matrix(&call, "product", DTYPE_F32, WRITE, left.rows, right.columns);
     Team *team = take_team(&call);
     Status status = start_kernel(&call) ? kernels->multiply(left, right, product, team) : OK;
     return finish_call(&call, status);
@@ -45,12 +45,12 @@ static PyObject *call_multiply(PyObject *module, PyObject *arguments) {
 
 static Forward take_forward(Call *call) {
     Forward pass;
-    pass.words = take_matrix(call, "words", FLOAT32, READ, ANY, ANY);
-    pass.filters = take_matrix(call, "filters", FLOAT32, READ, ANY, pass.words.columns);
+    pass.words = take_matrix(call, "words", DTYPE_F32, READ, ANY, ANY);
+    pass.filters = take_matrix(call, "filters", DTYPE_F32, READ, ANY, pass.words.columns);
     pass.sentences = take_sentences(call, pass.words.rows);
     Matrix widths = take_widths(call);
-    pass.peaks = take_matrix(call, "peaks", FLOAT32, WRITE, pass.sentences.rows, ANY);
-    pass.starts = take_matrix(call, "starts", INT32, WRITE, pass.peaks.rows, pass.peaks.columns);
+    pass.peaks = take_matrix(call, "peaks", DTYPE_F32, WRITE, pass.sentences.rows, ANY);
+    pass.starts = take_matrix(call, "starts", DTYPE_I32, WRITE, pass.peaks.rows, pass.peaks.columns);
     pass.shape = filter_shape(call, widths, pass.peaks.columns);
     require(call, pass.filters.rows == count_taps(pass.shape), "filters", "a row for each tap");
     return pass;
@@ -75,9 +75,9 @@ static PyObject *call_convolve_int8(PyObject *module, PyObject *arguments) {
 
 static PyObject *call_largest_products_int8(PyObject *module, PyObject *arguments) {
     Call call = {.arguments = arguments};
-    Matrix words = take_matrix(&call, "words", FLOAT32, READ, ANY, ANY);
-    Matrix taps = take_matrix(&call, "taps", FLOAT32, READ, ANY, words.columns);
-    Matrix largest = take_matrix(&call, "largest", FLOAT32, WRITE, 1, taps.rows);
+    Matrix words = take_matrix(&call, "words", DTYPE_F32, READ, ANY, ANY);
+    Matrix taps = take_matrix(&call, "taps", DTYPE_F32, READ, ANY, words.columns);
+    Matrix largest = take_matrix(&call, "largest", DTYPE_F32, WRITE, 1, taps.rows);
     require(&call, words.columns <= MAX_INT8_SIZE, "words", "fewer columns");
     Status status = start_kernel(&call) ? kernels->largest_products_int8(words, taps, largest) : OK;
     return finish_call(&call, status);
@@ -86,12 +86,12 @@ static PyObject *call_largest_products_int8(PyObject *module, PyObject *argument
 static PyObject *call_pool_table(PyObject *module, PyObject *arguments) {
     Call call = {.arguments = arguments};
     TableLookup lookup;
-    lookup.table = take_matrix(&call, "table", INT16, READ, ANY, ANY);
+    lookup.table = take_matrix(&call, "table", DTYPE_I16, READ, ANY, ANY);
     lookup.sentences = take_sentences(&call, lookup.table.rows);
     Matrix widths = take_widths(&call);
-    lookup.affine = take_matrix(&call, "affine", FLOAT32, READ, 3, ANY);
+    lookup.affine = take_matrix(&call, "affine", DTYPE_F32, READ, 3, ANY);
     Size filters = lookup.affine.columns;
-    lookup.features = take_matrix(&call, "features", FLOAT32, WRITE, lookup.sentences.rows, filters);
+    lookup.features = take_matrix(&call, "features", DTYPE_F32, WRITE, lookup.sentences.rows, filters);
     lookup.shape = filter_shape(&call, widths, filters);
     Size columns = count_taps(lookup.shape) + SLACK;
     require(&call, lookup.table.columns >= columns, "table", "T + SLACK columns");
@@ -102,16 +102,16 @@ static PyObject *call_pool_table(PyObject *module, PyObject *arguments) {
 static PyObject *call_backward(PyObject *module, PyObject *arguments) {
     Call call = {.arguments = arguments};
     Backward pass;
-    pass.words = take_matrix(&call, "words", FLOAT32, READ, ANY, ANY);
+    pass.words = take_matrix(&call, "words", DTYPE_F32, READ, ANY, ANY);
     Size size = pass.words.columns;
-    pass.filters = take_matrix(&call, "filters", FLOAT32, READ, ANY, size);
+    pass.filters = take_matrix(&call, "filters", DTYPE_F32, READ, ANY, size);
     pass.sentences = take_sentences(&call, pass.words.rows);
     Matrix widths = take_widths(&call);
-    pass.starts = take_matrix(&call, "starts", INT32, READ, pass.sentences.rows, ANY);
+    pass.starts = take_matrix(&call, "starts", DTYPE_I32, READ, pass.sentences.rows, ANY);
     Size filters = pass.starts.columns;
-    pass.d_peaks = take_matrix(&call, "d_peaks", FLOAT32, READ, pass.sentences.rows, filters);
-    pass.d_words = take_matrix(&call, "d_words", FLOAT32, WRITE, pass.words.rows, size);
-    pass.d_filters = take_matrix(&call, "d_filters", FLOAT32, WRITE, pass.filters.rows, size);
+    pass.d_peaks = take_matrix(&call, "d_peaks", DTYPE_F32, READ, pass.sentences.rows, filters);
+    pass.d_words = take_matrix(&call, "d_words", DTYPE_F32, WRITE, pass.words.rows, size);
+    pass.d_filters = take_matrix(&call, "d_filters", DTYPE_F32, WRITE, pass.filters.rows, size);
     pass.shape = filter_shape(&call, widths, filters);
     require(&call, pass.filters.rows == count_taps(pass.shape), "filters", "a row for each tap");
     Team *team = take_team(&call);
@@ -122,16 +122,16 @@ static PyObject *call_backward(PyObject *module, PyObject *arguments) {
 static PyObject *call_adadelta(PyObject *module, PyObject *arguments) {
     Call call = {.arguments = arguments};
     Adadelta update;
-    update.weights = take_matrix(&call, "weights", FLOAT32, WRITE, ANY, ANY);
+    update.weights = take_matrix(&call, "weights", DTYPE_F32, WRITE, ANY, ANY);
     Size rows = update.weights.rows;
     Size size = update.weights.columns;
-    update.gradient = take_matrix(&call, "gradient", FLOAT32, READ, ANY, size);
-    update.squared_gradients = take_matrix(&call, "squared_gradients", FLOAT32, WRITE, rows, size);
-    update.squared_updates = take_matrix(&call, "squared_updates", FLOAT32, WRITE, rows, size);
+    update.gradient = take_matrix(&call, "gradient", DTYPE_F32, READ, ANY, size);
+    update.squared_gradients = take_matrix(&call, "squared_gradients", DTYPE_F32, WRITE, rows, size);
+    update.squared_updates = take_matrix(&call, "squared_updates", DTYPE_F32, WRITE, rows, size);
     Matrix listed = take_indices(&call, "rows", 0, rows);
     require(&call, listed.columns == update.gradient.rows, "rows", "one for each gradient");
     update.rows = listed.data;
-    update.last_steps = take_vector(&call, "last_steps", INT64, WRITE, rows);
+    update.last_steps = take_vector(&call, "last_steps", DTYPE_I64, WRITE, rows);
     update.step = take_integer(&call, "step", 1, PY_SSIZE_T_MAX);
     update.rho = take_number(&call, "rho");
     update.epsilon = (float)take_number(&call, "epsilon");
