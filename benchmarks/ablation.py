@@ -14,10 +14,9 @@ from typing import Any
 
 import joblib
 import numpy as np
-from common import load, splits, word_source
+from common import by_row, load, splits, word_source
 
 import sentcnn
-from sentcnn.jobs.bench.trial import split_rows
 from sentcnn.reading.examples import DataSet
 from sentcnn.settings import Settings
 
@@ -48,9 +47,8 @@ CHANGES = {
 def score(name: str, folder: Path, vectors: str, settings: dict[str, Any]) -> tuple[float, ...]:
     """Accuracy; log loss, which is the steadier of the two; and the seconds of training."""
     data = load(name, folder)
-    train, scored = (
-        (data.train, data.dev) if data.dev else split_rows(DataSet(splits(data)[0][0]), (0, 4), 0)
-    )
+    fold = by_row(DataSet(splits(data)[0][0]), 4)[0]
+    train, scored = (data.train, data.dev) if data.dev else (fold.train, fold.test)
     source = word_source(name, vectors)
     labels = [label for (label,) in train.labels]
     began = time.perf_counter()

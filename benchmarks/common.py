@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from sentcnn.jobs.bench.trial import split_rows
+from sentcnn.jobs.bench.trial import outer_folds
 from sentcnn.jobs.data import is_dataset, read_splits
 from sentcnn.jobs.fetch import fetch
 from sentcnn.reading.examples import DataSet, Examples
@@ -48,10 +48,12 @@ def load(name: str, folder: Path | None = None) -> DataSet:
 
 def splits(data: DataSet) -> list[tuple[Examples, Examples]]:
     """The training and test rows that `sentcnn bench` uses."""
-    return [
-        split_rows(data, fold, 0)
-        for fold in ([None] if data.test else [(n, 10) for n in range(10)])
-    ]
+    return [(each.train, each.test) for each in ([data] if data.test else by_row(data, 10))]
+
+
+def by_row(data: DataSet, folds: int) -> list[DataSet]:
+    """Folds as the paper makes them, with no regard to copies."""
+    return outer_folds("mr", data, folds, 0)
 
 
 def draws(

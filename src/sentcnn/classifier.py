@@ -136,11 +136,11 @@ def train(
     `labels` has a label for each text, or for a multi-label task a list of them. `dev` is a pair of
     texts and labels to use instead of held-out rows. `vectors` is a file or a fetched name, and
     `init` a model to go on from. A `teacher` also labels the `unlabelled` texts; if it is a text
-    classifier, `texts` and `labels` may be left out. So they may with `label_names`, which is a list
-    of the classes' names or a dict of their descriptions.
-    `groups` has a value for each text, such as its
-    customer, and equal ones stay on one side of the dev split. `progress` shows a bar. Each flag of
-    `sentcnn train` that sets up the model is a keyword: `recipe="fast"`, `precision=0.95`.
+    classifier, or has `label_names` to go by, `texts` and `labels` may be left out. `label_names`
+    is a list of the classes, or a dict of their descriptions. `groups` has a value for each text,
+    such as its customer, and equal ones stay on one side of the dev split. `progress` shows a bar.
+    Each flag of `sentcnn train` that sets up the model is a keyword: `recipe="fast"`,
+    `task="scores"`, `precision=0.95`.
 
     Notices go to the logger named `sentcnn`.
     """
