@@ -10,12 +10,19 @@ from statistics import fmean
 from sentcnn.errors import SentCNNError
 from sentcnn.reading.batches import Records, to_cell
 from sentcnn.reading.header import Header, column_values
-from sentcnn.reading.hints import LABEL_NAMES, TEXT_NAMES, USUAL_LABELS, is_named
+from sentcnn.reading.hints import (
+    LABEL_NAMES,
+    SCORE,
+    SCORE_NAMES,
+    TEXT_NAMES,
+    USUAL_LABELS,
+    is_named,
+)
 from sentcnn.reading.label_values import normalise
 from sentcnn.reading.layout import Layout, SavedLayout
 from sentcnn.reading.parsers.json_rows import nested_error
 
-FIGURES = re.compile(r"[-+\d.,:/ ]+")  # numbers, dates and times
+FIGURES = re.compile(r"[-+\d.,:/ ]+(e[-+]?\d+)?")  # numbers, dates and times
 IDENTIFIER = re.compile(r"(?=\S*[\d@/])[!-~]+")  # also addresses
 JSON_PROSE = re.compile(r'": "[^" ]+ [^" ]+ |"text": "')  # a text inside an object
 ZERO_OR_ONE = re.compile(r"[01](\.0+)?|true|false")
@@ -46,6 +53,11 @@ class Column:
     @property
     def distinct(self) -> int:
         return len({value.removesuffix(".0") for value in self.values})
+
+    @property
+    def repeats(self) -> bool:
+        """Whether it has a few values, as a column of classes does."""
+        return 1 < self.distinct <= len(self.values) / 2
 
     def mean(self, measure: Callable[[str], float]) -> float:
         return fmean(map(measure, self.values or [""]))
@@ -164,17 +176,22 @@ def guess_text(columns: list[Column], known_labels: Collection[str], name: str) 
     return found[0]
 
 
-def guess_label(columns: list[Column], known_labels: Collection[str], name: str) -> Column:
+def guess_label(
+    columns: list[Column], layout: Layout, known_labels: Collection[str], name: str
+) -> Column:
+    has_classes = not layout.scores and any(c.repeats and not c.matches(FIGURES) for c in columns)
     found = _narrow(
         columns,
         lambda c: bool(c.values) or is_named(c.name, LABEL_NAMES),
-        lambda c: c.holds(known_labels),
+        lambda c: c.matches(SCORE) if layout.scores else c.holds(known_labels),
+        lambda c: c.name in layout.saved.header_names,
         lambda c: normalise(c.name) in ("label", "labels"),
         lambda c: is_named(c.name, LABEL_NAMES),
         lambda c: c.name in TOOL_LABEL_NAMES,
+        lambda c: _holds_scores(c) and not has_classes,
         lambda c: c.distinct < len(c.values),
         lambda c: c.distinct > 1,
-        lambda c: 2 * c.distinct <= len(c.values),
+        lambda c: c.repeats,
     )
     if len(found) == 1:
         return found[0]
@@ -187,6 +204,10 @@ def guess_label(columns: list[Column], known_labels: Collection[str], name: str)
         flags = " ".join(f"--label-column {_flag_value(c)}" for c in indicators[:MAX_LISTED])
         message += f" If each column of 0 and 1 is a label, give them all: {flags}"
     raise SentCNNError(message)
+
+
+def _holds_scores(column: Column) -> bool:
+    return is_named(column.name, SCORE_NAMES) and column.matches(SCORE)
 
 
 def _flag_value(column: Column) -> str:
@@ -282,7 +303,7 @@ def choose_columns(
         if not candidates and not added:
             raise SentCNNError(f"{name} has no column left for the labels. Check the flags.")
         only_predictions = not candidates
-        labels = [guess_label(candidates or added[:1], known_labels, name)]
+        labels = [guess_label(candidates or added[:1], layout, known_labels, name)]
 
     def spelled(chosen: list[Column]) -> tuple[str, ...]:
         return tuple(c.name if header.named else str(c.index + 1) for c in chosen)

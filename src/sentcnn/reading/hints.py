@@ -18,13 +18,16 @@ LABEL_NAMES = frozenset(
     "tag tags emotion emotions rating stars type klasse kategorie catégorie categoría etiqueta "
     "라벨 레이블 분류 标签 类别 ラベル метка".split()
 )
+SCORE_NAMES = frozenset("score scores grade quality note bewertung 점수 평점 评分".split())
 USUAL_LABELS = frozenset("pos neg positive negative neutral spam ham true false".split())
 # Without "a" and "it", which are also a grade and a language code.
 SENTENCE_OPENERS = frozenset(
     "the an i i'm we you he she they this that these there it's my our what how why when where who "
     "which is are was do does did can if in and but please".split()
 )
-NUMBER = re.compile(r"[-+]?\d[\d.,]*")
+NUMBER = re.compile(r"[-+]?\.?\d[\d.,]*(?:[eE][-+]?\d+)?")
+# One quantity, perhaps with a decimal comma. Not a code such as `007`, or a list such as `1,4,7`.
+SCORE = re.compile(r"[-+]?(?:(?:0|[1-9]\d*)(?:[.,]\d+)?|\.\d+)(?:[eE][-+]?\d+)?")
 
 
 def majority(findings: Iterable[object]) -> bool:

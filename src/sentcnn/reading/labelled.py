@@ -30,6 +30,7 @@ from sentcnn.reading.labels import (
     labels_in_cells,
     labels_in_indicators,
     merge_spellings,
+    missing_numbers,
     name_classes,
     suggest_separator,
 )
@@ -203,6 +204,7 @@ def _row_labels(
         labels = labels_in_indicators(distinct, [column.name for column in chosen.labels], where)
     else:
         labels = labels_in_cells(distinct, separator, where, chosen.written_by_sentcnn)
+        labels |= dict.fromkeys(missing_numbers(distinct, known_labels))
         if class_names := records.class_names.get(chosen.labels[0].name):
             labels = name_classes(labels, class_names, known_labels)
     labels = merge_spellings(labels, counts, known_labels, name, listener)

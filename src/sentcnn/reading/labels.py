@@ -3,13 +3,15 @@
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TypeVar
 
 from sentcnn.errors import SentCNNError
+from sentcnn.reading.hints import SCORE
 from sentcnn.reading.label_values import (
     WHOLE_NUMBER,
     Labels,
+    is_missing,
     label_values,
     match_labels,
     normalise,
@@ -25,6 +27,7 @@ Cell = TypeVar("Cell")
 
 INDICATORS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 SEPARATORS = ",;|#"  # those that a notice suggests
+NO_NUMBER = frozenset({"nan", "null", "na", "n/a", "<na>", "\\n"})  # from NumPy, SQL, R and Hive
 
 
 def labels_in_cells(
@@ -48,6 +51,17 @@ def labels_in_cells(
         elif cell.strip() in ("[]", "{}") and not multi_label:
             labels[cell] = None
     return labels
+
+
+def missing_numbers(cells: Sequence[str], known_labels: Collection[str]) -> set[str]:
+    """The cells such as `NaN` among the distinct `cells` of a column of numbers.
+
+    Among words, `NA` is as good a class as any.
+    """
+    others = {cell for cell in cells if not SCORE.fullmatch(cell.strip())}
+    missing = {cell for cell in others if normalise(cell) in NO_NUMBER and cell not in known_labels}
+    are_numbers = all(is_missing(cell.strip()) for cell in others - missing)
+    return missing if are_numbers and len(cells) - len(others) > 1 else set()
 
 
 def _split(cell: str, separator: str | None) -> str | list[str]:
@@ -108,24 +122,24 @@ def merge_spellings(
     listener: Listener,
 ) -> dict[Cell, Labels | None]:
     """Give each class one spelling: the model's if it has one, or else the commonest."""
-    spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    counts: Counter[str] = Counter()
     for cell, found in labels.items():
         for label in found or ():
-            spellings[spelling_key(label)][label] += row_counts[cell]
+            counts[label] += row_counts[cell]
+    spellings: defaultdict[str, list[str]] = defaultdict(list)
+    for label in sorted(counts):  # ties go by the alphabet, not by the order of the rows
+        spellings[spelling_key(label)].append(label)
 
-    known = match_labels((label for each in spellings.values() for label in each), known_labels)
+    known = match_labels(counts, known_labels) if known_labels else {}
     # `2.0` is `2` among whole numbers, but keeps its spelling among versions such as `2.1`.
     are_whole = all(map(WHOLE_NUMBER.fullmatch, spellings))
     classes = {}
     merged = []
-    for key, counts in sorted(spellings.items()):
-        tidied: Counter[str] = Counter()
-        for label in sorted(counts):  # ties go by the alphabet, not by the order of the rows
-            tidied[tidy(label)] += counts[label]
-        usual = key if are_whole else tidied.most_common(1)[0][0]
-        for label in sorted(counts):
+    for key, alike in spellings.items():
+        usual = key if are_whole else _commonest(alike, counts)
+        for label in alike:
             classes[label] = chosen = known.get(label, usual)
-            if chosen != label and (len(counts) > 1 or chosen != tidy(label)):
+            if chosen != label and (len(alike) > 1 or chosen != tidy(label)):
                 merged.append(f"{label!r} as {chosen!r}")
     if merged:
         more = f" and {len(merged) - 5:,} more" if len(merged) > 5 else ""
@@ -136,8 +150,17 @@ def merge_spellings(
     }
 
 
+def _commonest(spellings: list[str], counts: Mapping[str, int]) -> str:
+    totals = dict.fromkeys(map(tidy, spellings), 0)
+    for label in spellings:
+        totals[tidy(label)] += counts[label]
+    return max(totals, key=totals.__getitem__)
+
+
 def suggest_separator(classes: set[str], name: str, listener: Listener) -> None:
     """Point out a class such as `a;b` where `a` is a class too."""
+    if all(map(SCORE.fullmatch, classes)):  # `3,5` is three and a half
+        return
     labels = {normalise(label).strip("[]") for label in classes}
     for mark in SEPARATORS:
         for label in sorted(label for label in labels if mark in label):

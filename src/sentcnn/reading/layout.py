@@ -52,6 +52,7 @@ class Layout:
     encoding: str | None = None
     saved: SavedLayout = SavedLayout()
     group_column: str | None = None  # rows with one value here stay on one side of a split
+    scores: bool = False  # whether the labels are known to be numbers
 
     def with_saved(self, data: object) -> "Layout":
         """Add the layout that a model was trained with: a `DataSet.layout`, or None."""

@@ -29,7 +29,7 @@ FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*)\s*")
 USUAL_DELIMITERS = {"\t": "TSV", ";": "CSV with semicolons", ",": "CSV"}
 UNUSUAL_DELIMITER = re.compile(r"\|+|:{2,}|[@^~\x01]")
 QUOTED_CELL = re.compile(r'(?<![^,;\t\n]) *"(?:[^"]|"")*+"(?![^,;\t\n])')
-BARE_WORD = re.compile(r"[^\s,;]+")
+BARE_WORD = re.compile(r"[^\s,;]+|[-+]?\d+,\d+")  # or a number with a decimal comma
 MIN_REGULARITY = 0.9  # the fraction of lines that a delimiter should cut into equally many cells
 
 
