@@ -219,7 +219,7 @@ REFUSED = {
     "zip of two": (zipped({"train.csv": "", "test.csv": ""}), "zip of 2 files.*Unpack"),
     "damaged zip": (SAME_ROWS["zip"][:45] + b"junk" + SAME_ROWS["zip"][49:], "damaged"),
     "zip of gzip": (zipped({"rows.gz": gzip.compress(b"a,b")}), "gzip file inside"),
-    "bzip2": (bz2.compress(lines("{t},{l}").encode()), "bzip2.*Unpack"),
+    "bzip2 of bzip2": (bz2.compress(bz2.compress(b"a,b")), "bzip2 file inside.*Unpack"),
     "tar": (a_tar(), "tar archive"),
     "header alone": ("id,comment_text,toxic,insult\n", "no rows"),
     "unfamiliar header alone": ("Äußerung;Stimmung\n", "no rows"),

@@ -4,12 +4,13 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from sentcnn.errors import SentCNNError
 from sentcnn.reading.examples import MAX_TEXT_BYTES
+from sentcnn.reading.layout import Layout
 
 BLOCK_BYTES = 1 << 18  # read at a time, and about the size of a batch
 BATCH_ROWS = 2000  # at most, in a batch of a table
@@ -129,7 +130,9 @@ class Records:
         self.delimiter = delimiter
         self.better_delimiter = better_delimiter  # one that fits better, but needs --delimiter
         self.class_names: dict[str, list[str]] = {}  # for columns of numbered classes
-        # `inspect` adds to these two, and to JSON's `names`.
+        # `inspect` adds to these, and to JSON's `names`.
+        self.paths: set[str] = set()  # the `names` that are dotted paths into other columns
+        self.compound: set[str] = set()  # the columns that hold lists or objects, so no texts
         self.nested: set[str] = set()  # the columns that hold JSON objects
         self.undecodable: dict[str, int] = {}  # binary column -> its first row that is not text
 
@@ -140,6 +143,24 @@ class Records:
     def inspect_all(self) -> Iterator[CellBatch]:
         """Every batch as cells, for a caller that keeps them all."""
         return map(self.inspect, self.batches)
+
+
+def wanted_paths(layout: Layout) -> list[str]:
+    """The names from the flags and from training that could be paths, as `metadata.score` is."""
+    names = {*layout.column_names, *layout.saved.header_names, layout.saved.group_column or ""}
+    return sorted(name for name in names if "." in name)
+
+
+def follow_path(value: Any, path: str, child: Callable[[Any, str], Any]) -> Any:
+    """What `path` leads to inside `value`, or None. A name that itself has a dot wins.
+
+    `child(value, name)` gives the part of a value that has a name, or None.
+    """
+    found, end = child(value, path), len(path)
+    while found is None and (end := path.rfind(".", 0, end)) >= 0:
+        if (inner := child(value, path[:end])) is not None:
+            found = follow_path(inner, path[end + 1 :], child)
+    return found
 
 
 def in_groups(items: Iterator[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:

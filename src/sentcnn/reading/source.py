@@ -1,7 +1,6 @@
 """Opens a file or a pipe, unpacks it, and gives its bytes in UTF-8. It is read once, in order."""
 
 import codecs
-import io
 import re
 import sys
 import weakref
@@ -16,7 +15,14 @@ import numpy as np
 
 from sentcnn.errors import SentCNNError
 from sentcnn.reading.batches import BLOCK_BYTES, LineBatch, decode, too_long
+from sentcnn.reading.compression import (
+    START_BYTES,
+    Compression,
+    compression_of,
+    split_compression_suffix,
+)
 from sentcnn.reading.examples import MAX_TEXT_BYTES
+from sentcnn.system.remote import is_url, open_url, remote_errors
 
 MAX_LINE_BYTES = 8 * MAX_TEXT_BYTES  # the longest text in JSON's escapes, and other columns
 # A small compressed file can hold any amount, so these limit one that must be kept in memory.
@@ -24,7 +30,6 @@ MAX_UNPACKED_BYTES = 2 << 30
 MAX_ROWS = 10_000_000
 MAX_CELLS = 100_000_000
 
-GZIP_STARTS = (b"\x1f\x8b", b"\x1f")  # a pipe may deliver a single byte first
 ZIP_START = b"PK\x03\x04"
 PARQUET_START = b"PAR1\x15"
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -40,16 +45,17 @@ class Source:
         suffix: str,
         blocks: Iterator[bytes],
         encoding: str | None,
-        path: Path | None = None,
+        open_file: Callable[[], IO[bytes]] | None = None,
     ) -> None:
         self.name = name  # as messages give it
         self.suffix = suffix  # in lower case, and of the file that was packed
         self.encoding = encoding
         self.head = next(blocks, b"")  # the first block, which tells the format
+        self.compression: Compression | None = None
         self.was_zipped = False
         self.reopen: Callable[[], Source] | None = None  # for a packed file, but not for a pipe
         self._rest = blocks
-        self._path = path  # only if that is an ordinary file with these very bytes
+        self._open_file = open_file  # only if an ordinary file has these very bytes
         self._file: IO[bytes] | None = None
 
     @property
@@ -74,13 +80,13 @@ class Source:
         if self.reopen:  # unpacking twice is quicker than keeping a copy
             for _ in self.reopen()._blocks_within_limits():
                 pass
-        elif self._path is None:
+        elif self._open_file is None:
             self.seekable_file()
 
     def seekable_file(self) -> IO[bytes]:
         """The bytes in a file, or in a temporary copy. It is closed when the source is dropped."""
         if self._file is None:
-            self._file = self._path.open("rb") if self._path else self._copy()
+            self._file = self._open_file() if self._open_file else self._copy()
             weakref.finalize(self, self._file.close)
         return self._file
 
@@ -177,22 +183,28 @@ class Source:
 def open_source(
     path: str | Path, encoding: str | None = None, wait_until_full: bool = True
 ) -> Source:
-    """Open a file, a pipe or `-` (standard input), which may be gzipped or alone in a zip.
+    """Open a file, a URL, a pipe or `-` (standard input). It may be compressed or alone in a zip.
 
     Without `wait_until_full`, a block of a pipe is whatever has arrived.
     """
     name = display_name(path)
     blocks = _read_blocks(path, wait_until_full)
     first = next(blocks, b"")  # this reports a path that cannot be read
-    ordinary = Path(path) if str(path) != "-" and Path(path).is_file() else None
-    source = as_stored = Source(name, suffix_of(name), chain([first], blocks), encoding, ordinary)
-    if source.head[:2] in GZIP_STARTS:
-        source = Source(name, source.suffix, _gunzip(source), encoding)
+    while len(first) < START_BYTES and b"\n" not in first and (more := next(blocks, b"")):
+        first += more
+    is_file = is_url(path) or (str(path) != "-" and Path(path).is_file())
+    open_file = partial(_open, path) if is_file else None
+    source = as_stored = Source(name, suffix_of(name), chain([first], blocks), encoding, open_file)
+    if compression := compression_of(source.head):
+        source = Source(
+            name, source.suffix, compression.decompress(source.blocks(), name), encoding
+        )
     if source.head.startswith(ZIP_START) and (member := _only_member(source)):
         source = Source(name, suffix_of(member), _unzip(source, member), encoding)
         source.was_zipped = True
-    if ordinary and source is not as_stored:
+    if is_file and source is not as_stored:
         source.reopen = partial(open_source, path, encoding)
+    source.compression = compression
     return source
 
 
@@ -202,7 +214,7 @@ def display_name(path: str | Path) -> str:
 
 def suffix_of(name: str) -> str:
     """`.csv` for `Rows.CSV.gz`."""
-    return PurePath(name.lower().removesuffix(".gz")).suffix
+    return PurePath(split_compression_suffix(name)[0].lower()).suffix
 
 
 def check_size(name: str, unpacked_bytes: int = 0, rows: int = 0, cells: int = 0) -> None:
@@ -230,12 +242,20 @@ def _count(data: bytes, marks: bytes) -> int:
     return sum(int(np.count_nonzero(array == mark)) for mark in marks)
 
 
+def _open(path: str | Path) -> IO[bytes]:
+    return open_url(str(path)) if is_url(path) else Path(path).open("rb")
+
+
 def _read_blocks(path: str | Path, wait_until_full: bool) -> Iterator[bytes]:
     if str(path) == "-" and (sys.stdin is None or sys.stdin.closed):
         raise SentCNNError("standard input is closed. Name a file, or pipe the text in.")
+    if is_url(path):
+        with remote_errors("read", str(path)), _open(path) as file:
+            yield from iter(partial(file.read, BLOCK_BYTES), b"")
+        return
     try:
         stream: Any
-        with nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as stream:
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else _open(path) as stream:
             read = stream.read if wait_until_full else stream.read1
             while block := read(BLOCK_BYTES):
                 yield block
@@ -244,36 +264,7 @@ def _read_blocks(path: str | Path, wait_until_full: bool) -> Iterator[bytes]:
         raise SentCNNError(f"cannot read {name}: {error.strerror}. Check the path.") from error
 
 
-# Unpacking. Its libraries are imported late, so that `predict` does not wait for them.
-
-
-class _BlockStream(io.RawIOBase):
-    """Blocks of bytes as the file object that a decompressor reads."""
-
-    def __init__(self, blocks: Iterator[bytes]) -> None:
-        self._blocks, self._unread = blocks, memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._unread = self._unread or memoryview(next(self._blocks, b""))
-        size = min(len(buffer), len(self._unread))
-        buffer[:size], self._unread = self._unread[:size], self._unread[size:]
-        return size
-
-
-def _gunzip(source: Source) -> Iterator[bytes]:
-    import gzip
-    import zlib
-
-    try:
-        with gzip.open(io.BufferedReader(_BlockStream(source.blocks()))) as stream:
-            while block := stream.read(BLOCK_BYTES):
-                yield block
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        message = f"{source.name}: damaged gzip data ({error}). Get a new copy."
-        raise SentCNNError(message) from error
+# Zip files. The library is imported late, so that `predict` does not wait for it.
 
 
 def _only_member(source: Source) -> str | None:

@@ -4,6 +4,7 @@ import re
 
 from sentcnn.errors import SentCNNError
 from sentcnn.reading.batches import Records, not_text
+from sentcnn.reading.compression import COMPRESSIONS
 from sentcnn.reading.layout import Layout
 from sentcnn.reading.parsers.binary import ExcelRecords, ParquetRecords
 from sentcnn.reading.parsers.delimited import read_lines
@@ -20,9 +21,9 @@ from sentcnn.system.listener import Listener
 OTHER_STARTS = {
     rb"\xd0\xcf\x11\xe0": "an old or encrypted Office file",
     rb"(?s).{257}ustar[\0 ]": "a tar archive",
-    rb"BZh\d1AY&SY|\xfd7zXZ\0|\x28\xb5\x2f\xfd": "a bzip2, xz or Zstandard file",
+    rb"\x04\x22\x4d\x18|\xff\x06\0\0sNaPpY": "an LZ4 or Snappy file",
     rb"7z\xbc\xaf|Rar!\x1a": "a 7z or RAR archive",
-    rb"\x1f\x8b": "a gzip file inside another archive",
+    **{each.start: f"a {each.name} file inside another archive" for each in COMPRESSIONS},
     rb"ARROW1\0|\xff{4}": "an Arrow or Feather file",
     rb"\x80[\x02-\x05]": "a Python pickle",
     rb"SQLite format 3\0": "an SQLite database",
@@ -38,7 +39,7 @@ def read_records(source: Source, layout: Layout, listener: Listener) -> Records:
     if source.head.startswith(ZIP_START):
         return ExcelRecords(source, listener)
     if source.head.startswith(PARQUET_START):
-        return ParquetRecords(source)
+        return ParquetRecords(source, layout)
     check_is_text(source)
     if is_json_document(source.head_text(), source.suffix):
         return read_json_document(source, layout, listener)

@@ -16,8 +16,11 @@ from sentcnn.reading.batches import (
     Records,
     Row,
     cell_batches,
+    follow_path,
     to_cell,
+    wanted_paths,
 )
+from sentcnn.reading.layout import Layout
 from sentcnn.reading.source import Source, check_size
 from sentcnn.system.listener import Listener
 
@@ -97,8 +100,14 @@ class ArrowBatch(Batch):
         columns = (self.column(names, index) for index in range(len(names)))
         return list(map(list, zip(*columns, strict=True)))
 
+    def array(self, names: Sequence[str], index: int) -> Any:
+        """A column as Arrow has it. The names after the file's own are paths into structs."""
+        if index < self.arrow_batch.num_columns:
+            return self.arrow_batch.column(index)
+        return follow_path(self.arrow_batch.to_struct_array(), names[index], _child_array)
+
     def column(self, names: Sequence[str], index: int) -> list[str]:
-        values = _python_values(self.arrow_batch.column(index))
+        values = _python_values(self.array(names, index))
         for row, value in enumerate(values):
             if isinstance(value, bytes):
                 try:
@@ -112,12 +121,20 @@ class ArrowBatch(Batch):
 class ParquetRecords(Records):
     """The rows of a Parquet file, with the class names that Hugging Face stores in it."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, layout: Layout) -> None:
         self._name = source.name
+        arrow = import_extra("pyarrow", "tables")
         with _parquet_errors(source.name):
             parquet = import_extra("pyarrow.parquet", "tables").ParquetFile(source.seekable_file())
             self._metadata, schema = parquet.metadata, parquet.schema_arrow
-        super().__init__("Parquet", _arrow_batches(parquet, source), schema.names)
+        row_type = arrow.struct(schema)
+        paths = [path for path in wanted_paths(layout) if path not in schema.names]
+        inner = {path: follow_path(row_type, path, _child_type) for path in paths}
+        inner = {path: kind for path, kind in inner.items() if kind is not None}
+        super().__init__("Parquet", _arrow_batches(parquet, source), [*schema.names, *inner])
+        self.paths = set(inner)
+        types = [*zip(schema.names, schema.types, strict=True), *inner.items()]
+        self.compound = {name for name, kind in types if arrow.types.is_nested(kind)}
         self.class_names = _class_names(schema.metadata)
 
     def inspect(self, batch: Batch) -> CellBatch:
@@ -130,6 +147,17 @@ class ParquetRecords(Records):
         rows = self._metadata.num_rows
         check_size(self._name, rows=rows, cells=rows * len(self.names or ()))
         return _within_limits(super().inspect_all(), self._name)
+
+
+def _child_type(kind: Any, name: str) -> Any:
+    is_struct = import_extra("pyarrow", "tables").types.is_struct(kind)
+    return kind.field(name).type if is_struct and kind.get_field_index(name) >= 0 else None
+
+
+def _child_array(array: Any, name: str) -> Any:
+    if _child_type(array.type, name) is None:
+        return None
+    return array.flatten()[array.type.get_field_index(name)]  # null wherever the struct is
 
 
 def _arrow_batches(parquet: Any, source: Source) -> Iterator[ArrowBatch]:

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from sentcnn.errors import SentCNNError
@@ -13,8 +14,10 @@ from sentcnn.reading.batches import (
     CellBatch,
     LineBatch,
     Records,
+    follow_path,
     in_groups,
     to_cell,
+    wanted_paths,
 )
 from sentcnn.reading.hints import LABEL_NAMES, SAMPLE_LINES, TEXT_NAMES, is_named, majority
 from sentcnn.reading.layout import Layout
@@ -60,10 +63,10 @@ class JsonBatch(Batch):
         return JsonBatch(self.block.take(rows), objects)
 
     def rows(self, names: Sequence[str]) -> list[list[str]]:
-        return [[to_cell(each.get(name, "")) for name in names] for each in self.objects()]
+        return [[to_cell(_value(each, name)) for name in names] for each in self.objects()]
 
     def column(self, names: Sequence[str], index: int) -> list[str]:
-        return [to_cell(each.get(names[index])) for each in self.objects()]
+        return [to_cell(_value(each, names[index])) for each in self.objects()]
 
     def json_objects(self, names: Sequence[str]) -> list[str]:
         return self.block.decode()  # as written: parsing would change 1e400, or 0.10
@@ -84,6 +87,7 @@ class JsonRecords(Records):
         self._name, self._listener = name, listener
         self._wanted = {*layout.column_names, *layout.saved.header_names, *TEXT_NAMES, *LABEL_NAMES}
         self._keys: set[str] = set()
+        self._wanted_paths = wanted_paths(layout)
         # Without a limit, new keys on every row would make the table's size quadratic.
         self._max_columns = SPARE_COLUMNS
         self._is_full = False
@@ -93,9 +97,17 @@ class JsonRecords(Records):
         for line, each in zip(batch.lines, batch.objects(), strict=True):
             if not self._keys.issuperset(each):
                 self._add_columns(each, line)
-            for key, value in each.items():
-                if not isinstance(value, str) and key in self._keys and _holds_objects(value):
-                    self.nested.add(key)
+            inner = {path: _value(each, path) for path in self._wanted_paths if path not in each}
+            for path, value in inner.items():
+                if value is not None and path not in self._keys:
+                    self._keys.add(path)
+                    self.names.append(path)
+                    self.paths.add(path)
+            for key, value in chain(each.items(), inner.items()):
+                if isinstance(value, list | dict) and key in self._keys:
+                    self.compound.add(key)
+                    if _holds_objects(value):
+                        self.nested.add(key)
         return super().inspect(batch)
 
     def _add_columns(self, row: dict[str, Any], line: int) -> None:
@@ -168,10 +180,20 @@ def read_json_document(source: Source, layout: Layout, listener: Listener) -> Js
 def nested_error(name: str, keys: Iterable[str]) -> SentCNNError:
     shown = ", ".join(repr(key[:40]) for key in list(keys)[:5])
     return SentCNNError(
-        f"{name} is nested JSON (under {shown}), not a table. Write one flat object on each line, "
-        'such as {"text": "warm soup", "label": "good"}; jq or pandas.json_normalize can do it. '
+        f"{name} is nested JSON (under {shown}), not a table. If each row is an object, give the "
+        "text column as a path, such as data.text. Or write a flat object on "
+        'each line, such as {"text": "warm soup", "label": "good"}; jq can do it. '
         "From pandas, use orient='records'; from Label Studio, export JSON-MIN or CSV."
     )
+
+
+def _value(row: dict[str, Any], name: str) -> Any:
+    """A row's value in a column, which may be a dotted path, or None."""
+    return row.get(name) if name in row or "." not in name else follow_path(row, name, _member)
+
+
+def _member(value: Any, key: str) -> Any:
+    return value.get(key) if isinstance(value, dict) else None
 
 
 def _without_blank_lines(block: LineBatch) -> LineBatch:
