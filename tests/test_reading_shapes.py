@@ -8,12 +8,14 @@ import json
 import tarfile
 import zipfile
 
+import pandas as pd
 import pytest
 from test_reading import ROWS, lines, notices, read, write  # noqa: F401 (fixtures)
 
 from sentcnn.errors import SentCNNError
 from sentcnn.reading.labelled import read_labelled
 from sentcnn.reading.layout import Layout
+from sentcnn.reading.texts import read_unlabelled
 
 # ruff: noqa: F811 (a fixture is named again by each test that uses it)
 TEXTS = [text for text, _ in ROWS]
@@ -109,8 +111,11 @@ def test_prodigys_rejected_rows_are_not_learnt(read, notices):
     answers = ["accept", "reject", "ignore", "accept"]
     rows = [each | {"answer": answer} for each, answer in zip(OBJECTS, answers, strict=True)]
     assert read(jsonl(rows)) == [ROWS[0], ROWS[3]]
+    learnt = ["accept", "reject", "accept"]
     assert "skipped 2 rows (lines 2, 3) whose answer is reject" in notices.heard
-    assert labels_of(read(jsonl(rows), label_columns=("answer",))) == answers
+    assert labels_of(read(jsonl(rows), label_columns=("answer",))) == learnt
+    assert "skipped 1 row (line 3) whose answer is ignore" in notices.heard
+    assert labels_of(read(jsonl([row | {"label": "food"} for row in rows] * 2))) == learnt * 2
 
 
 SAME_ROWS = {
@@ -234,6 +239,104 @@ def test_what_is_not_read_is_named(read, shape):
     assert "--" not in str(refusal.value)  # no flag would help
 
 
+DOCUMENTS = [
+    "one\n\ntwo",
+    'say "hi"\n"bye"\n',
+    "plain",
+    "if x:\n\treturn",
+    "a\tb\nc\nd\ne",
+    "long\n" * 300,
+]
+
+
+@pytest.mark.parametrize("name", ["data", "data.tsv"])
+@pytest.mark.parametrize(
+    "columns", ["label text", "text label", "id text label", "text note label"]
+)
+def test_a_tsv_of_documents(write, columns, name):
+    rows = [
+        {"id": n, "text": f"{n} {text}", "note": "x\ny", "label": "ab"[n % 2]}
+        for n, text in enumerate(DOCUMENTS)
+    ]
+    table = pd.DataFrame(rows)[columns.split()].to_csv(sep="\t", index=False)
+    examples = read_labelled(write(table, name)).train
+    assert examples.texts == [row["text"].strip() for row in rows]
+    assert examples.labels == [(row["label"],) for row in rows]
+    assert examples.lines[:2] == [2, 5 + ("note" in columns)]
+
+
+@pytest.mark.parametrize("pattern", ["{l}\t{t}", "{t}\t{l}", "{l}\t{t}\n"])
+def test_stray_quotes_in_a_tsv_join_no_lines(read, pattern):
+    rows = [('"it was hot', "good"), *ROWS, ('it was 7"', "bad"), ('"so it', "bad"), ('is"', "bad")]
+    assert read(lines(pattern, rows)) == rows
+
+
+def test_sparks_backslashes_in_a_csv(read):
+    cells = [r'"a \"real\" treat, C:\\x"', r'"7\""', r'"it ends in \"', r"C:\\x"]
+    texts = ['a "real" treat, C:\\x', '7"', "it ends in \\", r"C:\\x"]
+    content = "text,label\n" + "".join(f"{cell},a\n" for cell in cells)
+    assert read(content) == [(text, "a") for text in texts]
+
+
+@pytest.mark.parametrize("plain_rows", [0, 9])
+def test_doccanos_fasttext(read, plain_rows):
+    rows = [("late, cold", "bad"), ('a "real"\n\nfine\ntreat', "good"), *[ROWS[0]] * plain_rows]
+    records = [f"__label__{label} {text} " for text, label in rows]
+    records[0] += "__comment__is it bad?"
+    assert read(pd.Series(records).to_csv(index=False, header=False)) == rows
+
+
+def test_a_title_does_not_beat_a_longer_text(read, write):
+    content = "Title,Excerpt,Categ\n" + lines("Note {n},{t} all day,{l}")
+    assert read(content, label_columns=("Categ",)) == [(f"{t} all day", x) for t, x in ROWS]
+    with pytest.raises(SentCNNError, match=r"could be column 1 \('Title'\) or column 2"):
+        read(content)
+    assert (
+        read("title,url,label\n" + lines("{t},https://example.org/{n}/" + "x" * 50 + ",{l}"))
+        == ROWS
+    )
+    # A model that learnt from the titles alone goes on reading them.
+    learnt = read_labelled(write("Title,Categ\n" + lines("{t},{l}"))).layout
+    assert read_labelled(write(content), Layout().with_saved(learnt)).train.texts[0] == "Note 0"
+
+
+@pytest.mark.parametrize("constant", ["type", "label"])
+def test_a_column_of_one_value_is_not_the_label(read, write, constant):
+    content = f"avis,texte,{constant}\n" + lines("{l},{t},web")
+    assert read(content) == ROWS
+    assert labels_of(read(content, is_part=True)) == ["web"] * 4
+    assert read_labelled(write(content), for_scoring=True).train.labels == [("web",)] * 4
+
+
+def test_other_columns_that_could_be_the_label_are_named(read, notices):
+    content = "id,annotator,label,text,topic\n" + lines("{n},1,{l},{t},new {l}")
+    assert read(content, label_columns=("label",)) == ROWS and "topic" not in notices.heard
+    assert read(content) == ROWS
+    assert "('label'); --label-column could choose column 5 ('topic') instead\n" in notices.heard
+
+
+LISTS = {
+    "tokens": jsonl({"text": t.split(), "label": x} for t, x in ROWS),
+    "one row": jsonl([*OBJECTS, {"text": [101, 7], "label": "bad"}]),
+    "messages": jsonl({"text": [{"role": "user", "content": t}], "label": x} for t, x in ROWS),
+    "printed": pd.DataFrame({"text": t.split(), "label": x} for t, x in ROWS).to_csv(),
+    "printed, long": pd.DataFrame({"text": t.split() * 40, "label": x} for t, x in ROWS).to_csv(),
+}
+
+
+@pytest.mark.parametrize("form", LISTS)
+def test_a_text_that_is_a_list_is_refused(read, write, form):
+    with pytest.raises(SentCNNError, match=r"the text in .* is a list"):
+        read(LISTS[form], text_columns=("text",))
+    with pytest.raises(SentCNNError, match=r"the text in .* is a list"):
+        list(read_unlabelled([write(LISTS[form])], Layout(("text",))))
+
+
+def test_a_text_may_begin_with_a_bracket(read):
+    rows = [(f"['{text}'] said the cook", label) for text, label in ROWS]
+    assert read(lines("{t}\t{l}", rows)) == rows
+
+
 def test_signs_are_labels_though_they_look_like_a_list(read):
     assert labels_of(read("+ warm soup\n- cold tea\n" * 3)) == ["+", "-"] * 3
 
@@ -267,7 +370,10 @@ def test_a_folder_a_class(write, notices):
     ("files", "message"),
     [
         ({"train/pos/1.txt": "a", "test/pos/1.txt": "b"}, "holds splits"),
-        ({"pos/old/1.txt": "a", "neg/1.txt": "b"}, "also holds the folder"),
+        ({"pos/old/1.txt": "a", "neg/1.txt": "b"}, r"the folder pos.old\. Move it out"),
+        ({"pos.txt": "a", "neg.txt": "b", "old/pos.txt": "c"}, r"the folder old\. Move it out"),
+        ({"all/pos/1.txt": "a", "all/neg/1.txt": "b"}, "Name the folder that has the classes"),
+        (dict.fromkeys(["xaa", "xab"], jsonl(OBJECTS)), "labels of their own"),
         ({"a/rows.csv": "a,b", "b/rows.csv": "c,d"}, "Name the labelled files"),
         ({"a_labels.txt": lines("{l}"), "a_text.txt": lines("{t}")}, "parallel files.*paste"),
         ({"y.txt": "0\n1\n1\n0\n", "x.txt": lines("{t}")}, "parallel files"),

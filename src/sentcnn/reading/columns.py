@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
 from statistics import fmean
 
@@ -15,19 +15,24 @@ from sentcnn.reading.hints import (
     SCORE,
     SCORE_NAMES,
     TEXT_NAMES,
+    TITLE_NAMES,
     USUAL_LABELS,
     is_named,
 )
-from sentcnn.reading.label_values import normalise
+from sentcnn.reading.label_values import PATH_ADVICE, normalise
 from sentcnn.reading.layout import Layout, SavedLayout
 from sentcnn.reading.parsers.json_rows import nested_error
 
 FIGURES = re.compile(r"[-+\d.,:/ ]+(e[-+]?\d+)?")  # numbers, dates and times
 IDENTIFIER = re.compile(r"(?=\S*[\d@/])[!-~]+")  # also addresses
 JSON_PROSE = re.compile(r'": "[^" ]+ [^" ]+ |"text": "')  # a text inside an object
+PRINTED_LIST = re.compile(
+    r"""\[ ?(?:["'{[]|\d+[, ])(?:.*\]|(?=.*["'\d], ).{300,})"""
+)  # or cut short
 ZERO_OR_ONE = re.compile(r"[01](\.0+)?|true|false")
 TOOL_LABEL_NAMES = ("cats", "accept", "choice")  # spaCy's, Prodigy's and Label Studio's
 MAX_LISTED = 30
+MAX_LABEL_LENGTH = 60  # on average, in a column that may hold labels
 
 # The columns that `predict` and `review` write
 PREDICTED_LABEL = re.compile(r"(predicted_)*label|suggested")
@@ -45,6 +50,7 @@ class Column:
     name: str
     values: list[str]  # a sample of its filled cells, normalised
     nested: bool = False  # whether it holds JSON objects
+    compound: bool = False  # whether it holds lists or objects of any kind
 
     def __str__(self) -> str:
         plain = f"column {self.index + 1}"
@@ -76,9 +82,14 @@ def _first_listed(cell: str) -> str:
     return first.removesuffix(".0")
 
 
-def make_columns(records: Records, header: Header, sample: list[list[str]]) -> list[Column]:
+def make_columns(
+    parts: Collection[Records], header: Header, sample: list[list[str]]
+) -> list[Column]:
+    """The columns of a table that lies in one or more `parts`."""
+    nested = {name for records in parts for name in records.nested}
+    compound = {name for records in parts for name in records.compound}
     return [
-        Column(index, to_cell(name), column_values(index, sample), name in records.nested)
+        Column(index, to_cell(name), column_values(index, sample), name in nested, name in compound)
         for index, name in enumerate(header.names)
     ]
 
@@ -141,18 +152,25 @@ def _called(columns: list[Column], name: str) -> list[Column]:
 # Columns that are guessed
 
 
-def guess_text(columns: list[Column], known_labels: Collection[str], name: str) -> Column:
+def guess_text(
+    columns: list[Column], known_labels: Collection[str], name: str, saved: SavedLayout
+) -> Column:
     _refuse_nested_texts(columns, name)
     found = [c for c in columns if c.values or normalise(c.name) == "text"] or columns
     pair = len(found) == 2  # then one is the label, and a small difference settles which
     found = _narrow(
         found,
+        lambda c: c.name in saved.header_names[:1],  # training's text column comes first
         lambda c: normalise(c.name) == "text",
         lambda c: not is_named(c.name, LABEL_NAMES),
         lambda c: not c.nested and set(c.values) != {"[]"},
         lambda c: not c.holds(known_labels),
         lambda c: not c.matches(FIGURES),
-        lambda c: is_named(c.name, TEXT_NAMES),
+    )
+    named = [c for c in found if is_named(c.name, TEXT_NAMES)]
+    found = _narrow(
+        found,
+        lambda c: c in named or _is_body_of(named, c),
         lambda c: not c.holds(USUAL_LABELS),
         lambda c: not (c.matches(IDENTIFIER) and 2 * c.distinct > len(c.values)),
     )
@@ -176,15 +194,37 @@ def guess_text(columns: list[Column], known_labels: Collection[str], name: str) 
     return found[0]
 
 
+def _is_body_of(titles: list[Column], column: Column) -> bool:
+    """Whether `titles` are only titles, and `column` has the longer texts that they head."""
+    are_shorter_titles = (
+        is_named(title.name, TITLE_NAMES) and column.mean(len) > 1.5 * title.mean(len)
+        for title in titles
+    )
+    return bool(titles) and all(are_shorter_titles) and _has_words(column)
+
+
+def check_texts(texts: list[Column], name: str) -> list[Column]:
+    """Return `texts`, or refuse a column whose brackets and quotes would be read as words."""
+    for column in texts:
+        if column.compound or column.matches(PRINTED_LIST):
+            raise SentCNNError(
+                f"{name}: the text in {column} is a list or an object, not a string. Join each "
+                "list into one string, or give --text-column a path, such as data.text."
+            )
+    return texts
+
+
 def guess_label(
     columns: list[Column], layout: Layout, known_labels: Collection[str], name: str
 ) -> Column:
+    needs_variety = not layout.is_part and any(map(_could_be_label, columns))
     has_classes = not layout.scores and any(c.repeats and not c.matches(FIGURES) for c in columns)
     found = _narrow(
         columns,
         lambda c: bool(c.values) or is_named(c.name, LABEL_NAMES),
         lambda c: c.matches(SCORE) if layout.scores else c.holds(known_labels),
         lambda c: c.name in layout.saved.header_names,
+        lambda c: c.distinct > 1 or not needs_variety,
         lambda c: normalise(c.name) in ("label", "labels"),
         lambda c: is_named(c.name, LABEL_NAMES),
         lambda c: c.name in TOOL_LABEL_NAMES,
@@ -199,11 +239,19 @@ def guess_label(
         f"{name}: the label could be {list_columns(found, ' or ')}. "
         "Choose one with --label-column, by name or number."
     )
+    if any(column.compound for column in found):
+        message += f" {PATH_ADVICE}"
     indicators = [c for c in columns if c.values and all(map(ZERO_OR_ONE.fullmatch, c.values))]
     if len(indicators) > 1:
         flags = " ".join(f"--label-column {_flag_value(c)}" for c in indicators[:MAX_LISTED])
         message += f" If each column of 0 and 1 is a label, give them all: {flags}"
     raise SentCNNError(message)
+
+
+def _could_be_label(column: Column) -> bool:
+    is_named_so = is_named(column.name, LABEL_NAMES) or _holds_scores(column)
+    has_classes = column.repeats and not column.nested and column.mean(len) <= MAX_LABEL_LENGTH
+    return has_classes or (is_named_so and column.distinct > 1)
 
 
 def _holds_scores(column: Column) -> bool:
@@ -220,11 +268,14 @@ def _has_spaces(column: Column) -> bool:
     return column.mean(lambda value: " " in value) > 0.5
 
 
+def _has_words(column: Column) -> bool:
+    return _has_spaces(column) or column.mean(str.isascii) < 0.5
+
+
 def _refuse_nested_texts(columns: list[Column], name: str) -> None:
     """Refuse JSON whose texts lie inside an object, before some flat field is taken for them."""
     for column in columns:
-        has_words = _has_spaces(column) or column.mean(str.isascii) < 0.5
-        is_prose = has_words and not column.matches(FIGURES) and column.distinct > 1
+        is_prose = _has_words(column) and not column.matches(FIGURES) and column.distinct > 1
         if not column.nested and (is_prose or is_named(column.name, TEXT_NAMES)):
             return
     nested = [column for column in columns if column.nested]
@@ -251,11 +302,15 @@ class ChosenColumns:
     to_save: SavedLayout
     labels_are_predictions: bool  # the guess found no labels but those that `predict` wrote
     written_by_sentcnn: bool
+    other_labels: list[Column]  # those that a guess passed over, and that could be the label
 
     def __str__(self) -> str:
         texts, labels = list_columns(self.texts, " and "), list_columns(self.labels)
         group = f", group in {self.group}" if self.group else ""
-        return f"text in {texts}, label{'s' * (len(self.labels) > 1)} in {labels}{group}"
+        chosen = f"text in {texts}, label{'s' * (len(self.labels) > 1)} in {labels}{group}"
+        if others := list_columns(self.other_labels[:5], " or "):
+            return f"{chosen}; --label-column could choose {others} instead"
+        return chosen
 
 
 def choose_columns(
@@ -294,8 +349,9 @@ def choose_columns(
 
     if not texts and not free():
         raise SentCNNError(f"{name} has no column left for the texts. Check the flags.")
-    texts = texts or [guess_text(free(), known_labels, name)]
+    texts = check_texts(texts or [guess_text(free(), known_labels, name, saved)], name)
     only_predictions = False
+    other_labels = []
     if not labels:
         candidates = free()
         if added:  # an `id` beside the predictions is no reason to pass them over
@@ -303,7 +359,10 @@ def choose_columns(
         if not candidates and not added:
             raise SentCNNError(f"{name} has no column left for the labels. Check the flags.")
         only_predictions = not candidates
-        labels = [guess_label(candidates or added[:1], layout, known_labels, name)]
+        as_part = replace(layout, is_part=layout.is_part or for_scoring)
+        labels = [guess_label(candidates or added[:1], as_part, known_labels, name)]
+        other_labels = [c for c in free() if _could_be_label(c)]
+        other_labels.sort(key=lambda c: not is_named(c.name, LABEL_NAMES))
 
     def spelled(chosen: list[Column]) -> tuple[str, ...]:
         return tuple(c.name if header.named else str(c.index + 1) for c in chosen)
@@ -318,7 +377,7 @@ def choose_columns(
         group_column=spelled(groups)[0] if groups else None,
     )
     group = groups[0] if groups else None
-    return ChosenColumns(texts, labels, group, to_save, only_predictions, bool(added))
+    return ChosenColumns(texts, labels, group, to_save, only_predictions, bool(added), other_labels)
 
 
 def _surely_labels(column: Column, known_labels: Collection[str]) -> bool:

@@ -1,29 +1,68 @@
-"""Reads a folder that holds a file for each class, or a folder for each class."""
+"""Tells a folder of a table's parts from one of classes, and reads the latter."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import permutations
 from pathlib import Path
 
 from sentcnn.errors import SentCNNError
 from sentcnn.reading.batches import check_length
+from sentcnn.reading.compression import split_compression_suffix
 from sentcnn.reading.examples import DataSet, Examples, SourcedText
 from sentcnn.reading.hints import LABEL_NAMES, NUMBER, TEXT_NAMES, is_named, majority
 from sentcnn.reading.label_values import Labels
 from sentcnn.reading.labels import merge_spellings
 from sentcnn.reading.parsers import check_is_text
 from sentcnn.reading.parsers.delimited import is_fasttext
+from sentcnn.reading.parsers.json_rows import is_json_lines
+from sentcnn.reading.shards import list_shards
 from sentcnn.reading.source import TABLE_SUFFIXES, open_source, suffix_of
 from sentcnn.system.listener import Listener
+from sentcnn.system.remote import is_url
 
 NOT_DATA = ("readme", "license", "licence", "thumbs.db", "desktop.ini", "__macosx", "__pycache__")
 SPLITS = {"train", "training", "dev", "val", "valid", "validation", "test", "testing"}
 UNLABELLED_FOLDERS = {"unsup", "unlabelled", "unlabeled"}
 SHAPES = "a text file for each class (pos.txt, neg.txt) or a folder for each (pos/, neg/)"
 MAX_NUMBERED_CLASSES = 100
+# As Spark, Hive and Dask name a part, whatever its format.
+PART_NAME = re.compile(r"part-([mr]-)?\d{5}|\d{6}_\d+(\.|_copy|$)|\d+\.part(\.|$)")
 
 Classes = dict[str, list[SourcedText]]  # the texts under each label, as the names spell it
+
+
+def holds_parts(folder: str) -> bool:
+    """Whether a folder's files are the parts of one table, and its names are not classes."""
+    try:
+        paths = [shard.name.split("/") for shard in list_shards(folder)]
+    except SentCNNError:  # it may still hold texts under names that no part would have
+        if is_url(folder):
+            raise
+        return False
+    if not all(map(_is_part, paths)):
+        if is_url(folder):
+            raise SentCNNError(f"{folder} holds no numbered parts of one table. Name its files.")
+        return False
+    words = [set(re.findall("[a-z]+", "/".join(path).lower())) for path in paths]
+    if len(splits := {frozenset(SPLITS & each) for each in words}) > 1:
+        raise _holds_splits(folder, frozenset().union(*splits))
+    return True
+
+
+def _is_part(path: list[str]) -> bool:
+    """Whether a file is a table that only numbers and `key=value` folders set apart from others."""
+    *folders, name = path
+    is_table = PART_NAME.match(name) or suffix_of(name) in TABLE_SUFFIXES
+    names = folders or [name.rpartition(suffix_of(name) or "/")[0] or name]
+    return bool(is_table) and all(re.search(r"[\d=]", each) for each in names)
+
+
+def _holds_splits(folder: str | Path, splits: Iterable[str]) -> SentCNNError:
+    return SentCNNError(
+        f"{folder} holds splits ({', '.join(sorted(splits))}), which must stay apart. "
+        "Name the folder or the files of one, and give held-out ones to --dev or --test."
+    )
 
 
 def read_folder(
@@ -76,9 +115,11 @@ def _entries(folder: Path, listener: Listener) -> list[Path]:
 def _lines(path: Path, folder: Path, encoding: str | None) -> list[str]:
     """The lines of one file of `folder`, which must be plain text."""
     if path.is_dir():
+        is_stray = any(each.is_file() for each in folder.glob("*/[!.]*"))
         raise SentCNNError(
             f"{folder} should hold {SHAPES}, but it also holds the folder "
-            f"{path.relative_to(folder)}. Name the folder whose own entries are the classes."
+            f"{path.relative_to(folder)}. "
+            + (f"Move it out of {folder}." if is_stray else "Name the folder that has the classes.")
         )
     not_plain = _not_classes(folder, f"it holds {path.relative_to(folder)}")
     if suffix_of(path.name) in (*TABLE_SUFFIXES, ".zip"):
@@ -104,10 +145,7 @@ def _read_class_folders(
     """A folder a class, and a file a text."""
     names = {path.name.lower() for path in subfolders}
     if names <= SPLITS or ("train" in names and len(names & SPLITS) > 1):
-        raise SentCNNError(
-            f"{folder} holds splits ({', '.join(sorted(names & SPLITS))}), not classes. "
-            "Name one of those folders, and give held-out ones to --dev or --test."
-        )
+        raise _holds_splits(folder, names & SPLITS)
     texts: Classes = {path.name: [] for path in subfolders}
     empty = 0
     for subfolder in subfolders:
@@ -145,7 +183,8 @@ def _read_class_files(
 
 def _labels_from_names(folder: Path, paths: list[Path]) -> dict[Path, str]:
     """Each file's label is the part of its name that the others lack."""
-    parts = {path: path.name.removesuffix(".gz").removesuffix(".txt").split(".") for path in paths}
+    names = {path: split_compression_suffix(path.name)[0] for path in paths}
+    parts = {path: name.removesuffix(".txt").split(".") for path, name in names.items()}
     shared = set.intersection(*map(set, parts.values()))
     labels = {}
     splits = set()
@@ -181,8 +220,8 @@ def _refuse_other_shapes(folder: Path, files: dict[Path, list[str]]) -> None:
 
 
 def _has_own_labels(lines: list[str]) -> bool:
-    """Whether lines are in fastText's format, or begin or end in a cell of a few values."""
-    if is_fasttext(lines):
+    """Whether lines are fastText's or JSON, or begin or end in a cell of a few values."""
+    if is_fasttext(lines) or is_json_lines("\n".join(lines), ""):
         return True
     rows = [line.split("\t") for line in lines if "\t" in line]
     ends = (Counter(cells[end] for cells in rows) for end in (0, -1))

@@ -13,6 +13,7 @@ TEXT_NAMES = frozenset(
     "content tweet utterance query question answer description title subject summary headline "
     "phrase feedback input texte texto satz 문장 리뷰 내용 文本 评论 本文 текст".split()
 )
+TITLE_NAMES = frozenset("title subject summary headline".split())  # these often head a longer text
 LABEL_NAMES = frozenset(
     "label labels class classes category categories target intent sentiment polarity topic topics "
     "tag tags emotion emotions rating stars type klasse kategorie catégorie categoría etiqueta "

@@ -23,6 +23,7 @@ WHOLE_NUMBER = re.compile(r"(0|-?[1-9]\d*)(?:\.0+)?")
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 LIST_ITEM = re.compile(rf"""np\.\w+\(({QUOTED}|[^()]*+)\)|({QUOTED}|[^\s,'"]++)""")
 MAX_PRINTED_LIST = 100_000  # characters
+PATH_ADVICE = "--label-column may be a path into an object, such as metadata.score."
 
 
 class _UnclearValue(Exception):
@@ -186,9 +187,11 @@ def _labels_in_list(items: list[Any], allow_repeats: bool) -> Labels:
 def _labels_in_dict(scores: dict[Any, Any]) -> Labels:
     scores = {label: score for label, score in scores.items() if score is not None}
     if not all(isinstance(score, Number) for score in scores.values()):
-        raise _UnclearValue("is a nested object. Give the label itself, or a list of labels.")
+        raise _UnclearValue(f"is a nested object. Give the label itself. {PATH_ADVICE}")
     if not all(map(_is_zero_or_one, scores.values())):
-        raise _UnclearValue("has scores other than 0 and 1. Round them, or give the best label.")
+        raise _UnclearValue(
+            f"has scores other than 0 and 1. Round them, or give the best label. {PATH_ADVICE}"
+        )
     return tuple(_name(_plain(label)) for label, score in scores.items() if score)
 
 

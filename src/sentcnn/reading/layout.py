@@ -1,8 +1,12 @@
 """How a file is laid out: what the user's flags say, and what a model recalls from training."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
+from sentcnn.reading.label_values import normalise
+
+NEEDED_IN_REVIEW = ("text", "label", "old_label")
 REVIEW_COLUMNS = ("text", "label", "old_label", "suggested", "probability", "file", "line")
 
 
@@ -53,10 +57,16 @@ class Layout:
     saved: SavedLayout = SavedLayout()
     group_column: str | None = None  # rows with one value here stay on one side of a split
     scores: bool = False  # whether the labels are known to be numbers
+    is_part: bool = False  # whether other files hold more rows, so that this may have one class
 
     def with_saved(self, data: object) -> "Layout":
         """Add the layout that a model was trained with: a `DataSet.layout`, or None."""
         return replace(self, saved=SavedLayout.from_json(data))
+
+    def for_review(self) -> "Layout":
+        """The layout of the table that `review` writes, whatever this says of other files."""
+        separator = self.label_separator or self.saved.label_separator
+        return Layout(("text",), ("label",), label_separator=separator, encoding=self.encoding)
 
     @property
     def column_names(self) -> set[str]:
@@ -66,3 +76,14 @@ class Layout:
 
 
 NO_FLAGS = Layout()
+
+
+def is_review(names: Iterable[str]) -> bool:
+    """Whether a header has the columns that a review needs, or all but one of those it is given."""
+    names = set(names)
+    missing = set(REVIEW_COLUMNS).difference(map(review_name, names))
+    return names.issuperset(NEEDED_IN_REVIEW) or len(missing) <= 1
+
+
+def review_name(name: str) -> str:
+    return normalise(name).replace(" ", "_")

@@ -9,6 +9,7 @@ from sentcnn.errors import SentCNNError
 from sentcnn.reading.batches import Batch, CellBatch, Records
 from sentcnn.reading.columns import (
     Column,
+    check_texts,
     flagged_columns,
     guess_text,
     list_columns,
@@ -68,7 +69,7 @@ def open_table(
     else:
         batches = iter([rows])
     header = find_header(records, rows, layout, known_labels, name, listener)
-    columns = make_columns(records, header, sample_rows(rows.cells[header.first_data_row :]))
+    columns = make_columns([records], header, sample_rows(rows.cells[header.first_data_row :]))
     batches = fit_batches(records, header, batches, name, listener)
     return Table(name, records, header, columns, batches)
 
@@ -91,7 +92,7 @@ def open_text_table(
                 check_is_text(source)
             return None
     table = open_table(read_records(source, layout, listener), name, layout, listener)
-    texts = _text_columns(table, layout, guess)
+    texts = check_texts(_text_columns(table, layout, guess), name)
     listener.notice(f"{name}: {table.header.description}; text in {list_columns(texts, ' and ')}")
     return table, texts
 
@@ -105,7 +106,11 @@ def _text_columns(table: Table, layout: Layout, flags_may_miss: bool) -> list[Co
         return given
     groups = optional_group_column(columns, layout, table.header)
     try:
-        return [guess_text([c for c in columns if c not in groups] or columns, (), table.name)]
+        return [
+            guess_text(
+                [c for c in columns if c not in groups] or columns, (), table.name, layout.saved
+            )
+        ]
     except SentCNNError:
         if not flagged:
             raise

@@ -3,8 +3,8 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, product, repeat
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice, product, repeat, tee
 
 from sentcnn.errors import SentCNNError
 from sentcnn.reading.batches import (
@@ -25,10 +25,13 @@ from sentcnn.system.listener import Listener
 PLAIN = "plain lines"
 FASTTEXT_LINE = re.compile(r"^\s*__label__[^\s,;]+(?:\s|$)|(?:(?<![,;])\s|\t)__label__\S+\s*$")
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*)\s*")
+DOCCANO_COMMENT = re.compile(r"(?s)\s__comment__.*")
+QUOTED = r'"(?:[^"]|"")*+"'  # a cell as CSV quotes it
+BACKSLASHED = r'"(?:[^"\\]|\\.)*+"'  # and as Spark does
 # The delimiters that need no flag, the rarest in prose first.
 USUAL_DELIMITERS = {"\t": "TSV", ";": "CSV with semicolons", ",": "CSV"}
 UNUSUAL_DELIMITER = re.compile(r"\|+|:{2,}|[@^~\x01]")
-QUOTED_CELL = re.compile(r'(?<![^,;\t\n]) *"(?:[^"]|"")*+"(?![^,;\t\n])')
+QUOTED_CELL = re.compile(rf"(?<![^,;\t\n]) *{QUOTED}(?![^,;\t\n])")
 BARE_WORD = re.compile(r"[^\s,;]+|[-+]?\d+,\d+")  # or a number with a decimal comma
 MIN_REGULARITY = 0.9  # the fraction of lines that a delimiter should cut into equally many cells
 
@@ -52,8 +55,9 @@ def read_lines(source: Source, layout: Layout, listener: Listener) -> Records:
             better = _unusual_delimiter(masked)
 
     is_spaced_csv = delimiter == " " and majority('"' in (line[0], line[-1]) for line in sample)
+    numbered = enumerate(lines, 1)
     if delimiter is None or (delimiter == " " and not is_spaced_csv):
-        rows = ((number, ["\t".join(cells)]) for number, cells in _line_rows(lines, "\t"))
+        rows = ((number, ["\t".join(cells)]) for number, cells in _line_rows(numbered, "\t"))
         return Records(PLAIN, cell_batches(rows), better_delimiter=better)
     batches: Iterator[CellBatch]
     is_named_csv = source.suffix == ".csv" and len(delimiter) == 1 and delimiter != "\t"
@@ -61,23 +65,36 @@ def read_lines(source: Source, layout: Layout, listener: Listener) -> Records:
         _refuse_single_quotes(masked, delimiter, source.name)
         batches = _csv_batches(lines, delimiter, source.name, listener)
     elif delimiter == "\t":
-        batches = cell_batches(_line_rows(lines, delimiter))
+        batches = cell_batches(_line_rows(_tsv_records(lines, masked), delimiter))
     else:
-        batches = cell_batches(_rejoin_texts(_line_rows(lines, delimiter), sample, delimiter))
+        batches = cell_batches(_rejoin_texts(_line_rows(numbered, delimiter), sample, delimiter))
     return Records(_format_name(delimiter), batches, delimiter=delimiter, better_delimiter=better)
 
 
 def is_fasttext(sample: list[str]) -> bool:
     """Whether most lines begin or end with a word that begins with `__label__`."""
-    return majority(map(FASTTEXT_LINE.search, sample))
+    return majority(FASTTEXT_LINE.search(line) for _, line in _fasttext_records(sample))
+
+
+def _fasttext_records(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Doccano writes each record as a CSV cell, so it quotes some, and those may span lines."""
+    quoted = re.compile(f'(?="__label__){QUOTED}')
+
+    def is_one_record(span: list[str]) -> bool:
+        return bool(quoted.fullmatch("\n".join(span))) and not any(
+            map(FASTTEXT_LINE.search, span[1:])
+        )
+
+    for number, record in _join_quoted(lines, is_one_record):
+        yield number, record[1:-1].replace('""', '"') if quoted.fullmatch(record) else record
 
 
 def _fasttext_rows(lines: Iterable[str]) -> Iterator[Row]:
-    for number, line in enumerate(lines, 1):
+    for number, line in _fasttext_records(lines):
         parts = FASTTEXT_LABEL.split(line)  # text, label, text, ...
         labels = parts[1::2]
         label_cell = to_cell(labels) if len(labels) > 1 else "".join(labels)
-        yield number, [label_cell, "".join(parts[::2])]
+        yield number, [label_cell, DOCCANO_COMMENT.sub("", "".join(parts[::2]))]
 
 
 # Finding the delimiter
@@ -165,11 +182,48 @@ def _refuse_single_quotes(masked: list[str], delimiter: str, name: str) -> None:
 # Cutting lines into cells
 
 
-def _line_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    """One row a line. Most TSV has no escapes, so only a wholly quoted cell counts as quoted."""
+def _join_quoted(
+    lines: Iterable[str], is_one_record: Callable[[list[str]], bool]
+) -> Iterator[tuple[int, str]]:
+    """Each record and its first line's number, in a format where a quote may be mere text.
+
+    The lines from one with an unpaired quote to the next such are joined if `is_one_record`.
+    """
+    (numbered,) = tee(enumerate(lines, 1), 1)
+    for number, line in numbered:
+        span, size = [line], len(line)
+        if line.count('"') % 2 and (line.startswith('"') or '\t"' in line):
+            for _, following in tee(numbered)[1]:  # this looks ahead without using lines up
+                span.append(following)
+                size += len(following) + 1
+                if following.count('"') % 2 or size > MAX_LINE_BYTES:
+                    break
+        if len(span) > 1 and is_one_record(span):
+            yield number, "\n".join([line, *(rest for _, rest in islice(numbered, len(span) - 1))])
+        else:
+            yield number, line
+
+
+def _tsv_records(lines: Iterable[str], masked: list[str]) -> Iterator[tuple[int, str]]:
+    """A quoted cell spans lines if together they make a row, and most do not make one alone."""
+    counts = Counter(line.count("\t") for line in masked if "\t" in line)
+    tabs = max(counts, key=counts.__getitem__, default=0)
+    cell = f'(?:{QUOTED}|[^\t\n"]*+)'
+    row = re.compile(f"{cell}(?:\t{cell}){{{tabs}}}")
+
+    def is_one_record(span: list[str]) -> bool:
+        filled = [line for line in span if line.strip()]
+        are_rows = majority(line.count("\t") == tabs and line[0] != "\t" for line in filled)
+        return not are_rows and bool(row.fullmatch("\n".join(span)))
+
+    return _join_quoted(lines, is_one_record)
+
+
+def _line_rows(records: Iterable[tuple[int, str]], delimiter: str) -> Iterator[Row]:
+    """Each record's cells. Most TSV has no escapes, so only a wholly quoted cell is unquoted."""
     mark = re.escape(delimiter)
     cell = re.compile(f'{mark}(?: *"((?:[^"]|"")*+)" *(?={mark}|$)|(.*?)(?={mark}|$))')
-    for number, line in enumerate(lines, 1):
+    for number, line in records:
         if '"' in line:
             cells = cell.findall(delimiter + line)
             yield number, [quoted.replace('""', '"') or bare for quoted, bare in cells]
@@ -235,16 +289,28 @@ def _csv_batches(
         yield CsvBatch(numbers, cells, records, delimiter)
 
 
+def _without_backslashes(cell: re.Match[str]) -> str:
+    """A cell that Spark has quoted, as CSV quotes it."""
+    return re.sub(r'\\(["\\])', lambda escape: escape[1].replace('"', '""'), cell[0])
+
+
 def _csv_rows(
     lines: Iterable[str], delimiter: str, name: str, listener: Listener
 ) -> Iterator[tuple[int, list[str], str]]:
     """Each row's first line number, its cells, and its text."""
     row_lines: list[str] = []
+    mark = re.escape(delimiter)
+    cells_of = (f'(?: *{quoted} *|[^"{mark}]*+)' for quoted in (QUOTED, BACKSLASHED))
+    usual_row, spark_row = (re.compile(f"{cell}(?:{mark}{cell})*+") for cell in cells_of)
 
     def ended_lines() -> Iterator[str]:
         for line in lines:
             row_lines.append(line + "\n")
-            yield line.rstrip(" ") + "\n" if line.endswith('" ') else row_lines[-1]
+            may_be_sparks = '\\"' in line and len(row_lines) == 1
+            if may_be_sparks and spark_row.fullmatch(line) and not usual_row.fullmatch(line):
+                yield re.sub(BACKSLASHED, _without_backslashes, row_lines[-1])
+            else:
+                yield line.rstrip(" ") + "\n" if line.endswith('" ') else row_lines[-1]
 
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
     reader = csv.reader(ended_lines(), delimiter=delimiter, skipinitialspace=True, strict=True)
