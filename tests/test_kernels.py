@@ -1,5 +1,7 @@
 """The C kernels against NumPy, and their refusal of bad buffers. CI also runs these sanitized."""
 
+import math
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 
 from sentcnn.native import kernels, product
 
-SENTENCE_KERNELS = ["convolve", "convolve_int8", "pool_table", "backward"]
+SENTENCE_KERNELS = ["convolve", "convolve_int8", "pool_table", "pool_bytes", "backward"]
 many = settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 shapes = {
     "widths": st.lists(st.integers(1, 7), min_size=1, max_size=3),
@@ -60,6 +62,7 @@ class Case:
         batch = self.tokens, self.bounds, self.widths
         floats, integers = np.zeros(self.shape, np.float32), np.zeros(self.shape, np.int32)
         table = np.pad(self.words @ self.filters.T, [(0, 0), (0, kernels.SLACK)]).astype(np.int16)
+        byte_table = np.zeros((len(table), len(self.filters) + kernels.BYTE_SLACK), np.uint8)
         affine = np.tile(np.float32([[0.5], [1], [-3]]), self.shape[1])
         gradients = np.ones_like(self.words), np.ones_like(self.filters)
         rows, state = np.int32([0, 2]), np.zeros((2, *self.words.shape), np.float32)
@@ -69,10 +72,16 @@ class Case:
                 self.filters.T,
                 np.zeros((len(self.words), len(self.filters)), "f"),
             ],
+            "multiply_int16": [
+                self.words,
+                self.filters,
+                np.zeros((len(self.words), len(self.filters)), "f"),
+            ],
             "convolve": [self.words, self.filters, *batch, floats, integers],
             "convolve_int8": [self.words, self.filters, *batch, floats, integers],
             "largest_products_int8": [self.words, self.filters, np.zeros(len(self.filters), "f")],
             "pool_table": [table, *batch, affine, floats],
+            "pool_bytes": [byte_table, *batch, affine, floats],
             "backward": [self.words, self.filters, *batch, integers, self.d_peaks, *gradients],
             "adadelta": [
                 self.words,
@@ -115,8 +124,62 @@ def test_product(simd, rows, depth, columns, transposed):
     np.testing.assert_array_equal(product(a[-1:], b), product(a, b)[-1:])
 
 
+@many
+@given(st.integers(0, 70), st.sampled_from([0, 1, 7, 16, 33, 300, 5000]), st.integers(0, 5))
+def test_a_product_in_int16_has_the_bits_of_its_definition(simd, rows, depth, columns):
+    rng = np.random.default_rng(0)
+    left = rng.standard_normal((rows, depth), np.float32)
+    right = rng.standard_normal((columns, depth), np.float32)
+    left[:1], right[:1], left[1:2] = 3, -5, 0  # the largest sum that there can be, and none
+
+    def rounded(matrix):
+        limit = np.float32(math.isqrt((2**31 - 1) // max(depth, 2)) - 1)
+        scales = np.abs(matrix).max(axis=1, initial=0, keepdims=True) / limit
+        return np.rint(matrix * (1 / np.maximum(scales, 1e-30))).astype(np.int64), scales
+
+    (a, a_scales), (b, b_scales) = rounded(left), rounded(right)
+    result = np.empty((rows, columns), np.float32)
+    kernels.multiply_int16(left, right, result)
+    np.testing.assert_array_equal(result, (a @ b.T).astype(np.float32) * (a_scales * b_scales.T))
+    lengths = np.outer(np.linalg.norm(left, axis=1), np.linalg.norm(right, axis=1))
+    assert (np.abs(result - left @ right.T) <= 2e-4 * lengths).all()
+
+
+@many
+@given(
+    st.lists(st.sampled_from([1, 2, 3, 5, 64]), min_size=1, max_size=3),
+    st.sampled_from([1, 3, 16, 33, 64, 96, 100, 129, 161, 300]),
+    shapes["lengths"],
+    st.sampled_from([0, 254]),
+)
+def test_pooling_bytes_has_the_bits_of_its_definition(simd, widths, maps, lengths, least_byte):
+    rng = np.random.default_rng(0)
+    table = rng.integers(least_byte, 256, (7, sum(widths) * maps + kernels.BYTE_SLACK), np.uint8)
+    tokens = rng.integers(0, 7, sum(lengths), np.int32)
+    bounds = np.cumsum([0, *lengths], dtype=np.int64)
+    affine = rng.standard_normal((3, len(widths) * maps), np.float32)
+    features = np.empty((len(lengths), len(widths) * maps), np.float32)
+    kernels.pool_bytes(table, tokens, bounds, np.int32(widths), affine, features)
+
+    taps = table[:, : -kernels.BYTE_SLACK].reshape(7, -1, maps).astype(np.float32)
+    for row, text in zip(features, np.split(tokens, bounds[1:-1]), strict=False):
+        peaks = []
+        for width, first in zip(widths, np.cumsum([0, *widths]), strict=False):
+            padded = np.pad(text, width - 1) if len(text) else np.zeros(width, int)
+            windows = np.lib.stride_tricks.sliding_window_view(padded, width)
+            peaks.append(taps[windows, first + np.arange(width)].sum(axis=1).max(axis=0))
+        scales, biases, floors = affine
+        np.testing.assert_array_equal(row, np.maximum((np.hstack(peaks) + biases) * scales, floors))
+
+
+def test_a_window_too_wide_for_sums_of_bytes_is_refused():
+    kernels.pool_bytes(*Case(widths=(128,)).arguments("pool_bytes"))
+    with pytest.raises(ValueError, match="kernel needs widths"):
+        kernels.pool_bytes(*Case(widths=(129,)).arguments("pool_bytes"))
+
+
 @pytest.mark.parametrize(
-    "kernel", [*SENTENCE_KERNELS, "multiply", "largest_products_int8", "adadelta"]
+    "kernel", [*SENTENCE_KERNELS, "multiply", "multiply_int16", "largest_products_int8", "adadelta"]
 )
 def test_a_buffer_of_the_wrong_type_or_size_is_refused(simd, kernel):
     call = getattr(kernels, kernel)

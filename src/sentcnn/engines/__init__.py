@@ -26,6 +26,9 @@ class Scorer(Protocol):
     def features(self, tokens: Packed) -> np.ndarray:
         """Token ids -> the features [B, F], which may be rounded for speed."""
 
+    def logits(self, features: np.ndarray, layers: Layers) -> np.ndarray:
+        """Features [B, F] -> logits [B, C] by the output weights of `layers`, rounded likewise."""
+
     def windows(self, tokens: Packed) -> tuple[np.ndarray, np.ndarray]:
         """Token ids -> the float32 features [B, F], and where each one's window starts [B, F]."""
 
@@ -108,7 +111,7 @@ def make_scorer(
     if engine == "native":
         from sentcnn.engines.native import NativeScorer
 
-        return NativeScorer(embedding, layers, window_bounds)
+        return NativeScorer(embedding, layers, window_bounds, byte_units)
     from sentcnn.engines.torch import TorchScorer
 
     return TorchScorer(embedding, layers, device)

@@ -4,24 +4,17 @@ It computes what `model/network.py` defines. docs/speed.md explains why it is qu
 """
 
 import copy
-import itertools
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from sentcnn.engines import Batch, loss_and_gradient
+from sentcnn.engines.table import ByteRounding, Int16Rounding, ProjectionTable, Rounding
 from sentcnn.model.task import Task
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.native import kernels, product
 from sentcnn.settings import Settings
 from sentcnn.text.packed import FIRST_WORD_ID, Packed
-
-TABLE_BYTES = 96 << 20  # the size of a scorer's table of projections
-_WORDS_AT_ONCE = 1024
-_INT16_RANGE = 32_000  # leaves room for each tap's rounding
-_CACHE_LINE = 32  # int16 values
-_NO_ROW = 0  # marks a word that is not yet in the table
 
 
 class Gradients(NamedTuple):
@@ -171,40 +164,43 @@ class NativeTrainer:
 
 
 class NativeScorer:
-    """A `Scorer` that threads may share without locks.
-
-    With fixed weights, what a word adds to a window is a constant. So each word is projected onto
-    all T taps at first sight and kept in a table, and scoring only gathers, adds and compares.
-    """
+    """A `Scorer` that threads may share without locks."""
 
     # A whole block of `predict` fits in one call, because threads queue for the GIL between calls.
     tokens_at_once = 1 << 17
 
     def __init__(
-        self, embedding: Embedding, layers: Layers, window_bounds: np.ndarray | None = None
+        self,
+        embedding: Embedding,
+        layers: Layers,
+        window_bounds: np.ndarray | None = None,
+        byte_units: np.ndarray | None = None,
     ) -> None:
-        """`features` needs `window_bounds` [F], each filter's largest sum, to fit sums in int16."""
+        """`features` reads a table of bytes with `byte_units`, else of int16 with `window_bounds`."""
         self._embedding, self._layers = embedding, layers
         self._widths = np.array(layers.widths, np.int32)
-        if window_bounds is not None:
-            unit = np.maximum(window_bounds, 1e-12) / np.float32(_INT16_RANGE)
-            floor = np.full_like(unit, 0 if layers.activation == "relu" else -np.inf)
-            self._affine = np.stack([unit, layers.bias, floor])
-            self._scaled_filters = layers.filters / unit[layers.filter_of_tap, None]
-            self._table = _ProjectionTable(embedding, self._scaled_filters)
+        self._rounding: Rounding
+        if byte_units is not None:
+            self._rounding = ByteRounding(layers, byte_units)
+        elif window_bounds is not None:
+            self._rounding = Int16Rounding(layers, window_bounds)
+        else:
+            return
+        self._table = ProjectionTable(embedding, self._rounding)
 
     def features(self, tokens: Packed) -> np.ndarray:
-        """Token ids -> the features [B, F], from window sums in int16."""
         table = self._table
         rows = table.rows_of(tokens.ids)
         if rows is None:  # the table is full; other threads may go on reading it until they finish
-            table = _ProjectionTable(self._embedding, self._scaled_filters, tokens.ids)
+            table = ProjectionTable(self._embedding, self._rounding, tokens.ids)
             rows = table.rows_of(tokens.ids)
             self._table = table
         assert rows is not None
-        features = np.empty((tokens.row_count, self._affine.shape[1]), np.float32)
-        kernels.pool_table(table.values, rows, tokens.bounds, self._widths, self._affine, features)
+        features = self._rounding.pool(table.values, rows, tokens.bounds)
         return np.tanh(features) if self._layers.activation == "tanh" else features
+
+    def logits(self, features: np.ndarray, layers: Layers) -> np.ndarray:
+        return self._rounding.logits(features, layers)
 
     def windows(self, tokens: Packed) -> tuple[np.ndarray, np.ndarray]:
         """The features [B, F] in float32, and the token at which each one's window starts."""
@@ -214,54 +210,3 @@ class NativeScorer:
         starts = np.empty(peaks.shape, np.int32)
         kernels.convolve(words, layers.filters, *local, self._widths, peaks, starts)
         return layers.activate(peaks), starts
-
-
-class _ProjectionTable:
-    """int16 [rows, T + SLACK]: the projections of the words seen so far.
-
-    It needs no lock. A thread draws row numbers that no other has, fills those rows, and only then
-    points the words at them. If two threads add one word, it has two equal rows.
-    """
-
-    def __init__(
-        self, embedding: Embedding, filters: np.ndarray, needed_ids: np.ndarray | None = None
-    ) -> None:
-        """An empty table of TABLE_BYTES, or a larger one if `needed_ids` would not fit in that."""
-        self._embedding, self._filters = embedding, filters
-        columns = math.ceil((len(filters) + kernels.SLACK) / _CACHE_LINE) * _CACHE_LINE
-        needed_rows = 0 if needed_ids is None else len(_distinct(needed_ids))
-        rows = 1 + max(needed_rows, min(2 * len(embedding), TABLE_BYTES // (2 * columns)))
-        memory = np.zeros(rows * columns + _CACHE_LINE, np.int16)  # pages cost nothing until used
-        aligned = memory[-memory.ctypes.data // 2 % _CACHE_LINE :]
-        self.values = aligned[: rows * columns].reshape(rows, columns)
-        self._row_of_id = np.full(len(embedding), _NO_ROW, np.int32)
-        self._unused_rows = itertools.count(1)  # drawing from it is atomic
-
-    def rows_of(self, ids: np.ndarray) -> np.ndarray | None:
-        """The row of each id, after adding the new words. None if there is no room for them."""
-        rows = self._row_of_id.take(ids)
-        if np.count_nonzero(rows) == len(rows):
-            return rows
-        new = np.flatnonzero(rows == _NO_ROW)
-        new_ids = _distinct(ids[new])
-        for first in range(0, len(new_ids), _WORDS_AT_ONCE):
-            if not self._add(new_ids[first : first + _WORDS_AT_ONCE]):
-                return None
-        rows[new] = self._row_of_id[ids[new]]
-        return rows
-
-    def _add(self, ids: np.ndarray) -> bool:
-        """Project the distinct words `ids` into unused rows. False if the table is full."""
-        rows = np.fromiter(self._unused_rows, np.int64, len(ids))
-        if rows[-1] >= len(self.values):
-            return False
-        projections = np.empty((len(ids), len(self._filters)), np.float32)
-        kernels.multiply(self._embedding.rows(ids), self._filters.T, projections)
-        self.values[rows, : len(self._filters)] = np.rint(projections, out=projections)
-        self._row_of_id[ids] = rows
-        return True
-
-
-def _distinct(ids: np.ndarray) -> np.ndarray:
-    # Without `return_counts`, np.unique imports numpy.ma, which slows `predict`'s start by 5%.
-    return np.unique(ids, return_counts=True)[0]

@@ -145,6 +145,9 @@ class TorchScorer:
     def features(self, tokens: Packed) -> np.ndarray:
         return self.windows(tokens)[0]
 
+    def logits(self, features: np.ndarray, layers: Layers) -> np.ndarray:
+        return layers.logits(features)
+
     @torch.no_grad()
     def windows(self, tokens: Packed) -> tuple[np.ndarray, np.ndarray]:
         ids, tokens = tokens.distinct()

@@ -3,6 +3,7 @@
 from numpy import ndarray as Array
 
 SLACK: int
+BYTE_SLACK: int
 TAP_LIMIT: int
 WORD_LIMIT: int
 
@@ -11,6 +12,7 @@ class Team:
 
 def new_team(threads: int, /) -> Team: ...
 def multiply(left: Array, right: Array, product: Array, team: Team | None = None, /) -> None: ...
+def multiply_int16(left: Array, right: Array, product: Array, /) -> None: ...
 def convolve(
     words: Array,
     filters: Array,
@@ -35,6 +37,9 @@ def convolve_int8(
 ) -> None: ...
 def largest_products_int8(words: Array, taps: Array, largest: Array, /) -> None: ...
 def pool_table(
+    table: Array, tokens: Array, bounds: Array, widths: Array, affine: Array, features: Array, /
+) -> None: ...
+def pool_bytes(
     table: Array, tokens: Array, bounds: Array, widths: Array, affine: Array, features: Array, /
 ) -> None: ...
 def backward(

@@ -7,8 +7,8 @@ static const struct {
     const char *formats; /* of the buffer protocol, where a long has either size by platform */
     Size size;
 } DTYPES[] = {
-    [DTYPE_F32] = {"f", 4}, [DTYPE_I8] = {"b", 1},   [DTYPE_I16] = {"h", 2},
-    [DTYPE_I32] = {"il", 4},  [DTYPE_I64] = {"ql", 8},
+    [DTYPE_F32] = {"f", 4}, [DTYPE_U8] = {"B", 1},   [DTYPE_I8] = {"b", 1},
+    [DTYPE_I16] = {"h", 2}, [DTYPE_I32] = {"il", 4}, [DTYPE_I64] = {"ql", 8},
 };
 
 int require(Call *call, int holds, const char *name, const char *what) {

@@ -22,7 +22,7 @@ typedef struct {
     unsigned float_mode;   /* the caller's, likewise */
 } Call;
 
-typedef enum { DTYPE_F32, DTYPE_I8, DTYPE_I16, DTYPE_I32, DTYPE_I64 } Dtype;
+typedef enum { DTYPE_F32, DTYPE_U8, DTYPE_I8, DTYPE_I16, DTYPE_I32, DTYPE_I64 } Dtype;
 typedef enum { READ, READ_STRIDED, WRITE } Access;
 
 /* Raise ValueError("kernel needs `name` to have `what`") unless `holds`. Returns whether all the

@@ -20,9 +20,7 @@ typedef struct {
     Scratch projections; /* for each thread: [U, width * PANEL] */
 } Int8Convolution;
 
-/* Round `values` [size] to bytes from `shift - limit` to `shift + limit`. Returns their scale. */
-static inline float quantize(const float *restrict values, Size size, int limit, int shift,
-                             int8_t *restrict bytes) {
+static inline float largest_magnitude(const float *values, Size size) {
     int32_t largest_bits = 0; /* without their signs, floats sort as integers do */
     for (Size i = 0; i < size; i++) {
         int32_t bits;
@@ -31,6 +29,13 @@ static inline float quantize(const float *restrict values, Size size, int limit,
     }
     float largest;
     memcpy(&largest, &largest_bits, sizeof largest);
+    return largest;
+}
+
+/* Round `values` [size] to bytes from `shift - limit` to `shift + limit`. Returns their scale. */
+static inline float quantize(const float *restrict values, Size size, int limit, int shift,
+                             int8_t *restrict bytes) {
+    float largest = largest_magnitude(values, size);
     memset(bytes, shift, DIVIDE_UP((size_t)size, QUAD) * QUAD);
     if (largest < 1e-30f || !isfinite(largest)) return largest;
 

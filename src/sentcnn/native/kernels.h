@@ -51,8 +51,9 @@ static inline unsigned flush_denormals(void) {
 #define restore_float_mode(mode) ((void)(mode))
 #endif
 
-/* Spare columns after the T projections of a word, so that `pool_table` needs no scalar tail. */
+/* Spare columns after the T projections of a word, so that pooling needs no scalar tail. */
 #define SLACK 128
+#define BYTE_SLACK 64
 
 /* The int8 kernels round each row to whole numbers up to these, in magnitude. A word gets only
  * 7 bits because, without VNNI, x86 adds each pair of products in an int16. */
@@ -109,6 +110,8 @@ typedef struct {
     Matrix starts; /* out, int32 [B, F]: the token at which the first such window begins */
 } Forward;
 
+/* For `pool_bytes`, the table is uint8 [words, T + BYTE_SLACK], and its row 0 pads the sentences.
+ * The bias is then in the table's units: a feature is max((peak + bias) * scale, floor). */
 typedef struct {
     Matrix table;     /* int16 [words, T + SLACK]: each word's projection onto each tap */
     Packed sentences; /* B rows, whose ids are rows of `table` */
@@ -145,10 +148,12 @@ typedef struct {
 /* The kernels for one SIMD level. */
 typedef struct {
     Status (*multiply)(Matrix left, Matrix right, Matrix product, Team *team);
+    Status (*multiply_int16)(Matrix left, Matrix right, Matrix product);
     Status (*convolve)(const Forward *pass, Team *team);
     Status (*convolve_int8)(const Forward *pass, Team *team);
     Status (*largest_products_int8)(Matrix words, Matrix taps, Matrix largest);
     Status (*pool_table)(const TableLookup *lookup);
+    Status (*pool_bytes)(const TableLookup *lookup);
     Status (*backward)(const Backward *pass, Team *team);
     Status (*adadelta)(const Adadelta *update, Team *team);
 } Kernels;

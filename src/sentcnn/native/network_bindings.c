@@ -2,6 +2,7 @@
 #include "call.h"
 
 #define MAX_FILTER_WIDTH 1023
+#define MAX_BYTE_WIDTH (INT16_MAX / UINT8_MAX) /* so that a sum of bytes fits in an int16 */
 #define MAX_INT8_SIZE (1 << 16) /* so that a sum of products of bytes fits in an int32 */
 #define MAX_LENGTH (1 << 24) /* `max_over_time` keeps a token's position in a float */
 
@@ -43,6 +44,15 @@ static PyObject *call_multiply(PyObject *module, PyObject *arguments) {
     return finish_call(&call, status);
 }
 
+static PyObject *call_multiply_int16(PyObject *module, PyObject *arguments) {
+    Call call = {.arguments = arguments};
+    Matrix left = take_matrix(&call, "left", DTYPE_F32, READ, ANY, ANY);
+    Matrix right = take_matrix(&call, "right", DTYPE_F32, READ, ANY, left.columns);
+    Matrix product = take_matrix(&call, "product", DTYPE_F32, WRITE, left.rows, right.rows);
+    Status status = start_kernel(&call) ? kernels->multiply_int16(left, right, product) : OK;
+    return finish_call(&call, status);
+}
+
 static Forward take_forward(Call *call) {
     Forward pass;
     pass.words = take_matrix(call, "words", DTYPE_F32, READ, ANY, ANY);
@@ -50,8 +60,9 @@ static Forward take_forward(Call *call) {
     pass.sentences = take_sentences(call, pass.words.rows);
     Matrix widths = take_widths(call);
     pass.peaks = take_matrix(call, "peaks", DTYPE_F32, WRITE, pass.sentences.rows, ANY);
-    pass.starts = take_matrix(call, "starts", DTYPE_I32, WRITE, pass.peaks.rows, pass.peaks.columns);
-    pass.shape = filter_shape(call, widths, pass.peaks.columns);
+    Size filters = pass.peaks.columns;
+    pass.starts = take_matrix(call, "starts", DTYPE_I32, WRITE, pass.peaks.rows, filters);
+    pass.shape = filter_shape(call, widths, filters);
     require(call, pass.filters.rows == count_taps(pass.shape), "filters", "a row for each tap");
     return pass;
 }
@@ -83,19 +94,33 @@ static PyObject *call_largest_products_int8(PyObject *module, PyObject *argument
     return finish_call(&call, status);
 }
 
+static TableLookup take_lookup(Call *call, Dtype dtype, Size slack) {
+    TableLookup lookup;
+    lookup.table = take_matrix(call, "table", dtype, READ, ANY, ANY);
+    lookup.sentences = take_sentences(call, lookup.table.rows);
+    Matrix widths = take_widths(call);
+    lookup.affine = take_matrix(call, "affine", DTYPE_F32, READ, 3, ANY);
+    Size rows = lookup.sentences.rows;
+    lookup.features = take_matrix(call, "features", DTYPE_F32, WRITE, rows, lookup.affine.columns);
+    lookup.shape = filter_shape(call, widths, lookup.affine.columns);
+    Size columns = count_taps(lookup.shape) + slack;
+    require(call, lookup.table.columns >= columns, "table", "a column for each tap, and slack");
+    return lookup;
+}
+
 static PyObject *call_pool_table(PyObject *module, PyObject *arguments) {
     Call call = {.arguments = arguments};
-    TableLookup lookup;
-    lookup.table = take_matrix(&call, "table", DTYPE_I16, READ, ANY, ANY);
-    lookup.sentences = take_sentences(&call, lookup.table.rows);
-    Matrix widths = take_widths(&call);
-    lookup.affine = take_matrix(&call, "affine", DTYPE_F32, READ, 3, ANY);
-    Size filters = lookup.affine.columns;
-    lookup.features = take_matrix(&call, "features", DTYPE_F32, WRITE, lookup.sentences.rows, filters);
-    lookup.shape = filter_shape(&call, widths, filters);
-    Size columns = count_taps(lookup.shape) + SLACK;
-    require(&call, lookup.table.columns >= columns, "table", "T + SLACK columns");
+    TableLookup lookup = take_lookup(&call, DTYPE_I16, SLACK);
     Status status = start_kernel(&call) ? kernels->pool_table(&lookup) : OK;
+    return finish_call(&call, status);
+}
+
+static PyObject *call_pool_bytes(PyObject *module, PyObject *arguments) {
+    Call call = {.arguments = arguments};
+    TableLookup lookup = take_lookup(&call, DTYPE_U8, BYTE_SLACK);
+    require(&call, lookup.table.rows > 0, "table", "a row of padding");
+    require_range(&call, "widths", lookup.shape.widths, lookup.shape.groups, 1, MAX_BYTE_WIDTH + 1);
+    Status status = start_kernel(&call) ? kernels->pool_bytes(&lookup) : OK;
     return finish_call(&call, status);
 }
 
@@ -126,7 +151,8 @@ static PyObject *call_adadelta(PyObject *module, PyObject *arguments) {
     Size rows = update.weights.rows;
     Size size = update.weights.columns;
     update.gradient = take_matrix(&call, "gradient", DTYPE_F32, READ, ANY, size);
-    update.squared_gradients = take_matrix(&call, "squared_gradients", DTYPE_F32, WRITE, rows, size);
+    update.squared_gradients =
+        take_matrix(&call, "squared_gradients", DTYPE_F32, WRITE, rows, size);
     update.squared_updates = take_matrix(&call, "squared_updates", DTYPE_F32, WRITE, rows, size);
     Matrix listed = take_indices(&call, "rows", 0, rows);
     require(&call, listed.columns == update.gradient.rows, "rows", "one for each gradient");
@@ -144,10 +170,12 @@ static PyObject *call_adadelta(PyObject *module, PyObject *arguments) {
 
 PyMethodDef network_functions[] = {
     {"multiply", call_multiply, METH_VARARGS, NULL},
+    {"multiply_int16", call_multiply_int16, METH_VARARGS, NULL},
     {"convolve", call_convolve, METH_VARARGS, NULL},
     {"convolve_int8", call_convolve_int8, METH_VARARGS, NULL},
     {"largest_products_int8", call_largest_products_int8, METH_VARARGS, NULL},
     {"pool_table", call_pool_table, METH_VARARGS, NULL},
+    {"pool_bytes", call_pool_bytes, METH_VARARGS, NULL},
     {"backward", call_backward, METH_VARARGS, NULL},
     {"adadelta", call_adadelta, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},

@@ -1,6 +1,6 @@
-/* The forward pass for prediction, from projections that are stored as int16. */
+/* The forward pass for prediction, from projections that are stored as int16.
+ * It serves the models that have no table of bytes. */
 
-#define SHORT_LANES (2 * LANES)
 #define MAX_VECTORS (LANES == 16 ? 4 : 7) /* running maxima: 100 maps take one pass from AVX2 up */
 #define MAPS_AT_ONCE (MAX_VECTORS * SHORT_LANES)
 #define PREFETCH_TOKENS 12 /* a rare word's row takes this many tokens to arrive from memory */

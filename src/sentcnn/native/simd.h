@@ -80,8 +80,10 @@ typedef int16x8_t Shorts;
 /* For short loops of a fixed length: unrolled, the arrays that they index live in registers. */
 #ifdef __GNUC__
 #define UNROLL _Pragma("GCC unroll 8")
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 #else
 #define UNROLL
+#define ALWAYS_INLINE __forceinline
 #endif
 #define FOR_UNROLLED(i, count) UNROLL for (int i = 0; i < (count); i++)
 
