@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sentcnn.errors import import_dependency
+from sentcnn.errors import SentCNNError, import_dependency
 from sentcnn.inference.explanation import explain
 from sentcnn.inference.predictor import Predictor
 from sentcnn.model.file import model_from_bytes, model_to_bytes, read_model, write_model
 from sentcnn.model.model import Model
+from sentcnn.model.task import Scores
 from sentcnn.reading.examples import (
     DataSet,
     as_examples,
@@ -43,7 +44,9 @@ class Classifier:
 
     def predict(self, texts: Iterable[str]) -> list[Any]:
         """Each text's likeliest label, or None if that is under the threshold of `precision`.
-        From a multi-label model, the list of labels that apply."""
+        From a multi-label model, the list of labels that apply. From a model of scores, floats."""
+        if isinstance(self._model.task, Scores):
+            return self._predictor.scores(self._tokens(texts)).tolist()
         labels = self._model.labels
         decision = self._predictor.decide(self._tokens(texts))
         if self._model.task.multi_label:
@@ -55,13 +58,15 @@ class Classifier:
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """float32 [texts, labels]. A row sums to 1 unless the model is multi-label."""
+        if isinstance(self._model.task, Scores):
+            raise SentCNNError("a model of scores has no probabilities. Use predict().")
         return self._predictor.probabilities(self._tokens(texts))
 
     def evaluate(self, texts: Iterable[str], labels: Iterable[Any]) -> dict[str, Any]:
         """Scores on labelled texts: the dict that `sentcnn evaluate --json` prints."""
         from sentcnn.jobs.evaluate.run import evaluate_examples
 
-        examples = as_examples(texts, labels, self._model.labels)
+        examples = as_examples(texts, labels, self._model.task.known_labels)
         return evaluate_examples(self._predictor, examples, LoggingListener())
 
     def explain(self, texts: Iterable[str]) -> list[dict[str, Any]]:
@@ -82,15 +87,20 @@ class Classifier:
         write_model(self._model, Path(path))
 
     def to_torch(self) -> "torch.nn.Module":
-        """A copy of the network, which turns `encode`'s ids into calibrated logits."""
+        """A copy of the network, which turns `encode`'s ids into calibrated logits or scores."""
         import_dependency("torch", "to_torch()")
-        from sentcnn.model.network import Network
+        from sentcnn.model.network import Network, PassageNetwork
 
         embedding = self._model.embedding
         ids = np.arange(len(embedding))
         vectors = embedding.channel(embedding.vectors, ids)
         frozen = None if embedding.frozen is None else embedding.channel(embedding.frozen, ids)
-        return Network(vectors, frozen, self._predictor.layers, self._predictor.linear).eval()
+        weights = vectors, frozen, *self._predictor.on_answer_scale()
+        if self._model.passages is None:
+            return Network(*weights).eval()
+        network = PassageNetwork(*weights)
+        network.passages = self._model.passages
+        return network.eval()
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the model file's bytes, which every later release can read."""
@@ -155,7 +165,7 @@ def train(
         initial_model = init._model if isinstance(init, Classifier) else read_model(Path(init))
     names = {} if label_names is None else as_label_names(label_names)
     examples = as_examples(
-        texts, labels, [*(initial_model.labels if initial_model else ()), *names]
+        texts, labels, [*(initial_model.task.known_labels if initial_model else ()), *names]
     )
     if groups is not None:
         examples = with_groups(examples, groups)

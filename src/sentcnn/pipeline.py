@@ -9,9 +9,14 @@ for the student, and the dev rows choose between the two models.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
 
 from sentcnn.linear.fit import fit_linear_term
+from sentcnn.linear.ridge import fit_ridge_term
 from sentcnn.model.model import Model
+from sentcnn.model.task import Scores
 from sentcnn.reading.examples import DataSet, Examples
 from sentcnn.teaching.lesson import Lesson, Teaching
 from sentcnn.training import checks
@@ -47,6 +52,8 @@ def train_model(
     lesson = Lesson(job.stage(0.1, 0.7), teaching, data) if teaching else None
     task = lesson.task() if lesson else checks.check_task(data.train, job)
     rows = lesson.choose_texts(task) if lesson else data.train
+    if data.dev and isinstance(task, Scores):
+        checks.check_scores(data.dev)
     plan = make_plan(job, task, rows, has_dev=bool(data.dev), is_taught=bool(lesson))
     if plan.initial_model and plan.is_update:
         rows = with_stand_in_weights(plan.initial_model, rows)
@@ -79,7 +86,8 @@ def train_model(
 def _split(plan: Plan, rows: Examples, dev: Examples | None) -> tuple[list[Split], Split]:
     """The splits to validate on, and one that has all the rows for training."""
     initial, settings = plan.initial_model, plan.settings
-    splitter = Splitter(rows, initial.was_trained_on(rows.texts) if initial else None)
+    is_learnt = initial.was_trained_on(rows.texts) if initial else None
+    splitter = Splitter(rows, is_learnt, strata=plan.task.strata(rows.labels))
     if dev:
         splits = [splitter.with_dev(dev)]
     else:
@@ -153,16 +161,22 @@ def _with_linear_term(plan: Plan, model: Model, training_set: TrainingSet) -> Mo
     if kept and len(kept.intercept) == len(model.labels):
         return replace(model, linear=kept)
     labels, weights = training_set.hard_labels
+    progress = partial(plan.listener.progress, "Linear term")
+    tokens = training_set.tokens.span(0, labels.row_count)
+    if isinstance(plan.task, Scores):
+        scores = training_set.targets.matrix(np.arange(labels.row_count))[:, 0]
+        linear = fit_ridge_term(model.vocabulary, tokens, scores, weights, progress)
+        return replace(model, linear=linear)
     linear = fit_linear_term(
         model.vocabulary,
-        training_set.tokens.span(0, labels.row_count),
+        tokens,
         labels,
         weights,
         classes=len(model.labels),
         multi_label=plan.task.multi_label,
         rng=plan.rng("svm"),
         like=kept,
-        progress=lambda done, total: plan.listener.progress("Linear term", done, total),
+        progress=progress,
     )
     return replace(model, linear=kept.with_more_classes(linear) if kept else linear)
 

@@ -10,6 +10,7 @@ from sentcnn.errors import SentCNNError
 
 VARIANTS = ("rand", "static", "non-static", "multichannel")
 RECIPE_NAMES = ("paper", "default", "best", "fast")
+TASK_NAMES = ("classes", "scores")
 ACTIVATIONS = ("relu", "tanh")
 TOKENIZERS = ("folded", "unicode", "whitespace", "paper", "paper-cased", "paper-unsplit")
 ENGINES = ("auto", "native", "torch")
@@ -72,6 +73,9 @@ class Settings:
     )
     recipe: str = _setting(
         "paper", "Supplies each setting that is not given.", choices=RECIPE_NAMES
+    )
+    task: str = _setting(
+        "classes", "Whether the labels are classes, or numbers to predict.", choices=TASK_NAMES
     )
     seed: int = _setting(0, "Fixes every random choice.", 0, 1e308)
 

@@ -1,4 +1,4 @@
-"""sentcnn as a scikit-learn estimator."""
+"""sentcnn as scikit-learn estimators."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -12,21 +12,17 @@ from sentcnn.reading.examples import as_labels
 
 import_extra("sklearn", "sklearn")
 
-from sklearn.base import BaseEstimator, ClassifierMixin  # noqa: E402
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin  # noqa: E402
 from sklearn.utils.multiclass import check_classification_targets, type_of_target  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, column_or_1d  # noqa: E402
 
-__all__ = ["SentCNNClassifier"]
+__all__ = ["SentCNNClassifier", "SentCNNRegressor"]
 
 _Y_ADVICE = "Give one label for each text, or a matrix of 0 and 1 as MultiLabelBinarizer makes."
 
 
-class SentCNNClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Takes raw texts. Each parameter is the `sentcnn.train` keyword of its name, None leaves it to
-    the recipe, and `settings` is a dict of any other keywords.
-
-    After `fit`, `classifier_` is the `sentcnn.Classifier`.
-    """
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    """The parameters that the classifier and the regressor share."""
 
     # For pickles from before these were parameters
     teacher = teacher_texts = unlabelled = None
@@ -61,6 +57,44 @@ class SentCNNClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for name, value in list(locals().items())[1:]:  # scikit-learn wants each kept as it is
             setattr(self, name, value)
 
+    def _train(self, X: Iterable[str], y: Any, **arguments: Any) -> None:
+        keywords = self.get_params(deep=False)
+        others = keywords.pop("settings") or {}
+        self.classifier_ = train(_texts(X), y, **arguments | keywords | others)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        return tags
+
+
+class SentCNNRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    """Predicts a number for each raw text. Its parameters are those of `SentCNNClassifier`."""
+
+    def fit(
+        self,
+        X: Iterable[str],
+        y: Any,
+        sample_weight: Iterable[float] | None = None,
+        groups: Iterable[Any] | None = None,
+    ) -> Self:
+        """`y` has a score for each text."""
+        y = column_or_1d(y, warn=True)
+        self._train(X, y, task="scores", sample_weight=sample_weight, groups=groups)
+        return self
+
+    def predict(self, X: Iterable[str]) -> np.ndarray:
+        check_is_fitted(self)
+        return np.array(self.classifier_.predict(_texts(X)))
+
+
+class SentCNNClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    """Takes raw texts. Each parameter is the `sentcnn.train` keyword of its name, None leaves it to
+    the recipe, and `settings` is a dict of any other keywords.
+
+    After `fit`, `classifier_` is the `sentcnn.Classifier`.
+    """
+
     def fit(
         self,
         X: Iterable[str],
@@ -84,11 +118,7 @@ class SentCNNClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.classes_ = np.unique(y)
             if any(len(labels) != 1 for labels in as_labels(self.classes_)):
                 raise SentCNNError(f"y has lists of labels. {_Y_ADVICE}")
-        keywords = self.get_params(deep=False)
-        others = keywords.pop("settings") or {}
-        self.classifier_ = train(
-            _texts(X), y, sample_weight=sample_weight, groups=groups, **keywords | others
-        )
+        self._train(X, y, task="classes", sample_weight=sample_weight, groups=groups)
         return self
 
     def predict_proba(self, X: Iterable[str]) -> np.ndarray:
@@ -120,7 +150,6 @@ class SentCNNClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array = True, False
         tags.classifier_tags.multi_label = True
         return tags
 

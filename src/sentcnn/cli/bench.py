@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import fields
+from statistics import fmean
 from typing import Any
 
 import click
@@ -90,8 +91,18 @@ def _print_results(results: list[dict[str, Any]], seconds: float) -> None:
 
 def _row(name: str, variant: str, results: list[dict[str, Any]]) -> dict[str, str]:
     """The cells, by their headers, for one result or the mean of several."""
-    accuracy = 100 * sum(each["accuracy"] for each in results) / len(results)
     deviation = results[0]["deviation"] if len(results) == 1 else None
+    seconds = f"{sum(each['seconds'] for each in results):,.0f} s"
+    if results[0]["measure"] == "spearman":
+        return {
+            "data": name,
+            "variant": variant,
+            "Spearman": f"{fmean(each['spearman'] for each in results):.3f}",
+            "spread": "" if deviation is None else f"±{deviation:.3f}",
+            "mean absolute error": f"{results[0]['mae']:.3g}" if len(results) == 1 else "",
+            "time": seconds,
+        }
+    accuracy = 100 * fmean(each["accuracy"] for each in results)
     published = [each["paper"] for each in results]
     paper = 100 * sum(published) / len(results) if all(published) else None
     return {
@@ -101,5 +112,5 @@ def _row(name: str, variant: str, results: list[dict[str, Any]]) -> dict[str, st
         "spread": "" if deviation is None else f"±{100 * deviation:.1f}",
         "paper": "" if paper is None else f"{paper:.1f}",
         "difference": "" if paper is None else f"{accuracy - paper:+.1f}",
-        "time": f"{sum(each['seconds'] for each in results):,.0f} s",
+        "time": seconds,
     }

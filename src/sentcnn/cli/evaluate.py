@@ -27,6 +27,11 @@ MAX_TEXT_CHARACTERS = 500
     help="Also score this model, and test whether the two really differ.",
 )
 @click.option(
+    "--score",
+    metavar="LABEL",
+    help="Also give this label's precision and recall at each cut of its probability.",
+)
+@click.option(
     "--report",
     type=click.Path(path_type=Path),
     metavar="FILE.html",
@@ -59,6 +64,7 @@ def _print_tables(tables: "Tables") -> None:
     for sentence in tables.verdict:
         print_text(sentence)
     _print_top(tables.moved_labels, MAX_ROWS)
+    _print_top(tables.cuts, MAX_ROWS)
     _print_top(tables.thresholds, MAX_ROWS)
     _print_top(tables.labels, MAX_ROWS)
     _print_top(tables.answered_labels, MAX_ROWS)

@@ -7,7 +7,7 @@ import click
 
 from sentcnn.cli import options
 from sentcnn.cli.display import percent, print_json, print_table
-from sentcnn.system.listener import MEASURE_NAMES
+from sentcnn.system.listener import MEASURE_NAMES, format_measure
 
 
 @click.command("inspect")
@@ -46,11 +46,15 @@ def command(model: Path, words: tuple[str, ...], as_json: bool) -> None:
 def _print_summary(summary: dict[str, Any]) -> None:
     training = summary["training"]
     teacher = training.get("teacher")
+    scale, passages = summary.get("scale"), summary["passages"]
     facts = {
         "size": f"{summary['bytes'] / 1e6:.1f} MB, {summary['parameters']:,} parameters",
         "words": f"{summary['trained_words']:,} from training, "
         f"{summary['extra_words']:,} more from the vectors",
-        "labels": ", ".join(summary["labels"]),
+        "labels": None if scale else ", ".join(summary["labels"]),
+        "scores": scale and "from {low:g} to {high:g}, with a mean of {mean:.3g}".format(**scale),
+        "passages": passages
+        and "of {length:,} tokens, in a text of over {longest:,}".format(**passages),
         "rows": f"{training['examples']:,}",
         "temperature": f"{summary['temperature']:.3f}",
         "threshold": _thresholds(summary),
@@ -66,7 +70,7 @@ def _print_summary(summary: dict[str, Any]) -> None:
         [
             f"{epoch['epoch']}{' (kept)' if epoch['epoch'] == training['best_epoch'] else ''}",
             f"{epoch['loss']:.4f}",
-            "" if epoch[score] is None else percent(epoch[score]),
+            "" if epoch[score] is None else format_measure(training["measure"], epoch[score]),
             f"{epoch['seconds']:.1f}",
         ]
         for epoch in training["epochs"]

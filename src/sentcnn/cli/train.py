@@ -76,7 +76,7 @@ def _summary_lines(summary: dict[str, Any]) -> Iterator[str]:
         yield _score_line(summary, part)
         if summary["precision_target"]:
             yield _precision_line(summary, part)
-    if parts and (weak := _weak_labels(summary[f"{parts[-1]}_weakest_labels"], summary)):
+    if parts and (weak := _weak_labels(summary[f"{parts[-1]}_weakest_labels"] or [], summary)):
         yield f"weakest labels on the {parts[-1]} rows: {weak}"
 
 
@@ -108,20 +108,20 @@ def _teacher_line(teacher: dict[str, Any]) -> str:
 
 
 def _score_line(summary: dict[str, Any], part: str) -> str:
+    rows = f"on {summary[f'{part}_examples']:,} rows"
+    if part == "dev" and summary["folds"]:
+        rows += f", by {summary['folds']}-fold cross-validation"
+    elif part == "dev" and summary["refitted"]:
+        rows += ", before refitting"
+    if summary["task"] == "scores":
+        spearman, error = summary[f"{part}_spearman"], summary[f"{part}_mae"]
+        return f"{part} Spearman {spearman:.3f}, mean absolute error {error:.3g}, {rows}"
     accuracy, majority, macro, micro = (
         percent(summary[f"{part}_{name}"])
         for name in ("accuracy", "majority", "macro_f1", "micro_f1")
     )
-    when = ""
-    if part == "dev" and summary["folds"]:
-        when = f", by {summary['folds']}-fold cross-validation"
-    elif part == "dev" and summary["refitted"]:
-        when = ", before refitting"
     start = f"micro F1 {micro}, all labels right" if summary["multi_label"] else "accuracy"
-    return (
-        f"{part} {start} {accuracy} (majority baseline {majority}), macro F1 {macro}, "
-        f"on {summary[f'{part}_examples']:,} rows{when}"
-    )
+    return f"{part} {start} {accuracy} (majority baseline {majority}), macro F1 {macro}, {rows}"
 
 
 def _precision_line(summary: dict[str, Any], part: str) -> str:

@@ -7,12 +7,13 @@ features plus a bias, so a window's contribution is the sum of its features' ter
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from sentcnn.inference.predictor import Predictor
+from sentcnn.model.task import Scores
 from sentcnn.text.packed import Packed
 from sentcnn.text.spans import word_spans
 
@@ -27,29 +28,43 @@ class Phrase:
 
 @dataclass(frozen=True)
 class Explanation:
-    """`logit` is `bias` plus every contribution. The phrases most in favour come first."""
+    """`logit` is `bias` plus every contribution. The phrases most in favour come first.
+
+    For a model of scores, all are on the training scale, and `logit` is the score before it is
+    held within the training range.
+    """
 
     label: str
     logit: float
     bias: float
     phrases: list[Phrase]
 
-    def deciding(self, most: int = 3) -> list[Phrase]:
-        """The strongest phrases in favour that do not overlap."""
-        chosen: list[Phrase] = []
-        for phrase in self.phrases:
-            apart = all(phrase.end <= other.start or other.end <= phrase.start for other in chosen)
-            if apart and phrase.contribution > 0 and len(chosen) < most:
-                chosen.append(phrase)
-        return chosen
+    def deciding(self, count: int = 3) -> list[Phrase]:
+        """The strongest phrases in favour that do not overlap. Those of a score raise it."""
+        return _apart((phrase for phrase in self.phrases if phrase.contribution > 0), count)
 
-    def mark(self, text: str) -> Iterator[tuple[str, Phrase | None]]:
-        """All of `text` in order, each part with the deciding phrase that it is, if any."""
+    def lowering(self, count: int = 3) -> list[Phrase]:
+        """The strongest phrases against that do not overlap."""
+        return _apart((phrase for phrase in self.phrases[::-1] if phrase.contribution < 0), count)
+
+    def mark(self, text: str, both_ways: bool = False) -> Iterator[tuple[str, Phrase | None]]:
+        """All of `text` in order, each part with the deciding or lowering phrase that it is."""
         owners: list[Phrase | None] = [None] * len(text)
-        for phrase in self.deciding():
+        for phrase in (self.lowering() if both_ways else []) + self.deciding():
             owners[phrase.start : phrase.end] = [phrase] * (phrase.end - phrase.start)
         for owner, run in groupby(zip(text, owners, strict=True), key=lambda pair: pair[1]):
             yield "".join(character for character, _ in run), owner
+
+
+def _apart(phrases: Iterator[Phrase], count: int) -> list[Phrase]:
+    """The first `count` of the phrases that overlap no earlier one of them."""
+    chosen: list[Phrase] = []
+    for phrase in phrases:
+        if len(chosen) == count:
+            break
+        if all(phrase.end <= other.start or other.end <= phrase.start for other in chosen):
+            chosen.append(phrase)
+    return chosen
 
 
 def explain(
@@ -60,49 +75,74 @@ def explain(
     if labels is None:
         candidates = predictor.decide(tokens).candidates
         labels = candidates.ids[candidates.bounds[:-1]].tolist()
-    explanations: list[Explanation] = []
-    for part in predictor.parts(tokens):
-        features, starts = predictor.scorer.windows(part)
-        for row in range(part.row_count):
-            text, label = texts[len(explanations)], labels[len(explanations)]
-            terms = _terms(predictor, part.span(row, row + 1), features[row], starts[row], label)
-            explanations.append(_gather(predictor, text, label, terms))
+    rows, owners = tokens, np.arange(len(texts))
+    if predictor.model.passages:
+        rows, owners = predictor.model.passages.cut(tokens)
+    windows = _windows(predictor, rows)
+    explanations = []
+    for text, label, count in zip(texts, labels, np.bincount(owners).tolist(), strict=True):
+        terms = _text_terms(predictor, islice(windows, count), label)
+        explanations.append(_gather(predictor, text, label, terms, count))
     return explanations
 
 
+class _Passage(NamedTuple):
+    tokens: Packed  # one row
+    features: np.ndarray  # [F]
+    starts: np.ndarray  # [F]: the token at which each feature's window starts
+
+
+def _windows(predictor: Predictor, rows: Packed) -> Iterator[_Passage]:
+    for part in predictor.parts(rows):
+        features, starts = predictor.scorer.windows(part)
+        for row in range(part.row_count):
+            yield _Passage(part.span(row, row + 1), features[row], starts[row])
+
+
 class _Term(NamedTuple):
-    """One addend of a logit, and the run of tokens that it comes from."""
+    """One addend of a logit, and the run of tokens that it comes from, which may be empty."""
 
     value: float
-    first_token: int  # below 0 for a window that hangs over the start of the text
-    width: int  # 0 for a term that comes from no token
+    start: int
+    stop: int
 
 
-def _terms(
-    predictor: Predictor, tokens: Packed, features: np.ndarray, starts: np.ndarray, label: int
-) -> Iterator[_Term]:
-    layers = predictor.layers
+def _text_terms(predictor: Predictor, passages: Iterator[_Passage], label: int) -> Iterator[_Term]:
+    """The terms of all of a text's passages. A window that hangs over its passage is clipped."""
+    first = 0
+    for passage in passages:
+        length = len(passage.tokens.ids)
+        for value, start, stop in _passage_terms(predictor, passage, label):
+            yield _Term(value, first + max(start, 0), first + min(stop, length))
+        first += length
+
+
+def _passage_terms(predictor: Predictor, passage: _Passage, label: int) -> Iterator[_Term]:
+    layers, (tokens, features, starts) = predictor.layers, passage
     values = features * layers.output[label]
-    widths = np.repeat(layers.widths, layers.maps)
-    yield from map(_Term, values.tolist(), starts.tolist(), widths.tolist())
+    stops = starts + np.repeat(layers.widths, layers.maps)
+    yield from map(_Term, values.tolist(), starts.tolist(), stops.tolist())
     if predictor.linear:
         yield _Term(float(predictor.linear.intercepts(tokens)[0, label]), 0, 0)
         for width, ngrams in enumerate(predictor.linear.contributions(tokens, label).tolist(), 1):
-            yield from (_Term(value, start, width) for start, value in enumerate(ngrams))
+            yield from (_Term(value, start, start + width) for start, value in enumerate(ngrams))
 
 
-def _gather(predictor: Predictor, text: str, label: int, terms: Iterator[_Term]) -> Explanation:
+def _gather(
+    predictor: Predictor, text: str, label: int, terms: Iterator[_Term], passages: int
+) -> Explanation:
     """Add up the terms that come from the same characters of the text."""
     spans = word_spans(text, predictor.model.vocabulary.tokenize)
-    bias = float(predictor.layers.output_bias[label])
+    task = predictor.model.task
+    mean, unit = (task.scale.mean, task.scale.deviation) if isinstance(task, Scores) else (0, 1)
+    bias = mean + unit * float(predictor.layers.output_bias[label])
     by_span: defaultdict[tuple[int, int], float] = defaultdict(float)
     for term in terms:
-        if not (spans and term.width):  # an empty text's features are constants too
-            bias += term.value
-        elif term.value:
-            start, _ = spans[max(term.first_token, 0)]
-            _, end = spans[min(term.first_token + term.width, len(spans)) - 1]
-            by_span[start, end] += term.value
+        value = term.value * unit / passages
+        if not spans or term.stop <= term.start:  # an empty text's features are constants too
+            bias += value
+        elif value:
+            by_span[spans[term.start][0], spans[term.stop - 1][1]] += value
     phrases = [
         Phrase(text[start:end], start, end, value) for (start, end), value in by_span.items()
     ]

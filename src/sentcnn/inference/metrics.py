@@ -9,11 +9,13 @@ import numpy as np
 from sentcnn.inference.decision import Decision
 from sentcnn.inference.predictor import Predictor
 from sentcnn.model.model import HeldOutScores
-from sentcnn.model.task import Task
+from sentcnn.model.task import Scores, Task, parse_scores
 from sentcnn.reading.examples import Examples
 from sentcnn.text.packed import Packed
 
-MEASURES = ("accuracy", "macro_f1", "micro_f1")
+CLASS_MEASURES = ("accuracy", "macro_f1", "micro_f1")
+SCORE_MEASURES = ("spearman", "mae")
+MEASURES = (*CLASS_MEASURES, *SCORE_MEASURES)
 WEAKEST_LABELS = 3
 
 
@@ -79,13 +81,34 @@ class Tally:
         return float(self.answered.mean())
 
     def measures(self) -> dict[str, float]:
-        return {name: getattr(self, name) for name in MEASURES}
+        return {name: getattr(self, name) for name in CLASS_MEASURES}
+
+
+def ranks(values: np.ndarray) -> np.ndarray:
+    """Each value's place in their order. Equal values share the mean of their places."""
+    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - (counts + 1) / 2)[inverse]
+
+
+def spearman(predicted: np.ndarray, true: np.ndarray) -> float:
+    """The correlation of the ranks. It is 0 if either side has only one value."""
+    left, right = (ranks(each) - (len(each) - 1) / 2 for each in (predicted, true))
+    return float(left @ right / max(1e-12, np.sqrt((left @ left) * (right @ right))))
+
+
+def score_measures(predicted: np.ndarray, true: np.ndarray) -> dict[str, float]:
+    return {"spearman": spearman(predicted, true), "mae": float(np.abs(predicted - true).mean())}
 
 
 def summarise(
     task: Task, decision: Decision, rows: Examples, training_rows: Examples
 ) -> HeldOutScores:
     """The scores of a model's `decision` for labelled `rows`. `training_rows` give the baseline."""
+    if isinstance(task, Scores):
+        found = score_measures(
+            task.scores(decision.probabilities[:, None]), parse_scores(rows.labels)
+        )
+        return HeldOutScores(examples=len(rows), spearman=found["spearman"], mae=found["mae"])
     truth, _ = task.label_ids(rows.labels)
     answered = Tally.of(decision.answers, truth)
     likeliest = answered if task.multi_label else Tally.of(decision.candidates, truth)

@@ -1,6 +1,6 @@
 """Running a model: from token ids to features, logits, probabilities and labels."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,10 +8,14 @@ import numpy as np
 
 from sentcnn.engines import choose_engine, make_scorer
 from sentcnn.inference.decision import Decision, DecisionRule
+from sentcnn.linear.term import LinearTerm
 from sentcnn.model.file import read_model
 from sentcnn.model.model import Model
+from sentcnn.model.task import Scores
+from sentcnn.model.weights import Layers
 from sentcnn.system.listener import QUIET, Listener
 from sentcnn.text.packed import Packed
+from sentcnn.text.passages import mean_over_passages
 
 _LOGITS_AT_ONCE = 1 << 20
 
@@ -46,7 +50,9 @@ class Predictor:
 
     def features(self, tokens: Packed) -> np.ndarray:
         """float32 [B, F]"""
-        return np.concatenate([self.scorer.features(part) for part in self.parts(tokens)])
+        return np.concatenate(
+            [self._mean(self.scorer.features, part) for part in self.parts(tokens)]
+        )
 
     def logits(self, tokens: Packed) -> np.ndarray:
         """float32 [B, C], calibrated."""
@@ -82,12 +88,29 @@ class Predictor:
         ]
         return decisions[0] if len(decisions) == 1 else Decision.concatenate(decisions)
 
+    def on_answer_scale(self) -> tuple[Layers, LinearTerm | None]:
+        """`layers` and `linear`, rescaled so that a model of scores gives them unstandardised."""
+        task, layers = self.model.task, self.layers
+        if not isinstance(task, Scores):
+            return layers, self.linear
+        mean, unit = task.scale.mean, task.scale.deviation
+        layers = replace(
+            layers, output=unit * layers.output, output_bias=mean + unit * layers.output_bias
+        )
+        return layers, self.linear and self.linear.scaled(unit)
+
     def parts(self, tokens: Packed) -> Iterator[Packed]:
         """Runs of rows that are small enough to score at once."""
         size = self.scorer.tokens_at_once
         return tokens.parts(size, row_cost=8 + size * len(self.model.labels) // _LOGITS_AT_ONCE)
 
+    def _mean(self, compute: Callable[[Packed], np.ndarray], part: Packed) -> np.ndarray:
+        return mean_over_passages(self.model.passages, part, compute, self.parts)
+
     def _logits(self, part: Packed) -> np.ndarray:
+        return self._mean(self._passage_logits, part)
+
+    def _passage_logits(self, part: Packed) -> np.ndarray:
         logits = self.layers.logits(self.scorer.features(part))
         if self.linear:
             self.linear.add_logits(part, logits)

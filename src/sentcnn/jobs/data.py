@@ -15,7 +15,7 @@ from sentcnn.reading.texts import read_unlabelled
 from sentcnn.resources.catalogue import DATASETS
 from sentcnn.system.listener import Listener
 from sentcnn.teaching.lesson import Teaching
-from sentcnn.training.checks import note_overlap, note_unknown_labels
+from sentcnn.training.checks import check_scores, note_overlap, note_unknown_labels
 
 
 def is_dataset(source: str) -> bool:
@@ -40,6 +40,7 @@ def read_splits(
     if data.layout:
         layout = layout.with_saved(data.layout)
     labels = sorted({*known, *(label for row in set(data.train.labels) for label in row)})
+    labels = [] if layout.scores else labels
     dev_rows = read_held_out(dev, "dev", layout, labels, listener) if dev else data.dev
     test_rows = read_held_out(test, "test", layout, labels, listener) if test else data.test
     if test_rows:
@@ -69,7 +70,9 @@ def read_held_out(
     """Rows to score on: a data set's `part` (dev or test), or all the rows of anything else."""
     data = _read(source, layout, labels, listener, for_scoring=True)
     examples = getattr(data, part) or data.train
-    if labels:  # without DATA, only the teacher knows them
+    if layout.scores:
+        check_scores(examples)
+    elif labels:  # without DATA, only the teacher knows them
         note_unknown_labels(source, examples, labels, listener)
     return examples
 
@@ -86,7 +89,9 @@ def _read_training(
         data = _read(source, layout, known, listener, for_scoring=False)
         parts.append((display_name(source), data))
         if data.layout and not any(earlier.layout for _, earlier in parts[:-1]):
-            layout = Layout(encoding=layout.encoding, group_column=layout.group_column)
+            layout = Layout(
+                encoding=layout.encoding, group_column=layout.group_column, scores=layout.scores
+            )
             layout = layout.with_saved(data.layout)
     return join_data(parts, known, listener)
 

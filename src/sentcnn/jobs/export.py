@@ -10,6 +10,8 @@ from sentcnn.errors import SentCNNError, import_extra
 from sentcnn.inference.predictor import Predictor
 from sentcnn.linear.ngrams import HASH_MODULUS, HASH_MULTIPLIER
 from sentcnn.linear.term import LinearTerm
+from sentcnn.model.model import Model
+from sentcnn.model.task import Scores
 from sentcnn.system.files import check_writable, replacing
 from sentcnn.text.packed import PADDING_ID, UNKNOWN_ID
 
@@ -18,11 +20,12 @@ MAX_BYTES = 2**31 - 2**20  # of one protocol buffer
 # L is the padded length. Convolution pads each side, so a sentence has L + width - 1 windows.
 _GRAPH = """
 <ir_version: 8, opset_import: ["" : 17]>
-sentcnn (int64[batch, length] ids) => (float[batch, {classes}] probabilities) {{
-    is_token = Greater(ids, padding)
+sentcnn (int64[batch, length] ids) => (float[batch, {classes}] {answers}) {{
+    {cut}
+    is_token = Greater(passages, padding)
     flat_present = Cast<to = 1>(is_token)
     present = Unsqueeze(flat_present, second_axis)  # [B, 1, L]
-    rows = Gather(vectors, ids)
+    rows = Gather(vectors, passages)
     words = Transpose<perm = [0, 2, 1]>(rows)  # [B, D, L]
     {widths}
     all_peaks = Concat<axis = 1>({peaks})
@@ -32,8 +35,56 @@ sentcnn (int64[batch, length] ids) => (float[batch, {classes}] probabilities) {{
     features = {activation}(biased)
     network = Gemm<transB = 1>(features, output, output_bias)
     {linear}
-    probabilities = {squash}({logits})
+    {mean}
+    {answers} = {link}
 }}
+"""
+# As in text/passages.py. Each text gets K passages of P tokens, of which some are only padding.
+_CUT = """
+    id_is_token = Greater(ids, padding)
+    token_flags = Cast<to = 7>(id_is_token)
+    text_length = ReduceSum(token_flags, second_axis)  # [B, 1]
+    real_flags = Cast<to = 1>(id_is_token)
+    first_token = ArgMax<axis = 1>(real_flags)
+    rounded_up = Add(text_length, half_passage)
+    long_count = Div(rounded_up, passage_length)
+    is_long = Greater(text_length, longest_whole)
+    count = Where(is_long, long_count, one)  # [B, 1]
+    max_count = ReduceMax<keepdims = 0>(count)
+    place = Range(padding, max_count, one)  # [K]
+    start_product = Mul(place, text_length)
+    stop_product = Add(start_product, text_length)
+    start = Div(start_product, count)  # [B, K]
+    far_stop = Div(stop_product, count)
+    stop = Min(far_stop, text_length)
+    size = Sub(stop, start)
+    max_size = ReduceMax<keepdims = 0>(size)
+    some_size = Max(max_size, one)
+    step = Range(padding, some_size, one)  # [P]
+    shifted = Add(start, first_token)
+    starts = Unsqueeze(shifted, third_axis)
+    sizes = Unsqueeze(size, third_axis)
+    position = Add(starts, step)  # [B, K, P]
+    is_inside = Less(step, sizes)
+    safe_position = Where(is_inside, position, padding)
+    flat_position = Flatten(safe_position)
+    flat_ids = GatherElements<axis = 1>(ids, flat_position)
+    cube = Shape(position)
+    gathered = Reshape(flat_ids, cube)
+    kept_ids = Where(is_inside, gathered, padding)
+    passages = Flatten<axis = 2>(kept_ids)  # [B * K, P]
+"""
+_MEAN = """
+    grid = Shape(start)
+    by_text_shape = Concat<axis = 0>(grid, class_count)
+    by_text = Reshape({logits}, by_text_shape)  # [B, K, C]
+    is_passage = Less(place, count)
+    passage_flags = Cast<to = 1>(is_passage)
+    passage_weights = Unsqueeze(passage_flags, third_axis)
+    weighted = Mul(by_text, passage_weights)
+    logit_sums = ReduceSum<keepdims = 0>(weighted, second_axis)
+    real_count = Cast<to = 1>(count)
+    text_logits = Div(logit_sums, real_count)
 """
 _WIDTH = """
     sums{n} = Conv<pads = [{pad}, {pad}]>(words, filters{n})
@@ -44,10 +95,10 @@ _WIDTH = """
 """
 # As in linear/ngrams.py. Ids that training never saw become 0, and so does all past the end.
 _LINEAR = """
-    is_word = Greater(ids, unknown)
-    is_below_extra = Less(ids, first_extra_id)
+    is_word = Greater(passages, unknown)
+    is_below_extra = Less(passages, first_extra_id)
     is_training_word = And(is_word, is_below_extra)
-    rows0 = Where(is_training_word, ids, padding)
+    rows0 = Where(is_training_word, passages, padding)
     least0 = Identity(rows0)
     code0 = Identity(rows0)
     {ngrams}
@@ -93,8 +144,7 @@ def export_onnx(model_path: Path, path: Path) -> list[Path]:
     predictor = Predictor.load(model_path)
     model = predictor.model
     description = {
-        "labels": model.labels,
-        "multi_label": model.task.multi_label,
+        **model.task.to_json(),
         "threshold": model.threshold,
         "tokenizer": model.vocabulary.tokenizer,
         "padding_id": PADDING_ID,
@@ -126,7 +176,8 @@ def _is_earlier_export(path: Path) -> bool:
 
 def _graph(predictor: Predictor) -> Any:
     onnx = import_extra("onnx", "onnx")
-    model, layers = predictor.model, predictor.layers
+    model, task = predictor.model, predictor.model.task
+    layers, linear_term = predictor.on_answer_scale()
     tensors = {
         "vectors": model.embedding.rows(np.arange(len(model.embedding))),
         "bias": layers.bias,
@@ -140,26 +191,54 @@ def _graph(predictor: Predictor) -> Any:
     for n, filters in enumerate(layers.convolutions()):
         tensors[f"filters{n}"] = filters
         tensors[f"ones{n}"] = np.ones((1, 1, layers.widths[n]), np.float32)
-    linear = _linear_nodes(predictor.linear, tensors) if predictor.linear else ""
+    linear = _linear_nodes(linear_term, tensors) if linear_term else ""
+    cut, mean = _passage_nodes(model, "logits" if linear else "network", tensors)
+    answers, link = (
+        "probabilities",
+        "Sigmoid(text_logits)" if task.multi_label else "Softmax(text_logits)",
+    )
+    if isinstance(task, Scores):
+        answers, link = "scores", "Clip(text_logits, low, high)"
+        tensors |= {
+            name: np.array(getattr(task.scale, name), np.float32) for name in ("low", "high")
+        }
     if sum(tensor.nbytes for tensor in tensors.values()) > MAX_BYTES:
         raise SentCNNError("an ONNX file holds 2 GB at most. Train with fewer --extra-words.")
     graph = onnx.parser.parse_model(
         _GRAPH.format(
             classes=len(model.labels),
             linear=linear,
-            logits="logits" if linear else "network",
+            cut=cut,
+            mean=mean,
+            answers=answers,
             widths="".join(
                 _WIDTH.format(n=n, pad=width - 1) for n, width in enumerate(layers.widths)
             ),
             peaks=", ".join(f"peaks{n}" for n in range(len(layers.widths))),
             activation=layers.activation.capitalize(),
-            squash="Sigmoid" if model.task.multi_label else "Softmax",
+            link=link,
         )
     )
     graph.graph.initializer.extend(
         onnx.numpy_helper.from_array(tensors[name], name) for name in tensors
     )
     return graph
+
+
+def _passage_nodes(model: Model, logits: str, tensors: dict[str, np.ndarray]) -> tuple[str, str]:
+    """The nodes that cut texts, and those that average `logits`. Constants go in `tensors`."""
+    if model.passages is None:
+        return "passages = Identity(ids)", f"text_logits = Identity({logits})"
+    integers = {
+        "one": 1,
+        "third_axis": [2],
+        "class_count": [len(model.labels)],
+        "passage_length": model.passages.length,
+        "half_passage": model.passages.length // 2,
+        "longest_whole": model.passages.longest,
+    }
+    tensors |= {name: np.array(value, np.int64) for name, value in integers.items()}
+    return _CUT, _MEAN.format(logits=logits)
 
 
 def _linear_nodes(linear: LinearTerm, tensors: dict[str, np.ndarray]) -> str:

@@ -15,9 +15,8 @@ def model_summary(model: Model) -> dict[str, Any]:
     embedding, layers = model.embedding, model.layers
     arrays = (embedding.vectors, layers.filters, layers.bias, layers.output, layers.output_bias)
     return {
-        "labels": model.labels,
-        "task": model.task.name,
-        "multi_label": model.task.multi_label,
+        **model.task.to_json(),
+        "passages": model.passages and model.passages._asdict(),
         "trained_words": len(model.vocabulary.training_words),
         "extra_words": len(model.vocabulary.extra_words),
         "parameters": sum(array.size for array in arrays),

@@ -8,6 +8,7 @@ from typing import Any
 from sentcnn.engines import choose_hardware
 from sentcnn.errors import SentCNNError, import_extra
 from sentcnn.model.model import Model
+from sentcnn.model.task import Scores
 from sentcnn.resources.cache import is_cached
 from sentcnn.resources.derived import reduced
 from sentcnn.resources.vectors import Vectors, open_vectors
@@ -113,6 +114,7 @@ def _at_wanted_size(vectors: Vectors, settings: dict[str, Any], listener: Listen
 def _inherited_settings(model: Model, given: dict[str, Any], listener: Listener) -> dict[str, Any]:
     """The settings that follow from going on from `model`. It fixes the network's shape."""
     fixed = checked_settings({name: model.settings[name] for name in _FIXED_BY_INITIAL_MODEL})
+    fixed["task"] = "scores" if isinstance(model.task, Scores) else "classes"
     for name, value in fixed.items():
         if given.get(name, value) != value:
             raise SentCNNError(

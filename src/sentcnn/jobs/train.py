@@ -12,6 +12,7 @@ from sentcnn.jobs.data import read_splits, read_teaching
 from sentcnn.jobs.prepare import prepare_job
 from sentcnn.model.file import read_model, write_model
 from sentcnn.model.model import HeldOutScores, Model
+from sentcnn.model.task import Scores
 from sentcnn.pipeline import BestSoFar, train_model
 from sentcnn.reading.label_names import read_label_names
 from sentcnn.reading.layout import Layout
@@ -47,9 +48,10 @@ def train_files(
         output, inputs=[*sources, dev, test, vector_file, label_names, teacher, *unlabelled]
     )
     initial = read_model(init) if init else None
-    layout = layout.with_saved(initial and initial.layout)
+    is_scores = Scores.name in (settings["task"], initial and initial.task.name)
+    layout = replace(layout.with_saved(initial and initial.layout), scores=is_scores)
     names = read_label_names(label_names, layout, listener) if label_names else {}
-    known = [*(initial.labels if initial else ()), *names]
+    known = [*(initial.task.known_labels if initial else ()), *names]
     data = read_splits(sources, dev, test, layout, known, listener)
     layout = layout.with_saved(data.layout)
     teaching = read_teaching(teacher, unlabelled, teacher_texts, device, layout, listener, names)
@@ -80,9 +82,7 @@ def train_files(
         test_scores = score(predictor, data.test, data.train or data.test)
     return {
         "model": str(output),
-        "task": model.task.name,
-        "labels": model.labels,
-        "multi_label": model.task.multi_label,
+        **model.task.to_json(),
         "variant": model.settings["variant"],
         "recipe": model.settings["recipe"],
         **model.record.to_json(),

@@ -17,6 +17,8 @@ from sentcnn.text.vocabulary import Vocabulary
 MAX_NGRAM_TOKENS = 2
 CHARACTER_LENGTHS = (2, 3, 4)
 MAX_CHARACTERS = 32  # of a word; the rest of a longer one makes no n-grams
+DOCUMENT_TOKENS = 100  # texts that are this long on average are documents
+BURST = 2
 MAX_BUCKETS = 1 << 22
 INTERCEPT_UNIT, INTERCEPT_VALUE = PADDING_ID, 0.7  # every row has it once
 _TOKENS_AT_ONCE = 1 << 20
@@ -57,6 +59,13 @@ def make_features(
     ngram_counts = np.minimum(ngram_counts, class_sizes[:, None])
     token_values = _weights(unit_counts, class_sizes)
     character_values = _weights(ngram_counts, class_sizes)[ngrams]
+    if len(tokens.ids) >= DOCUMENT_TOKENS * tokens.row_count:
+        # TF-IDF takes the log of a count, which a linear term cannot. So a feature counts for less,
+        # the more often a document that has it repeats it.
+        occurrences = np.bincount(rows.ids, minlength=unit_count)
+        token_values /= _burstiness(occurrences, frequencies)
+        ngram_occurrences = np.bincount(ngrams, occurrences[owners])
+        character_values /= _burstiness(ngram_occurrences, ngram_counts.sum(axis=0))[ngrams]
     # The two kinds count the same: each gives an average token a length of about 1.
     token_values *= _unit_scale(token_values, frequencies, tokens)
     character_values *= _unit_scale(character_values, frequencies[owners], tokens)
@@ -136,6 +145,11 @@ def _weights(counts: np.ndarray, class_sizes: np.ndarray) -> np.ndarray:
     posterior = (counts + 2 * prior) / (frequencies + 2)
     divergence = (posterior * np.log(posterior / prior)).sum(axis=0)
     return idf * (0.02 + np.abs(divergence)) ** 0.4
+
+
+def _burstiness(occurrences: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    """[features]: the square of how often each occurs in a row that has it."""
+    return ((occurrences + 1) / (frequencies + 1)) ** BURST
 
 
 def _unit_scale(values: np.ndarray, frequencies: np.ndarray, tokens: Packed) -> float:

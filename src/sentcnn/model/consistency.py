@@ -4,6 +4,7 @@ import numpy as np
 
 from sentcnn.linear.term import LinearTerm
 from sentcnn.model.model import Model
+from sentcnn.model.task import Scores
 from sentcnn.settings import ACTIVATIONS, MAX_WIDTH
 from sentcnn.text.packed import FIRST_WORD_ID
 
@@ -20,7 +21,14 @@ def check_consistent(model: Model) -> None:
     classes, size = len(model.labels), embedding.vectors.shape[1]
     filters, taps = len(layers.widths) * layers.maps, sum(layers.widths) * layers.maps
     extra_words = len(vocabulary) - vocabulary.first_extra_id
-    _require(classes >= 2 and filters > 0 and size > 0 and len(embedding.vectors) >= FIRST_WORD_ID)
+    if isinstance(model.task, Scores):
+        scale = model.task.scale
+        _require(classes == 1 and scale.deviation > 0 and scale.low <= scale.mean <= scale.high)
+    else:
+        _require(classes >= 2)
+    _require(all(type(length) is int and length > 0 for length in model.passages or ()))
+    _require(model.passages is None or model.passages.length <= model.passages.longest)
+    _require(filters > 0 and size > 0 and len(embedding.vectors) >= FIRST_WORD_ID)
     for channel in (embedding.vectors, embedding.frozen):
         if channel is not None:
             _require_array(channel, np.float16, vocabulary.first_extra_id, size)

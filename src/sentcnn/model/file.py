@@ -14,10 +14,11 @@ from sentcnn.model import old_formats
 from sentcnn.model.archive import read_archive, write_archive
 from sentcnn.model.consistency import check_consistent
 from sentcnn.model.model import Model, RunRecord
-from sentcnn.model.task import TASKS
+from sentcnn.model.task import task_from_json
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.system.files import replacing
 from sentcnn.text.packed import FIRST_WORD_ID
+from sentcnn.text.passages import Passages
 from sentcnn.text.vocabulary import Vocabulary
 
 VERSION = 3
@@ -65,9 +66,8 @@ def _write(model: Model, file: BinaryIO) -> None:
     fields = {
         "format": "sentcnn",
         "version": VERSION,
-        "task": model.task.name,
-        "labels": model.labels,
-        "multi_label": model.task.multi_label,
+        **model.task.to_json(),
+        "passages": model.passages,
         "repair_by_stem": model.vocabulary.repair_by_stem,
         "needs_known_token": model.needs_known_token,
         "training": model.training,
@@ -144,7 +144,8 @@ def assemble(fields: dict[str, Any], arrays: dict[str, Any]) -> Model:
         bool(fields["repair_by_stem"]),
     )
     return Model(
-        task=TASKS[fields["task"]](fields["labels"]),
+        task=task_from_json(fields),
+        passages=Passages(*fields["passages"]) if fields["passages"] else None,
         vocabulary=vocabulary,
         embedding=embedding,
         layers=layers,

@@ -11,6 +11,7 @@ import numpy as np
 from sentcnn.linear.term import LinearTerm
 from sentcnn.model.task import Task
 from sentcnn.model.weights import Embedding, Layers
+from sentcnn.text.passages import Passages
 from sentcnn.text.vocabulary import Vocabulary
 
 _LONG_NUMBER = re.compile(r"\d{4,}")
@@ -29,6 +30,8 @@ class HeldOutScores:
     accuracy: float | None = None
     macro_f1: float | None = None
     micro_f1: float | None = None
+    spearman: float | None = None
+    mae: float | None = None  # the mean absolute error of a model of scores
     coverage: float | None = None
     precision: float | None = None
     weakest_labels: list[dict[str, Any]] | None = None  # each a label, its precision and recall
@@ -94,6 +97,7 @@ class Model:
     byte_units: np.ndarray | None = None  # float32 [.., F]: the scales of a table of bytes
     linear: LinearTerm | None = None
     linear_weight: float = 0.0
+    passages: Passages | None = None  # how a long text is cut; None reads every text whole
     temperature: float = 1.0
     threshold: float | None = None  # the least probability at which a label is given
     label_thresholds: np.ndarray | None = None  # float32 [C]: each label's own, in its place

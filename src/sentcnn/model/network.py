@@ -12,6 +12,7 @@ from torch.nn import functional
 from sentcnn.linear.term import LinearTerm
 from sentcnn.model.weights import Layers
 from sentcnn.text.packed import PADDING_ID, Packed
+from sentcnn.text.passages import Passages
 
 
 class Features(nn.Module):
@@ -92,3 +93,22 @@ class Network(nn.Module):
             tokens = Packed.from_lengths(ids[is_token].int().numpy(force=True), lengths.tolist())
             logits = logits + logits.new_tensor(self.linear.logits(tokens))
         return logits
+
+
+class PassageNetwork(Network):
+    """Not in the paper: a long text is cut into passages, and their logits are averaged."""
+
+    passages: Passages
+
+    def forward(self, ids: Tensor, dropout_mask: Tensor | float = 1.0) -> Tensor:
+        is_token = ids != PADDING_ID
+        if is_token.sum(dim=1).le(self.passages.longest).all():
+            return super().forward(ids, dropout_mask)
+        tokens = Packed.from_lengths(ids[is_token].numpy(force=True), is_token.sum(dim=1).tolist())
+        rows, owners = self.passages.cut(tokens)
+        texts = ids.new_tensor(owners)  # [passages]
+        if isinstance(dropout_mask, Tensor):
+            dropout_mask = dropout_mask[texts]
+        logits = super().forward(ids.new_tensor(rows.padded()), dropout_mask)
+        sums = logits.new_zeros(len(ids), logits.shape[1]).index_add(0, texts, logits)
+        return sums / texts.bincount()[:, None]

@@ -1,20 +1,25 @@
 """What a model answers. A task owns all that differs between the kinds of answer.
 
-B is the number of rows, and C that of the labels. Every task pairs its link with its loss so that
-the loss's gradient in the logits is `link(logits) - targets`, which the native engine relies on.
+B is the number of rows, and C that of the outputs: one for each label, or one for a score. Every
+task pairs its link with its loss so that the loss's gradient in the logits is
+`link(logits) - targets`, which the engines rely on.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from sentcnn.errors import SentCNNError
 from sentcnn.text.packed import Packed
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+MAX_SCORE = 1e18  # answers are float32, and errors are squared
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,24 @@ class Task(ABC):
         ids = {label: number for number, label in enumerate(self.labels)}
         flat = [ids.setdefault(label, len(ids)) for row in rows for label in row]
         return Packed.from_lengths(np.array(flat, np.int32), [len(row) for row in rows]), list(ids)
+
+    def sparse_targets(self, rows: Sequence[Sequence[str]]) -> tuple[Packed, np.ndarray]:
+        """For rows of labels: the outputs that have a target, and each one's target in float32."""
+        outputs, _ = self.label_ids(rows)
+        return outputs, np.ones(len(outputs.ids), np.float32)
+
+    def strata(self, rows: Sequence[tuple[str, ...]]) -> Sequence[tuple[str, ...]]:
+        """For each row of labels, a class by which to stratify a split."""
+        return rows
+
+    @property
+    def known_labels(self) -> list[str]:
+        """The labels that a file's labels are matched with."""
+        return self.labels
+
+    def to_json(self) -> dict[str, Any]:
+        """The fields of the model file that describe the task."""
+        return {"task": self.name, "labels": self.labels, "multi_label": self.multi_label}
 
     def best_temperature(self, logits: np.ndarray, targets: np.ndarray) -> float:
         """The divisor of the logits that gives the least loss, from 1/50 to 50."""
@@ -168,7 +191,108 @@ class MultiLabel(Task):
         return (1 - np.abs(targets - probabilities)).min(axis=1)
 
 
-TASKS: dict[str, type[Task]] = {kind.name: kind for kind in (SingleLabel, MultiLabel)}
+@dataclass(frozen=True)
+class Scale:
+    """The mean, standard deviation and range of the training scores."""
+
+    mean: float
+    deviation: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Scores(Task):
+    """A number for each text, by least squares. The one logit is the standardised score."""
+
+    scale: Scale
+
+    name = "scores"
+    measure = "spearman"
+    multi_label = False
+    default_threshold = None
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[str]]) -> Self:
+        """The task whose scale is that of these training rows."""
+        values = parse_scores(rows)
+        if values.min() == values.max():
+            raise SentCNNError(f"every score is {values[0]:g}, so there is nothing to learn")
+        figures = values.mean(), values.std(), values.min(), values.max()
+        return cls(["score"], Scale(*map(float, figures)))
+
+    def link(self, logits: np.ndarray) -> np.ndarray:
+        return logits
+
+    def losses(self, logits: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return 0.5 * np.square(logits - targets)[:, 0]
+
+    def torch_losses(self, logits: "Tensor", targets: "Tensor") -> "Tensor":
+        return 0.5 * (logits - targets).square()[:, 0]
+
+    def scores(self, logits: np.ndarray, label: int = 0) -> np.ndarray:
+        """[B]: the scores on the training scale, and within its range."""
+        scale = self.scale
+        return (scale.mean + scale.deviation * logits[:, 0]).clip(scale.low, scale.high)
+
+    def candidates(
+        self, probabilities: np.ndarray, threshold: float | np.ndarray, top_k: int | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return np.arange(len(probabilities)), np.zeros(len(probabilities), np.int32)
+
+    def hard_labels(self, probabilities: np.ndarray) -> Packed:
+        return _first_output(len(probabilities))
+
+    def margins(self, probabilities: np.ndarray) -> np.ndarray:
+        return np.ones(len(probabilities), np.float32)
+
+    def likelihoods(self, probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return np.exp(-self.losses(probabilities, targets))
+
+    def sparse_targets(self, rows: Sequence[Sequence[str]]) -> tuple[Packed, np.ndarray]:
+        standardised = (parse_scores(rows) - self.scale.mean) / self.scale.deviation
+        return _first_output(len(rows)), standardised.astype(np.float32)
+
+    def strata(self, rows: Sequence[tuple[str, ...]]) -> Sequence[tuple[str, ...]]:
+        """Up to five bands of the scores, of about equal size."""
+        ranks = parse_scores(rows).argsort(kind="stable").argsort()
+        bands = min(5, 1 + len(rows) // 20)
+        return [(str(band),) for band in (ranks * bands // len(rows)).tolist()]
+
+    @property
+    def known_labels(self) -> list[str]:
+        return []
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {"scale": asdict(self.scale)}
+
+
+def _first_output(rows: int) -> Packed:
+    return Packed(np.zeros(rows, np.int32), np.arange(rows + 1))
+
+
+def parse_score(label: str) -> float | None:
+    """The number that a label is, with a decimal point or comma. None if it is not one."""
+    number = label.strip().replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", number):
+        return float(number) if abs(float(number)) < MAX_SCORE else None
+    return None
+
+
+def parse_scores(rows: Sequence[Sequence[str]]) -> np.ndarray:
+    """float64 [rows]: each row's one label as a number."""
+    values = [parse_score(row[0]) if len(row) == 1 else None for row in rows]
+    if None in values:
+        cell = ", ".join(rows[values.index(None)])
+        raise SentCNNError(f"a score must be one number, and {cell[:40]!r} is not")
+    return np.array(values, np.float64)
+
+
+def task_from_json(fields: dict[str, Any]) -> Task:
+    """The reverse of `Task.to_json`."""
+    if fields["task"] == Scores.name:
+        return Scores(fields["labels"], Scale(**fields["scale"]))
+    return {kind.name: kind for kind in (SingleLabel, MultiLabel)}[fields["task"]](fields["labels"])
 
 
 def classification(labels: list[str], multi_label: bool) -> Task:

@@ -11,7 +11,12 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 LOGGER = logging.getLogger("sentcnn")
-MEASURE_NAMES = {"accuracy": "accuracy", "macro_f1": "macro F1", "micro_f1": "micro F1"}
+MEASURE_NAMES = {
+    "accuracy": "accuracy",
+    "macro_f1": "macro F1",
+    "micro_f1": "micro F1",
+    "spearman": "Spearman",
+}
 SECONDS_BETWEEN_DRAWINGS = 0.2
 MAX_BAR_COLUMNS = 100
 
@@ -39,13 +44,17 @@ class Listener:
 QUIET = Listener()
 
 
+def format_measure(measure: str, value: float) -> str:
+    return f"{value:.3f}" if measure == "spearman" else f"{value:.1%}"
+
+
 def describe_epoch(record: dict[str, Any], measure: str | None, *, brief: bool = False) -> str:
     """For example "epoch 3, loss 0.412, dev accuracy 81.0%". `brief` omits the measure's name."""
     text = f"epoch {record['epoch']}, loss {record['loss']:.3f}"
     if measure is None:
         return text
     name = "dev" if brief else f"dev {MEASURE_NAMES[measure]}"
-    return f"{text}, {name} {record[f'dev_{measure}']:.1%}"
+    return f"{text}, {name} {format_measure(measure, record[f'dev_{measure}'])}"
 
 
 def describe_amount(done: int, total: int, in_bytes: bool) -> str:

@@ -85,7 +85,8 @@ def calibrate(plan: Plan, model: Model, folds: list[Fold], rows: Examples) -> Va
 
 def _epochs(model: Model, folds: list[Fold]) -> list[dict[str, Any]]:
     """The model's own epochs, each with the folds' mean dev scores."""
-    names = [f"dev_{name}" for name in (*MEASURES, "loss")]
+    keys = [f"dev_{name}" for name in (*MEASURES, "loss")]
+    names = [key for key in keys if folds[0].epochs[0][key] is not None]
     return [
         epoch | {name: fmean(fold.epochs[number][name] for fold in folds) for name in names}
         for number, epoch in enumerate(model.record.epochs)
@@ -110,7 +111,9 @@ def _with_even_linear_weight(plan: Plan, model: Model, texts: list[str]) -> Mode
 
 
 def _spread(logits: np.ndarray) -> float:
-    return max(1e-6, float((logits - logits.mean(axis=1, keepdims=True)).std()))
+    """The standard deviation among a row's logits, or among the rows if each has only one."""
+    centre = logits.mean(axis=1, keepdims=True) if logits.shape[1] > 1 else 0
+    return max(1e-6, float((logits - centre).std()))
 
 
 def _sample(texts: list[str], model: Model) -> list[str]:
@@ -124,7 +127,7 @@ def _inherits_calibration(plan: Plan, folds: list[Fold]) -> bool:
     if initial is None or initial.task.name != plan.task.name:
         return False
     rows = [row for fold in folds for row in fold.split.dev.labels]
-    lacks_labels = 2 * len(set().union(*rows)) <= len(plan.task.labels)
+    lacks_labels = 2 * len(set().union(*rows)) <= len(plan.task.known_labels)
     is_worth_keeping = plan.is_update or initial.record.dev.examples > 0
     return not rows or (is_worth_keeping and (lacks_labels or len(rows) < MIN_ROWS_TO_RECALIBRATE))
 
@@ -151,6 +154,8 @@ def _with_initial_calibration(plan: Plan, model: Model) -> Model:
 
 def _meets_target(model: Model, dev: DevSet, probabilities: np.ndarray) -> bool:
     """Whether the dev rows are consistent with the model's precision target, if it has one."""
+    if not model.settings["precision"]:
+        return True
     answers = DecisionRule.of(model).apply(probabilities).answers
     precision = Tally.of(answers, dev.truth).precision
     if precision is None:

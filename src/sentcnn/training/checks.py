@@ -1,14 +1,16 @@
 """What is checked and said about the data before training starts."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sentcnn.errors import SentCNNError
 from sentcnn.model.model import Model
-from sentcnn.model.task import Task, classification
+from sentcnn.model.task import Scores, Task, classification, parse_score, parse_scores
 from sentcnn.reading.examples import MAX_CLASSES, Examples
 from sentcnn.settings import Settings
 from sentcnn.system.listener import Listener
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 RARE_ROWS = 5
 IMBALANCE = 10
 POOR_COVERAGE = 0.5
+_GROUPED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
 def format_names(names: Iterable[str], limit: int = 5) -> str:
@@ -37,10 +40,69 @@ def check_task(rows: Examples, job: "Job", named: Sequence[str] = ()) -> Task:
     The `named` classes need no rows.
     """
     initial = job.initial_model
+    if not rows and not named:
+        raise SentCNNError("there are no rows to train on")
+    if job.options.get("task") == Scores.name:
+        return _scores_task(rows, job)
+    if "task" not in job.options and not named:
+        _refuse_decimal_labels(rows)
     known = dict.fromkeys([*(initial.labels if initial else ()), *named])
     labels = check_labels(rows, list(known))
     _note_classes(rows, job.listener)
     return classification(labels, rows.multi_label or bool(initial and initial.task.multi_label))
+
+
+def _scores_task(rows: Examples, job: "Job") -> Task:
+    if job.options.get("precision") or job.options.get("class_weight") == "balanced":
+        flag = "--precision" if job.options.get("precision") else "--class-weight"
+        raise SentCNNError(f"{flag} is for classes, and these are scores. Leave it out.")
+    check_scores(rows)
+    values = parse_scores(rows.labels)
+    job.listener.notice(
+        f"{len(rows):,} rows, with scores from {values.min():g} to {values.max():g} "
+        f"and a mean of {values.mean():.3g}"
+    )
+    if not job.initial_model:
+        return Scores.of(rows.labels)
+    task = job.initial_model.task
+    assert isinstance(task, Scores)
+    scale = task.scale  # the weights are on this scale, and only its range can grow
+    low, high = min(scale.low, float(values.min())), max(scale.high, float(values.max()))
+    return replace(task, scale=replace(scale, low=low, high=high))
+
+
+def check_scores(rows: Examples) -> None:
+    """Refuse labels that are not numbers, with the place of the first."""
+    for row, labels in enumerate(rows.labels):
+        if len(labels) != 1 or parse_score(labels[0]) is None:
+            file, line = rows.origin(row)
+            raise SentCNNError(
+                f"{f'{file}, line' if file else 'row'} {line:,}: a score must be one number, and "
+                f"{format_names([', '.join(labels)])} is not. Mend or remove that row; in a file, "
+                "--label-column chooses the scores."
+            )
+    cells = {label for (label,) in rows.labels}
+    with_commas = sorted(cell for cell in cells if "," in cell)
+    has_hundreds = any(re.fullmatch(r"-?\d{3}", cell) for cell in cells)
+    if with_commas and has_hundreds and all(map(_GROUPED_THOUSANDS.fullmatch, with_commas)):
+        raise SentCNNError(
+            f"the comma in scores such as {with_commas[0]} could mark thousands or decimals. "
+            "Save the numbers without it, or with a decimal point."
+        )
+
+
+def _refuse_decimal_labels(rows: Examples) -> None:
+    """As classes, mean ratings would train without an error and lose their order."""
+    labels = sorted({label for row in set(rows.labels) for label in row})
+    numbers = [parse_score(label) for label in labels]
+    decimals = [label for label, number in zip(labels, numbers, strict=True) if (number or 0) % 1]
+    if decimals and None not in numbers and not rows.multi_label:
+        raise SentCNNError(
+            f"the labels are numbers, and some are not whole, such as {decimals[0]}. Add "
+            "--task scores to predict a number, or --task classes to keep each value as a class."
+            + " For several labels a row, add --label-separator ','."
+            * ("," in decimals[0])
+        )
 
 
 def check_labels(examples: Examples, known: Sequence[str] = ()) -> list[str]:
@@ -50,8 +112,6 @@ def check_labels(examples: Examples, known: Sequence[str] = ()) -> list[str]:
     remedy = (
         "Check that the labels are what they should be; in a file, --label-column chooses them."
     )
-    if not examples:
-        raise SentCNNError("there are no rows to train on")
     if len(labels) < 2:
         raise SentCNNError(
             f"there is only one class ({format_names(labels)}); two are needed. {remedy}"
@@ -59,13 +119,18 @@ def check_labels(examples: Examples, known: Sequence[str] = ()) -> list[str]:
     if len(labels) > MAX_CLASSES:
         raise SentCNNError(
             f"{len(labels):,} classes are over the limit of {MAX_CLASSES:,}. {remedy}"
+            + _scores_hint(found)
         )
     if len(labels) - len(known) > max(2, 0.75 * sum(map(len, examples.labels))):
         raise SentCNNError(
             f"{len(found):,} different labels in {len(examples):,} rows leave too few examples of "
-            f"each to learn from. {remedy}"
+            f"each to learn from. {remedy}{_scores_hint(found)}"
         )
     return labels
+
+
+def _scores_hint(labels: set[str]) -> str:
+    return "" if None in map(parse_score, labels) else " For numbers, add --task scores."
 
 
 def _note_classes(examples: Examples, listener: Listener) -> None:

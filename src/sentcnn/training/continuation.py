@@ -25,7 +25,7 @@ MIN_ROWS_BESIDE_NEW_LABEL = 5  # of each old label
 def is_update(model: Model, rows: Examples) -> bool:
     """Whether the `rows` are too few, or lack too many labels, to teach the model anew."""
     present = {label for row in set(rows.labels) for label in row}
-    lacks_labels = not present.issuperset(model.labels)
+    lacks_labels = not present.issuperset(model.task.known_labels)
     return lacks_labels or _missing_rows(model, rows) > MAX_MISSING_FRACTION * len(rows)
 
 
@@ -42,7 +42,7 @@ def settings_for(
         return kept | {"ngrams": fresh["ngrams"] or bool(model.linear)}
     kept |= {"ngrams": bool(model.linear), "weight_decay": 0.0}
     rate = max(MIN_RATE_FRACTION, len(rows) / (len(rows) + _missing_rows(model, rows)))
-    if task == model.task:
+    if (task.name, task.labels) == (model.task.name, model.labels):
         kept["epochs"] = UPDATE_EPOCHS
     else:  # a new label's weights start from nothing, and need the usual epochs
         _check_old_labels(model, task, rows)
@@ -56,7 +56,7 @@ def with_stand_in_weights(model: Model, rows: Examples) -> Examples:
     """
     old_labels = set(model.labels)
     is_old = np.array([old_labels.issuperset(row) for row in rows.labels])
-    if is_old.all():
+    if is_old.all() or not is_old.any():
         return rows
     weights = np.where(is_old, 1 + _missing_rows(model, rows) / max(1, is_old.sum()), 1)
     return replace(rows, weights=(weights * (rows.weights or 1)).tolist())

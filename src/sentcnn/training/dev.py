@@ -1,16 +1,19 @@
 """Dev rows with their true labels, and how well some logits for those rows match them."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sentcnn.inference.decision import DecisionRule
-from sentcnn.inference.metrics import Tally
+from sentcnn.inference.metrics import Tally, score_measures
 from sentcnn.inference.predictor import Predictor
 from sentcnn.model.model import Model
+from sentcnn.model.task import Scores, SingleLabel, parse_scores
 from sentcnn.reading.examples import Examples
 from sentcnn.text.packed import Packed
+from sentcnn.text.passages import mean_over_passages
 from sentcnn.training.plan import Plan
 from sentcnn.training.splits import Split
 from sentcnn.training.thresholds import best_shared_threshold
@@ -29,7 +32,7 @@ class DevSet:
         self.truth = targets.labels
         self.targets = targets.matrix(np.arange(len(examples)))
         # A row whose one label the model lacks has no loss.
-        self._has_loss = self.targets.any(axis=1) | plan.task.multi_label
+        self._has_loss = self.targets.any(axis=1) | (not isinstance(plan.task, SingleLabel))
 
     @classmethod
     def of(cls, split: Split, plan: Plan) -> "DevSet":
@@ -45,13 +48,19 @@ class DevSet:
             examples.extend(part.examples)
         return cls(examples, np.concatenate([part.is_independent for part in parts]), plan)
 
+    @cached_property
+    def true_scores(self) -> np.ndarray:
+        return parse_scores(self.examples.labels)
+
     def scores(self, logits: np.ndarray) -> dict[str, float]:
-        """Each measure, and the mean loss. A multi-label task is scored at its best threshold."""
+        """Each measure that applies, and the mean loss. Labels get their best threshold."""
+        loss = float(self.task.losses(logits, self.targets).mean())
+        if isinstance(self.task, Scores):
+            return score_measures(self.task.scores(logits), self.true_scores) | {"loss": loss}
         probabilities, threshold = self.task.link(logits), 0.0
         if self.task.multi_label:
             threshold = best_shared_threshold(probabilities, self.truth, self.measure)
         answers = DecisionRule(self.task, threshold).apply(probabilities).answers
-        loss = float(self.task.losses(logits, self.targets).mean())
         return Tally.of(answers, self.truth).measures() | {"loss": loss}
 
     def calibrated_loss(self, logits: np.ndarray) -> float:
@@ -91,7 +100,11 @@ class Fold(NamedTuple):
     def scored(cls, split: Split, dev: DevSet, model: Model, engine: str) -> "Fold":
         predictor = Predictor(model, engine)
         tokens = predictor.encode(dev.examples.texts)
-        linear = model.linear.scaled(1).logits(tokens) if model.linear else None
+        linear = (
+            mean_over_passages(model.passages, tokens, model.linear.scaled(1).logits)
+            if model.linear
+            else None
+        )
         return cls(split, dev, tokens, predictor.logits(tokens), linear, model.record.epochs, model)
 
 

@@ -16,6 +16,7 @@ from sentcnn.inference.metrics import MEASURES
 from sentcnn.model.model import Model, RunRecord
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.text.packed import Packed
+from sentcnn.text.passages import Passages, mean_over_passages
 from sentcnn.training.batches import Batches
 from sentcnn.training.dev import DevSet
 from sentcnn.training.initialization import initial_embedding, initial_layers
@@ -55,6 +56,7 @@ class EpochLoop:
         self._plan, self._training_set, self._dev = plan, training_set, dev
         self._vocabulary, embedding = initial_embedding(plan, training_set, eval_texts)
         self.best = Checkpoint(embedding, initial_layers(plan))
+        self._passages = _passages(plan, training_set)
         self._history: list[dict[str, Any]] = []
         self._batches = Batches(training_set, plan.settings, plan.rng("batches"))
         self._steps = plan.settings.epochs * self._batches.steps_per_epoch
@@ -111,6 +113,7 @@ class EpochLoop:
             layers=layers,
             window_bounds=window_bounds,
             byte_units=byte_units,
+            passages=self._passages,
             threshold=plan.task.default_threshold,
             needs_known_token=True,
             text_hashes=np.sort(text_hashes),
@@ -147,7 +150,10 @@ class EpochLoop:
         """A key by which a better epoch sorts later, and the epoch's dev scores."""
         engine, device, _ = self._plan.hardware
         scorer = make_scorer(engine, current.embedding, current.layers, device=device)
-        features = [scorer.windows(part)[0] for part in tokens.parts(scorer.tokens_at_once)]
+        features = [
+            mean_over_passages(self._passages, part, lambda rows: scorer.windows(rows)[0])
+            for part in tokens.parts(scorer.tokens_at_once)
+        ]
         logits = current.layers.logits(np.concatenate(features))
         scores = dev.scores(logits)
         if not math.isfinite(scores["loss"]):
@@ -157,6 +163,14 @@ class EpochLoop:
             return (current.epoch, 0.0), scores
         first = -dev.calibrated_loss(logits) if choose_by == "loss" else scores[dev.measure]
         return (first, -scores["loss"]), scores
+
+
+def _passages(plan: Plan, training_set: TrainingSet) -> Passages | None:
+    if plan.initial_model and plan.is_update:
+        return plan.initial_model.passages
+    whole_texts = training_set.hard_labels.labels.row_count  # a student's crops come after them
+    lengths = training_set.tokens.lengths[:whole_texts]
+    return None if plan.settings.follows_paper else Passages.suiting(lengths)
 
 
 def _to_float16(embedding: Embedding) -> Embedding:

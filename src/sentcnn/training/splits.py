@@ -34,12 +34,15 @@ class Splitter:
         rows: Examples,
         is_learnt: np.ndarray | None = None,
         copies: np.ndarray | None = None,
+        strata: Sequence[tuple[str, ...]] | None = None,
     ) -> None:
         """Rows that a model `is_learnt` already never serve as dev, and nor do their groups.
 
         `copies` has a number for each row, equal for copies. By default they are searched for.
+        `strata` take the place of the rows' labels, if those are not classes.
         """
         self._rows = rows
+        self._classes = strata or rows.labels
         self._copies = _first_rows(find_copies(rows.texts) if copies is None else copies)
         self._groups = _join_groups(self._copies, rows.groups) if rows.groups else self._copies
         self._sizes = np.bincount(self._groups, minlength=len(rows))
@@ -96,7 +99,7 @@ class Splitter:
 
         Named groups with several classes are a stratum of their own.
         """
-        labels, groups = self._rows.labels, self._groups.tolist()
+        labels, groups = self._classes, self._groups.tolist()
         stratum = {group: labels[group][:1] for group in groups}
         for row, name in enumerate(self._rows.groups):
             if name and labels[row][:1] != labels[groups[row]][:1]:

@@ -24,7 +24,10 @@ COMMON_TEXTS = 20  # a word in this many texts is not rare, however alike they a
 
 
 class Targets(NamedTuple):
-    """A sparse [rows, C] matrix of the probabilities to aim for: 1 for a true label, or softer."""
+    """A sparse [rows, C] matrix of the probabilities to aim for: 1 for a true label, or softer.
+
+    For scores, the one column has the standardised score.
+    """
 
     labels: Packed
     probabilities: np.ndarray  # float32, one for each of `labels.ids`
@@ -32,8 +35,7 @@ class Targets(NamedTuple):
 
     @classmethod
     def from_labels(cls, task: Task, rows: Sequence[Sequence[str]]) -> "Targets":
-        packed, _ = task.label_ids(rows)
-        return cls(packed, np.ones(len(packed.ids), np.float32), len(task.labels))
+        return cls(*task.sparse_targets(rows), len(task.labels))
 
     @classmethod
     def from_matrix(cls, matrix: np.ndarray) -> "Targets":

@@ -3,13 +3,13 @@
 import json
 import math
 
-from sentcnn.inference.metrics import MEASURES
+from sentcnn.inference.metrics import CLASS_MEASURES, SCORE_MEASURES
 from sentcnn.resources.cache import cache_folder
 from sentcnn.settings import VARIANTS
 from sentcnn.system.files import replacing
 from sentcnn.system.listener import Listener
 
-Result = dict[str, float]  # each of MEASURES, and "seconds"
+Result = dict[str, float]  # each measure of the task, and "seconds"
 
 # Table 2 of Kim (2014), in percent.
 _PAPER_ACCURACY = {  # rand, static, non-static, multichannel
@@ -69,8 +69,12 @@ class FinishedRuns:
         """The cached result, or None if it is missing or damaged."""
         try:
             entry = json.loads((self._folder / f"{key}.json").read_bytes())
-            result = {name: entry[name] for name in (*MEASURES, "seconds")}
-            in_range = all(0 <= result[name] <= 1 for name in MEASURES)
-            return result if in_range and 0 <= result["seconds"] < math.inf else None
+            names = SCORE_MEASURES if "mae" in entry else CLASS_MEASURES
+            result = {name: entry[name] for name in (*names, "seconds")}
+            is_valid = all(
+                0 <= value < math.inf if name in ("seconds", "mae") else abs(value) <= 1
+                for name, value in result.items()
+            )
+            return result if is_valid else None
         except (OSError, ValueError, KeyError, TypeError, RecursionError):
             return None

@@ -14,17 +14,18 @@ from sentcnn.jobs.data import is_dataset, read_splits, read_teaching
 from sentcnn.jobs.fetch import fetch
 from sentcnn.jobs.prepare import prepare_job
 from sentcnn.jobs.workers import Cluster, Results, dask_cluster, run_in_processes
+from sentcnn.model.task import Scores
 from sentcnn.reading.examples import DataSet, Examples
 from sentcnn.reading.layout import Layout
 from sentcnn.resources.catalogue import DATASETS
 from sentcnn.settings import VARIANTS
 from sentcnn.system.code import code_fingerprint
 from sentcnn.system.files import check_stdout
-from sentcnn.system.listener import QUIET, Listener
+from sentcnn.system.listener import QUIET, Listener, format_measure
 from sentcnn.system.threads import MAX_THREADS, usable_cores
 from sentcnn.teaching.lesson import Lesson, Teaching
 from sentcnn.teaching.transformer import load_transformer
-from sentcnn.training.checks import check_labels
+from sentcnn.training.checks import check_task
 from sentcnn.training.plan import Job
 
 DEFAULT_FOLDS = 10
@@ -80,6 +81,7 @@ def bench(
         threads=schedule.threads,
         listener=listener,
     )
+    layout = replace(layout, scores=settings["task"] == Scores.name)
     return _run_all(job, teaching, _read_sources(sources, dev, test, layout, listener), schedule)
 
 
@@ -92,7 +94,6 @@ def _read_sources(
         if is_dataset(source):
             fetch(source, listener)
         data[source] = read_splits([source], dev, test, layout, (), listener)
-        check_labels(data[source].train)
     return data
 
 
@@ -137,8 +138,9 @@ def _run_all(
                 finished.add(key, result)
                 for each in comparisons:
                     if key in each.trials and all(other in finished for other in each.trials):
-                        accuracy = _summary(each, finished)["accuracy"]
-                        listener.notice(f"{each.source} {each.variant}: {accuracy:.1%}")
+                        summary = _summary(each, finished)
+                        figure = format_measure(summary["measure"], summary[summary["measure"]])
+                        listener.notice(f"{each.source} {each.variant}: {figure}")
                 listener.progress("Benchmark", done, len(waiting))
     return [_summary(each, finished) for each in comparisons]
 
@@ -158,6 +160,7 @@ def _comparisons(
     job: Job, teaching: Teaching | None, source: str, data: DataSet, schedule: Schedule, code: str
 ) -> Iterator[Comparison]:
     job, seed = replace(job, listener=QUIET), job.known_settings["seed"]
+    task = check_task(data.train, job)
     if is_dataset(source) and job.known_settings["recipe"] == "paper":
         job = replace(job, options={"tokenizer": paper_tokenizer(source)} | job.options)
     if job.vectors and schedule.scheduler:
@@ -166,7 +169,7 @@ def _comparisons(
     if data.test:
         runs = [(data, seed + number) for number in range(schedule.seeds or 1)]
     else:
-        folds = outer_folds(source, data, schedule.folds or DEFAULT_FOLDS, seed)
+        folds = outer_folds(source, data, schedule.folds or DEFAULT_FOLDS, seed, task)
         runs = [(fold, seed) for fold in folds]
     fingerprints = [data_fingerprint(rows) for rows, _ in runs]
     usual_variants = VARIANTS if job.vectors and not teaching else [job.known_settings["variant"]]
@@ -202,13 +205,22 @@ def _run_on(cluster: Cluster, trials: dict[str, Trial], schedule: Schedule) -> R
 def _summary(comparison: Comparison, finished: FinishedRuns) -> dict[str, Any]:
     source, variant, trials = comparison
     runs = [finished[key] for key in trials]
-    accuracies = [run["accuracy"] for run in runs]
+    measure = "accuracy" if "accuracy" in runs[0] else Scores.measure
+    figures = [run[measure] for run in runs]
     return {
         "dataset": source,
         "variant": variant,
-        **{name: statistics.fmean(run[name] for run in runs) for name in MEASURES},
-        "deviation": statistics.stdev(accuracies) if len(runs) > 1 else None,
-        "runs": accuracies,
-        "paper": published_accuracy(source, variant) if is_dataset(source) else None,
+        "measure": measure,
+        **dict.fromkeys(MEASURES),
+        **{
+            name: statistics.fmean(run[name] for run in runs)
+            for name in MEASURES
+            if name in runs[0]
+        },
+        "deviation": statistics.stdev(figures) if len(runs) > 1 else None,
+        "runs": figures,
+        "paper": published_accuracy(source, variant)
+        if is_dataset(source) and measure == "accuracy"
+        else None,
         "seconds": sum(run["seconds"] for run in runs),
     }

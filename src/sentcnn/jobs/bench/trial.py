@@ -16,6 +16,7 @@ from sentcnn.inference.metrics import MEASURES, score
 from sentcnn.inference.predictor import Predictor
 from sentcnn.jobs.bench.results import Result
 from sentcnn.jobs.data import is_dataset
+from sentcnn.model.task import Task
 from sentcnn.pipeline import train_model
 from sentcnn.reading.examples import DataSet
 from sentcnn.teaching.lesson import Teaching
@@ -24,13 +25,17 @@ from sentcnn.training.plan import Job
 from sentcnn.training.splits import Splitter
 
 
-def outer_folds(source: str, data: DataSet, count: int, seed: int) -> list[DataSet]:
+def outer_folds(
+    source: str, data: DataSet, count: int, seed: int, task: Task | None = None
+) -> list[DataSet]:
     """`data` with each of `count` folds as its test rows.
 
     The paper's data sets are split by row, as in the paper. In other data, copies stay together.
     """
     copies = np.arange(len(data.train)) if is_dataset(source) else None
-    splitter = Splitter(data.train, copies=copies)
+    splitter = Splitter(
+        data.train, copies=copies, strata=task.strata(data.train.labels) if task else None
+    )
     splits = splitter.folds(count, np.random.default_rng(seed), every_row=True)
     if len(splits) < count or len(data.train) < 2 * count:
         raise SentCNNError(
@@ -53,7 +58,8 @@ class Trial:
         assert data.test
         scores = score(Predictor(model, job.hardware.engine), data.test, data.train)
         seconds = time.perf_counter() - began
-        return {name: getattr(scores, name) for name in MEASURES} | {"seconds": seconds}
+        figures = {name: getattr(scores, name) for name in MEASURES} | {"seconds": seconds}
+        return {name: figure for name, figure in figures.items() if figure is not None}
 
     def key(self, *fingerprints: str) -> str:
         """A name for all that the result depends on. `fingerprints` are the rows' and code's."""

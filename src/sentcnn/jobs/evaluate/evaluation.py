@@ -8,12 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sentcnn.errors import SentCNNError
 from sentcnn.inference.decision import Decision, DecisionRule
 from sentcnn.inference.explanation import Explanation, explain
 from sentcnn.inference.metrics import Tally, is_true, wilson_interval
 from sentcnn.inference.predictor import Predictor
 from sentcnn.reading.examples import Examples
+from sentcnn.reading.label_values import match_labels
 from sentcnn.text.packed import Packed
+from sentcnn.training.checks import format_names
 
 MAX_MISTAKES = 50
 CALIBRATION_BINS = 15
@@ -35,9 +38,7 @@ class AtThreshold(NamedTuple):
 
     threshold: float
     coverage: float  # the fraction of the rows that get a label
-    precision: (
-        float | None
-    )  # the fraction of the labels given that are right; None if none is given
+    precision: float | None  # the fraction of the labels given that are right, if any is given
 
 
 class Evaluation:
@@ -54,7 +55,7 @@ class Evaluation:
         self.trained_on = int(self.model.was_trained_on(examples.texts).sum())
         # Labels that the model lacks get the ids after its own.
         self._truth, self.labels = self.model.task.label_ids(examples.labels)
-        tokens = predictor.encode(examples.texts)
+        self._tokens = tokens = predictor.encode(examples.texts)
         self._decision = self._decide(tokens, predictor.rule(), threads)
         self.answered = Tally.of(self._decision.answers, self._truth)
 
@@ -75,7 +76,7 @@ class Evaluation:
             return Decision.concatenate(list(pool.map(decide, self.predictor.parts(tokens))))
 
     def summary(self) -> dict[str, Any]:
-        """The figures that `evaluate --json` prints, but for `against`."""
+        """Those figures of `evaluate --json` that apply to labels."""
         scores = self.scores
         return {
             "examples": len(self.examples),
@@ -105,6 +106,29 @@ class Evaluation:
                 for mistake in self.mistakes
             ],
         }
+
+    def cuts(self, label: str) -> list[dict[str, Any]]:
+        """What keeping the rows whose probability of `label` reaches each cut would give."""
+        matches = match_labels([label], self.model.labels)
+        if not matches:
+            raise SentCNNError(
+                f"--score {label} is not a label of the model, whose labels are "
+                f"{format_names(self.model.labels, 20)}"
+            )
+        number = self.model.labels.index(matches[label])
+        probabilities = self.predictor.scores(self._tokens, number)
+        has_label = np.zeros(len(probabilities), bool)
+        has_label[self._truth.row_of_id[self._truth.ids == number]] = True
+        return [
+            {
+                "cut": cut,
+                "kept": float(is_kept.mean()),
+                "precision": float(has_label[is_kept].mean()) if is_kept.any() else None,
+                "recall": float(is_kept[has_label].mean()) if has_label.any() else None,
+            }
+            for cut in (0.01, 0.05, *THRESHOLDS)
+            for is_kept in [probabilities >= cut]
+        ]
 
     def per_label(self) -> dict[str, dict[str, Any]]:
         """The scores of each label that is true or given at least once."""

@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 import jinja2
 
 from sentcnn.jobs.evaluate.evaluation import Evaluation
+from sentcnn.jobs.evaluate.scores import ScoreEvaluation
 from sentcnn.jobs.evaluate.tables import Tables
 from sentcnn.system.files import replacing
 from sentcnn.system.listener import MEASURE_NAMES
 
+MAX_DOTS = 2000
 FRAME = {"width": 480, "height": 250, "left": 58, "right": 464, "top": 12, "bottom": 204}
 
 
@@ -41,9 +43,12 @@ class Plot(NamedTuple):
     points: list[Point]
     x: Axis
     y: Axis
+    is_scatter: bool = False
 
 
-def write_report(evaluation: Evaluation, tables: Tables, title: str, path: Path) -> None:
+def write_report(
+    evaluation: Evaluation | ScoreEvaluation, tables: Tables, title: str, path: Path
+) -> None:
     """Write the page to `path`. Every text in it is escaped."""
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -57,7 +62,10 @@ def write_report(evaluation: Evaluation, tables: Tables, title: str, path: Path)
         tables=tables,
         mistakes=evaluation.mistakes,
         frame=FRAME,
-        threshold_plots=_threshold_plots(evaluation),
+        answer_plots=_threshold_plots(evaluation)
+        if isinstance(evaluation, Evaluation)
+        else _score_plots(evaluation),
+        marks_both_ways=isinstance(evaluation, ScoreEvaluation),
         learning_plots=_learning_plots(evaluation.model.training),
     )
     with replacing(path) as file:
@@ -77,6 +85,17 @@ def _threshold_plots(evaluation: Evaluation) -> list[Plot]:
     return _plot(points, "coverage: rows that get a label (%)", "precision (%)")
 
 
+def _score_plots(evaluation: ScoreEvaluation) -> list[Plot]:
+    """Predicted against true scores, on equal axes."""
+    rows = slice(None, None, 1 + len(evaluation.true) // MAX_DOTS)
+    true, predicted = evaluation.true[rows].tolist(), evaluation.predicted[rows].tolist()
+    ticks = _ticks(true + predicted, min_step=1e-12 + 1e-6 * max(map(abs, true)))
+    x_axis = Axis("true score", ticks, FRAME["left"], FRAME["right"])
+    y_axis = Axis("predicted score", ticks, FRAME["bottom"], FRAME["top"])
+    points = [Point(x, y, True) for x, y in zip(true, predicted, strict=True)]
+    return [Plot(points, x_axis, y_axis, is_scatter=True)]
+
+
 def _learning_plots(training: dict[str, Any]) -> list[Plot]:
     """The dev score and the training loss of each epoch."""
 
@@ -89,8 +108,9 @@ def _learning_plots(training: dict[str, Any]) -> list[Plot]:
         return _plot(points, "epoch (the dot is the one kept)", name)
 
     measure = training["measure"]
-    dev_name = f"dev {MEASURE_NAMES[measure]} (%)"
-    return curve(f"dev_{measure}", dev_name, 100) + curve("loss", "training loss", 1)
+    unit, scale = ("", 1) if measure == "spearman" else (" (%)", 100)
+    dev_name = f"dev {MEASURE_NAMES[measure]}{unit}"
+    return curve(f"dev_{measure}", dev_name, scale) + curve("loss", "training loss", 1)
 
 
 def _plot(points: list[Point], x_name: str, y_name: str) -> list[Plot]:

@@ -1,5 +1,6 @@
 """The work of `sentcnn evaluate`: read the rows, score one model or two, and write the report."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +10,29 @@ from sentcnn.jobs.data import read_held_out
 from sentcnn.jobs.evaluate.comparison import compare, respelled
 from sentcnn.jobs.evaluate.evaluation import Evaluation
 from sentcnn.jobs.evaluate.report import write_report
-from sentcnn.jobs.evaluate.tables import Tables, trained_on_warning
+from sentcnn.jobs.evaluate.scores import ScoreEvaluation
+from sentcnn.jobs.evaluate.tables import Tables, make_tables, trained_on_warning
+from sentcnn.model.task import Scores
 from sentcnn.reading.examples import Examples
 from sentcnn.reading.layout import Layout
 from sentcnn.system.files import check_stdout, check_writable
 from sentcnn.system.listener import QUIET, Listener
 from sentcnn.system.threads import thread_count
 
+# Every summary has all of these. One that does not apply to the task is None.
+KEYS = (
+    *("examples", "trained_on", "accuracy", "accuracy_interval", "macro_f1", "micro_f1"),
+    *("calibration_error", "threshold", "coverage", "precision", "no_class", "thresholds"),
+    *("per_label", "answered_per_label", "confusion", "spearman", "mae", "rmse", "baseline_mae"),
+    *("mistakes", "cuts", "against"),
+)
+
 
 def evaluate_examples(
     predictor: Predictor, examples: Examples, listener: Listener = QUIET
 ) -> dict[str, Any]:
     """The dict of `evaluate --json`, for rows that are in memory."""
-    evaluation = _evaluate(predictor, examples, "the model", 1, listener)
-    return evaluation.summary() | {"against": None}
+    return dict.fromkeys(KEYS) | _evaluate(predictor, examples, "the model", 1, listener).summary()
 
 
 def evaluate_files(
@@ -31,6 +41,7 @@ def evaluate_files(
     layout: Layout,
     *,
     against: Path | None,
+    score: str | None,
     report: Path | None,
     threads: int | None,
     listener: Listener,
@@ -43,16 +54,30 @@ def evaluate_files(
     threads = thread_count(threads)
     predictor = Predictor.load(model, listener=listener)
     other = Predictor.load(against) if against else None
-    layout = layout.with_saved(predictor.model.layout)
-    examples = read_held_out(data, "test", layout, predictor.model.labels, listener)
+    task = predictor.model.task
+    is_scores = isinstance(task, Scores)
+    if other and isinstance(other.model.task, Scores) != is_scores:
+        raise SentCNNError("--against needs two models of scores, or two models of classes")
+    if is_scores and score is not None:
+        raise SentCNNError(
+            f"--score names a label, and {model} is a model of scores. Leave it out."
+        )
+    layout = replace(layout.with_saved(predictor.model.layout), scores=is_scores)
+    examples = read_held_out(data, "test", layout, task.known_labels, listener)
 
     evaluation = _evaluate(predictor, examples, str(model), threads, listener)
-    summary = evaluation.summary() | {"against": None}
+    summary = dict.fromkeys(KEYS) | evaluation.summary()
+    if score is not None and isinstance(evaluation, Evaluation):
+        summary["cuts"] = evaluation.cuts(score)
     if other:
-        rows = respelled(examples, other.model.labels)
-        other_evaluation = _evaluate(other, rows, str(against), threads, listener)
-        summary["against"] = compare(evaluation, other_evaluation)
-    tables = Tables.of(summary, predictor.model.task.multi_label, str(model), str(against))
+        rows = respelled(examples, other.model.task.known_labels)
+        rival: Any = _evaluate(other, rows, str(against), threads, listener)
+        summary["against"] = (
+            compare(evaluation, rival)
+            if isinstance(evaluation, Evaluation)
+            else evaluation.compare(rival)
+        )
+    tables = make_tables(summary, task, str(model), str(against), score)
     if report:
         write_report(evaluation, tables, f"{model.name} on {Path(data).name}", report)
         listener.notice(f"Wrote {report}")
@@ -61,10 +86,11 @@ def evaluate_files(
 
 def _evaluate(
     predictor: Predictor, examples: Examples, name: str, threads: int, listener: Listener
-) -> Evaluation:
+) -> Evaluation | ScoreEvaluation:
     if not examples:
         raise SentCNNError("there are no rows to evaluate on")
-    evaluation = Evaluation(predictor, examples, threads)
+    kind = ScoreEvaluation if isinstance(predictor.model.task, Scores) else Evaluation
+    evaluation = kind(predictor, examples, threads)
     if evaluation.trained_on:
         listener.warning(trained_on_warning(evaluation.trained_on, len(examples), name))
     return evaluation

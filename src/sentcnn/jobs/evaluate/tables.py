@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from sentcnn.model.task import Scores, Task
+
 MAX_MATRIX_LABELS = 8
 MAX_CONFUSIONS = 25
 SIGNIFICANT = 0.05
@@ -24,34 +26,42 @@ class Tables:
     warnings: list[str]  # sentences for the page; the terminal has had them as notices
     headline: list[str]  # sentences
     verdict: list[str]  # sentences about the other model, if there is one
-    moved_labels: Table | None
-    thresholds: Table
-    labels: Table
-    answered_labels: Table | None
-    confusion: Table
     mistakes: Table
+    moved_labels: Table | None = None
+    cuts: Table | None = None
+    thresholds: Table | None = None
+    labels: Table | None = None
+    answered_labels: Table | None = None
+    confusion: Table | None = None
 
-    @classmethod
-    def of(cls, summary: Summary, multi_label: bool, name: str, other_name: str) -> "Tables":
-        """`name` and `other_name` are what to call the model and that of `--against`."""
-        against = summary["against"]
-        has_threshold = not multi_label and summary["threshold"] is not None
-        abstains = has_threshold or (not multi_label and summary["coverage"] < 1)
-        return cls(
-            warnings=[
-                trained_on_warning(figures["trained_on"], summary["examples"], model)
-                for model, figures in ((name, summary), (other_name, against))
-                if figures and figures["trained_on"]
-            ],
-            headline=_headline(summary, multi_label, abstains),
-            verdict=_verdict(against, other_name) if against else [],
-            moved_labels=_moved_labels(against, other_name) if against else None,
-            thresholds=_thresholds(summary),
-            labels=_labels(summary["per_label"], abstains),
-            answered_labels=_answered_labels(summary) if has_threshold else None,
-            confusion=_confusion(summary),
-            mistakes=_mistakes(summary["mistakes"]),
-        )
+
+def make_tables(
+    summary: Summary, task: Task, name: str, other_name: str, cut_label: str | None
+) -> Tables:
+    """`name` and `other_name` are what to call the model and that of `--against`."""
+    against, multi_label = summary["against"], task.multi_label
+    warnings = [
+        trained_on_warning(figures["trained_on"], summary["examples"], model)
+        for model, figures in ((name, summary), (other_name, against))
+        if figures and figures["trained_on"]
+    ]
+    if isinstance(task, Scores):
+        verdict = _scores_verdict(against, other_name) if against else []
+        return Tables(warnings, _scores_headline(summary), verdict, _misses(summary["mistakes"]))
+    has_threshold = not multi_label and summary["threshold"] is not None
+    abstains = has_threshold or (not multi_label and summary["coverage"] < 1)
+    return Tables(
+        warnings=warnings,
+        headline=_headline(summary, multi_label, abstains),
+        verdict=_verdict(against, other_name) if against else [],
+        moved_labels=_moved_labels(against, other_name) if against else None,
+        cuts=_cuts(summary["cuts"], cut_label) if cut_label else None,
+        thresholds=_thresholds(summary),
+        labels=_labels(summary["per_label"], abstains),
+        answered_labels=_answered_labels(summary) if has_threshold else None,
+        confusion=_confusion(summary),
+        mistakes=_mistakes(summary["mistakes"]),
+    )
 
 
 def trained_on_warning(trained_on: int, rows: int, model_name: str) -> str:
@@ -90,17 +100,50 @@ def _headline(summary: Summary, multi_label: bool, abstains: bool) -> list[str]:
 def _verdict(against: dict[str, Any], other_name: str) -> list[str]:
     difference, p_value = against["difference"], against["p_value"]
     low, high = (f"{100 * end:+.1f}" for end in against["interval"])
-    if p_value >= SIGNIFICANT:
-        verdict = "These rows do not show that the models differ"
-    else:
-        verdict = f"This model is {'better' if difference > 0 else 'worse'}"
     return [
         f"Against {other_name}, which scores {against['accuracy']:.1%}: "
         f"{100 * difference:+.1f} points (95% interval {low} to {high})",
         f"Rows that only this model gets right: {against['wins']:,}; "
         f"only the other: {against['losses']:,}",
-        f"{verdict} (McNemar's test, p = {p_value:.2g}).",
+        f"{_conclusion(against)} (McNemar's test, p = {p_value:.2g}).",
     ]
+
+
+def _conclusion(against: dict[str, Any]) -> str:
+    if against["p_value"] >= SIGNIFICANT:
+        return "These rows do not show that the models differ"
+    return f"This model is {'better' if against['difference'] > 0 else 'worse'}"
+
+
+def _scores_headline(summary: Summary) -> list[str]:
+    return [
+        f"{summary['examples']:,} rows: Spearman {summary['spearman']:.3f}",
+        f"mean absolute error {summary['mae']:.3g} (always giving the median: "
+        f"{summary['baseline_mae']:.3g}), root mean square error {summary['rmse']:.3g}",
+    ]
+
+
+def _scores_verdict(against: dict[str, Any], other_name: str) -> list[str]:
+    low, high = against["interval"]
+    return [
+        f"Against {other_name}, whose Spearman is {against['spearman']:.3f}: "
+        f"{against['difference']:+.3f} (95% interval {low:+.3f} to {high:+.3f})",
+        f"{_conclusion(against)} (paired bootstrap, p = {against['p_value']:.2g}).",
+    ]
+
+
+def _misses(misses: list[dict[str, Any]]) -> Table:
+    rows = [[f"{miss['true']:.4g}", f"{miss['predicted']:.4g}", miss["text"]] for miss in misses]
+    return Table("The worst misses", ["true", "predicted", "text"], rows)
+
+
+def _cuts(cuts: list[dict[str, Any]], label: str) -> Table:
+    rows = [
+        [f"{each['cut']:g}", *(_percent(each[name]) for name in ("kept", "precision", "recall"))]
+        for each in cuts
+    ]
+    title = f"The rows whose probability of {label} reaches each cut"
+    return Table(title, ["cut", "rows", "precision", "recall"], rows)
 
 
 def _moved_labels(against: dict[str, Any], other_name: str) -> Table:

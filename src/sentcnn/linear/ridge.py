@@ -1,0 +1,71 @@
+"""Training the linear term of a model of scores: ridge regression, by conjugate gradients."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sentcnn.linear.features import INTERCEPT_UNIT, make_features
+from sentcnn.linear.fit import MAX_TABLE_WEIGHTS, Progress
+from sentcnn.linear.svm import DesignMatrix
+from sentcnn.linear.term import LinearTerm
+from sentcnn.text.packed import Packed
+from sentcnn.text.vocabulary import Vocabulary
+
+PENALTY = 1.0  # on the squared weights, where the rows have a mean squared length of 1
+MAX_ITERATIONS = 40
+TOLERANCE = 0.02  # of the residual's length, over that of the scores
+
+
+def fit_ridge_term(
+    vocabulary: Vocabulary,
+    tokens: Packed,
+    scores: np.ndarray,
+    row_weights: np.ndarray,
+    progress: Progress,
+) -> LinearTerm:
+    """The term for texts with these `tokens` and standardised `scores`."""
+    one_class = np.zeros(tokens.row_count, np.int64)
+    features = make_features(vocabulary, tokens, one_class, MAX_TABLE_WEIGHTS)
+    # A score needs the very scale that prediction gives a row: one over the root of its length.
+    scales = 1 / np.sqrt(np.maximum(tokens.lengths, 1))
+    factor = 1 / np.sqrt(np.mean(np.square(scales / features.design.scales)))
+    roots = np.sqrt(row_weights)
+    design = features.design._replace(scales=factor * scales * roots)
+    weights = factor * _solve(design, scores * roots, progress)[:, None]
+    intercept = weights[INTERCEPT_UNIT].astype(np.float32)
+    weights[INTERCEPT_UNIT] = 0
+    return replace(features.term, weights=weights.astype(np.float16), intercept=intercept)
+
+
+def _solve(design: DesignMatrix, targets: np.ndarray, progress: Progress) -> np.ndarray:
+    """[units]: each unit times the weights that minimise |design @ w - targets|² + PENALTY |w|².
+
+    It solves the dual, (design @ design.T + PENALTY) @ duals = targets, and w is design.T @ duals.
+    """
+    row_lengths, unit_lengths = np.diff(design.row_bounds), np.diff(design.unit_bounds)
+    row_units, unit_features = (
+        design.row_units.astype(np.intp),
+        design.unit_features.astype(np.intp),
+    )
+
+    def weights_of(duals: np.ndarray) -> np.ndarray:
+        by_unit = np.bincount(
+            row_units, (duals * design.scales).repeat(row_lengths), len(unit_lengths)
+        )
+        by_feature = np.bincount(unit_features, by_unit.repeat(unit_lengths) * design.values)
+        return np.add.reduceat(by_feature[unit_features] * design.values, design.unit_bounds[:-1])
+
+    duals, residual = np.zeros(len(targets)), targets.astype(np.float64)
+    direction, error = residual.copy(), residual @ residual
+    for done in range(MAX_ITERATIONS):
+        progress(done, MAX_ITERATIONS)
+        if error <= TOLERANCE**2 * (targets @ targets):
+            break
+        sums = np.add.reduceat(weights_of(direction)[row_units], design.row_bounds[:-1])
+        product = design.scales * sums + PENALTY * direction
+        step = error / (direction @ product)
+        duals += step * direction
+        residual -= step * product
+        previous, error = error, residual @ residual
+        direction = residual + error / previous * direction
+    return weights_of(duals)
