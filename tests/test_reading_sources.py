@@ -50,6 +50,11 @@ def test_rows_of_several_files_know_where_they_came_from(write):
         training_rows(first, first, layout=Layout(("x",), ("y",)))
 
 
+def test_each_of_several_files_may_hold_one_class(write):
+    files = [write("text,label,day\n" + lines("{t}," + x + ",{l}"), f"{x}.csv") for x in "ab"]
+    assert training_rows(*files).train.labels == [("a",)] * 4 + [("b",)] * 4
+
+
 @pytest.mark.parametrize("order", [slice(None), slice(None, None, -1)])
 def test_a_reviewed_table_corrects_the_other_files(write, order):
     rows = [*ROWS, ("=warm  tea", "good"), ROWS[0]]

@@ -82,6 +82,7 @@ def _read_training(
 ) -> DataSet:
     """The flags describe the first table. Later ones follow it where they have its columns."""
     paths = [Path(source).resolve() for source in sources]
+    layout = replace(layout, is_part=len(sources) > 1)
     parts = []
     for position, source in enumerate(sources):
         if paths[position] in paths[:position]:
@@ -89,8 +90,8 @@ def _read_training(
         data = _read(source, layout, known, listener, for_scoring=False)
         parts.append((display_name(source), data))
         if data.layout and not any(earlier.layout for _, earlier in parts[:-1]):
-            layout = Layout(
-                encoding=layout.encoding, group_column=layout.group_column, scores=layout.scores
+            layout = replace(
+                layout, text_columns=(), label_columns=(), delimiter=None, label_separator=None
             )
             layout = layout.with_saved(data.layout)
     return join_data(parts, known, listener)

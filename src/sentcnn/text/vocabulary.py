@@ -99,9 +99,9 @@ class Vocabulary:
         """`encode`, and which tokens were repaired."""
         return self._encode(_joined(texts), _END_OF_TEXT)
 
-    def encode_lines(self, lines: bytes) -> Encoded:
-        """`encode_with_repairs` for lines of UTF-8, each of which ends in a line feed."""
-        return self._encode(lines, b"\n")
+    def encode_lines(self, lines: bytes, end: bytes = b"\n") -> Encoded:
+        """`encode_with_repairs` for texts in UTF-8, each of which is followed by the byte `end`."""
+        return self._encode(lines, end)
 
     def _encode(self, texts: bytes, terminator: bytes) -> Encoded:
         if self._encoder is None:  # two threads may each make one, which does no harm

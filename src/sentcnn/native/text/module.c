@@ -3,6 +3,7 @@
 #include <Python.h>
 
 #include "encoder.h"
+#include "json_scan.h"
 
 static bool bytes_of(PyObject *object, Bytes *bytes) {
     char *data;
@@ -182,6 +183,7 @@ static PyObject *encode(PyObject *module, PyObject *args) {
 }
 
 static PyMethodDef methods[] = {
+    {"scan_json", scan_json, METH_VARARGS, NULL},
     {"new_dictionary", new_dictionary, METH_VARARGS, NULL},
     {"dictionary_words", dictionary_words, METH_O, NULL},
     {"new_encoder", new_encoder, METH_VARARGS, NULL},
