@@ -24,6 +24,7 @@ TABLES = {
     "semicolons, no header": ("", "{t};{l}"),
     "tabs, no header": ("", "{l}\t{t}"),
     "quoted, any name": ("sentence,valence\n", '{t},"{l}"'),
+    "two header rows": ("Details;Values\ntext;valence\n", "{t};{l}"),
     "beside an identifier": ("id\ttext\tedu_score\n", "{n}\t{t}\t{l}"),
     "beside a constant": ("rating\ttext\tsplit\n", "{l}\t{t}\ttrain"),
 }
@@ -49,6 +50,13 @@ def test_a_missing_number_is_no_label(read, notices, missing):
     content = f"text,score\nwarm soup,1.5\ncold tea,{missing}\nstale bread,-2\n"
     assert read(content) == [("warm soup", "1.5"), ("stale bread", "-2")]
     assert "skipped 1 row (line 3) with no label" in notices.heard
+
+
+def test_a_spreadsheets_total_is_no_score(read, notices):
+    rows = [("total", "1.5"), ("cold tea", "2"), ("sum", "2")]
+    assert read("text,score\n" + lines("{t},{l}", rows)) == rows
+    assert read("text,score\n" + lines("{t},{l}", rows) + "Total,5.5\n,\n") == rows
+    assert "skipped 1 row (line 5) with a spreadsheet's total" in notices.heard
 
 
 def test_a_models_class_is_not_a_missing_number(read):

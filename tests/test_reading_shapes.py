@@ -59,6 +59,7 @@ def labels_of(rows):
         (["{'a': 1.0, 'b': 0.0}", '{"a": true, "b": true}', "{'a': 0}", ""], ["a", "a+b", ""]),
         (["1", "1.0", "2.00", "-3.0"], ["1", "1", "2", "-3"]),
         (["1.0", "1.1", "1.10", "007"], ["1.0", "1.1", "1.10", "007"]),
+        (["ok", "\uff4f\uff4b", "\uff11", "1"], ["ok", "ok", "1", "1"]),
         (["a", "#N/A", "#DIV/0!", "#1"], ["a", "#1"]),
         (["[red]", "(0, 5]", "(1, 5)", "[0-10]"], ["[red]", "(0, 5]", "(1, 5)", "[0-10]"]),
         (["'=x", "'-ve", "'-1'", "'tis"], ["=x", "-ve", "'-1'", "'tis"]),
@@ -284,6 +285,7 @@ def test_doccanos_fasttext(read, plain_rows):
     records = [f"__label__{label} {text} " for text, label in rows]
     records[0] += "__comment__is it bad?"
     assert read(pd.Series(records).to_csv(index=False, header=False)) == rows
+    assert read('"__label__bad late, cold"  \n__label__good tea\n') == [rows[0], ("tea", "good")]
 
 
 def test_a_title_does_not_beat_a_longer_text(read, write):

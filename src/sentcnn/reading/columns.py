@@ -174,8 +174,7 @@ def guess_text(
         lambda c: not c.holds(USUAL_LABELS),
         lambda c: not (c.matches(IDENTIFIER) and 2 * c.distinct > len(c.values)),
     )
-    if found[0].nested:
-        raise nested_error(name, [c.name for c in found])
+    check_texts(found[:1], name)
     if found[0].matches(FIGURES) and normalise(found[0].name) != "text":
         raise SentCNNError(
             f"{name}: found no column of texts among {list_columns(columns)}. "

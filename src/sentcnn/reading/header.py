@@ -167,7 +167,17 @@ def _has_expected_names(
         # A class may be called `text`, but it is a label only in the column of labels.
         or not majority(value in known_labels for value in column_values(column, sample))
     ]
-    return has_name(names, TEXT_NAMES) and has_name(names, LABEL_NAMES)
+    if not has_name(names, TEXT_NAMES):
+        return False
+    return has_name(names, LABEL_NAMES) or _heads_numbers(cells, sample)
+
+
+def _heads_numbers(cells: list[str], sample: list[list[str]]) -> bool:
+    """Whether a row has a word in a column of numbers, and no cell that another row has."""
+    headings = [(normalise(cell), column_values(at, sample)) for at, cell in enumerate(cells)]
+    return all(values.count(cell) <= 1 for cell, values in headings) and any(
+        cell.isidentifier() and majority(map(NUMBER.fullmatch, values)) for cell, values in headings
+    )
 
 
 def _stands_out(headings: list[Heading], known_labels: Collection[str]) -> bool:

@@ -22,6 +22,7 @@ SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(NULL|DIV/0|VALUE|REF|NUM|SPILL|CA
 WHOLE_NUMBER = re.compile(r"(0|-?[1-9]\d*)(?:\.0+)?")
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 LIST_ITEM = re.compile(rf"""np\.\w+\(({QUOTED}|[^()]*+)\)|({QUOTED}|[^\s,'"]++)""")
+NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # full-width forms to ASCII
 MAX_PRINTED_LIST = 100_000  # characters
 PATH_ADVICE = "--label-column may be a path into an object, such as metadata.score."
 
@@ -69,7 +70,7 @@ def normalise(word: str) -> str:
 
 def spelling_key(label: str) -> str:
     """What all spellings of one class have in common."""
-    return without_point_zero(normalise(label))
+    return without_point_zero(normalise(label if label.isascii() else label.translate(NARROW)))
 
 
 def match_labels(

@@ -20,7 +20,7 @@ from sentcnn.reading.columns import ChosenColumns, Column, choose_columns
 from sentcnn.reading.examples import Correction, DataSet, Examples, SourcedText
 from sentcnn.reading.folders import holds_parts, read_folder
 from sentcnn.reading.header import has_name
-from sentcnn.reading.hints import TEXT_NAMES
+from sentcnn.reading.hints import NUMBER, TEXT_NAMES
 from sentcnn.reading.label_values import Labels, normalise, without_point_zero
 from sentcnn.reading.labels import (
     labels_in_cells,
@@ -37,6 +37,7 @@ from sentcnn.reading.whole_table import WholeTable, read_whole_table
 from sentcnn.system.escaping import unescape_formula
 from sentcnn.system.listener import QUIET, Listener
 
+TOTALS = {"total", "total:", "grand total", "sum", "summe", "gesamt", "합계", "合计", "合計"}
 PRODIGY_ANSWERS = {"accept", "reject", "ignore"}
 
 
@@ -199,6 +200,13 @@ def _prodigy_answers(table: WholeTable) -> Column | None:
     return None
 
 
+def _is_total(row: int, labels: list[Labels | None]) -> bool:
+    """Whether `row` is the last with a label, and that is a number that no other row has."""
+    found = labels[row]
+    is_last = not any(labels[later] for later in range(row + 1, len(labels)))
+    return is_last and bool(NUMBER.fullmatch(" ".join(found or ()))) and labels.count(found) == 1
+
+
 def _collect(
     table: WholeTable, labels: list[Labels | None], chosen: ChosenColumns, listener: Listener
 ) -> DataSet:
@@ -225,6 +233,8 @@ def _collect(
             data.unlabelled.append(SourcedText(check_length(text, name, number), name, number))
             if group:
                 data.unlabelled_groups[text] = group
+        elif text[:20].casefold() in TOTALS and _is_total(row, labels):
+            skipped["with a spreadsheet's total"].append(row)
         elif answers and cells[answers.index] in unwanted:
             skipped[f"whose answer is {' or '.join(unwanted)}"].append(row)
         else:

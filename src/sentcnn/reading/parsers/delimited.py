@@ -78,7 +78,7 @@ def is_fasttext(sample: list[str]) -> bool:
 
 def _fasttext_records(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
     """Doccano writes each record as a CSV cell, so it quotes some, and those may span lines."""
-    quoted = re.compile(f'(?="__label__){QUOTED}')
+    quoted = re.compile(rf'(?="__label__){QUOTED}\s*')
 
     def is_one_record(span: list[str]) -> bool:
         return bool(quoted.fullmatch("\n".join(span))) and not any(
@@ -86,7 +86,8 @@ def _fasttext_records(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
         )
 
     for number, record in _join_quoted(lines, is_one_record):
-        yield number, record[1:-1].replace('""', '"') if quoted.fullmatch(record) else record
+        is_quoted = quoted.fullmatch(record)
+        yield number, record.rstrip()[1:-1].replace('""', '"') if is_quoted else record
 
 
 def _fasttext_rows(lines: Iterable[str]) -> Iterator[Row]:
