@@ -1,7 +1,8 @@
-"""A web service that labels texts, with the standard library alone.
+"""A web service that labels or scores texts, with the standard library alone.
 
 python examples/serve.py model.pt --port 8000
 curl http://127.0.0.1:8000/predict --data '{"texts": ["my parcel is late"]}'
+curl http://127.0.0.1:8000/health
 """
 
 import argparse
@@ -14,6 +15,23 @@ import sentcnn
 
 MAX_BODY_BYTES = 1 << 20
 MAX_TEXTS = 1000
+
+
+def answers(classifier: sentcnn.Classifier, texts: list[str]) -> list[dict]:
+    """For each text a label and its probability or, from a model of scores, a score."""
+    predictions = classifier.predict(texts)
+    if isinstance(predictions[0], float):
+        scores = zip(texts, predictions, strict=True)
+        return [{"score": score if text.strip() else None} for text, score in scores]
+    probabilities = classifier.predict_proba(texts).max(axis=1).tolist()
+    results = []
+    # A label is None where a model with a threshold is unsure, and a list from a multi-label model.
+    for text, label, probability in zip(texts, predictions, probabilities, strict=True):
+        if isinstance(label, list) and not text.strip():
+            results.append({"label": [], "probability": None})
+        else:
+            results.append({"label": label, "probability": round(probability, 4)})
+    return results
 
 
 class Server(ThreadingHTTPServer):
@@ -30,6 +48,13 @@ class Handler(BaseHTTPRequestHandler):
     server: Server
     timeout = 30  # seconds that a silent client may hold a thread
 
+    def do_GET(self) -> None:
+        """The health check. The model is loaded before the port opens, so it is ready."""
+        if self.path == "/health":
+            self.reply(HTTPStatus.OK, {"status": "ok"})
+        else:
+            self.reply(HTTPStatus.NOT_FOUND, {"error": "get /health, or post to /predict"})
+
     def do_POST(self) -> None:
         if self.path != "/predict":
             self.reply(HTTPStatus.NOT_FOUND, {"error": "post to /predict"})
@@ -39,14 +64,7 @@ class Handler(BaseHTTPRequestHandler):
         except ValueError as error:
             self.reply(HTTPStatus.BAD_REQUEST, {"error": str(error)})
             return
-        classifier = self.server.classifier
-        labels = classifier.predict(texts)  # None where a model with a threshold is unsure
-        probabilities = classifier.predict_proba(texts).max(axis=1).tolist()
-        answers = [
-            {"label": label, "probability": round(probability, 4)}
-            for label, probability in zip(labels, probabilities, strict=True)
-        ]
-        self.reply(HTTPStatus.OK, {"answers": answers})
+        self.reply(HTTPStatus.OK, {"answers": answers(self.server.classifier, texts)})
 
     def read_texts(self) -> list[str]:
         """The texts of a body such as {"texts": ["..."]}. Any other raises ValueError."""
@@ -70,7 +88,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Label texts that are posted to /predict.")
+    parser = argparse.ArgumentParser(description="Answer for texts that are posted to /predict.")
     parser.add_argument("model")
     parser.add_argument("--host", default="127.0.0.1")
     parser.add_argument("--port", type=int, default=8000, help="0 takes any free port")
