@@ -106,6 +106,16 @@ def test_without_a_mirror_the_catalogue_address_is_used(server, monkeypatch):
     assert server.requests == [("/home/mr.all", 0)]
 
 
+def test_a_light_install_downloads_from_the_hub_without_its_client(server, monkeypatch):
+    (file,) = DATASETS["mr"].files
+    on_hub = replace(file, url="someone/reviews/commit/mr.all", on_hub=True)
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    monkeypatch.delenv("SENTCNN_MIRROR")
+    monkeypatch.setenv("HF_ENDPOINT", server.url)
+    assert download.download(on_hub, Listener()).read_bytes() == DATA
+    assert server.requests == [("/someone/reviews/resolve/commit/mr.all", 0)]
+
+
 def test_proxy_variable_is_followed(server, monkeypatch):
     monkeypatch.delenv("no_proxy")
     monkeypatch.delenv("NO_PROXY", raising=False)

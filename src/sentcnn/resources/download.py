@@ -2,6 +2,7 @@
 
 import email.utils
 import http.client
+import importlib.util
 import os
 import ssl
 import time
@@ -28,7 +29,9 @@ class WrongFile(Exception):
 
 def download(file: RemoteFile, listener: Listener, force: bool = False) -> Path:
     """The path of a true copy of `file`, which is downloaded unless it is already cached."""
-    if file.on_hub and not os.environ.get("SENTCNN_MIRROR"):
+    # A light install has no client for the hub, and no teacher that could share the download.
+    has_client = importlib.util.find_spec("huggingface_hub") is not None
+    if file.on_hub and has_client and not os.environ.get("SENTCNN_MIRROR"):
         return _download_from_hub(file, listener, force)
     path = cache.download_path(file)
     partial = cache.partial_path(path)
@@ -72,6 +75,10 @@ def _download_from_hub(file: RemoteFile, listener: Listener, force: bool) -> Pat
 
 def _address(file: RemoteFile) -> str:
     mirror = os.environ.get("SENTCNN_MIRROR")
+    if not mirror and file.on_hub:
+        repository, commit, name = file.url.rsplit("/", 2)
+        hub = os.environ.get("HF_ENDPOINT") or "https://huggingface.co"
+        return f"{hub.rstrip('/')}/{repository}/resolve/{commit}/{name}"
     if not mirror:
         return file.url
     if not mirror.startswith(("http://", "https://", "file://")):
