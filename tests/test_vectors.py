@@ -14,7 +14,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from gensim.models import FastText, KeyedVectors, Word2Vec
 from hypothesis import given
 from hypothesis import strategies as st
 from support import run
@@ -106,24 +105,31 @@ def test_every_format_gives_the_same_vectors(write, name):
     assert vectors.fingerprint == open_vectors(write(as_binary())).fingerprint
 
 
+@pytest.fixture
+def gensim():
+    return pytest.importorskip("gensim.models", reason="gensim has no wheel for this Python")
+
+
 @pytest.mark.parametrize("name", ["saved.kv", "saved.kv.gz"])
 @pytest.mark.parametrize("separately", [[], ["vectors"]])
-def test_gensim_save(tmp_path, name, separately):
-    keyed = KeyedVectors(5)
+def test_gensim_save(gensim, tmp_path, name, separately):
+    keyed = gensim.KeyedVectors(5)
     keyed.add_vectors(WORDS, VALUES)
     keyed.save(str(tmp_path / name), separately=separately)
     assert_holds(open_vectors(tmp_path / name))
 
 
-@pytest.mark.parametrize(("kind", "settings"), [(Word2Vec, {}), (FastText, {"bucket": 50})])
-def test_whole_gensim_model(tmp_path, kind, settings):
-    model = kind([WORDS], vector_size=4, min_count=1, workers=1, epochs=1, **settings)
+@pytest.mark.parametrize(("kind", "settings"), [("Word2Vec", {}), ("FastText", {"bucket": 50})])
+def test_whole_gensim_model(gensim, tmp_path, kind, settings):
+    model = getattr(gensim, kind)(
+        [WORDS], vector_size=4, min_count=1, workers=1, epochs=1, **settings
+    )
     model.save(str(tmp_path / "model"))
     assert_holds(open_vectors(tmp_path / "model"), model.wv.index_to_key, model.wv.vectors)
 
 
-def test_gensim_save_without_its_array_file_names_it(tmp_path):
-    keyed = KeyedVectors(5)
+def test_gensim_save_without_its_array_file_names_it(gensim, tmp_path):
+    keyed = gensim.KeyedVectors(5)
     keyed.add_vectors(WORDS, VALUES)
     keyed.save(str(tmp_path / "saved"), separately=["vectors"])
     (tmp_path / "saved.vectors.npy").unlink()
@@ -325,11 +331,11 @@ def test_a_large_text_file_may_have_a_few_rows_fewer_than_its_header_says(write)
         open_vectors(write(b"6010 2\n" + rows))
 
 
-def test_only_a_gensim_save_needs_gensim(write, tmp_path, monkeypatch):
-    KeyedVectors(5).save(str(tmp_path / "saved"))
-    for module in [name for name in sys.modules if name.partition(".")[0] == "gensim"]:
+def test_only_a_gensim_save_needs_gensim(write, monkeypatch):
+    start_of_a_save = b"\x80\x02cgensim.models.keyedvectors\nKeyedVectors\n"
+    for module in ("gensim", "gensim.utils"):
         monkeypatch.setitem(sys.modules, module, None)
     assert_holds(open_vectors(write(as_binary())))
     assert_holds(open_vectors(write(as_text(), "text")))
-    with pytest.raises(SentCNNError, match=r"gensim save, needs gensim.*pip install gensim"):
-        open_vectors(tmp_path / "saved")
+    with pytest.raises(SentCNNError, match=r"gensim save, needs gensim.*pip install gensim.*3\.14"):
+        open_vectors(write(start_of_a_save, "saved"))

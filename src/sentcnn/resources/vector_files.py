@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sentcnn.errors import import_dependency
+from sentcnn.errors import MissingExtraError, import_dependency
 from sentcnn.resources.cache import check_space
 from sentcnn.system.listener import Listener
 
@@ -87,7 +87,13 @@ def _only_member(archive: zipfile.ZipFile) -> str:
 
 
 def _read_gensim_save(path: Path, listener: Listener) -> WordsWithVectors:
-    gensim_utils = import_dependency("gensim.utils", f"reading {path}, a gensim save,")
+    try:
+        gensim_utils = import_dependency("gensim.utils", f"reading {path}, a gensim save,")
+    except MissingExtraError as error:
+        raise MissingExtraError(
+            f"{error}. It has no wheel for Python 3.14 or later: there, give a file that gensim's "
+            "save_word2vec_format() has written under an earlier Python."
+        ) from error
     mmap = None if path.suffix == ".gz" else "r"
     try:
         # An absolute path, because gensim takes anything that looks like a URL for one.
