@@ -3,15 +3,15 @@ import signal
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import settings
 from support import SIMD_LEVELS, SMALL, TINY, reviews, run, simd_level, write_tsv, write_vectors
 
 import sentcnn
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile("few", settings.get_profile("seeded"), max_examples=12)  # for emulators
 settings.load_profile("seeded")
-torch.set_num_threads(1)  # the networks here are tiny
+os.environ["OMP_NUM_THREADS"] = "1"  # for torch, which is not yet imported: the networks are tiny
 os.environ["HF_HUB_OFFLINE"] = "1"  # read once, when the hub's client is imported
 # A suite that is started in the background ignores Ctrl-C, and the commands it runs would too.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -14,4 +14,4 @@ gigabytes of CUDA libraries. To avoid them, press Ctrl-C and first run:
 END
 fi
 bash .ci/install "[test]"
-.venv/bin/python -m pytest "$@"
+.venv/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal "$@"

@@ -1,4 +1,4 @@
-"""Invented data, and ways to run the command."""
+"""Invented data, and ways to run the command. Like conftest.py, it must work without torch."""
 
 import json
 import subprocess
@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from click.testing import CliRunner
 
 from sentcnn.cli import main
@@ -17,12 +16,14 @@ from sentcnn.native import kernels
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared" / "data"
 needs_data = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data sets are not here")
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+# pytest evaluates this condition in the test's own module, which imports torch.
+needs_gpu = pytest.mark.skipif("not torch.cuda.is_available()", reason="there is no CUDA device")
 
 COMMAND = [sys.executable, "-m", "sentcnn"]
 # Both train one network, not one for each fold: a patience asks for one dev set.
 SMALL = ("--maps", "10", "--vector-size", "20", "--threads", "1", "--no-cross-validate")
 TINY = {"maps": 10, "vector_size": 20, "threads": 1, "patience": 0}
+# On Arm, the first two stand for NEON and for NEON with the dot product.
 SIMD_LEVELS = ["baseline", "AVX2", "AVX-512", "AVX-512 VNNI"]
 
 CUES = {"pos": ["good", "lovely", "fine", "warm"], "neg": ["bad", "dull", "cold", "awful"]}

@@ -10,6 +10,9 @@ permissions:
   contents: read
 
 jobs:
+  tests:
+    uses: ./.github/workflows/tests.yml
+
   wheels:
     strategy:
       fail-fast: false
@@ -40,7 +43,7 @@ jobs:
 
   publish:
     if: startsWith(github.ref, 'refs/tags/v')
-    needs: [wheels, sdist]
+    needs: [tests, wheels, sdist]
     runs-on: ubuntu-latest
     environment: pypi
     permissions:

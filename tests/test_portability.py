@@ -1,0 +1,69 @@
+"""What depends on the system, tried with real processes and pipes. CI also runs these for Windows
+and Arm, under emulators and without torch."""
+
+import json
+import os
+import tomllib
+from pathlib import Path
+
+import pytest
+from support import ROOT, SMALL, reviews, spawn, write_tsv
+
+import sentcnn
+
+RELEASED_MODELS = sorted((ROOT / "tests" / "fixtures").glob("*/*.pt"))
+POSITIVE, NEGATIVE = "très bon", "悪い"  # Windows has no code page that holds both
+
+
+def succeeds(*args, input=b"", **keywords):
+    process = spawn(*args, **keywords)
+    output, notices = process.communicate(input)
+    assert process.returncode == 0, notices
+    return output
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("portability") / "modèles 日本"
+    folder.mkdir()
+    texts, labels = reviews(200)
+    labels = [POSITIVE if label == "pos" else NEGATIVE for label in labels]
+    write_tsv(folder / "train.tsv", texts, labels)
+    (folder / "model.pt").write_text("an older file")
+    flags = "--variant", "rand", "--engine", "native", *SMALL, "--threads", 2, "--json"
+    record = succeeds("train", folder / "train.tsv", "-o", folder / "model.pt", *flags)
+    assert json.loads(record)["dev_accuracy"] > 0.9
+    return folder / "model.pt"
+
+
+def test_a_pipe_carries_utf8_and_line_feeds_whatever_the_locale(model):
+    lines = "a lovely film 😀\r\nan awful \x1a plot\nquite good".encode()  # Ctrl-Z ends text mode
+    output = succeeds(
+        "predict", model, input=lines, env=os.environ | {"PYTHONIOENCODING": "cp1252"}
+    )
+    labels = [line.split("\t")[0] for line in output.decode().split("\n")]
+    assert labels == [POSITIVE, NEGATIVE, POSITIVE, ""] and b"\r" not in output
+
+
+def test_a_reader_that_stops_early_is_no_error(model):
+    Path("texts.txt").write_text("a lovely film\n" * 50_000)
+    with spawn("predict", model, "texts.txt") as process:
+        assert process.stdout.readline().startswith(POSITIVE.encode())
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+@pytest.mark.parametrize(
+    "path", RELEASED_MODELS, ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_a_model_from_x86_64_linux_gives_its_recorded_labels(path):
+    answers = json.loads(path.with_name("answers.json").read_bytes())
+    classifier = sentcnn.load(path, engine="native")
+    assert classifier.predict(answers["texts"]) == answers[path.stem]["predictions"]
+
+
+def test_the_light_install_asks_for_what_the_package_does_but_the_three_large_ones():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    large = "gensim", "huggingface-hub", "torch"
+    direct = (ROOT / "requirements-light.txt").read_text("utf-8").split("\n\n")[0].splitlines()[1:]
+    assert direct == [each for each in project["dependencies"] if not each.startswith(large)]
