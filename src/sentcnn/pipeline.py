@@ -159,14 +159,15 @@ def _with_linear_term(plan: Plan, model: Model, training_set: TrainingSet) -> Mo
     kept = plan.kept_linear_term
     kept = kept and kept.with_more_words(model.vocabulary.first_extra_id)
     if kept and len(kept.intercept) == len(model.labels):
-        return replace(model, linear=kept)
+        assert plan.initial_model
+        return replace(model, linear=kept, linear_bias=plan.initial_model.linear_bias)
     labels, weights = training_set.hard_labels
     progress = partial(plan.listener.progress, "Linear term")
     tokens = training_set.tokens.span(0, labels.row_count)
     if isinstance(plan.task, Scores):
         scores = training_set.targets.matrix(np.arange(labels.row_count))[:, 0]
-        linear = fit_ridge_term(model.vocabulary, tokens, scores, weights, progress)
-        return replace(model, linear=linear)
+        linear, bias = fit_ridge_term(model.vocabulary, tokens, scores, weights, progress)
+        return replace(model, linear=linear, linear_bias=bias)
     linear = fit_linear_term(
         model.vocabulary,
         tokens,

@@ -34,10 +34,11 @@ class Predictor:
         self.scorer = make_scorer(
             engine, model.embedding, model.layers, model.window_bounds, model.byte_units
         )
+        output_bias = model.layers.output_bias + model.linear_weight * model.linear_bias
         self.layers = replace(
             model.layers,
             output=model.layers.output / model.temperature,
-            output_bias=model.layers.output_bias / model.temperature,
+            output_bias=output_bias / model.temperature,
         )
         self._rule = DecisionRule.of(model)
         self.linear = None

@@ -12,13 +12,13 @@ from sentcnn.linear.ngrams import ngram_hashes
 from sentcnn.linear.svm import DesignMatrix, squared_row_norms
 from sentcnn.linear.term import LinearTerm
 from sentcnn.text.packed import FIRST_WORD_ID, PADDING_ID, Packed
+from sentcnn.text.passages import DOCUMENT_TOKENS
 from sentcnn.text.vocabulary import Vocabulary
 
 MAX_NGRAM_TOKENS = 2
 CHARACTER_LENGTHS = (2, 3, 4)
 MAX_CHARACTERS = 32  # of a word; the rest of a longer one makes no n-grams
-DOCUMENT_TOKENS = 100  # texts that are this long on average are documents
-BURST = 2
+DOCUMENT_CHARACTER_WEIGHT = 0.15  # documents share most character n-grams
 MAX_BUCKETS = 1 << 22
 INTERCEPT_UNIT, INTERCEPT_VALUE = PADDING_ID, 0.7  # every row has it once
 _TOKENS_AT_ONCE = 1 << 20
@@ -59,16 +59,17 @@ def make_features(
     ngram_counts = np.minimum(ngram_counts, class_sizes[:, None])
     token_values = _weights(unit_counts, class_sizes)
     character_values = _weights(ngram_counts, class_sizes)[ngrams]
-    if len(tokens.ids) >= DOCUMENT_TOKENS * tokens.row_count:
-        # TF-IDF takes the log of a count, which a linear term cannot. So a feature counts for less,
-        # the more often a document that has it repeats it.
+    is_documents = len(tokens.ids) >= DOCUMENT_TOKENS * tokens.row_count
+    if is_documents:
         occurrences = np.bincount(rows.ids, minlength=unit_count)
         token_values /= _burstiness(occurrences, frequencies)
         ngram_occurrences = np.bincount(ngrams, occurrences[owners])
         character_values /= _burstiness(ngram_occurrences, ngram_counts.sum(axis=0))[ngrams]
-    # The two kinds count the same: each gives an average token a length of about 1.
+    # Each of the two kinds gives an average token a length of about 1.
     token_values *= _unit_scale(token_values, frequencies, tokens)
     character_values *= _unit_scale(character_values, frequencies[owners], tokens)
+    if is_documents:
+        character_values *= DOCUMENT_CHARACTER_WEIGHT
     token_values[INTERCEPT_UNIT] = INTERCEPT_VALUE
 
     units = np.concatenate([np.arange(unit_count), owners])
@@ -148,8 +149,11 @@ def _weights(counts: np.ndarray, class_sizes: np.ndarray) -> np.ndarray:
 
 
 def _burstiness(occurrences: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-    """[features]: the square of how often each occurs in a row that has it."""
-    return ((occurrences + 1) / (frequencies + 1)) ** BURST
+    """[features]: the square of how often each occurs in a row that has it.
+
+    TF-IDF takes the log of a count, which a linear term cannot. Dividing by this does as well.
+    """
+    return ((occurrences + 1) / (frequencies + 1)) ** 2
 
 
 def _unit_scale(values: np.ndarray, frequencies: np.ndarray, tokens: Packed) -> float:

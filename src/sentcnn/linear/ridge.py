@@ -11,7 +11,7 @@ from sentcnn.linear.term import LinearTerm
 from sentcnn.text.packed import Packed
 from sentcnn.text.vocabulary import Vocabulary
 
-PENALTY = 1.0  # on the squared weights, where the rows have a mean squared length of 1
+PENALTY = 0.6  # on the squared weights, where the rows have a mean squared length of 1
 MAX_ITERATIONS = 40
 TOLERANCE = 0.02  # of the residual's length, over that of the scores
 
@@ -22,8 +22,8 @@ def fit_ridge_term(
     scores: np.ndarray,
     row_weights: np.ndarray,
     progress: Progress,
-) -> LinearTerm:
-    """The term for texts with these `tokens` and standardised `scores`."""
+) -> tuple[LinearTerm, float]:
+    """The term for texts with these `tokens` and standardised `scores`, and the constant to add."""
     one_class = np.zeros(tokens.row_count, np.int64)
     features = make_features(vocabulary, tokens, one_class, MAX_TABLE_WEIGHTS)
     # A score needs the very scale that prediction gives a row: one over the root of its length.
@@ -31,16 +31,20 @@ def fit_ridge_term(
     factor = 1 / np.sqrt(np.mean(np.square(scales / features.design.scales)))
     roots = np.sqrt(row_weights)
     design = features.design._replace(scales=factor * scales * roots)
-    weights = factor * _solve(design, scores * roots, progress)[:, None]
+    unit_weights, constant = _solve(design, roots, scores * roots, progress)
+    weights = factor * unit_weights[:, None]
     intercept = weights[INTERCEPT_UNIT].astype(np.float32)
     weights[INTERCEPT_UNIT] = 0
-    return replace(features.term, weights=weights.astype(np.float16), intercept=intercept)
+    return replace(features.term, weights=weights.astype(np.float16), intercept=intercept), constant
 
 
-def _solve(design: DesignMatrix, targets: np.ndarray, progress: Progress) -> np.ndarray:
-    """[units]: each unit times the weights that minimise |design @ w - targets|² + PENALTY |w|².
+def _solve(
+    design: DesignMatrix, ones: np.ndarray, targets: np.ndarray, progress: Progress
+) -> tuple[np.ndarray, float]:
+    """Minimise |X @ w - targets|² + PENALTY |w|², where X is `design` with the column `ones`.
 
-    It solves the dual, (design @ design.T + PENALTY) @ duals = targets, and w is design.T @ duals.
+    It returns each unit times the weights [units], and the weight of `ones`. It solves the dual,
+    (X @ X.T + PENALTY) @ duals = targets, and w is X.T @ duals.
     """
     row_lengths, unit_lengths = np.diff(design.row_bounds), np.diff(design.unit_bounds)
     row_units, unit_features = (
@@ -62,10 +66,10 @@ def _solve(design: DesignMatrix, targets: np.ndarray, progress: Progress) -> np.
         if error <= TOLERANCE**2 * (targets @ targets):
             break
         sums = np.add.reduceat(weights_of(direction)[row_units], design.row_bounds[:-1])
-        product = design.scales * sums + PENALTY * direction
+        product = design.scales * sums + ones * (ones @ direction) + PENALTY * direction
         step = error / (direction @ product)
         duals += step * direction
         residual -= step * product
         previous, error = error, residual @ residual
         direction = residual + error / previous * direction
-    return weights_of(duals)
+    return weights_of(duals), float(ones @ duals)

@@ -41,6 +41,7 @@ def check_consistent(model: Model) -> None:
     _require_array(model.window_bounds, np.float32, filters)
 
     _require(model.temperature > 0 and model.linear_weight >= 0)
+    _require(bool(np.isfinite(model.linear_bias)))
     _require(not model.task.multi_label if model.threshold is None else model.threshold >= 0)
     if model.byte_units is not None:
         _require_array(model.byte_units, np.float32, *model.byte_units.shape[:-1], filters)

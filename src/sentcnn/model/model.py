@@ -11,7 +11,8 @@ import numpy as np
 from sentcnn.linear.term import LinearTerm
 from sentcnn.model.task import Task
 from sentcnn.model.weights import Embedding, Layers
-from sentcnn.text.passages import Passages
+from sentcnn.text.packed import Packed
+from sentcnn.text.passages import Passages, mean_over_passages
 from sentcnn.text.vocabulary import Vocabulary
 
 _LONG_NUMBER = re.compile(r"\d{4,}")
@@ -96,6 +97,7 @@ class Model:
     window_bounds: np.ndarray  # float32 [F]: the largest absolute sum of any window, by filter
     byte_units: np.ndarray | None = None  # float32 [.., F]: the scales of a table of bytes
     linear: LinearTerm | None = None
+    linear_bias: float = 0.0  # is added to the linear term of a model of scores
     linear_weight: float = 0.0
     passages: Passages | None = None  # how a long text is cut; None reads every text whole
     temperature: float = 1.0
@@ -116,6 +118,12 @@ class Model:
     def training(self) -> dict[str, Any]:
         """The record and the layout, as the file and `inspect` have them."""
         return self.record.to_json() | {"layout": self.layout}
+
+    def linear_logits(self, tokens: Packed) -> np.ndarray:
+        """float32 [B, C]: the linear term's part of the logits, before its weight."""
+        assert self.linear
+        term = self.linear.scaled(1)
+        return mean_over_passages(self.passages, tokens, term.logits) + self.linear_bias
 
     def was_trained_on(self, texts: Sequence[str]) -> np.ndarray:
         """bool [texts]. All false for a model of format 1, which does not record its texts."""

@@ -22,7 +22,7 @@ def upgrade(fields: dict[str, Any], arrays: dict[str, Any]) -> Contents:
 def _from_format_2(fields: dict[str, Any], arrays: dict[str, Any]) -> Contents:
     task = classification(fields["labels"], fields["multi_label"])
     added = {"task": task.name, "repair_by_stem": True, "needs_known_token": False}
-    return fields | added | {"passages": None, "version": 3}, arrays
+    return fields | added | {"passages": None, "linear_bias": 0.0, "version": 3}, arrays
 
 
 def _from_format_1(fields: dict[str, Any], arrays: dict[str, Any]) -> Contents:

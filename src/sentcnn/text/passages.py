@@ -11,6 +11,7 @@ import numpy as np
 
 from sentcnn.text.packed import Packed
 
+DOCUMENT_TOKENS = 100  # texts that are this long on average are documents, not sentences
 MIN_LENGTH, MIN_LONGEST = 16, 64  # in tokens, so that a sentence is never cut
 
 

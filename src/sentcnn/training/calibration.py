@@ -25,6 +25,7 @@ from sentcnn.training.thresholds import (
 )
 
 MIN_ROWS_TO_RECALIBRATE = 500  # dev rows; with fewer, an initial model's calibration is the better
+EVEN_BLEND_PRIOR = 2.0  # in summed loss, against either part alone
 _SAMPLE_ROWS = 2000
 # The linear term's spread of logits, over the network's
 _LINEAR_RATIOS = (0, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1, 1.4, 2, 3, 5, 10)
@@ -96,8 +97,14 @@ def _epochs(model: Model, folds: list[Fold]) -> list[dict[str, Any]]:
 def _best_weight(dev: DevSet, network: np.ndarray, linear: np.ndarray) -> float:
     """The weight of the `linear` logits beside the `network`'s that gives the least dev loss."""
 
-    weights = [ratio * _spread(network) / _spread(linear) for ratio in _LINEAR_RATIOS]
-    return min(weights, key=lambda weight: dev.calibrated_loss(network + weight * linear))
+    even = _spread(network) / _spread(linear)
+
+    def loss(ratio: float) -> float:
+        # A few dev rows would choose an extreme by chance, so an even blend has a head start.
+        prior = EVEN_BLEND_PRIOR * ((ratio - 1) / (ratio + 1)) ** 2
+        return dev.calibrated_loss(network + ratio * even * linear) + prior
+
+    return min(_LINEAR_RATIOS, key=loss) * even
 
 
 def _with_even_linear_weight(plan: Plan, model: Model, texts: list[str]) -> Model:
@@ -106,7 +113,7 @@ def _with_even_linear_weight(plan: Plan, model: Model, texts: list[str]) -> Mode
         return model
     predictor = Predictor(model, plan.hardware.engine)
     tokens = predictor.encode(_sample(texts, model))
-    weight = _spread(predictor.logits(tokens)) / _spread(model.linear.scaled(1).logits(tokens))
+    weight = _spread(predictor.logits(tokens)) / _spread(model.linear_logits(tokens))
     return replace(model, linear_weight=weight, temperature=2.0)  # so the two are averaged
 
 

@@ -13,7 +13,6 @@ from sentcnn.model.model import Model
 from sentcnn.model.task import Scores, SingleLabel, parse_scores
 from sentcnn.reading.examples import Examples
 from sentcnn.text.packed import Packed
-from sentcnn.text.passages import mean_over_passages
 from sentcnn.training.plan import Plan
 from sentcnn.training.splits import Split
 from sentcnn.training.thresholds import best_shared_threshold
@@ -100,11 +99,7 @@ class Fold(NamedTuple):
     def scored(cls, split: Split, dev: DevSet, model: Model, engine: str) -> "Fold":
         predictor = Predictor(model, engine)
         tokens = predictor.encode(dev.examples.texts)
-        linear = (
-            mean_over_passages(model.passages, tokens, model.linear.scaled(1).logits)
-            if model.linear
-            else None
-        )
+        linear = model.linear_logits(tokens) if model.linear else None
         return cls(split, dev, tokens, predictor.logits(tokens), linear, model.record.epochs, model)
 
 

@@ -15,12 +15,13 @@ from sentcnn.engines import Hardware
 from sentcnn.errors import SentCNNError
 from sentcnn.linear.term import LinearTerm
 from sentcnn.model.model import Model
-from sentcnn.model.task import Task
+from sentcnn.model.task import Scores, Task
 from sentcnn.reading.examples import Examples
 from sentcnn.resources.derived import TokenIndex
 from sentcnn.resources.vectors import Vectors
 from sentcnn.settings import DEFAULT_RECIPE, RECIPES, Settings, flag_of
 from sentcnn.system.listener import QUIET, Listener
+from sentcnn.text.passages import DOCUMENT_TOKENS
 from sentcnn.text.tokenizers import TOKENIZERS
 from sentcnn.training import continuation
 from sentcnn.training.splits import MAX_DEV_ROWS
@@ -32,11 +33,12 @@ USUAL_DROPOUT = {"dropout": 0.4, "word_dropout": 0.05}
 HEAVY_DROPOUT = {"dropout": 0.6, "word_dropout": 0.15}  # for a handful of rows a class
 EPOCH_SCALE = 1200  # over the root of the rows, since few rows need many passes
 MANY_CLASSES = 10
-LONG_TEXT = 100  # tokens
+LONG_SENTENCE = 40  # tokens
+SCORE_LEARNING_RATE = 2.0  # a squared error does not level off as a cross-entropy does
 COMMON_WORDS = 20_000  # of the vectors. In their own language, these make most of any text.
 MIN_COMMON_FRACTION = 0.8
 MAX_NETWORK_WEIGHTS = 250_000_000  # training needs 28 bytes for each
-_SAMPLE_ROWS = 200
+_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 200, 1000
 _HOLD_OUT_SETTINGS = {"dev_fraction", "patience", "choose_by"}
 
 
@@ -99,8 +101,11 @@ def make_plan(job: Job, task: Task, rows: Examples, *, has_dev: bool, is_taught:
     """Resolve every setting for training on `rows`. Refuses settings that cannot work."""
     known, initial = job.known_settings, job.initial_model
     values = _from_data(job, task, rows.texts, has_dev) | known
-    if is_taught and known["recipe"] == "default":  # it makes up for much of a student's loss
+    is_scores = isinstance(task, Scores)
+    if known["recipe"] == "default" and (is_taught or is_scores):  # where it always gains
         values["ngrams"] = True
+    if is_scores and known["recipe"] != "paper":
+        values["learning_rate"] = SCORE_LEARNING_RATE
     if known["class_weight"] == "balanced":  # the loss would favour the large classes again
         values["choose_by"] = "score"
     is_update = initial is not None and continuation.is_update(initial, rows)
@@ -119,36 +124,46 @@ def make_plan(job: Job, task: Task, rows: Examples, *, has_dev: bool, is_taught:
 def _from_data(job: Job, task: Task, texts: Sequence[str], has_dev: bool) -> dict[str, Any]:
     """A value for each of FROM_DATA."""
     known, few_rows = job.known_settings, len(texts) < FEW_ROWS
+    tokens, length = _sample_tokens(known["tokenizer"], texts)
+    is_documents = length >= DOCUMENT_TOKENS
+    sentences_per_row = max(1, length / LONG_SENTENCE)  # the work and the evidence in a row
     many_classes = len(task.labels) > MANY_CLASSES
     wants_hold_out = has_dev or bool(job.options.keys() & _HOLD_OUT_SETTINGS)
-    cross_validate = few_rows and known["refit"] and known["anneal"] and not wants_hold_out
+    is_cheap = len(texts) * sentences_per_row < FEW_ROWS
+    cross_validate = is_cheap and known["refit"] and known["anneal"] and not wants_hold_out
 
     training_rows = len(texts)
     if not (has_dev or known.get("cross_validate", cross_validate)):
         training_rows -= min(round(known["dev_fraction"] * len(texts)), MAX_DEV_ROWS)
     epoch_divisor = 2 if known["recipe"] == "fast" and not many_classes else 1
+    epochs = EPOCH_SCALE / epoch_divisor / math.sqrt(training_rows * sentences_per_row)
+    is_narrow = (few_rows or is_documents) and "widths" not in job.options
     return {
         "cross_validate": cross_validate,
-        "epochs": max(2, round(EPOCH_SCALE / epoch_divisor / math.sqrt(training_rows))),
-        "ngrams": few_rows or not _network_suffices(job, texts),
-        **(NARROW_SHAPE if few_rows and "widths" not in job.options else PAPER_SHAPE),
+        "epochs": max(2, round(epochs)),
+        "ngrams": few_rows or is_documents or not _network_suffices(job, tokens),
+        **(NARROW_SHAPE if is_narrow else PAPER_SHAPE),
         **(HEAVY_DROPOUT if few_rows and many_classes else USUAL_DROPOUT),
     }
 
 
-def _network_suffices(job: Job, texts: Sequence[str]) -> bool:
-    """Whether a linear term would add little: on short texts in the language of the vectors."""
+def _sample_tokens(tokenizer: str, texts: Sequence[str]) -> tuple[list[str], float]:
+    """The first tokens of a sample of the texts, and the mean number of tokens in a text."""
+    starts = [text[:_SAMPLE_CHARACTERS] for text in texts[:: 1 + len(texts) // _SAMPLE_ROWS]]
+    tokens = [token for start in starts for token in TOKENIZERS[tokenizer](start)]
+    tokens_per_character = len(tokens) / max(1, sum(map(len, starts)))
+    return tokens, tokens_per_character * sum(map(len, texts)) / len(texts)
+
+
+def _network_suffices(job: Job, tokens: list[str]) -> bool:
+    """Whether a linear term would add little: in the language of the vectors."""
     if job.initial_model:
         return job.options["variant"] != "rand" and job.initial_model.linear is None
     if job.vectors is None:
         return False
-    tokenize = TOKENIZERS[job.known_settings["tokenizer"]]
-    sample = texts[:: 1 + len(texts) // _SAMPLE_ROWS]
-    tokens = [token for text in sample for token in tokenize(text[:10_000])]
     common = set(job.token_index().commonest(COMMON_WORDS)[0])
     words = [token for token in tokens if token[0].isalpha()]
-    is_short = len(tokens) < LONG_TEXT * len(sample)
-    return is_short and sum(word in common for word in words) >= MIN_COMMON_FRACTION * len(words)
+    return sum(word in common for word in words) >= MIN_COMMON_FRACTION * len(words)
 
 
 def _check_size(settings: Settings, classes: int) -> None:
