@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sentcnn.engines.window_bounds import measure_window_bounds
+from sentcnn.engines.bounds import measure_tap_bounds, window_bounds_of
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.native import kernels
 
@@ -92,7 +92,7 @@ def window_bounds(words, filters, widths, int8):
     bias = np.zeros(len(filters) // sum(widths) * len(widths), np.float32)
     embedding = Embedding(words, None, no_rows, np.zeros(0, np.float32))
     layers = Layers(widths, "relu", filters, bias, bias[None], bias[:1])
-    return measure_window_bounds(embedding, layers, threads=2, int8=int8)
+    return window_bounds_of(layers, measure_tap_bounds(embedding, layers, threads=2, int8=int8))
 
 
 @pytest.mark.parametrize("size", [1, 7, 300])

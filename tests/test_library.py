@@ -69,7 +69,7 @@ def test_encode_and_the_torch_module(model):
     assert (ids[0, 1], ids[1, 1]) == (1, 0)
     logits = classifier.to_torch()(torch.from_numpy(classifier.encode(TEXTS)))
     np.testing.assert_allclose(
-        logits.softmax(1).detach(), classifier.predict_proba(TEXTS), atol=1e-3
+        logits.softmax(1).detach(), classifier.predict_proba(TEXTS), atol=0.01
     )
     assert classifier.predict([]) == [] and classifier.predict_proba([]).shape == (0, 2)
 
@@ -147,7 +147,7 @@ def check_export(path, texts):
     classifier, session = sentcnn.load(path), onnxruntime.InferenceSession("out.onnx")
     for batch in (texts, texts[:1], [""]):
         (found,) = session.run(["probabilities"], {"ids": classifier.encode(batch)})
-        np.testing.assert_allclose(found, classifier.predict_proba(batch), atol=1e-3)
+        np.testing.assert_allclose(found, classifier.predict_proba(batch), atol=0.01)
 
 
 @pytest.mark.parametrize("recipe", RECIPES)

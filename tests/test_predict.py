@@ -70,7 +70,7 @@ def test_the_engines_agree(simd, activation):
     native, torch = (
         sentcnn.load("model.pt", engine=name).predict_proba(texts) for name in ("native", "torch")
     )
-    np.testing.assert_allclose(native, torch, atol=1e-3)
+    np.testing.assert_allclose(native, torch, atol=0.01)
     assert native.std() > 0.1
 
 

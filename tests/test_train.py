@@ -339,7 +339,7 @@ def test_without_the_extension_the_torch_engine_runs_and_says_so(files, monkeypa
     assert "slower torch engine" in run("train", files / "train.tsv", "--epochs", 1, *SMALL).stderr
     result = run("predict", files / "model.pt", input="a warm film\n")
     assert "slower torch engine" in result.stderr
-    assert float(result.stdout.split()[1]) == pytest.approx(expected, abs=1e-3)
+    assert float(result.stdout.split()[1]) == pytest.approx(expected, abs=0.01)
     assert "not built" in fails("predict", "model.pt", "--engine", "native")
 
 
@@ -418,4 +418,4 @@ def test_init_starts_from_the_saved_weights(model):
         np.diff(np.log(each.predict_proba(texts))) * each._model.temperature
         for each in (before, after)
     ]
-    np.testing.assert_allclose(*logits, atol=5e-3)
+    np.testing.assert_allclose(*logits, atol=0.03)

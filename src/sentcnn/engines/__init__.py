@@ -107,7 +107,7 @@ def make_scorer(
     byte_units: np.ndarray | None = None,
     device: str = "cpu",
 ) -> Scorer:
-    """A scorer for these weights. Its `features` needs `window_bounds`; `windows` does not."""
+    """A scorer for these weights. Only `features` and `logits` need the bounds or the units."""
     if engine == "native":
         from sentcnn.engines.native import NativeScorer
 
@@ -115,13 +115,6 @@ def make_scorer(
     from sentcnn.engines.torch import TorchScorer
 
     return TorchScorer(embedding, layers, device)
-
-
-def measure_byte_units(
-    embedding: Embedding, layers: Layers, tokens: Packed, threads: int
-) -> np.ndarray | None:
-    """The scales of a table of bytes, from the training texts' `tokens`. None keeps int16."""
-    return None
 
 
 def make_trainer(

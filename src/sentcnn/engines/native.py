@@ -16,6 +16,8 @@ from sentcnn.native import kernels, product
 from sentcnn.settings import Settings
 from sentcnn.text.packed import FIRST_WORD_ID, Packed
 
+TABLE_BYTES = 96 << 20  # the size of a scorer's table of projections
+
 
 class Gradients(NamedTuple):
     """The gradient of a batch's loss in each of the weights."""
@@ -176,7 +178,7 @@ class NativeScorer:
         window_bounds: np.ndarray | None = None,
         byte_units: np.ndarray | None = None,
     ) -> None:
-        """`features` reads a table of bytes with `byte_units`, else of int16 with `window_bounds`."""
+        """`features` needs `byte_units` for a table of bytes, or `window_bounds` for int16."""
         self._embedding, self._layers = embedding, layers
         self._widths = np.array(layers.widths, np.int32)
         self._rounding: Rounding
@@ -186,13 +188,13 @@ class NativeScorer:
             self._rounding = Int16Rounding(layers, window_bounds)
         else:
             return
-        self._table = ProjectionTable(embedding, self._rounding)
+        self._table = ProjectionTable(embedding, self._rounding, TABLE_BYTES)
 
     def features(self, tokens: Packed) -> np.ndarray:
         table = self._table
         rows = table.rows_of(tokens.ids)
         if rows is None:  # the table is full; other threads may go on reading it until they finish
-            table = ProjectionTable(self._embedding, self._rounding, tokens.ids)
+            table = ProjectionTable(self._embedding, self._rounding, TABLE_BYTES, tokens.ids)
             rows = table.rows_of(tokens.ids)
             self._table = table
         assert rows is not None

@@ -13,7 +13,6 @@ import numpy as np
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.native import kernels
 
-TABLE_BYTES = 96 << 20  # the most that a table takes, unless one batch needs more
 BYTE_RANGE = 127  # a projection in bytes is at most this many units from zero
 _INT16_RANGE = 32_000  # of a window's sum, which leaves room for each tap's rounding
 _WORDS_AT_ONCE = 256
@@ -116,13 +115,17 @@ class ProjectionTable:
     """
 
     def __init__(
-        self, embedding: Embedding, rounding: Rounding, needed_ids: np.ndarray | None = None
+        self,
+        embedding: Embedding,
+        rounding: Rounding,
+        size: int,
+        needed_ids: np.ndarray | None = None,
     ) -> None:
-        """An empty table of TABLE_BYTES, or a larger one if `needed_ids` would not fit in that."""
+        """An empty table of `size` bytes, or a larger one if `needed_ids` would not fit."""
         self._embedding, self._rounding = embedding, rounding
         row_bytes = math.ceil(rounding.columns * rounding.zero.itemsize / _CACHE_LINE) * _CACHE_LINE
         needed_rows = 0 if needed_ids is None else len(_distinct(needed_ids))
-        rows = 1 + max(needed_rows, min(2 * len(embedding), TABLE_BYTES // row_bytes))
+        rows = 1 + max(needed_rows, min(2 * len(embedding), size // row_bytes))
         memory = np.zeros(rows * row_bytes + _CACHE_LINE, np.uint8)  # pages cost nothing until used
         aligned = memory[-memory.ctypes.data % _CACHE_LINE :][: rows * row_bytes]
         self.values = aligned.view(rounding.zero.dtype).reshape(rows, -1)

@@ -112,7 +112,7 @@ class Predictor:
         return self._mean(self._passage_logits, part)
 
     def _passage_logits(self, part: Packed) -> np.ndarray:
-        logits = self.layers.logits(self.scorer.features(part))
+        logits = self.scorer.logits(self.scorer.features(part), self.layers)
         if self.linear:
             self.linear.add_logits(part, logits)
         return logits

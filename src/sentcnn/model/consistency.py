@@ -44,7 +44,8 @@ def check_consistent(model: Model) -> None:
     _require(bool(np.isfinite(model.linear_bias)))
     _require(not model.task.multi_label if model.threshold is None else model.threshold >= 0)
     if model.byte_units is not None:
-        _require_array(model.byte_units, np.float32, *model.byte_units.shape[:-1], filters)
+        _require_array(model.byte_units, np.float32, filters)
+        _require(bool((model.byte_units > 0).all()))
     if model.label_thresholds is not None:
         _require_array(model.label_thresholds, np.float32, classes)
     if vocabulary.counts is not None:

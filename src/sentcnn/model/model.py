@@ -95,7 +95,7 @@ class Model:
     embedding: Embedding
     layers: Layers
     window_bounds: np.ndarray  # float32 [F]: the largest absolute sum of any window, by filter
-    byte_units: np.ndarray | None = None  # float32 [.., F]: the scales of a table of bytes
+    byte_units: np.ndarray | None = None  # float32 [F]: a step of the table of bytes, by filter
     linear: LinearTerm | None = None
     linear_bias: float = 0.0  # is added to the linear term of a model of scores
     linear_weight: float = 0.0

@@ -20,7 +20,7 @@ static RoundedRows new_rounded_rows(Size rows, Size depth) {
 /* Round `count` rows from `first` on, so that the sum of their products fits in an int32. */
 static void round_rows(Matrix matrix, Size first, Size count, RoundedRows rounded) {
     Size depth = matrix.columns;
-    float limit = floorf(sqrtf((float)(INT32_MAX / MAX(depth, 2)))) - 1;
+    float limit = (float)floor(sqrt((double)(INT32_MAX / MAX(depth, 2)))) - 1;
     for (Size row = 0; row < count; row++) {
         rounded.scales[row] = largest_magnitude(ROW(float, matrix, first + row), depth) / limit;
     }

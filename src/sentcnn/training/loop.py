@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from sentcnn.engines import Trainer, make_scorer, make_trainer, measure_byte_units
-from sentcnn.engines.window_bounds import measure_window_bounds
+from sentcnn.engines import Trainer, make_scorer, make_trainer
+from sentcnn.engines.bounds import choose_byte_units, measure_tap_bounds, window_bounds_of
 from sentcnn.errors import SentCNNError
 from sentcnn.inference.metrics import MEASURES
 from sentcnn.model.model import Model, RunRecord
@@ -93,15 +93,17 @@ class EpochLoop:
         plan, layers = self._plan, self.best.layers
         embedding = _to_float16(self.best.embedding)
         threads, int8 = plan.hardware.threads, plan.settings.int8_search
-        window_bounds = measure_window_bounds(embedding, layers, threads, int8)
+        tap_bounds = measure_tap_bounds(embedding, layers, threads, int8)
+        window_bounds = window_bounds_of(layers, tap_bounds)
         max_features = window_bounds + np.abs(layers.bias)
         max_logits = (np.abs(layers.output) * max_features).sum(1) + np.abs(layers.output_bias)
         if not (max_logits < MAX_LOGIT).all():
             raise SentCNNError(DIVERGED)
 
         byte_units = None
-        if not plan.settings.follows_paper:
-            byte_units = measure_byte_units(embedding, layers, self._training_set.tokens, threads)
+        # The torch engine reports scores in float32, which a table of bytes would not repeat.
+        if plan.hardware.engine == "native" and not plan.settings.follows_paper:
+            byte_units = choose_byte_units(embedding, layers, tap_bounds, self._training_set.tokens)
 
         text_hashes = self._training_set.text_hashes
         if plan.initial_model and (earlier := plan.initial_model.text_hashes) is not None:

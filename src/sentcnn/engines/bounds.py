@@ -1,4 +1,4 @@
-"""Bounds on the filters' window sums, which let prediction keep those sums in int16."""
+"""Bounds on the words' projections, which let prediction keep them as int16 or as bytes."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -7,16 +7,19 @@ import numpy as np
 
 from sentcnn import native
 from sentcnn.model.weights import Embedding, Layers
+from sentcnn.text.packed import Packed
 
+MAX_BYTE_ERROR = 0.02  # of the logits, as a fraction of their spread; 0.005 is usual
+_SAMPLE_ROWS, _SAMPLE_TOKENS = 100, 100  # the texts, and the tokens of each, that measure it
 _WORDS_AT_ONCE = 1024
 
 _LargestProducts = Callable[[np.ndarray], np.ndarray]  # words [U, D] -> one for each tap [T]
 
 
-def measure_window_bounds(
+def measure_tap_bounds(
     embedding: Embedding, layers: Layers, threads: int, int8: bool
 ) -> np.ndarray:
-    """[F]: for each filter, the sum over its taps of the largest product with any word.
+    """[T]: for each tap, the largest magnitude of its product with any word.
 
     With `int8` they are measured on rounded weights, which is quicker and gives wider bounds.
     """
@@ -29,7 +32,36 @@ def measure_window_bounds(
 
     with ThreadPoolExecutor(threads) as pool:
         blocks = list(pool.map(measure_block, range(0, len(embedding), _WORDS_AT_ONCE)))
-    return np.bincount(layers.filter_of_tap, np.max(blocks, axis=0)).astype(np.float32)
+    return np.max(blocks, axis=0)
+
+
+def window_bounds_of(layers: Layers, tap_bounds: np.ndarray) -> np.ndarray:
+    """float32 [F]: the largest magnitude that each filter's sum over a window can have."""
+    return np.bincount(layers.filter_of_tap, tap_bounds).astype(np.float32)
+
+
+def choose_byte_units(
+    embedding: Embedding, layers: Layers, tap_bounds: np.ndarray, tokens: Packed
+) -> np.ndarray | None:
+    """float32 [F]: for each filter, a unit in which the projections of every word fit in bytes.
+
+    None if that would blur the logits of the training `tokens`, as it does when a few words have
+    far longer vectors than the rest.
+    """
+    from sentcnn.engines.native import NativeScorer
+    from sentcnn.engines.table import BYTE_RANGE
+
+    largest = np.full(len(layers.bias), 1e-12, np.float32)
+    np.maximum.at(largest, layers.filter_of_tap, tap_bounds)
+    units = largest / BYTE_RANGE
+
+    sample = tokens.take(np.random.default_rng(0).permutation(tokens.row_count)[:_SAMPLE_ROWS])
+    is_early = np.arange(len(sample.ids)) - sample.bounds[sample.row_of_id] < _SAMPLE_TOKENS
+    sample = Packed.from_lengths(sample.ids[is_early], sample.lengths.clip(max=_SAMPLE_TOKENS))
+    scorer = NativeScorer(embedding, layers, byte_units=units)
+    exact = layers.logits(scorer.windows(sample)[0])
+    errors = scorer.logits(scorer.features(sample), layers) - exact
+    return units if np.mean(errors**2) <= MAX_BYTE_ERROR**2 * exact.var(axis=0).mean() else None
 
 
 def _in_float32(taps: np.ndarray) -> _LargestProducts:
