@@ -59,8 +59,7 @@ def make_features(
     ngram_counts = np.minimum(ngram_counts, class_sizes[:, None])
     token_values = _weights(unit_counts, class_sizes)
     character_values = _weights(ngram_counts, class_sizes)[ngrams]
-    is_documents = len(tokens.ids) >= DOCUMENT_TOKENS * tokens.row_count
-    if is_documents:
+    if are_documents(tokens):
         occurrences = np.bincount(rows.ids, minlength=unit_count)
         token_values /= _burstiness(occurrences, frequencies)
         ngram_occurrences = np.bincount(ngrams, occurrences[owners])
@@ -68,7 +67,7 @@ def make_features(
     # Each of the two kinds gives an average token a length of about 1.
     token_values *= _unit_scale(token_values, frequencies, tokens)
     character_values *= _unit_scale(character_values, frequencies[owners], tokens)
-    if is_documents:
+    if are_documents(tokens):
         character_values *= DOCUMENT_CHARACTER_WEIGHT
     token_values[INTERCEPT_UNIT] = INTERCEPT_VALUE
 
@@ -80,6 +79,10 @@ def make_features(
     design = DesignMatrix(*rows, np.ones(rows.row_count, np.float32), *by_unit, values)
     design = design._replace(scales=1 / np.sqrt(squared_row_norms(design)))
     return NgramFeatures(design, term, unit_counts)
+
+
+def are_documents(tokens: Packed) -> bool:
+    return len(tokens.ids) >= DOCUMENT_TOKENS * tokens.row_count
 
 
 def _empty_term(

@@ -1,7 +1,7 @@
 """Training the linear term: a support vector machine for each class against the rest.
 
-With few classes, naive Bayes weights are added (Wang and Manning 2012). The machines make much the
-same mistakes as the network, and naive Bayes makes others.
+With few classes and short texts, naive Bayes weights are added (Wang and Manning 2012). The
+machines make much the same mistakes as the network, and naive Bayes makes others.
 """
 
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sentcnn.linear.features import INTERCEPT_UNIT, NgramFeatures, make_features
+from sentcnn.linear.features import INTERCEPT_UNIT, NgramFeatures, are_documents, make_features
 from sentcnn.linear.svm import DesignMatrix, squared_row_norms, svm_epoch, unit_weights
 from sentcnn.linear.term import LinearTerm
 from sentcnn.text.packed import Packed
@@ -58,7 +58,7 @@ def fit_linear_term(
         weights = _fit(features.design, _signs(truth, range(classes)), costs, rng, progress)
     else:
         weights, labels = _fit_many(features, truth, classes, costs, rng, progress)
-    if weighs_classes:
+    if weighs_classes and not are_documents(tokens):  # over so many tokens, naive Bayes is rash
         counted = naive_bayes_weights(features.document_counts, np.bincount(truth.ids, row_weights))
         weights[:, : counted.shape[1]] += NAIVE_BAYES_WEIGHT * counted  # last classes may lack rows
     # A machine that saw only its nearest rivals knows nothing of how common its class is.

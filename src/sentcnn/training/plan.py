@@ -33,8 +33,8 @@ USUAL_DROPOUT = {"dropout": 0.4, "word_dropout": 0.05}
 HEAVY_DROPOUT = {"dropout": 0.6, "word_dropout": 0.15}  # for a handful of rows a class
 EPOCH_SCALE = 1200  # over the root of the rows, since few rows need many passes
 MANY_CLASSES = 10
-LONG_SENTENCE = 40  # tokens
-SCORE_LEARNING_RATE = 2.0  # a squared error does not level off as a cross-entropy does
+LONG_SENTENCE = 30  # tokens
+LOW_LEARNING_RATE = 2.0  # for scores and documents, whose gradients are the noisier
 COMMON_WORDS = 20_000  # of the vectors. In their own language, these make most of any text.
 MIN_COMMON_FRACTION = 0.8
 MAX_NETWORK_WEIGHTS = 250_000_000  # training needs 28 bytes for each
@@ -100,12 +100,13 @@ class Plan(Job):
 def make_plan(job: Job, task: Task, rows: Examples, *, has_dev: bool, is_taught: bool) -> Plan:
     """Resolve every setting for training on `rows`. Refuses settings that cannot work."""
     known, initial = job.known_settings, job.initial_model
-    values = _from_data(job, task, rows.texts, has_dev) | known
+    tokens, length = _sample_tokens(known["tokenizer"], rows.texts)
+    values = _from_data(job, task, len(rows), tokens, length, has_dev) | known
     is_scores = isinstance(task, Scores)
     if known["recipe"] == "default" and (is_taught or is_scores):  # where it always gains
         values["ngrams"] = True
-    if is_scores and known["recipe"] != "paper":
-        values["learning_rate"] = SCORE_LEARNING_RATE
+    if known["recipe"] != "paper" and (is_scores or length >= DOCUMENT_TOKENS):
+        values |= {"learning_rate": LOW_LEARNING_RATE, "choose_by": "last"}
     if known["class_weight"] == "balanced":  # the loss would favour the large classes again
         values["choose_by"] = "score"
     is_update = initial is not None and continuation.is_update(initial, rows)
@@ -121,20 +122,21 @@ def make_plan(job: Job, task: Task, rows: Examples, *, has_dev: bool, is_taught:
     return plan
 
 
-def _from_data(job: Job, task: Task, texts: Sequence[str], has_dev: bool) -> dict[str, Any]:
-    """A value for each of FROM_DATA."""
-    known, few_rows = job.known_settings, len(texts) < FEW_ROWS
-    tokens, length = _sample_tokens(known["tokenizer"], texts)
+def _from_data(
+    job: Job, task: Task, rows: int, tokens: list[str], length: float, has_dev: bool
+) -> dict[str, Any]:
+    """A value for each of FROM_DATA, given a sample of the `tokens` and a text's mean `length`."""
+    known, few_rows = job.known_settings, rows < FEW_ROWS
     is_documents = length >= DOCUMENT_TOKENS
     sentences_per_row = max(1, length / LONG_SENTENCE)  # the work and the evidence in a row
     many_classes = len(task.labels) > MANY_CLASSES
     wants_hold_out = has_dev or bool(job.options.keys() & _HOLD_OUT_SETTINGS)
-    is_cheap = len(texts) * sentences_per_row < FEW_ROWS
+    is_cheap = rows * sentences_per_row < FEW_ROWS
     cross_validate = is_cheap and known["refit"] and known["anneal"] and not wants_hold_out
 
-    training_rows = len(texts)
+    training_rows = rows
     if not (has_dev or known.get("cross_validate", cross_validate)):
-        training_rows -= min(round(known["dev_fraction"] * len(texts)), MAX_DEV_ROWS)
+        training_rows -= min(round(known["dev_fraction"] * rows), MAX_DEV_ROWS)
     epoch_divisor = 2 if known["recipe"] == "fast" and not many_classes else 1
     epochs = EPOCH_SCALE / epoch_divisor / math.sqrt(training_rows * sentences_per_row)
     is_narrow = (few_rows or is_documents) and "widths" not in job.options
