@@ -13,7 +13,7 @@ TITLES = {"suspects": "Labels that may be wrong", "to_label": "Texts worth label
 
 
 @click.command("review")
-@click.argument("sources", nargs=-1, required=True, metavar="DATA...")
+@click.argument("sources", nargs=-1, metavar="[DATA]...")
 @options.unlabelled
 @click.option(
     "--top",
@@ -22,6 +22,16 @@ TITLES = {"suspects": "Labels that may be wrong", "to_label": "Texts worth label
     metavar="N",
     help="Most rows in each list (default: 100).",
 )
+@click.option(
+    "--random",
+    is_flag=True,
+    help="List a random sample of the unlabelled texts instead, to label for --dev or --test.",
+)
+@click.option(
+    "--task", type=click.Choice(["classes", "scores"]), help="What the labels are, as for train."
+)
+@options.teacher
+@options.label_names
 @options.vectors
 @reading_options.layout
 @reading_options.group_column
@@ -33,13 +43,15 @@ def command(
     """List the labels in DATA that may be wrong, and the unlabelled texts most worth labelling.
 
     Sent to a file, the lists are one CSV. Correct or fill in its column `label`, and give it to
-    `sentcnn train` after DATA.
+    `sentcnn train` after DATA. With --teacher or --random, DATA may be left out.
     """
+    if not (sources or flags["teacher"] or flags["label_names"] or flags["random"]):
+        raise click.UsageError("Missing argument 'DATA'.")
     from sentcnn.jobs.review.entries import as_csv
     from sentcnn.jobs.review.run import review
     from sentcnn.system.files import check_stdout
 
-    check_stdout([*sources, *unlabelled])
+    check_stdout([*sources, *unlabelled, *filter(None, [flags["label_names"]])])
     layout = reading_options.take_layout(flags)
     with Display() as display:
         lists = review(sources, unlabelled, layout, listener=display, **flags)
@@ -59,7 +71,7 @@ def _print_lists(lists: dict[str, list[dict[str, Any]]]) -> None:
         if entries:
             print_text(f"{TITLES[name]}:")
             rows = [
-                [cell(value)[:MAX_CELL_CHARACTERS] for value in each.values()] for each in entries
+                [cell(*item)[:MAX_CELL_CHARACTERS] for item in each.items()] for each in entries
             ]
             print_table(list(entries[0]), rows)
             click.echo()

@@ -30,7 +30,8 @@ def join_data(
 ) -> DataSet:
     """One training set from `parts`, which are the names of files with what was read from each.
 
-    `known_labels` are a model's, and give the classes their spellings.
+    `known_labels` are a model's or those of `--labels`, and give the classes their spellings. The
+    result's `corrections` are the rows of all the reviews.
     """
     train = _concatenate([data.train for _, data in parts if data.corrections is None])
     reviews = {name: data.corrections for name, data in parts if data.corrections is not None}
@@ -45,7 +46,8 @@ def join_data(
             if is_lost and has_originals and _text_key(each.text) not in dropped:
                 raise _no_such_row(each, name)
         dropped.update(_text_key(each.text) for each in originals if each.labels is None)
-        train = _apply(train, corrections, originals, groups, name, listener)
+        restored = _restore_labels(train, known_labels, corrections, originals, name, listener)
+        train = _apply(train, corrections, originals, restored, groups, name, listener)
 
     names = ", ".join(name for name, _ in parts)
     if not train:
@@ -62,6 +64,7 @@ def join_data(
         test=_concatenate([data.test for _, data in parts if data.test]) or None,
         unlabelled=[text for _, data in parts for text in data.unlabelled],
         layout=next((data.layout for _, data in parts if data.layout), None),
+        corrections=[each for corrections in reviews.values() for each in corrections],
     )
 
 
@@ -90,12 +93,12 @@ def _apply(
     examples: Examples,
     corrections: list[Correction],
     originals: dict[Correction, int],
+    restored: dict[str, str],
     unlabelled_groups: dict[str, str],
     name: str,
     listener: Listener,
 ) -> Examples:
     """`examples` without the `originals`, and with each of the `corrections` that has a label."""
-    restored = _restore_labels(examples, corrections, originals, name, listener)
     added = Examples([], [])
     for each in corrections:
         if each.labels is None or not each.text:
@@ -276,13 +279,14 @@ def _parts_from_end(path: str) -> list[str]:
 
 def _restore_labels(
     examples: Examples,
+    known_labels: Sequence[str],
     corrections: list[Correction],
     originals: dict[Correction, int],
     name: str,
     listener: Listener,
 ) -> dict[str, str]:
-    """The class of `examples` that each new label means, where a spreadsheet has rewritten it."""
-    classes = sorted({label for labels in set(examples.labels) for label in labels})
+    """The class that each new label means, where a spreadsheet has rewritten it."""
+    classes = sorted(set(known_labels).union(*set(examples.labels)))
     # An old label shows what the spreadsheet made of its row's label.
     was_rewritten = any(
         _had_labels(each, examples, row) and _keys(each.old_labels) != _keys(examples.labels[row])

@@ -1,4 +1,4 @@
-"""Logistic regression on a frozen encoder's embeddings."""
+"""A linear head on a frozen encoder's embeddings: logistic regression, or ridge for scores."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +7,9 @@ import numpy as np
 
 from sentcnn.model.task import Task
 
-PENALTIES = (3000, 1000, 300, 100, 30, 10, 3)  # on the squared weights, against the summed loss
+# On the squared weights, against the summed loss
+PENALTIES = (10_000, 3000, 1000, 300, 100, 30, 10, 3)
+PRIOR_BIAS_PENALTY = 0.01  # as a fraction of the weights'; without a prior, the bias is free
 _FOLDS = 4
 _ROWS_TO_CHOOSE_BY = 1000  # no more folds are run once this many rows have been held out
 _ITERATIONS = 20  # of L-BFGS for each penalty, which starts from the weights of the one before
@@ -32,10 +34,13 @@ class Head(NamedTuple):
 
     def logits(self, embeddings: np.ndarray) -> np.ndarray:
         """float32 [rows, C], from embeddings [rows, D]."""
-        return _standardised(embeddings, self.centre) @ self.weights[:-1] + self.weights[-1]
+        return standardised(embeddings, self.centre) @ self.weights[:-1] + self.weights[-1]
 
 
-def fit_head(rows: HeadRows, penalty: float) -> Head:
+def fit_head(rows: HeadRows, penalty: float, prior: Head | None = None) -> Head:
+    """With a `prior`, the `penalty` is on the distance from that head, and not from zero."""
+    if prior:
+        return _heads(rows, [penalty], prior)[0]
     return _heads(rows, [each for each in PENALTIES if each >= penalty])[-1]
 
 
@@ -59,15 +64,19 @@ def choose_penalty(rows: HeadRows, rng: np.random.Generator) -> float:
     return PENALTIES[np.argmin([loss(each) for each in np.concatenate(logits, axis=1)])]
 
 
-def _heads(rows: HeadRows, penalties: Sequence[float]) -> list[Head]:
+def _heads(rows: HeadRows, penalties: Sequence[float], prior: Head | None = None) -> list[Head]:
     """A head for each of the falling `penalties`."""
     import torch  # a run without a teacher need not have it
 
     count = max(1, len(rows.targets))
-    centre = rows.embeddings.sum(axis=0) / count
-    features = torch.from_numpy(_standardised(rows.embeddings, centre))
+    centre = prior.centre if prior else rows.embeddings.sum(axis=0) / count
+    features = torch.from_numpy(standardised(rows.embeddings, centre))
     targets, row_weights = torch.from_numpy(rows.targets), torch.from_numpy(rows.weights)
-    weights = torch.zeros(len(centre) + 1, targets.shape[1], requires_grad=True)
+    shape = len(centre) + 1, targets.shape[1]
+    start = torch.from_numpy(prior.weights).contiguous() if prior else torch.zeros(shape)
+    weights = start.clone().requires_grad_()
+    stiffness = torch.ones(len(start))
+    stiffness[-1] = PRIOR_BIAS_PENALTY if prior else 0
 
     def minimise(penalty: float) -> Head:
         optimizer = torch.optim.LBFGS(
@@ -77,7 +86,8 @@ def _heads(rows: HeadRows, penalties: Sequence[float]) -> list[Head]:
         def objective() -> torch.Tensor:
             optimizer.zero_grad()
             losses = rows.task.torch_losses(features @ weights[:-1] + weights[-1], targets)
-            total = (row_weights @ losses + penalty / 2 * weights[:-1].square().sum()) / count
+            distance = stiffness @ (weights - start).square().sum(dim=1)
+            total = (row_weights @ losses + penalty / 2 * distance) / count
             total.backward()
             return total
 
@@ -87,7 +97,7 @@ def _heads(rows: HeadRows, penalties: Sequence[float]) -> list[Head]:
     return [minimise(penalty) for penalty in penalties]
 
 
-def _standardised(embeddings: np.ndarray, centre: np.ndarray) -> np.ndarray:
+def standardised(embeddings: np.ndarray, centre: np.ndarray) -> np.ndarray:
     """Centred rows with a mean square of 1, so that the same penalties suit every encoder."""
     centred = embeddings - centre
     centred /= np.sqrt(np.square(centred).mean(axis=1, keepdims=True)).clip(1e-12)

@@ -1,6 +1,7 @@
 """From a teacher's vectors to logits for the task, and how far to trust them."""
 
-from collections.abc import Callable, Collection, Sequence
+import heapq
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,14 +9,19 @@ import numpy as np
 from sentcnn.errors import SentCNNError
 from sentcnn.inference.predictor import Predictor
 from sentcnn.model.model import Model
-from sentcnn.model.task import Task
+from sentcnn.model.task import Scores, Task, classification
 from sentcnn.reading.examples import Examples
-from sentcnn.reading.label_values import match_labels
-from sentcnn.teaching.head import HeadRows, choose_penalty, fit_head
+from sentcnn.reading.label_values import Labels, match_labels
+from sentcnn.settings import Settings
+from sentcnn.system.listener import Listener
+from sentcnn.teaching.head import Head, HeadRows, choose_penalty, fit_head
+from sentcnn.teaching.names import Names
+from sentcnn.teaching.refining import MAX_POOL_TEXTS, head_from_names
 from sentcnn.teaching.teacher import Teacher
-from sentcnn.training.checks import format_names
+from sentcnn.teaching.transformer import EXAMPLE
+from sentcnn.training.checks import check_task, format_names
 from sentcnn.training.dev import DevSet
-from sentcnn.training.plan import Plan
+from sentcnn.training.plan import Job, Plan
 from sentcnn.training.training_set import Targets, row_weights
 
 Labeller = Callable[[Sequence[str]], np.ndarray]  # texts -> float32 logits [texts, C]
@@ -23,43 +29,166 @@ Labeller = Callable[[Sequence[str]], np.ndarray]  # texts -> float32 logits [tex
 SHARES = tuple(tenths / 10 for tenths in range(11))
 SAME_LOSS = 1.0  # summed dev losses that differ by less are taken as equal
 MAX_HEAD_ROWS = 40_000  # a linear head learns little from more
+FEW_ROWS, FEW_ROWS_A_CLASS = 50, 5
+FEW_ROWS_PENALTY = 100.0
+NAME_WEIGHT = 2  # in rows, for a multi-label task
+TYPICAL_TEXTS, TYPICAL_CHARACTERS = 3, 60
 _LABELS_SHOWN = 100
+_TEXTS_AT_ONCE = 4096
+
+
+def teachers_task(
+    teacher: Teacher, rows: Examples, named: Collection[str], job: Job
+) -> Task | None:
+    """The task of the labelled rows and the `named` classes, or else a classifier's own."""
+    transformer, initial = teacher.transformer, job.initial_model
+    is_scores = job.options.get("task") == Scores.name
+    if named and is_scores:
+        raise SentCNNError("--labels names classes, and these are scores. Leave it out.")
+    if named and initial:
+        raise SentCNNError(
+            "--labels cannot be used with --init, since guesses from names would overwrite what "
+            "the model has learnt. Leave out --init, and give all the labelled rows as DATA."
+        )
+    if transformer.labels and (named or is_scores):
+        flag = "--labels" if named else "--task scores"
+        raise SentCNNError(
+            f"the teacher {teacher.name!r} is a classifier with labels of its own. "
+            f"{flag} needs a sentence encoder, such as {EXAMPLE}."
+        )
+    if rows or named:
+        task = check_task(rows, job, list(named))
+    elif transformer.labels:
+        own = classification(sorted(transformer.labels), transformer.multi_label)
+        task = initial.task if initial else own
+    else:
+        return None
+    if transformer.labels:
+        output_columns(teacher, task)  # which refuses other labels than the task's
+    return task
+
+
+def head_plan(job: Job, task: Task) -> Plan:
+    """A plan with the settings that a head needs, none of which depends on the rows."""
+    known = job.known_settings
+    settings = Settings(seed=known["seed"], class_weight=known["class_weight"])
+    return Plan(**vars(job), task=task, settings=settings)
+
+
+def are_few(rows: Examples, task: Task) -> bool:
+    """Whether the rows are too few to choose anything by, where the classes have names."""
+    return len(rows) < max(FEW_ROWS, FEW_ROWS_A_CLASS * len(task.labels))
 
 
 class TeacherLabellers:
     """Gives the teacher's labeller for some training rows.
 
-    A classifier is used as it is. An encoder gets a head, fitted on those of the rows that are
-    among the `embedded` texts. The first rows choose the penalty for all later heads.
+    A classifier is used as it is. An encoder gets a head, fitted on any `names`, and on those of
+    the rows that are among the `embedded` texts. The first rows choose the penalty for all later
+    heads.
     """
 
-    def __init__(self, plan: Plan, teacher: Teacher, embedded: Collection[str]) -> None:
-        self._plan = plan
-        self._teacher = teacher
+    def __init__(
+        self, plan: Plan, teacher: Teacher, embedded: Collection[str], names: Names | None = None
+    ) -> None:
+        self._plan, self._teacher, self._names = plan, teacher, names
         self._embedded = set(embedded)
         self._penalty: float | None = None
 
-    def __call__(self, train: Examples) -> Labeller:
-        teacher = self._teacher
+    def __call__(self, train: Examples, pool: Sequence[str] = ()) -> Labeller:
+        """The names are refined on the first texts of `pool`, which must be embedded."""
+        teacher, task = self._teacher, self._plan.task
         if teacher.transformer.labels:
-            return classifier_labeller(teacher, self._plan.task)
+            return classifier_labeller(teacher, task)
         rows = self._head_rows(train)
-        self._penalty = self._penalty or choose_penalty(rows, self._plan.rng("penalty"))
-        head = fit_head(rows, self._penalty)
+        if self._names and are_few(train, task):
+            penalty = FEW_ROWS_PENALTY
+        else:
+            penalty = self._penalty = self._penalty or choose_penalty(
+                rows, self._plan.rng("penalty")
+            )
+        if self._names:
+            head = self._head_with_names(self._names, rows, pool, penalty)
+        else:
+            head = fit_head(rows, penalty)
         return lambda texts: head.logits(teacher.vectors(texts))
 
+    def _head_with_names(
+        self, names: Names, rows: HeadRows, pool: Sequence[str], penalty: float
+    ) -> Head:
+        says_something = np.array(names.meanings, object) != ""
+        spoken = self._teacher.vectors(names.texts)
+        if rows.task.multi_label:  # texts do not fall into classes, so each name is just a row
+            targets = np.eye(len(says_something), dtype=np.float32)[says_something]
+            named = spoken, targets, np.full(len(spoken), NAME_WEIGHT, np.float32)
+            embeddings, targets, weights = map(np.concatenate, zip(rows[:3], named, strict=True))
+            return fit_head(HeadRows(embeddings, targets, weights, rows.task), penalty)
+        vectors = np.zeros((len(says_something), spoken.shape[1]), np.float32)
+        vectors[says_something] = spoken
+        unlabelled = self._teacher.vectors(pool[:MAX_POOL_TEXTS])
+        return head_from_names(vectors, np.array(names.is_catch_all), unlabelled, rows, penalty)
+
     def _head_rows(self, train: Examples) -> HeadRows:
+        plan = self._plan
         usable = np.flatnonzero([text in self._embedded for text in train.texts])
-        train = train.take(self._plan.rng("head").permutation(usable)[:MAX_HEAD_ROWS])
-        if not train:
+        train = train.take(plan.rng("head").permutation(usable)[:MAX_HEAD_ROWS])
+        if not (train or self._names):
             raise SentCNNError("the teacher is given too few training rows. Raise --teacher-texts.")
-        targets = Targets.from_labels(self._plan.task, train.labels)
+        targets = Targets.from_labels(plan.task, train.labels)
         return HeadRows(
             self._teacher.vectors(train.texts),
             targets.matrix(np.arange(len(train))),
-            row_weights(train, targets.labels, self._plan.settings.class_weight),
-            self._plan.task,
+            labelled_weights(plan, train, targets),
+            plan.task,
         )
+
+
+def labelled_weights(plan: Plan, rows: Examples, targets: Targets) -> np.ndarray:
+    """float32 [rows], of which there may be none."""
+    if not rows:
+        return np.ones(0, np.float32)
+    return row_weights(rows, targets.labels, plan.settings.class_weight)
+
+
+def in_parts(texts: Sequence[str]) -> Iterator[tuple[np.ndarray, Sequence[str]]]:
+    """Row numbers and their texts, few enough for a dense matrix of their logits."""
+    for first in range(0, len(texts), _TEXTS_AT_ONCE):
+        part = texts[first : first + _TEXTS_AT_ONCE]
+        yield np.arange(first, first + len(part)), part
+
+
+def answers(task: Task, texts: Sequence[str], labeller: Labeller) -> list[Labels]:
+    return [row for _, part in in_parts(texts) for row in hard_answers(task, labeller(part))]
+
+
+def hard_answers(task: Task, logits: np.ndarray) -> list[Labels]:
+    ids = task.hard_labels(task.link(logits))
+    return [tuple(task.labels[label] for label in ids.row(row)) for row in range(len(logits))]
+
+
+def note_classes(task: Task, texts: Sequence[str], labeller: Labeller, listener: Listener) -> None:
+    """Show how many of the texts each class gets, and its surest, so that a bad name is seen."""
+    found: list[list[tuple[float, str]]] = [[] for _ in task.labels]
+    for _, part in in_parts(texts):
+        logits = labeller(part)
+        ids = task.hard_labels(task.link(logits))
+        for row, label in zip(ids.row_of_id, ids.ids, strict=True):
+            found[label].append((logits[row, label], part[row]))
+    listener.notice(f"The teacher sorts the {len(texts):,} unlabelled texts so:")
+    width = min(TYPICAL_CHARACTERS, max(map(len, task.labels)))
+    for name, members in zip(task.labels, found, strict=True):
+        typical = (_shortened(text) for _, text in heapq.nlargest(TYPICAL_TEXTS, members))
+        listener.notice(f"  {name:{width}} {len(members):6,}  {' | '.join(typical)}".rstrip())
+    if empty := [name for name, members in zip(task.labels, found, strict=True) if not members]:
+        listener.warning(
+            f"No unlabelled text seems to be {format_names(empty)}. If some are, describe "
+            "those classes in --labels, or label a few rows."
+        )
+
+
+def _shortened(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= TYPICAL_CHARACTERS else text[: TYPICAL_CHARACTERS - 3] + "..."
 
 
 def classifier_labeller(teacher: Teacher, task: Task) -> Labeller:

@@ -1,7 +1,8 @@
 """A teacher's part in a run: which texts it labels, how far it is trusted, and the targets.
 
 With labelled rows, the CNN first trains alone. The dev rows then weigh the teacher against it, and
-the student learns their blend. Importing this loads no transformer library.
+the student learns their blend. With no rows, or with names that the rows cannot stand in for, the
+student learns from the teacher only. Importing this loads no transformer library.
 """
 
 import os
@@ -9,30 +10,39 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import chain
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
 from sentcnn.errors import SentCNNError, import_extra
-from sentcnn.model.model import TeacherRecord
-from sentcnn.model.task import Task, classification
+from sentcnn.model.model import HeldOutScores, Model, TeacherRecord
+from sentcnn.model.task import Task
 from sentcnn.reading.examples import DataSet, Examples
+from sentcnn.reading.label_values import Labels
 from sentcnn.settings import DEFAULT_TEACHER_TEXTS
+from sentcnn.system.listener import Listener
 from sentcnn.teaching import student
 from sentcnn.teaching.labeller import (
     SAME_LOSS,
     Blend,
     Labeller,
     TeacherLabellers,
-    classifier_labeller,
+    answers,
+    are_few,
+    hard_answers,
+    head_plan,
     model_labeller,
+    note_classes,
+    teachers_task,
 )
+from sentcnn.teaching.names import Names
 from sentcnn.teaching.teacher import Teacher
 from sentcnn.teaching.texts import TeacherTexts, excluding, sample, without_copies
 from sentcnn.teaching.transformer import EXAMPLE
-from sentcnn.training.checks import check_task
+from sentcnn.training.checks import format_names
 from sentcnn.training.dev import DevSet, Validation
 from sentcnn.training.plan import Job, Plan
-from sentcnn.training.splits import Split
+from sentcnn.training.splits import Split, Splitter
 from sentcnn.training.training_set import TrainingSet
 
 MAX_TARGETS = 30_000_000  # texts times classes
@@ -60,6 +70,11 @@ class Teaching:
     ) -> "Teaching | None":
         """None without a `teacher`, in which case the rest must not be given either."""
         if teacher is None:
+            if label_names:
+                raise SentCNNError(
+                    "--labels needs a teacher to read the names. "
+                    f"Add one, such as --teacher {EXAMPLE}"
+                )
             if unlabelled is not None or teacher_texts is not None:
                 raise SentCNNError(
                     "--unlabelled and --teacher-texts need a teacher to label the texts. "
@@ -77,6 +92,11 @@ class Teaching:
             label_names,
         )
 
+    def load_teacher(self, job: Job) -> Teacher:
+        import_extra("sentence_transformers", "teacher")
+        import_extra("torch", "teacher").set_num_threads(job.hardware.threads)
+        return Teacher(self.teacher, self.device, job.listener)
+
     def sample_pool(self, data: DataSet) -> list[str]:
         """Up to `max_texts` of the unlabelled texts, and of the rows of `data` with no label.
 
@@ -92,76 +112,103 @@ class Lesson:
     """One run's use of a teacher. The pipeline calls the methods in the order that they have."""
 
     def __init__(self, job: Job, teaching: Teaching, data: DataSet) -> None:
-        self._job, self._data, self._max_texts = job, data, teaching.max_texts
+        self._job, self._data, self._teaching = job, data, teaching
         self._pool = teaching.sample_pool(data)
-        import_extra("sentence_transformers", "teacher")
-        import_extra("torch", "teacher").set_num_threads(job.hardware.threads)
-        self._teacher = Teacher(teaching.teacher, teaching.device, job.listener)
+        self._teacher = teaching.load_teacher(job)
         self._blend = Blend(1.0, 1.0, 0.0)
         self._alone: Validation | None = None
+        self._guesser: Labeller | None = None  # gave the labels of the rows that are split, if any
         self.record = TeacherRecord(teaching.teacher)
 
     def task(self) -> Task:
-        """The task of the labelled rows, or without any the teacher's own."""
-        transformer, initial = self._teacher.transformer, self._job.initial_model
-        if self._data.train:
-            return check_task(self._data.train, self._job)
-        if not transformer.labels:
+        """The task of the labelled rows and the names, or without either the teacher's own."""
+        job, data, described = self._job, self._data, self._teaching.label_names or {}
+        task = teachers_task(self._teacher, data.train, described, job)
+        if task is None:
             raise SentCNNError(
                 f"the teacher {self._teacher.name!r} is a sentence encoder, which has no labels of "
-                "its own. Give labelled rows as DATA, or a teacher that is a text classifier."
+                "its own. Give labelled rows as DATA, or the names of the classes with --labels."
             )
-        if not self._pool:
+        self._names = Names.of(task, described, data.train, job.listener)
+        if not (data.train or self._pool):
             raise SentCNNError(
                 "there are no texts for the teacher to label. Give --unlabelled FILE."
             )
-        own = classification(sorted(transformer.labels), transformer.multi_label)
-        return initial.task if initial else own
+        if job.options.get("precision") and not (data.train or data.dev):
+            raise SentCNNError(
+                "--precision needs labelled rows to set a threshold by. Label a random sample, "
+                "which `sentcnn review --random` draws, and give it as --dev."
+            )
+        with_rows = {label for row in set(data.train.labels) for label in row}
+        rowless = [label for label in task.labels if label not in with_rows]
+        if self._names and rowless and not self._pool:
+            job.listener.warning(
+                f"Without --unlabelled texts, little is learnt of {format_names(rowless)}."
+            )
+        self._has_few_rows = not data.train or bool(self._names and are_few(data.train, task))
+        # The dev rows could not show what the CNN alone lacks: the classes that only have names.
+        self.has_rival = not self._has_few_rows and not (self._names and rowless)
+        return task
 
     def choose_texts(self, task: Task) -> Examples:
         """Choose what the teacher reads, and return the rows to split.
 
-        Without labelled rows, those are the unlabelled texts with the teacher's labels.
+        With too few labelled rows to hold any out, those are the unlabelled texts with the
+        teacher's labels.
         """
-        teacher, data = self._teacher, self._data
-        if teacher.transformer.labels:
-            classifier_labeller(teacher, task)  # which refuses other labels than the task's
+        job, teacher, data = self._job, self._teacher, self._data
         affordable = MAX_TARGETS // len(task.labels)
-        if self._max_texts > affordable:
-            self._job.listener.notice(
+        if self._teaching.max_texts > affordable:
+            job.listener.notice(
                 f"With {len(task.labels):,} classes, the teacher labels "
                 f"at most {affordable:,} texts."
             )
-        limit = min(self._max_texts, affordable)
-        self._texts = TeacherTexts.choose(data.train.texts, self._pool, limit)
-        self._dev_texts = data.dev.texts if data.dev else []
-        teacher.announce(self._texts.all + self._dev_texts)
-        if data.train:
+        limit = min(self._teaching.max_texts, affordable)
+        self._texts = texts = TeacherTexts.choose(data.train.texts, self._pool, limit)
+        self._labellers = TeacherLabellers(
+            head_plan(job, task), teacher, texts.labelled, self._names
+        )
+        names = self._names.texts if self._names else []
+        self._other_texts = names + (data.dev.texts if data.dev else [])
+        teacher.announce(texts.all + self._other_texts)
+
+        sets_threshold = job.options.get("precision") or task.multi_label
+        needs_true_labels = sets_threshold or len(texts.unlabelled) < len(data.train)
+        is_guessed = not data.train or (self._has_few_rows and not needs_true_labels)
+        if not (self._names or is_guessed):
             return data.train
-        self.embed_all()
-        return self._labelled_by_teacher(task, self._texts.unlabelled)
+        teacher.embed(texts.labelled + texts.unlabelled + names)
+        labeller = self._labellers(data.train, texts.unlabelled)
+        if self._names and texts.unlabelled:
+            note_classes(task, texts.unlabelled, labeller, job.listener)
+        if not is_guessed:
+            return data.train
+        if data.train and not data.dev:
+            job.listener.notice(
+                f"{len(data.train):,} rows are too few to score on, so they all teach. To check "
+                "the model, label the texts that `sentcnn review --random` draws, for --test."
+            )
+        self._guesser = labeller
+        return Examples(texts.unlabelled, answers(task, texts.unlabelled, labeller))
 
     def embed_all(self) -> None:
         """Put the teacher's vector for each chosen text in its cache."""
-        self._teacher.embed(self._texts.all + self._dev_texts)
+        self._teacher.embed(self._texts.all + self._other_texts)
         self.record = replace(self.record, texts=len(self._texts.all))
 
     def weigh_teacher(self, plan: Plan, alone: Validation | None) -> bool:
         """Blend the teacher with the CNN trained `alone`. False if the teacher adds nothing."""
         self._alone = alone
-        self._labellers = TeacherLabellers(plan, self._teacher, self._texts.labelled)
         if alone and alone.dev:
             self._teacher.embed(self._texts.labelled + alone.dev.examples.texts)
-            parts = [
-                self._labellers(fold.split.train)(fold.dev.examples.texts) for fold in alone.folds
-            ]
+            parts = [self._labeller(fold.split)(fold.dev.examples.texts) for fold in alone.folds]
             logits = np.concatenate(parts)
             self._blend = Blend.best(alone.dev, logits, alone.logits)
             scores = alone.dev.scores(logits / alone.dev.best_temperature(logits))
             self.record = replace(
                 self.record,
                 texts=len(self._texts.labelled),
-                dev_accuracy=scores["accuracy"],
+                dev_accuracy=scores.get("accuracy"),
                 dev_accuracy_without=alone.model.record.dev.accuracy,
             )
         if self._blend.share:
@@ -181,21 +228,24 @@ class Lesson:
             f"{len(texts.unlabelled):,} unlabelled texts and {len(texts.crops):,} crops"
         )
         plan = student.student_plan(plan, texts)
+        if self._has_guessed_dev:
+            plan = replace(plan, listener=_WithoutDevScores(plan.listener))
         if plan.settings.precision or plan.task.multi_label:
             return plan, splits
         return plan.with_settings(cross_validate=False), splits[:1]
 
     def training_set(self, plan: Plan, split: Split) -> TrainingSet:
-        """Soft targets that owe nothing to the split's dev rows."""
+        """Soft targets that owe nothing to the labels of the split's dev rows."""
         train, groups = split.train, split.train_groups
-        if self._alone is None:  # the split's labels are only the teacher's
-            train, groups = self._data.train, groups[:0]
+        if self._guesser:
+            train = self._data.train
+            groups = Splitter(train).all_rows().train_groups if train else groups[:0]
         texts = self._texts.for_split(train.texts, split.dev.texts)
         if not (train or texts.unlabelled):
             raise SentCNNError(
                 "the --unlabelled texts all repeat those held out as dev. Give more."
             )
-        labeller = self._labellers(train)
+        labeller = self._labeller(split)
         if self._alone:
             labeller = self._blend.labeller(labeller, self._cnn_labeller(self._alone, split))
         return student.with_soft_targets(plan, train, groups, texts, labeller)
@@ -209,9 +259,31 @@ class Lesson:
                 plan.listener.notice("The student is worse, so the model is the CNN alone.")
                 return False
         elif dev:
-            self._note_agreement(plan.task, dev, taught.logits)
+            self._note_agreement(plan.task, dev, taught)
         self.record = replace(self.record, share=self._blend.share)
         return True
+
+    def recorded(self, model: Model) -> Model:
+        """The model with the teacher's part in its record, and no score against mere guesses."""
+        record = replace(model.record, teacher=self.record, examples=len(self._data.train))
+        if self._has_guessed_dev:
+            epochs = [
+                {name: None if name.startswith("dev_") else value for name, value in each.items()}
+                for each in record.epochs
+            ]
+            record = replace(record, dev=HeldOutScores(), epochs=epochs)
+        return replace(model, record=record)
+
+    @property
+    def _has_guessed_dev(self) -> bool:
+        return bool(self._guesser and not self._data.dev)
+
+    def _labeller(self, split: Split) -> Labeller:
+        """The teacher's labeller, which knows neither the split's dev rows nor their copies."""
+        if self._guesser:
+            return self._guesser
+        pool = without_copies(self._texts.unlabelled, split.dev.texts) if self._names else []
+        return self._labellers(split.train, pool)
 
     def _cnn_labeller(self, alone: Validation, split: Split) -> Labeller:
         """The calibrated CNN that trained alone on this split's training rows."""
@@ -223,27 +295,40 @@ class Lesson:
                 )
         return model_labeller(model, self._job.hardware.engine)
 
-    def _labelled_by_teacher(self, task: Task, texts: list[str]) -> Examples:
-        ids = task.hard_labels(task.link(classifier_labeller(self._teacher, task)(texts)))
-        rows = map(ids.row, range(len(texts)))
-        return Examples(texts, [tuple(task.labels[label] for label in row) for row in rows])
+    def _note_agreement(self, task: Task, dev: DevSet, taught: Validation) -> None:
+        """Record how a student that had no rival, and its teacher, do on the dev rows."""
+        self._teacher.embed(dev.examples.texts)
+        teachers = [
+            set(labels)
+            for fold in taught.folds
+            for labels in answers(task, fold.dev.examples.texts, self._labeller(fold.split))
+        ]
 
-    def _note_agreement(self, task: Task, dev: DevSet, student_logits: np.ndarray) -> None:
-        """Record how the student of a classifier, and the classifier, do on the dev rows."""
-        teachers = self._labelled_by_teacher(task, dev.examples.texts).labels
-        students = task.hard_labels(task.link(student_logits))
-        agreement = np.mean(
-            [
-                {task.labels[label] for label in students.row(row)} == set(labels)
-                for row, labels in enumerate(teachers)
-            ]
-        )
-        self.record = replace(self.record, agreement=float(agreement))
-        if self._data.dev:
-            is_right = [
-                set(a) == set(b) for a, b in zip(teachers, dev.examples.labels, strict=True)
-            ]
-            self.record = replace(self.record, dev_accuracy=float(np.mean(is_right)))
+        def agreement(rows: list[Labels]) -> float:
+            return float(np.mean([a == set(b) for a, b in zip(teachers, rows, strict=True)]))
+
+        self.record = replace(self.record, agreement=agreement(hard_answers(task, taught.logits)))
+        if not self._has_guessed_dev:
+            self.record = replace(self.record, dev_accuracy=agreement(dev.examples.labels))
+
+
+class _WithoutDevScores(Listener):
+    """Drops each epoch's dev accuracy, which against a teacher's guesses is no accuracy."""
+
+    def __init__(self, parent: Listener) -> None:
+        self._parent = parent
+
+    def notice(self, message: str) -> None:
+        self._parent.notice(message)
+
+    def warning(self, message: str) -> None:
+        self._parent.warning(message)
+
+    def progress(self, task: str, done: int, total: int, *, in_bytes: bool = False) -> None:
+        self._parent.progress(task, done, total, in_bytes=in_bytes)
+
+    def epoch(self, record: dict[str, Any], measure: str | None) -> None:
+        self._parent.epoch(record, None)
 
 
 def is_worse(dev: DevSet, logits: np.ndarray, rival_logits: np.ndarray, choose_by: str) -> bool:

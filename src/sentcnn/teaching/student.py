@@ -1,14 +1,14 @@
 """The student's settings, and its training set of soft targets."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from sentcnn.model.model import hash_texts
-from sentcnn.model.task import Task
+from sentcnn.model.task import Scores, Task
 from sentcnn.reading.examples import Examples
-from sentcnn.teaching.labeller import Labeller
+from sentcnn.teaching.labeller import Labeller, in_parts, labelled_weights
 from sentcnn.teaching.texts import TeacherTexts
 from sentcnn.text.copies import find_copies
 from sentcnn.text.packed import Packed
@@ -18,7 +18,6 @@ from sentcnn.training.training_set import (
     Targets,
     TrainingSet,
     encode_training_texts,
-    row_weights,
 )
 
 TEMPERATURE = 1.5  # divides the teacher's logits, so that the unlikely labels count too
@@ -26,7 +25,6 @@ TRUE_LABEL_WEIGHT = 0.5  # in a labelled row's target
 SOURCE_WEIGHT = 0.25  # in a crop's target, of the target of the text that it was cut from
 LABELLED_FRACTION = 0.25  # labelled rows are repeated to about this fraction of an epoch
 MAX_REPEATS = 4
-_TEXTS_AT_ONCE = 4096
 
 # Soft targets on many texts leave little to overfit.
 _TRAINING = {"dropout": 0.1, "word_dropout": 0.05, "label_smoothing": 0.0, "batch_size": 100}
@@ -55,9 +53,7 @@ def with_soft_targets(
     whole_texts, whole = train.texts + texts.unlabelled, labelled + unlabelled
     crops = _crop_targets(task, texts.crops, whole_texts, Targets.concatenate(whole), labeller)
 
-    weights = np.ones(0, np.float32)
-    if train:
-        weights = row_weights(train, given.labels, plan.settings.class_weight)
+    weights = labelled_weights(plan, train, given)
     other_weights = np.ones(len(texts.unlabelled) + len(texts.crops), np.float32)
     repeats = _extra_repeats(len(train), texts)
     pseudo_labels = [_pseudo_labels(task, part) for part in unlabelled]
@@ -84,7 +80,7 @@ def _extra_repeats(labelled_rows: int, texts: TeacherTexts) -> int:
 
 
 def _soft_targets(task: Task, texts: list[str], labeller: Labeller) -> list[Targets]:
-    return [Targets.from_matrix(_softened(task, part, labeller)) for _, part in _parts(texts)]
+    return [Targets.from_matrix(_softened(task, part, labeller)) for _, part in in_parts(texts)]
 
 
 def _labelled_targets(
@@ -93,7 +89,7 @@ def _labelled_targets(
     """The true labels, mixed with the teacher's answers for the rows that it has read."""
     was_read = set(texts.labelled)
     parts = []
-    for rows, part in _parts(train.texts):
+    for rows, part in in_parts(train.texts):
         targets = given.matrix(rows)
         if read := [row for row, text in enumerate(part) if text in was_read]:
             soft = _softened(task, [part[row] for row in read], labeller)
@@ -108,7 +104,7 @@ def _crop_targets(
     """The teacher's head learnt on whole texts and errs on fragments, so the source has a say."""
     row_of_text = {text: row for row, text in enumerate(whole_texts)}
     parts = []
-    for _, part in _parts(list(crops)):
+    for _, part in in_parts(list(crops)):
         sources = whole.matrix(np.array([row_of_text[crops[crop]] for crop in part]))
         soft = _softened(task, part, labeller)
         parts.append(Targets.from_matrix(SOURCE_WEIGHT * sources + (1 - SOURCE_WEIGHT) * soft))
@@ -122,11 +118,4 @@ def _pseudo_labels(task: Task, targets: Targets) -> HardLabels:
 
 
 def _softened(task: Task, texts: Sequence[str], labeller: Labeller) -> np.ndarray:
-    return task.link(labeller(texts) / TEMPERATURE)
-
-
-def _parts(texts: list[str]) -> Iterator[tuple[np.ndarray, list[str]]]:
-    """Row numbers and their texts, few enough for a dense matrix of their targets."""
-    for first in range(0, len(texts), _TEXTS_AT_ONCE):
-        part = texts[first : first + _TEXTS_AT_ONCE]
-        yield np.arange(first, first + len(part)), part
+    return task.link(labeller(texts) / (1 if isinstance(task, Scores) else TEMPERATURE))

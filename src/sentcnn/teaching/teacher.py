@@ -32,6 +32,7 @@ class Teacher:
 
     def __init__(self, name: str, device: str, listener: Listener) -> None:
         self.name, self._listener = name, listener
+        self._tokens_read = self._tokens_announced = 0
         self.transformer = load_transformer(name, device, listener)
         self._batch_tokens = CPU_BATCH_TOKENS if device == "cpu" else GPU_BATCH_TOKENS
         # Other files or another prefix give other vectors, so they get another cache.
@@ -40,7 +41,10 @@ class Teacher:
         self.cache = EmbeddingCache(embeddings_folder() / f"{stem}-{fingerprint}.sqlite")
 
     def announce(self, texts: Sequence[str]) -> None:
-        """Say how long these texts should take, from the time of a few batches of them."""
+        """Say how long these texts should take, from the time of a few batches of them.
+
+        They are the whole of the progress bar, however many calls of `embed` they come in.
+        """
         total = len(set(texts))
         lengths = self._lengths(self.cache.missing(texts))
         if not lengths:
@@ -48,6 +52,8 @@ class Teacher:
             return
         batches = list(self._batches(lengths))
         timed = batches[:: math.ceil(len(batches) / _TIMED_BATCHES)]
+        self._tokens_announced = sum(lengths.values())
+        self._tokens_read = sum(lengths[text] for batch in timed for text in batch)
         began = time.perf_counter()
         for batch in timed:
             self._run(batch)
@@ -65,14 +71,16 @@ class Teacher:
 
     def embed(self, texts: Sequence[str]) -> None:
         """Compute and cache the vectors of those texts that have none yet."""
-        batches = list(self._batches(self._lengths(self.cache.missing(texts))))
-        for done, batch in enumerate(batches, 1):
+        lengths = self._lengths(self.cache.missing(texts))
+        for batch in self._batches(lengths):
             self._run(batch)
-            self._listener.progress("Labelling", done, len(batches))
+            self._tokens_read += sum(lengths[text] for text in batch)
+            total = max(1, self._tokens_read, self._tokens_announced)
+            self._listener.progress("Labelling", self._tokens_read, total)
 
     def vectors(self, texts: Sequence[str]) -> np.ndarray:
         """float32 [texts, size], for texts that were embedded."""
-        return self.cache.read(texts)
+        return self.cache.read(texts) if texts else np.zeros((0, self.transformer.size), np.float32)
 
     def _run(self, batch: list[str]) -> None:
         """Compute and cache one batch's vectors."""

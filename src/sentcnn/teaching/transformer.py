@@ -38,6 +38,7 @@ class Transformer:
     network: Any  # a `transformers.PreTrainedModel`
     tokenizer: Any
     max_tokens: int
+    size: int  # of a vector
     file_hashes: list[bytes]  # the SHA-256 of each of the model's files
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
@@ -155,7 +156,7 @@ def load_transformer(name: str, device: str = "cpu", listener: Listener = QUIET)
             transformer = kind(source, folder, device)
             if len(transformer.tokenizer) <= len(transformer.tokenizer.all_special_tokens):
                 raise ValueError("it has no tokenizer")  # transformers makes up an empty one
-            transformer(["a", "a longer text"])
+            transformer.size = transformer(["a", "a longer text"]).shape[1]
         except Exception as error:  # each kind of damage has its own type, in several libraries
             raise SentCNNError(
                 f"cannot load the teacher {name!r}: {first_sentence(error)}. Give a sentence "

@@ -3,49 +3,60 @@
 import codecs
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from sentcnn.inference.decision import Decision
-from sentcnn.model.task import Task
+import numpy as np
+
+from sentcnn.model.task import Scores, Task
+from sentcnn.reading.examples import SourcedText
 from sentcnn.reading.layout import REVIEW_COLUMNS
 from sentcnn.system.escaping import safe_csv
+from sentcnn.teaching.labeller import hard_answers
+
+
+class Suggestion(NamedTuple):
+    """A model's answer for one text. A score has no probability. With no model, both are None."""
+
+    suggested: str | list[str] | float | None = None
+    probability: float | None = None  # of the likeliest label
+
+
+def suggestions(task: Task, logits: np.ndarray) -> list[Suggestion]:
+    """One for each row of `logits`."""
+    if isinstance(task, Scores):
+        return [Suggestion(float(f"{score:.4g}")) for score in task.scores(logits)]
+    probabilities = task.link(logits)
+    return [
+        Suggestion(spelt(task, labels), float(probability))
+        for labels, probability in zip(
+            hard_answers(task, logits), probabilities.max(axis=1), strict=True
+        )
+    ]
+
+
+def spelt(task: Task, labels: Sequence[str]) -> str | list[str]:
+    return list(labels) if task.multi_label else labels[0]
 
 
 def entry(
-    task: Task,
-    text: str,
-    origin: Sequence[Any],
-    decision: Decision,
-    row: int,
-    labels: Sequence[str] | None = None,
+    row: SourcedText, suggestion: Suggestion, label: str | list[str] | None = None
 ) -> dict[str, Any]:
-    """`origin` is a file and a line. The probability is that of the likeliest label of `row`."""
-
-    def spelt(names: Sequence[str]) -> str | list[str]:
-        return list(names) if task.multi_label else names[0]
-
-    span = slice(*decision.candidates.bounds[row : row + 2])
-    suggested = decision.candidates.ids[span][decision.given[span]]
-    file, line = origin
-    return {
-        "file": file,
-        "line": line,
-        "text": text,
-        **({} if labels is None else {"label": spelt(labels)}),
-        "suggested": spelt([task.labels[label] for label in suggested]),
-        "probability": float(decision.probabilities[span][0]),
-    }
+    """A suspect has its `label`, and a text to label has none."""
+    given = {} if label is None else {"label": label}
+    return {"file": row.file, "line": row.line, "text": row.text, **given, **suggestion._asdict()}
 
 
 def as_csv(entries: list[dict[str, Any]]) -> bytes:
     """The entries as a CSV, with the byte-order mark that makes Excel read it as UTF-8."""
     rows = (each | {"old_label": each.get("label", "")} for each in entries)
-    cells = ([cell(row.get(name, "")) for name in REVIEW_COLUMNS] for row in rows)
+    cells = ([cell(name, row.get(name)) for name in REVIEW_COLUMNS] for row in rows)
     return codecs.BOM_UTF8 + safe_csv([REVIEW_COLUMNS, *cells])
 
 
-def cell(value: Any) -> str:
+def cell(name: str, value: Any) -> str:
     """Several labels are a JSON list, which reads back whatever marks their names have."""
     if isinstance(value, list):
         return json.dumps(value, ensure_ascii=False)
-    return f"{value:.3f}" if isinstance(value, float) else str(value)
+    if value is None:
+        return ""
+    return f"{value:.3f}" if name == "probability" else str(value)

@@ -1,33 +1,40 @@
 """The work of `sentcnn review`: the labels that seem wrong, and the texts most worth labelling."""
 
 from collections.abc import Sequence
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
 
 from sentcnn.errors import SentCNNError
-from sentcnn.inference.decision import DecisionRule
-from sentcnn.inference.metrics import Tally
-from sentcnn.inference.predictor import Predictor
 from sentcnn.jobs.data import read_splits
 from sentcnn.jobs.prepare import prepare_job
-from sentcnn.jobs.review.entries import entry
-from sentcnn.pipeline import train_model
-from sentcnn.reading.examples import SourcedText
+from sentcnn.jobs.review.entries import Suggestion, entry, spelt, suggestions
+from sentcnn.jobs.review.judges import Judge, network_judge, teacher_judge
+from sentcnn.model.task import Scores
+from sentcnn.reading.examples import DataSet, Examples, SourcedText
+from sentcnn.reading.label_names import read_label_names
 from sentcnn.reading.layout import Layout
 from sentcnn.reading.texts import read_unlabelled
+from sentcnn.settings import DEFAULT_TEACHER_TEXTS
 from sentcnn.system.listener import Listener
+from sentcnn.teaching.labeller import hard_answers, in_parts
+from sentcnn.teaching.lesson import Teaching
+from sentcnn.teaching.neighbours import representatives
 from sentcnn.teaching.texts import excluding, sample
-from sentcnn.training.dev import Validation
+from sentcnn.text.copies import are_copies_of, find_copies
+from sentcnn.training.dev import DevSet
 from sentcnn.training.thresholds import lowest_threshold
 
-MAX_POOL_TEXTS = 200_000  # a larger pool of unlabelled texts is sampled
+MAX_POOL_TEXTS = DEFAULT_TEACHER_TEXTS  # so that `train` finds the same sample in the cache
 MAX_REVIEWED_LOGITS = 1 << 25  # rows times classes
 MIN_AGREEMENT = 0.8  # with the labels, among answers as confident as a suspect's
+MIN_SPEARMAN = 0.3  # of a model that is to judge scores
+MIN_ERROR = 2  # of a suspect score, over the root of the mean squared error
 CANDIDATES_PER_CHOICE = 10
-MIN_CANDIDATES = 2000
-MAX_SHARED_WORDS = 0.7  # the fraction of their words that two chosen texts may both have
+MAX_CANDIDATES = 5000  # unless that leaves under two for each choice
+DOUBTFUL_FRACTION = 0.25  # of a small pool
 
 
 def review(
@@ -36,109 +43,131 @@ def review(
     layout: Layout,
     *,
     top: int,
+    random: bool,
+    task: str | None,
+    teacher: str | None,
+    label_names: str | None,
     vectors: str | None,
     threads: int | None,
     listener: Listener,
 ) -> dict[str, list[dict[str, Any]]]:
     """The dict of `review --json`."""
-    data = read_splits(sources, None, None, layout, (), listener)
-    rows = data.train
-    classes = len({label for labels in set(rows.labels) for label in labels})
+    layout = replace(layout, scores=task == Scores.name)
+    names = read_label_names(label_names, layout, listener) if label_names else {}
+    data = read_splits(sources, None, None, layout, list(names), listener)
+    pool = _new_texts(data, unlabelled, layout.with_saved(data.layout), listener)
+    if not pool and (random or not data.train):
+        raise SentCNNError("there are no new texts to choose from. Give --unlabelled FILE.")
+    if random:  # no suggestion, since one would sway the labels that are to check the model
+        return {"suspects": [], "to_label": [entry(row, Suggestion()) for row in pool[:top]]}
+
+    texts = [row.text for row in pool]
+    settings = {"task": task, "recipe": "fast", "cross_validate": True}
+    if not layout.scores:
+        _check_size(data.train, names)
+    if teaching := Teaching.from_options(teacher, None, None, label_names=names):
+        settings["variant"] = "rand"  # no network is trained, so no word vectors are opened
+        if vectors:
+            listener.notice("--vectors has no effect with --teacher.")
+        job = prepare_job(settings, threads=threads, listener=listener)
+        judge = teacher_judge(job, teaching, data.train, texts)
+    else:
+        job = prepare_job(
+            settings, vectors=vectors, texts=data.train.texts, threads=threads, listener=listener
+        )
+        judge = network_judge(job, data)
+    suspects = find_suspects(judge.dev, judge.dev_logits, top, listener) if judge.dev else []
+    to_label = choose_texts(judge, pool, top, has_rows=bool(data.train)) if pool else []
+    return {"suspects": suspects, "to_label": to_label}
+
+
+def _check_size(rows: Examples, names: dict[str, str]) -> None:
+    classes = len(set(names).union(*set(rows.labels)))
     if len(rows) * classes > MAX_REVIEWED_LOGITS:
         raise SentCNNError(
             f"with {classes:,} classes, review takes at most {MAX_REVIEWED_LOGITS // classes:,} "
             "rows. Review a part of them at a time."
         )
-    layout = layout.with_saved(data.layout)
+
+
+def _new_texts(
+    data: DataSet, unlabelled: Sequence[str], layout: Layout, listener: Listener
+) -> list[SourcedText]:
+    """The unlabelled texts in a random order, without those that an earlier review offered."""
+    seen = data.train.texts + [each.text for each in data.corrections or ()]
     texts = chain(data.unlabelled, read_unlabelled(unlabelled, layout, listener))
-    pool = sample(excluding(texts, rows.texts), MAX_POOL_TEXTS)
+    pool = sample(excluding(texts, seen), MAX_POOL_TEXTS)
     if len(pool) == MAX_POOL_TEXTS:
         listener.notice(f"Choosing among a sample of {MAX_POOL_TEXTS:,} of the unlabelled texts.")
-
-    settings = {"recipe": "fast", "cross_validate": True}
-    job = prepare_job(
-        settings, vectors=vectors, texts=rows.texts, threads=threads, listener=listener
-    )
-    validation = train_model(job, data)
-    to_label = (
-        choose_texts(Predictor(validation.model, job.hardware.engine), pool, top) if pool else []
-    )
-    return {"suspects": find_suspects(validation, top, listener), "to_label": to_label}
+    return list(compress(pool, ~are_copies_of([row.text for row in pool], seen)))
 
 
-def find_suspects(validation: Validation, top: int, listener: Listener) -> list[dict[str, Any]]:
-    """Up to `top` rows whose out-of-fold answer is not their label, the least plausible first.
-
-    An answer counts only if those as confident nearly always agree with their labels.
-    """
-    dev, task = validation.dev, validation.model.task
-    if dev is None:
-        return []
-    probabilities = task.link(validation.logits)
-    decision = DecisionRule(task, task.default_threshold or 0.0).apply(probabilities)
-    agrees = Tally.of(decision.answers, dev.truth).right
-    likelihoods = task.likelihoods(probabilities, dev.targets)
-    if task.multi_label:  # each yes or no is a judgement of its own
-        judgements = np.maximum(probabilities, 1 - probabilities)[dev.is_independent]
-        are_right = ((probabilities >= 0.5) == dev.targets)[dev.is_independent]
-        confidences = 1 - likelihoods
-    else:
-        confidences = probabilities.max(axis=1)
-        judgements, are_right = confidences[dev.is_independent], agrees[dev.is_independent]
-    trusted = lowest_threshold(judgements.ravel(), are_right.ravel(), MIN_AGREEMENT)
-    if not trusted.is_reached:
+def find_suspects(
+    dev: DevSet, logits: np.ndarray, top: int, listener: Listener
+) -> list[dict[str, Any]]:
+    """Up to `top` rows whose out-of-fold answer is not their label, the least plausible first."""
+    task, rows = dev.task, dev.examples
+    is_suspect = (_far_scores if isinstance(task, Scores) else _sure_disagreements)(dev, logits)
+    if is_suspect is None:
         listener.notice(
             "A model of these rows is too weak to judge their labels. Label more first."
         )
         return []
-
-    suspects = np.flatnonzero(~agrees & (confidences >= trusted.value))
-    suspects = suspects[np.argsort(likelihoods[suspects], kind="stable")[:top]]
-    rows = dev.examples
+    suspects = np.flatnonzero(is_suspect)
+    likelihoods = task.likelihoods(task.link(logits[suspects]), dev.targets[suspects])
+    suspects = suspects[np.argsort(likelihoods, kind="stable")[:top]]
     return [
-        entry(task, rows.texts[row], rows.origin(row), decision, row, rows.labels[row])
-        for row in suspects.tolist()
+        entry(SourcedText(rows.texts[row], *rows.origin(row)), each, spelt(task, rows.labels[row]))
+        for row, each in zip(suspects.tolist(), suggestions(task, logits[suspects]), strict=True)
     ]
 
 
-def choose_texts(predictor: Predictor, pool: list[SourcedText], top: int) -> list[dict[str, Any]]:
-    """Up to `top` texts of `pool`: those that the model doubts, and unlike each other."""
-    task = predictor.model.task
-    tokens = predictor.encode([row.text for row in pool])
-    margins = [task.margins(predictor.probabilities(part)) for part in predictor.parts(tokens)]
-    doubts = 1 - np.concatenate(margins)
-    count = max(MIN_CANDIDATES, CANDIDATES_PER_CHOICE * top)
-    candidates = np.argsort(-doubts, kind="stable")[:count]
-    rows = [pool[candidate] for candidate in candidates]
-    tokens = tokens.take(candidates)
-
-    words = [_words(predictor, row.text) for row in rows]
-    chosen = _varied(doubts[candidates], predictor.features(tokens), words, top)
-    decision = predictor.decide(tokens)
-    return [entry(task, rows[at].text, rows[at][1:], decision, at) for at in chosen]
+def _far_scores(dev: DevSet, logits: np.ndarray) -> np.ndarray | None:
+    """bool [rows]: the scores that are missed by far more than is usual. None for a weak model."""
+    if dev.scores(logits)["spearman"] < MIN_SPEARMAN:
+        return None
+    errors = np.abs(logits - dev.targets)[:, 0]
+    return errors > MIN_ERROR * np.sqrt(np.square(errors).mean())
 
 
-def _words(predictor: Predictor, text: str) -> set[str]:
-    """Copies differ in their numbers and punctuation, so only tokens of letters count."""
-    tokens = predictor.model.vocabulary.tokenize(text)
-    return {token for token in tokens if token[0].isalpha() and not any(map(str.isdigit, token))}
+def _sure_disagreements(dev: DevSet, logits: np.ndarray) -> np.ndarray | None:
+    """bool [rows]: the answers that are not the label, though those as confident nearly always are.
+
+    None if no confidence is high enough for that.
+    """
+    task = dev.task
+    probabilities = task.link(logits)
+    pairs = zip(hard_answers(task, logits), dev.examples.labels, strict=True)
+    agrees = np.array([set(answer) == set(labels) for answer, labels in pairs])
+    if task.multi_label:  # each yes or no is a judgement of its own
+        judgements = np.maximum(probabilities, 1 - probabilities)[dev.is_independent]
+        are_right = ((probabilities >= 0.5) == dev.targets)[dev.is_independent]
+        confidences = 1 - task.likelihoods(probabilities, dev.targets)
+    else:
+        confidences = probabilities.max(axis=1)
+        judgements, are_right = confidences[dev.is_independent], agrees[dev.is_independent]
+    trusted = lowest_threshold(judgements.ravel(), are_right.ravel(), MIN_AGREEMENT)
+    return ~agrees & (confidences >= trusted.value) if trusted.is_reached else None
 
 
-def _varied(doubts: np.ndarray, features: np.ndarray, words: list[set[str]], top: int) -> list[int]:
-    """Choose greedily by doubt times the distance to the nearest text that is already chosen."""
-    directions = features - features.mean(axis=0)
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True).clip(1e-12)
-    distances = np.ones(len(doubts), np.float32)
-    is_open = np.ones(len(doubts), bool)
-    chosen: list[int] = []
-    while len(chosen) < top and is_open.any():
-        best = int(np.where(is_open, doubts * distances, -1).argmax())
-        is_open[best] = False
-        if not any(_are_alike(words[best], words[other]) for other in chosen):
-            chosen.append(best)
-            np.minimum(distances, (1 - directions @ directions[best]).clip(0), out=distances)
-    return chosen
+def choose_texts(
+    judge: Judge, pool: list[SourcedText], top: int, has_rows: bool
+) -> list[dict[str, Any]]:
+    """Up to `top` texts of `pool` that are unlike each other, and stand for the most doubtful.
 
+    Before any row has a label, and for scores, doubt says little, so they stand for the whole pool.
+    """
+    task, labeller, texts = judge.task, judge.labeller, [row.text for row in pool]
+    candidates, count = np.arange(len(pool)), MAX_CANDIDATES
+    if task and labeller and has_rows and not isinstance(task, Scores):
+        margins = [task.margins(task.link(labeller(part))) for _, part in in_parts(texts)]
+        candidates = np.argsort(np.concatenate(margins), kind="stable")
+        count = min(count, CANDIDATES_PER_CHOICE * top, round(DOUBTFUL_FRACTION * len(pool)))
+    _, firsts = np.unique(find_copies(texts)[candidates], return_index=True)
+    candidates = candidates[np.sort(firsts)][: max(count, 2 * top)]
 
-def _are_alike(words: set[str], others: set[str]) -> bool:
-    return len(words & others) >= MAX_SHARED_WORDS * len(words | others)
+    chosen = candidates[representatives(judge.features([texts[at] for at in candidates]), top)]
+    rows = [pool[at] for at in chosen]
+    if task and labeller:
+        return list(map(entry, rows, suggestions(task, labeller([row.text for row in rows]))))
+    return [entry(row, Suggestion()) for row in rows]

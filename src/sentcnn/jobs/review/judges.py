@@ -1,0 +1,72 @@
+"""The models that a review goes by: a quick CNN, or a head on a teacher's embeddings."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sentcnn.inference.predictor import Predictor
+from sentcnn.model.task import Task
+from sentcnn.pipeline import train_model
+from sentcnn.reading.examples import DataSet, Examples
+from sentcnn.teaching.labeller import (
+    Labeller,
+    TeacherLabellers,
+    head_plan,
+    note_classes,
+    teachers_task,
+)
+from sentcnn.teaching.lesson import Teaching
+from sentcnn.teaching.names import Names
+from sentcnn.training.dev import DevSet
+from sentcnn.training.plan import Job
+from sentcnn.training.splits import FOLDS, Splitter
+
+
+class Judge(NamedTuple):
+    """With neither rows nor names, there are only features. Without rows, there is no `dev`."""
+
+    features: Callable[[Sequence[str]], np.ndarray]  # by which texts are alike
+    task: Task | None = None
+    labeller: Labeller | None = None  # for the unlabelled texts
+    dev: DevSet | None = None  # the labelled rows that could be held out
+    dev_logits: np.ndarray = np.zeros(0)  # for those, out of fold and calibrated
+
+
+def network_judge(job: Job, data: DataSet) -> Judge:
+    validation = train_model(job, data)
+    predictor = Predictor(validation.model, job.hardware.engine)
+    return Judge(
+        lambda texts: predictor.features(predictor.encode(texts)),
+        validation.model.task,
+        lambda texts: predictor.logits(predictor.encode(texts)),
+        validation.dev,
+        validation.logits,
+    )
+
+
+def teacher_judge(job: Job, teaching: Teaching, rows: Examples, pool: list[str]) -> Judge:
+    teacher = teaching.load_teacher(job)
+    described = teaching.label_names or {}
+    task = teachers_task(teacher, rows, described, job)
+    names = Names.of(task, described, rows, job.listener) if task else None
+    texts = rows.texts + pool + (names.texts if names else [])
+    teacher.announce(texts)
+    teacher.embed(texts)
+    if task is None:
+        return Judge(teacher.vectors)
+
+    plan = head_plan(job, task)
+    labellers = TeacherLabellers(plan, teacher, rows.texts, names)
+    labeller = labellers(rows, pool)
+    if names and pool:
+        note_classes(task, pool, labeller, job.listener)
+    splitter = Splitter(rows, strata=task.strata(rows.labels)) if rows else None
+    splits = splitter.folds(FOLDS, plan.rng("split")) if splitter else []
+    if not splits:
+        return Judge(teacher.vectors, task, labeller)
+    # The folds' heads are not refined on the pool, which would take most of a round's time.
+    devs = [DevSet(split.dev, split.is_independent, plan) for split in splits]
+    logits = np.concatenate([labellers(split.train)(split.dev.texts) for split in splits])
+    dev = DevSet.concatenate(devs, plan)
+    return Judge(teacher.vectors, task, labeller, dev, logits / dev.best_temperature(logits))

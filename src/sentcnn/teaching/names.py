@@ -1,0 +1,82 @@
+"""What the names of the classes tell a teacher."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import regex
+
+from sentcnn.errors import SentCNNError
+from sentcnn.model.task import Task
+from sentcnn.reading.examples import Examples
+from sentcnn.system.listener import Listener
+from sentcnn.training.checks import format_names
+
+# Names of the class for texts that fit no other. Nothing in such a text is like its name.
+CATCH_ALLS = {
+    *("other", "others", "misc", "miscellaneous", "none", "none of the above", "unknown"),
+    *("something else", "anything else", "everything else", "uncategorized", "uncategorised"),
+    *("out of scope", "oos", "off topic", "unrelated", "irrelevant", "no intent", "fallback"),
+    *("sonstiges", "andere", "autre", "autres", "otro", "otros", "altro", "outros", "overig"),
+    *("другое", "прочее", "其他", "その他", "기타"),
+}
+# A name such as `0`, `B`, `LABEL_3` or `topic 12`, once it is in words
+_PLACEHOLDER = regex.compile(
+    r"((label|class|category|cat|cluster|group|topic|type|intent|tag)\b ?)?([a-z]\b)?[\P{L}]*"
+)
+_BETWEEN_WORDS = regex.compile(
+    r"[_./-]+|(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})|(?<=\p{L})(?=\d)"
+)
+
+
+class Names(NamedTuple):
+    """For each of a task's labels, in their order."""
+
+    meanings: list[str]  # a text for the teacher to read; "" where the name says nothing
+    is_catch_all: list[bool]
+
+    @classmethod
+    def of(
+        cls, task: Task, described: dict[str, str], rows: Examples, listener: Listener
+    ) -> "Names | None":
+        """None if there are no names, or if none says anything, so that the rows alone teach.
+
+        A label of the `rows` that is not among the `described` is read by its own name.
+        """
+        if not described:
+            return None
+        if unlisted := [label for label in task.labels if label not in described]:
+            listener.warning(
+                f"The rows have labels that --labels lacks, which become classes too: "
+                f"{format_names(unlisted)}"
+            )
+        meanings = {label: _meaning(label, described.get(label, "")) for label in task.labels}
+        repeats = Counter(meanings.values())  # what two classes share cannot tell them apart
+        meanings = {label: text * (repeats[text] == 1) for label, text in meanings.items()}
+        is_catch_all = [in_words(label) in CATCH_ALLS for label in task.labels]
+        if all(is_catch_all[at] for at, text in enumerate(meanings.values()) if text):
+            meanings = dict.fromkeys(meanings, "")
+
+        with_rows = {label for row in set(rows.labels) for label in row}
+        if unknown := [each for each in task.labels if not (meanings[each] or each in with_rows)]:
+            raise SentCNNError(
+                f"these names say nothing of their classes, which have no labelled rows: "
+                f"{format_names(unknown)}. In --labels, put a tab and a description after each."
+            )
+        if not any(meanings.values()):
+            listener.notice("The names in --labels say nothing, so only the rows teach.")
+            return None
+        return cls(list(meanings.values()), is_catch_all)
+
+    @property
+    def texts(self) -> list[str]:
+        return list(filter(None, self.meanings))
+
+
+def in_words(name: str) -> str:
+    """`lost card` for `LostCard`, `lost_card` and `LOST-CARD`."""
+    return " ".join(_BETWEEN_WORDS.sub(" ", name.removeprefix("__label__")).lower().split())
+
+
+def _meaning(name: str, description: str) -> str:
+    words = "" if _PLACEHOLDER.fullmatch(in_words(name)) else in_words(name)
+    return ": ".join(filter(None, (words, description)))
