@@ -3,6 +3,7 @@ and Arm, under emulators and without torch."""
 
 import json
 import os
+import subprocess
 import tomllib
 from pathlib import Path
 
@@ -43,6 +44,16 @@ def test_a_pipe_carries_utf8_and_line_feeds_whatever_the_locale(model):
     )
     labels = [line.split("\t")[0] for line in output.decode().split("\n")]
     assert labels == [POSITIVE, NEGATIVE, POSITIVE, ""] and b"\r" not in output
+
+
+def test_a_report_keeps_its_labels_in_a_pipe(model):
+    output = succeeds("inspect", model)
+    assert POSITIVE.encode() in output and NEGATIVE.encode() in output and b"\r" not in output
+
+
+def test_output_may_be_thrown_away(model):
+    nowhere = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+    succeeds("evaluate", model, model.with_name("train.tsv"), **nowhere)
 
 
 def test_a_reader_that_stops_early_is_no_error(model):

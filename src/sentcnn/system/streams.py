@@ -21,6 +21,10 @@ class _Output(io.FileIO):
 
     _failed = False
 
+    def isatty(self) -> bool:
+        """Windows takes NUL for a terminal. A real console's stream is never replaced."""
+        return not WINDOWS and super().isatty()
+
     def write(self, data: Any) -> int:
         if not self._failed:
             try:
@@ -69,11 +73,21 @@ def guard_streams() -> None:
 
 
 def _reopened(stream: TextIO | None, kind: type[_Output], descriptor: int) -> TextIO:
-    if stream and WINDOWS and stream.isatty():  # its console is no ordinary file
+    if stream and WINDOWS and _is_console(descriptor):  # which is no ordinary file
         return stream
     return io.TextIOWrapper(
         io.BufferedWriter(kind(descriptor, "w", closefd=False)),
-        stream.encoding if stream else "utf-8",
+        # For a file or a pipe, Windows would choose a code page that lacks most of Unicode.
+        stream.encoding if stream and not WINDOWS else "utf-8",
         errors="backslashreplace",  # a user's text may not fit the locale
+        newline="\n",
         line_buffering=True,
     )
+
+
+def _is_console(descriptor: int) -> bool:
+    try:
+        os.get_terminal_size(descriptor)
+    except OSError:
+        return False
+    return True
