@@ -18,6 +18,8 @@ SHARED = ROOT.parent / "shared" / "data"
 needs_data = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data sets are not here")
 # pytest evaluates this condition in the test's own module, which imports torch.
 needs_gpu = pytest.mark.skipif("not torch.cuda.is_available()", reason="there is no CUDA device")
+posix = pytest.mark.skipif(sys.platform == "win32", reason="uses a POSIX shell, signals or modes")
+linux = pytest.mark.skipif(sys.platform != "linux", reason="measures memory as Linux does")
 
 COMMAND = [sys.executable, "-m", "sentcnn"]
 # Both train one network, not one for each fold: a patience asks for one dev set.
