@@ -5,7 +5,6 @@ Small invented files stand in for the catalogue's, except in tests that start ot
 
 import gzip
 import hashlib
-import os
 import shutil
 import signal
 import ssl
@@ -18,7 +17,7 @@ from types import SimpleNamespace
 
 import pytest
 from mirror_server import MirrorServer
-from support import SHARED, needs_data, run
+from support import SHARED, needs_data, posix, run
 
 from sentcnn.errors import SentCNNError
 from sentcnn.jobs.fetch import fetch, listing
@@ -253,7 +252,7 @@ def test_cache_that_cannot_be_written(server, monkeypatch):
 
 
 @needs_data
-@pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+@posix
 @pytest.mark.parametrize(("name", "code"), [("SIGKILL", -9), ("SIGINT", 130)])
 def test_resumes_after_a_kill_or_ctrl_c(real_server, name, code):
     process = start_stalled_fetch(real_server)
@@ -390,6 +389,7 @@ def test_a_long_retry_after_is_passed_on_to_the_user(server):
         fetch("mr")
 
 
+@posix
 @pytest.mark.skipif(not shutil.which("openssl"), reason="makes a certificate with openssl")
 def test_an_untrusted_certificate_is_not_retried_and_the_named_remedy_works(server, monkeypatch):
     request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"

@@ -98,13 +98,12 @@ class WordVectors:
 
     def _checksums(self) -> NDArray[np.uint32] | None:
         """The contents of CHECKSUMS, or None for a store of sentcnn 0.1."""
-        shape = len(self) + len(WHOLE_FILES)
-        try:
-            return np.memmap(self._folder / CHECKSUMS, "<u4", "r", shape=shape)
-        except FileNotFoundError:
+        path, count = self._folder / CHECKSUMS, len(self) + len(WHOLE_FILES)
+        if not path.exists():
             return None
-        except ValueError:  # The file is cut short.
+        if path.stat().st_size < 4 * count:
             self._refuse()
+        return np.memmap(path, "<u4", "r", shape=count)
 
     def _read(self, rows: NDArray[np.int64]) -> NDArray[np.float32]:
         """[rows, size], as stored. Rows that lie close together are read in one call.
