@@ -7,6 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef __GNUC__
+#define prefetch __builtin_prefetch
+#else
+#define prefetch(address) ((void)(address))
+#endif
+
 /* Bytes that someone else owns. */
 typedef struct {
     const uint8_t *data;
@@ -60,6 +66,13 @@ static inline uint32_t take_code_point(Bytes *rest) {
     if (bytes[0] < 0x80) {
         skip(rest, 1);
         return bytes[0];
+    }
+    /* Most of Chinese, Japanese and Korean has three bytes, which after these first ones are always
+     * in range. */
+    if (bytes[0] >= 0xE1 && bytes[0] <= 0xEC && rest->size >= 3 && (bytes[1] & 0xC0) == 0x80 &&
+        (bytes[2] & 0xC0) == 0x80) {
+        skip(rest, 3);
+        return (bytes[0] & 0x0F) << 12 | (bytes[1] & 0x3F) << 6 | (bytes[2] & 0x3F);
     }
     size_t size = bytes[0] < 0xE0 ? 2 : bytes[0] < 0xF0 ? 3 : 4;
     bool valid = bytes[0] >= 0xC0 && bytes[0] < 0xF8 && size <= rest->size;

@@ -4,20 +4,36 @@
 #define MAX_SEGMENTS (1 << 18)
 #define MAX_SEGMENT_BYTES (12 << 20)
 
-#define PIECES_AT_ONCE 64
+#define PIECES_AT_ONCE 256
 
 /* --- Tokens --- */
 
-/* A token's id, negated if it is a repair; or 0 if memory ran out. */
-static int32_t id_of(Dictionary *dictionary, Bytes token, bool may_repair) {
+/* Whether the present piece can have typos. Few pieces have an unknown word that needs to ask. */
+static bool may_repair(Encoder *encoder) {
+    if (encoder->piece_kind == NOT_ASKED)
+        encoder->piece_kind = is_identifier(encoder->piece) ? IDENTIFIER : MAY_REPAIR;
+    return encoder->piece_kind == MAY_REPAIR;
+}
+
+/* A token's id, or 0 if memory ran out. */
+static int32_t id_of(Dictionary *dictionary, Bytes token) {
     int32_t number = table_find(&dictionary->words, token);
     if (number != NOT_FOUND) return FIRST_WORD_ID + number;
-    if (dictionary->grows) {
-        number = dictionary->words.count;
-        return table_add(&dictionary->words, token) ? FIRST_WORD_ID + number : 0;
-    }
-    if (may_repair) number = repair(&dictionary->repairer, token);
+    if (!dictionary->grows) return UNKNOWN_ID;
+    number = dictionary->words.count;
+    return table_add(&dictionary->words, token) ? FIRST_WORD_ID + number : 0;
+}
+
+/* The negated id of an unknown token's repair, or UNKNOWN_ID. */
+static int32_t id_of_repair(const Dictionary *dictionary, Bytes token) {
+    int32_t number = repair(&dictionary->repairer, token);
     return number == NOT_FOUND ? UNKNOWN_ID : -(FIRST_WORD_ID + number);
+}
+
+/* `id_of` a word of the present piece, or of its repair. */
+static int32_t id_of_word(Encoder *encoder, Bytes word) {
+    int32_t id = id_of(encoder->dictionary, word);
+    return id == UNKNOWN_ID && may_repair(encoder) ? id_of_repair(encoder->dictionary, word) : id;
 }
 
 static inline bool append_id(Buffer *ids, int32_t id) {
@@ -26,46 +42,56 @@ static inline bool append_id(Buffer *ids, int32_t id) {
 
 /* --- Segments --- */
 
-/* Take a character from `rest`, and say what the tokenizer does with it. NULL on failure. */
-static inline Character *take_character(Encoder *encoder, Bytes *rest) {
-    uint32_t code_point = take_code_point(rest);
+static Character *learn_character(Encoder *encoder, uint32_t code_point) {
     Character **page = &encoder->character_pages[code_point / PAGE_CHARACTERS];
     if (!*page) *page = calloc(PAGE_CHARACTERS, sizeof(Character));
     if (!*page) return NULL;
     Character *character = &(*page)[code_point % PAGE_CHARACTERS];
-    if (character->kind != UNSEEN) return character;
     Tokenizer *tokenizer = &encoder->tokenizer;
     return tokenizer->classify(tokenizer->context, code_point, character) ? character : NULL;
 }
 
-/* Encode the word in `encoder->scratch`, if there is one, and start the next. */
-static bool end_word(Encoder *encoder, bool may_repair, Buffer *ids) {
-    Bytes word = {encoder->scratch.data, encoder->scratch.size};
-    encoder->scratch.size = 0;
-    return !word.size || append_id(ids, id_of(encoder->dictionary, word, may_repair));
+/* Take a character from `rest`, and say what the tokenizer does with it. NULL on failure. */
+static inline Character *take_character(Encoder *encoder, Bytes *rest) {
+    uint32_t code_point = take_code_point(rest);
+    Character *page = encoder->character_pages[code_point / PAGE_CHARACTERS];
+    if (page && page[code_point % PAGE_CHARACTERS].kind != UNSEEN)
+        return &page[code_point % PAGE_CHARACTERS];
+    return learn_character(encoder, code_point);
 }
 
-/* Encode a segment with no CONTEXTUAL character: each run of letters is a word. */
-static bool encode_plain_segment(Encoder *encoder, Bytes segment, bool may_repair, Buffer *ids) {
-    Buffer *word = &encoder->scratch;
-    word->size = 0;
-    while (segment.size) {
-        Character *character = take_character(encoder, &segment);
-        if (!character) return false;
+typedef enum { FAILED, ENCODED, NOT_PLAIN } Outcome;
+
+/* Encode text in which each run of letters is a word. At a CONTEXTUAL character it gives up, and
+ * leaves `ids` as they were. */
+static Outcome encode_plain(Encoder *encoder, Bytes text, Buffer *ids) {
+    encoder->scratch.size = 0;
+    if (!reserve(&encoder->scratch, text.size * MAX_CHARACTER_BYTES)) return FAILED;
+    if (!reserve(ids, text.size * sizeof(int32_t))) return FAILED;
+    uint8_t *word = encoder->scratch.data;
+    size_t word_size = 0;
+    int32_t *next_id = (int32_t *)(ids->data + ids->size);
+    while (text.size) {
+        Character *character = take_character(encoder, &text);
+        if (!character) return FAILED;
         if (character->kind == LETTER) {
             /* A copy of constant size is quicker than one of the exact size. */
-            if (!reserve(word, MAX_CHARACTER_BYTES)) return false;
-            memcpy(word->data + word->size, character->bytes, MAX_CHARACTER_BYTES);
-            word->size += character->size;
+            memcpy(word + word_size, character->bytes, MAX_CHARACTER_BYTES);
+            word_size += character->size;
             continue;
         }
-        if (word->size && !end_word(encoder, may_repair, ids)) return false;
+        if (character->kind == CONTEXTUAL) return NOT_PLAIN;
+        if (word_size && !(*next_id++ = id_of_word(encoder, (Bytes){word, word_size})))
+            return FAILED;
+        word_size = 0;
         if (character->kind == SEPARATOR) continue;
-        Bytes token = {character->bytes, character->size};
-        if (!character->id) character->id = id_of(encoder->dictionary, token, false);
-        if (!append_id(ids, character->id)) return false;
+        if (!character->id)
+            character->id = id_of(encoder->dictionary, (Bytes){character->bytes, character->size});
+        if (!(*next_id++ = character->id)) return FAILED;
     }
-    return end_word(encoder, may_repair, ids);
+    if (word_size && !(*next_id++ = id_of_word(encoder, (Bytes){word, word_size}))) return FAILED;
+    ids->size = (uint8_t *)next_id - ids->data;
+    return ENCODED;
 }
 
 static void forget_segments(Encoder *encoder) {
@@ -86,7 +112,9 @@ static bool learn_segment(Encoder *encoder, Bytes segment) {
     Bytes tokens = {encoder->scratch.data, encoder->scratch.size};
     bool ok = true;
     while (ok && tokens.size) {
-        int32_t id = id_of(encoder->dictionary, take_until(&tokens, '\n'), true);
+        Bytes token = take_until(&tokens, '\n');
+        int32_t id = id_of(encoder->dictionary, token);
+        if (id == UNKNOWN_ID) id = id_of_repair(encoder->dictionary, token);
         ok = append_id(&encoder->segment_ids, id);
     }
     ok = ok && append(&encoder->segment_ends, &encoder->segment_ids.size, sizeof(size_t));
@@ -95,8 +123,7 @@ static bool learn_segment(Encoder *encoder, Bytes segment) {
     return ok;
 }
 
-static bool encode_contextual_segment(Encoder *encoder, Bytes segment, bool may_repair,
-                                      Buffer *ids) {
+static bool encode_contextual_segment(Encoder *encoder, Bytes segment, Buffer *ids) {
     int32_t number = table_find(&encoder->segments, segment);
     if (number == NOT_FOUND) {
         if (!learn_segment(encoder, segment)) return false;
@@ -105,7 +132,7 @@ static bool encode_contextual_segment(Encoder *encoder, Bytes segment, bool may_
     const size_t *ends = (const size_t *)encoder->segment_ends.data;
     for (size_t at = number ? ends[number - 1] : 0; at < ends[number]; at += sizeof(int32_t)) {
         int32_t id = *(const int32_t *)(encoder->segment_ids.data + at);
-        if (!append_id(ids, id < 0 && !may_repair ? UNKNOWN_ID : id)) return false;
+        if (!append_id(ids, id < 0 && !may_repair(encoder) ? UNKNOWN_ID : id)) return false;
     }
     return true;
 }
@@ -113,8 +140,7 @@ static bool encode_contextual_segment(Encoder *encoder, Bytes segment, bool may_
 /* --- Pieces --- */
 
 /* Encode each segment that has a CONTEXTUAL character through Python, and all between them here. */
-static bool encode_piece(Encoder *encoder, Bytes piece, Buffer *ids) {
-    bool may_repair = encoder->dictionary->repairer.slots && !is_identifier(piece);
+static bool encode_segments(Encoder *encoder, Bytes piece, Buffer *ids) {
     const uint8_t *plain_start = piece.data; /* of all that is not yet encoded */
     const uint8_t *segment_start = piece.data;
     bool contextual = false; /* whether the present segment is */
@@ -128,8 +154,8 @@ static bool encode_piece(Encoder *encoder, Bytes piece, Buffer *ids) {
             if (contextual) {
                 Bytes plain = {plain_start, segment_start - plain_start};
                 Bytes segment = {segment_start, here - segment_start};
-                if (!encode_plain_segment(encoder, plain, may_repair, ids)) return false;
-                if (!encode_contextual_segment(encoder, segment, may_repair, ids)) return false;
+                if (encode_plain(encoder, plain, ids) != ENCODED) return false;
+                if (!encode_contextual_segment(encoder, segment, ids)) return false;
                 plain_start = here;
             }
             segment_start = here;
@@ -137,58 +163,105 @@ static bool encode_piece(Encoder *encoder, Bytes piece, Buffer *ids) {
         }
         if (at_end) {
             Bytes plain = {plain_start, here - plain_start};
-            return encode_plain_segment(encoder, plain, may_repair, ids);
+            return encode_plain(encoder, plain, ids) == ENCODED;
         }
         contextual |= character->kind == CONTEXTUAL;
     }
 }
 
-static inline bool encode_through_cache(Encoder *encoder, const Piece *piece, Buffer *ids) {
-    CachedPiece *cached = piece->place;
-    if (!cached) return encode_piece(encoder, piece->bytes, ids);
-    if (cached->key.low == piece->key.low && cached->key.high == piece->key.high) {
-        if (!reserve(ids, sizeof cached->ids)) return false;
-        memcpy(ids->data + ids->size, cached->ids, sizeof cached->ids);
-        ids->size += cached->id_count * sizeof(int32_t);
-        return true;
-    }
-    size_t start = ids->size;
-    if (!encode_piece(encoder, piece->bytes, ids)) return false;
-    size_t size = ids->size - start;
-    if (size <= sizeof cached->ids) {
-        cached->key = piece->key;
-        cached->id_count = (int32_t)(size / sizeof(int32_t));
-        memcpy(cached->ids, ids->data + start, size);
-    }
-    return true;
+static bool encode_piece(Encoder *encoder, Bytes piece, Buffer *ids) {
+    encoder->piece = piece;
+    encoder->piece_kind = NOT_ASKED;
+    /* Most pieces are plain. But a dictionary that grows would keep the words of a failed try. */
+    Outcome outcome = encoder->dictionary->grows ? NOT_PLAIN : encode_plain(encoder, piece, ids);
+    return outcome == NOT_PLAIN ? encode_segments(encoder, piece, ids) : outcome == ENCODED;
 }
 
 /* --- Texts --- */
 
-/* Bytes can be read up to `readable_end`, which may be past the end of the text. */
-static bool encode_text(Encoder *encoder, Bytes text, const uint8_t *readable_end, Buffer *ids) {
-    /* Many pieces are found before any is looked up, so their places arrive from memory together. */
-    Piece pieces[PIECES_AT_ONCE];
-    while (text.size) {
-        int count = 0;
-        while (text.size && count < PIECES_AT_ONCE)
-            pieces[count++] = take_piece(&encoder->cache, &text, readable_end);
-        for (int i = 0; i < count; i++)
-            if (!encode_through_cache(encoder, &pieces[i], ids)) return false;
+typedef struct {
+    Key key;
+    Bucket *bucket;     /* which may hold other pieces; NULL if this one has no key */
+    const uint8_t *end; /* the space or the terminator after it */
+} Piece;
+
+/* Encode a piece that the cache lacks, and put it there if it fits. */
+static bool encode_new_piece(Encoder *encoder, const uint8_t *start, const Piece *piece,
+                             Buffer *ids) {
+    size_t ids_before = ids->size;
+    if (!encode_piece(encoder, (Bytes){start, piece->end - start}, ids)) return false;
+    size_t size = ids->size - ids_before;
+    if (piece->bucket && size <= MAX_CACHED_IDS * sizeof(int32_t)) {
+        CachedPiece *cached = piece->bucket->pieces;
+        cached[1] = cached[0];
+        cached->key = piece->key;
+        cached->id_count = (int32_t)(size / sizeof(int32_t));
+        memcpy(cached->ids, ids->data + ids_before, size);
     }
     return true;
 }
 
-bool encode_texts(Encoder *encoder, Bytes texts, uint8_t terminator, Buffer *ids, Buffer *bounds) {
-    const uint8_t *end = texts.data + texts.size;
-    int64_t bound = 0;
-    bool ok = reserve(ids, texts.size / 2) && append(bounds, &bound, sizeof bound);
-    while (ok && texts.size) {
-        ok = encode_text(encoder, take_until(&texts, terminator), end, ids);
-        bound = (int64_t)(ids->size / sizeof(int32_t));
-        ok = ok && append(bounds, &bound, sizeof bound);
+/* Encode `count` pieces that follow one another from `start` on. */
+static bool encode_pieces(Encoder *encoder, const uint8_t *start, const Piece *pieces, int count,
+                          uint8_t terminator, Buffer *ids, Buffer *bounds) {
+    const size_t room = (size_t)count * MAX_CACHED_IDS * sizeof(int32_t);
+    if (!reserve(ids, room)) return false;
+    uint8_t *next_id = ids->data + ids->size;
+    for (const Piece *piece = pieces; piece < pieces + count; start = piece++->end + 1) {
+        const CachedPiece *cached = piece->bucket ? piece->bucket->pieces : NULL;
+        if (cached) cached += !same_key(cached->key, piece->key);
+        if (cached && same_key(cached->key, piece->key)) {
+            memcpy(next_id, cached->ids, sizeof cached->ids);
+            next_id += cached->id_count * sizeof(int32_t);
+        } else {
+            ids->size = next_id - ids->data;
+            if (!encode_new_piece(encoder, start, piece, ids) || !reserve(ids, room)) return false;
+            next_id = ids->data + ids->size;
+        }
+        if (*piece->end == terminator) {
+            int64_t bound = (next_id - ids->data) / sizeof(int32_t);
+            if (!append(bounds, &bound, sizeof bound)) return false;
+        }
     }
-    return ok;
+    ids->size = next_id - ids->data;
+    return true;
+}
+
+bool encode_texts(Encoder *encoder, Bytes texts, uint8_t terminator, Buffer *ids, Buffer *bounds) {
+    int64_t first_bound = 0;
+    if (!reserve(ids, texts.size / 2) || !append(bounds, &first_bound, sizeof first_bound))
+        return false;
+    size_t misalignment = (0 - (uintptr_t)encoder->cache) % sizeof(Bucket);
+    Bucket *cache = (Bucket *)((uint8_t *)encoder->cache + misalignment);
+
+    /* Many pieces are found before any is looked up, so their buckets arrive from memory together. */
+    const uint8_t *start = texts.data; /* of the next piece */
+    const uint8_t *texts_end = texts.data + texts.size;
+    while (texts.size) {
+        Piece pieces[PIECES_AT_ONCE + BLOCK_BYTES];
+        const uint8_t *first_start = start;
+        int count = 0;
+        while (texts.size && count < PIECES_AT_ONCE) {
+            bool is_whole = texts.size >= BLOCK_BYTES; /* a constant size is much quicker */
+            uint64_t ends = is_whole ? find_piece_ends(texts.data, BLOCK_BYTES, terminator)
+                                     : find_piece_ends(texts.data, texts.size, terminator);
+            for (; ends; ends &= ends - 1) {
+                Piece *piece = &pieces[count++];
+                piece->end = texts.data + lowest_bit(ends);
+                piece->bucket = NULL;
+                if (piece->end - start < KEY_BYTES && texts_end - start >= KEY_BYTES) {
+                    piece->key = key_of((Bytes){start, piece->end - start});
+                    piece->bucket = bucket_of(cache, piece->key);
+                    prefetch(piece->bucket);
+                }
+                start = piece->end + 1;
+            }
+            skip(&texts, is_whole ? BLOCK_BYTES : texts.size);
+        }
+        if (!encode_pieces(encoder, first_start, pieces, count, terminator, ids, bounds))
+            return false;
+    }
+    return true;
 }
 
 void encoder_free(Encoder *encoder) {

@@ -57,7 +57,10 @@ typedef struct {
     Buffer segment_ids;  /* int32, one segment's after another's */
     Buffer segment_ends; /* size_t [segments]: where each one's ids end, in bytes */
 
-    PieceCache cache;
+    Bytes piece; /* the one being encoded */
+    enum { NOT_ASKED, MAY_REPAIR, IDENTIFIER } piece_kind;
+
+    Bucket cache[(1 << CACHE_BITS) + 1]; /* one is spare, so that the rest can be aligned */
 } Encoder;
 
 /* Encode `texts`, each of which ends in the byte `terminator`. `ids` gains int32 [all tokens], and

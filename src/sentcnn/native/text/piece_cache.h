@@ -4,12 +4,11 @@
 
 #include "bytes.h"
 
-#ifdef __GNUC__
-#define prefetch __builtin_prefetch
-#else
-#define prefetch(address) ((void)(address))
+#ifdef _MSC_VER
+#include <intrin.h>
 #endif
 
+#define BLOCK_BYTES 64 /* that are searched for spaces at once */
 #define KEY_BYTES 16
 #define MAX_CACHED_IDS 3
 #define CACHE_BITS 16
@@ -25,16 +24,11 @@ typedef struct {
     int32_t id_count;
 } CachedPiece;
 
-/* Each piece has the one place that its hash gives. All zeros says that an empty piece has no ids. */
+/* The two latest pieces with one hash, in one line of the processor's cache.
+ * All zeros says that an empty piece has no ids. */
 typedef struct {
-    CachedPiece places[1 << CACHE_BITS];
-} PieceCache;
-
-typedef struct {
-    Bytes bytes;
-    Key key;
-    CachedPiece *place; /* which may hold another piece; NULL if this one has no key */
-} Piece;
+    CachedPiece pieces[2];
+} Bucket;
 
 /* Eight bytes as a number, the first of them lowest. Compilers make this one load. */
 static inline uint64_t load_eight(const uint8_t *b) {
@@ -42,21 +36,26 @@ static inline uint64_t load_eight(const uint8_t *b) {
            (uint64_t)b[4] << 32 | (uint64_t)b[5] << 40 | (uint64_t)b[6] << 48 | (uint64_t)b[7] << 56;
 }
 
-/* How many of eight bytes come before the first space. It has no branch, because a processor cannot
- * foresee the length of a word. */
-static inline size_t bytes_before_space(uint64_t eight) {
-    const uint64_t ONES = 0x0101010101010101u; /* 1 in each byte */
-    uint64_t zero_at_spaces = eight ^ ONES * ' ';
-    uint64_t flags = (zero_at_spaces - ONES) & ~zero_at_spaces & ONES * 0x80; /* the lowest is true */
-    uint64_t below_first_flag = ~flags & (flags - 1);
-    return ((below_first_flag >> 7 & ONES) * ONES) >> 56; /* the sum of one bit from each byte */
+/* Bit i says whether byte i ends a piece, for `size` bytes up to BLOCK_BYTES. It has no branch for
+ * each piece, because a processor cannot foresee the length of a word. */
+static inline uint64_t find_piece_ends(const uint8_t *bytes, size_t size, uint8_t terminator) {
+    uint8_t flags[BLOCK_BYTES] = {0};
+    for (size_t i = 0; i < size; i++) flags[i] = (bytes[i] == ' ') | (bytes[i] == terminator);
+    uint64_t bits = 0;
+    for (int i = 0; i < BLOCK_BYTES; i += 8) /* the product gathers eight flags in its top byte */
+        bits |= load_eight(flags + i) * 0x0102040810204080u >> 56 << i;
+    return bits;
 }
 
-/* The size of the piece that starts at `start`, or KEY_BYTES if it has that many or more. */
-static inline size_t short_piece_size(const uint8_t *start) {
-    size_t first = bytes_before_space(load_eight(start));
-    size_t second = bytes_before_space(load_eight(start + 8));
-    return first + (second & -(first / 8)); /* the second half counts if the first has no space */
+/* The position of the lowest bit that is set. There must be one. */
+static inline size_t lowest_bit(uint64_t bits) {
+#ifdef _MSC_VER
+    unsigned long position;
+    _BitScanForward64(&position, bits);
+    return position;
+#else
+    return (size_t)__builtin_ctzll(bits);
+#endif
 }
 
 /* The key of a short piece, from whose start KEY_BYTES can be read. */
@@ -69,22 +68,14 @@ static inline Key key_of(Bytes piece) {
     return (Key){low, high | (uint64_t)piece.size << 56};
 }
 
-/* Take a piece and the space after it from `text`, and start fetching its place in the cache. */
-static inline Piece take_piece(PieceCache *cache, Bytes *text, const uint8_t *readable_end) {
-    size_t size = KEY_BYTES;
-    if (readable_end - text->data >= KEY_BYTES) {
-        size = short_piece_size(text->data);
-        size = size < text->size ? size : text->size;
-    }
-    if (size == KEY_BYTES) return (Piece){.bytes = take_until(text, ' ')};
+static inline bool same_key(Key a, Key b) {
+    return ((a.low ^ b.low) | (a.high ^ b.high)) == 0;
+}
 
-    Piece piece = {.bytes = {text->data, size}};
-    skip(text, size + (size < text->size));
-    piece.key = key_of(piece.bytes);
-    uint64_t hash = piece.key.low * 0x9E3779B97F4A7C15u + piece.key.high * 0xC2B2AE3D27D4EB4Fu;
-    piece.place = &cache->places[hash >> (64 - CACHE_BITS)];
-    prefetch(piece.place);
-    return piece;
+/* `cache` has 2^CACHE_BITS buckets. */
+static inline Bucket *bucket_of(Bucket *cache, Key key) {
+    uint64_t hash = key.low * 0x9E3779B97F4A7C15u + key.high * 0xC2B2AE3D27D4EB4Fu;
+    return &cache[hash >> (64 - CACHE_BITS)];
 }
 
 #endif

@@ -104,6 +104,13 @@ static int32_t find_by_stem(const Repairer *repairer, Bytes token, int letters) 
     return NOT_FOUND;
 }
 
+static void add_form(Repairer *repairer, uint32_t hash, int32_t number) {
+    size_t mask = repairer->slot_count - 1;
+    size_t at = hash & mask;
+    while (repairer->slots[at].number_plus_one) at = (at + 1) & mask;
+    repairer->slots[at] = (FormSlot){hash, number + 1};
+}
+
 bool repairer_build(Repairer *repairer, const StringTable *words, Bytes counts, Bytes letter_kinds,
                     bool by_stem) {
     int32_t training_words = (int32_t)(counts.size / sizeof(int32_t));
@@ -118,7 +125,7 @@ bool repairer_build(Repairer *repairer, const StringTable *words, Bytes counts, 
     repairer->by_stem = by_stem;
     repairer->counts = malloc(counts.size + 1);
     repairer->slot_count = slots_for(forms);
-    repairer->slots = calloc(repairer->slot_count, sizeof(Slot));
+    repairer->slots = calloc(repairer->slot_count, sizeof(FormSlot));
     if (!repairer->counts || !repairer->slots) return false;
     memcpy(repairer->counts, counts.data, counts.size);
 
@@ -126,8 +133,7 @@ bool repairer_build(Repairer *repairer, const StringTable *words, Bytes counts, 
         if (!read_word(repairer, table_string(words, number), MIN_WORD_LETTERS, &word)) continue;
         uint32_t hashes[MAX_LETTERS + 1];
         hash_shortened_forms(&word, hashes);
-        for (int i = 0; i <= word.length; i++)
-            fill_slot(repairer->slots, repairer->slot_count, (Slot){hashes[i], number + 1});
+        for (int i = 0; i <= word.length; i++) add_form(repairer, hashes[i], number);
         bool uses_stems = by_stem && training_words == words->count;
         if (uses_stems && !index_stems(repairer, number, word.length)) return false;
     }
@@ -146,8 +152,9 @@ int32_t repair(const Repairer *repairer, Bytes token) {
     if (!repairer->slots || !read_word(repairer, token, MIN_TYPO_LETTERS, &typed)) return NOT_FOUND;
     uint32_t hashes[MAX_LETTERS + 1];
     hash_shortened_forms(&typed, hashes);
-    const Slot *slots = repairer->slots;
+    const FormSlot *slots = repairer->slots;
     size_t mask = repairer->slot_count - 1;
+    for (int i = 0; i <= typed.length; i++) prefetch(&slots[hashes[i] & mask]);
     int32_t best = NOT_FOUND;
     for (int i = 0; i <= typed.length; i++) {
         for (size_t at = hashes[i] & mask; slots[at].number_plus_one; at = (at + 1) & mask) {

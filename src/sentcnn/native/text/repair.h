@@ -8,11 +8,16 @@
 enum { NO_LETTER, PLAIN_LETTER, ACCENTED_LETTER };
 #define LETTER_LIMIT 0x2000
 
+typedef struct {
+    uint32_t hash;
+    int32_t number_plus_one; /* 0 in a free slot */
+} FormSlot;
+
 /* The training words, under the hash of each of their shortened forms. All zeros is "no repair". */
 typedef struct {
     const StringTable *words; /* the training words come first in it */
     int32_t *counts;          /* [training words] */
-    Slot *slots;
+    FormSlot *slots;
     size_t slot_count;
     bool by_stem;         /* whether this is the rule of model formats 1 and 2 */
     StringTable stems;    /* empty without `by_stem`, or if there are extra words */

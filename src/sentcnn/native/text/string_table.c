@@ -1,9 +1,22 @@
 #include "string_table.h"
 
-static uint32_t hash_of(Bytes string) {
-    uint32_t hash = 2166136261u; /* FNV-1a */
-    for (size_t i = 0; i < string.size; i++) hash = (hash ^ string.data[i]) * 16777619u;
-    return hash ^ hash >> 15;
+/* A string's slot, but for its number. */
+static inline Slot head_of(Bytes string) {
+    size_t size = string.size > HEAD_BYTES ? HEAD_BYTES + 1 : string.size;
+    Slot head = {.next_bytes = (uint32_t)size << 24};
+    for (size_t i = 0; i < size && i < 8; i++) head.first_bytes |= (uint64_t)string.data[i] << 8 * i;
+    for (size_t i = 8; i < size && i < HEAD_BYTES; i++)
+        head.next_bytes |= (uint32_t)string.data[i] << 8 * (i - 8);
+    return head;
+}
+
+/* The first slot to try for a string with this head. */
+static inline size_t first_slot(const StringTable *table, Bytes string, Slot head) {
+    const uint64_t MIXER = 0x9E3779B97F4A7C15u;
+    uint64_t hash = head.first_bytes * MIXER;
+    hash = (hash ^ hash >> 32 ^ head.next_bytes) * MIXER;
+    for (size_t i = HEAD_BYTES; i < string.size; i++) hash = (hash ^ string.data[i]) * MIXER;
+    return (hash >> 32) & (table->slot_count - 1);
 }
 
 size_t slots_for(size_t entries) {
@@ -12,10 +25,14 @@ size_t slots_for(size_t entries) {
     return slot_count;
 }
 
-void fill_slot(Slot *slots, size_t slot_count, Slot entry) {
-    size_t at = entry.hash & (slot_count - 1);
-    while (slots[at].number_plus_one) at = (at + 1) & (slot_count - 1);
-    slots[at] = entry;
+/* Give string `number` the first free slot from its hash on. */
+static void fill_slot(StringTable *table, int32_t number) {
+    Bytes string = table_string(table, number);
+    Slot entry = head_of(string);
+    entry.number_plus_one = number + 1;
+    size_t at = first_slot(table, string, entry);
+    while (table->slots[at].number_plus_one) at = (at + 1) & (table->slot_count - 1);
+    table->slots[at] = entry;
 }
 
 bool table_reserve(StringTable *table, size_t count) {
@@ -24,11 +41,10 @@ bool table_reserve(StringTable *table, size_t count) {
     size_t slot_count = slots_for(count);
     Slot *slots = calloc(slot_count, sizeof *slots);
     if (!slots) return false;
-    for (size_t at = 0; at < table->slot_count; at++)
-        if (table->slots[at].number_plus_one) fill_slot(slots, slot_count, table->slots[at]);
     free(table->slots);
     table->slots = slots;
     table->slot_count = slot_count;
+    for (int32_t number = 0; number < table->count; number++) fill_slot(table, number);
     return true;
 }
 
@@ -40,18 +56,20 @@ bool table_add(StringTable *table, Bytes string) {
     append(&table->text, string.data, string.size);
     append(&table->text, "\n", 1);
     append(&table->ends, &end, sizeof end);
-    table->count++;
-    fill_slot(table->slots, table->slot_count, (Slot){hash_of(string), table->count});
+    fill_slot(table, table->count++);
     return true;
 }
 
 int32_t table_find(const StringTable *table, Bytes string) {
     if (!table->count) return NOT_FOUND;
-    uint32_t hash = hash_of(string);
+    Slot head = head_of(string);
     size_t mask = table->slot_count - 1;
-    for (size_t at = hash & mask; table->slots[at].number_plus_one; at = (at + 1) & mask) {
-        if (table->slots[at].hash != hash) continue;
-        int32_t number = table->slots[at].number_plus_one - 1;
+    size_t at = first_slot(table, string, head);
+    for (; table->slots[at].number_plus_one; at = (at + 1) & mask) {
+        Slot slot = table->slots[at];
+        if (slot.first_bytes != head.first_bytes || slot.next_bytes != head.next_bytes) continue;
+        int32_t number = slot.number_plus_one - 1;
+        if (string.size <= HEAD_BYTES) return number;
         Bytes stored = table_string(table, number);
         if (stored.size == string.size && !memcmp(stored.data, string.data, string.size))
             return number;

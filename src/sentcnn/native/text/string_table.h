@@ -6,9 +6,12 @@
 
 #define NOT_FOUND (-1)
 
-/* Hash tables here use linear probing, in a power of two of slots of which at most half are taken. */
+/* Hash tables here use linear probing, in a power of two of slots of which at most half are taken.
+ * A slot has a string's first HEAD_BYTES, so most strings are told apart without reading `text`. */
+#define HEAD_BYTES 11
 typedef struct {
-    uint32_t hash;
+    uint64_t first_bytes;    /* eight */
+    uint32_t next_bytes;     /* three, then the size up to HEAD_BYTES + 1 */
     int32_t number_plus_one; /* 0 in a free slot */
 } Slot;
 
@@ -23,8 +26,6 @@ typedef struct {
 
 /* The number of slots for this many entries. */
 size_t slots_for(size_t entries);
-/* Put an entry in the first free slot from its hash on. */
-void fill_slot(Slot *slots, size_t slot_count, Slot entry);
 
 bool table_reserve(StringTable *table, size_t count);
 bool table_add(StringTable *table, Bytes string);
