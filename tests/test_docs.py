@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from support import ROOT, reviews, run, write_tsv, write_vectors
+from support import ROOT, posix, reviews, run, write_tsv, write_vectors
 from tiny_transformers import write_encoder
 
 from sentcnn.cli import main
@@ -35,6 +35,7 @@ def shell(script):
     return done.stdout
 
 
+@posix
 def test_the_command_reference_is_current():
     assert (
         shell(f"python '{ROOT}/docs/make_commands.py'") == (ROOT / "docs/commands.md").read_text()
@@ -48,6 +49,7 @@ def with_tiny_teacher(tmp_path_factory):
     return lambda script: script.replace("intfloat/e5-small-v2", str(folder))
 
 
+@posix
 def test_the_tutorial_runs(with_tiny_teacher):
     shutil.copytree(ROOT / "examples", "examples")
     output = shell(with_tiny_teacher("".join(blocks("docs/tutorial.md", "sh"))))
@@ -64,6 +66,7 @@ def test_the_python_examples_run():
     np.testing.assert_allclose(names["from_onnx"], names["logits"].softmax(1).detach(), atol=1e-3)
 
 
+@posix
 def test_the_readmes_commands_run(with_tiny_teacher):
     """On invented rows and vectors, in place of all that they download."""
     scripts = [block for block in blocks("README.md", "sh") if "sentcnn train" in block]
@@ -98,6 +101,7 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not leads_somewhere(link, page)] == []
 
 
+@posix
 @pytest.mark.parametrize(
     ("words", "expected"), [("tr", "train"), ("train x --variant no", "non-static")]
 )

@@ -12,7 +12,9 @@ from support import (
     SMALL,
     TINY,
     fails,
+    linux,
     made_up_word,
+    posix,
     reviews,
     run,
     run_json,
@@ -287,6 +289,7 @@ def test_a_network_too_large_for_memory_is_refused(files):
     assert "over the limit" in fails("train", files / "train.tsv", *flags)
 
 
+@linux
 def test_ten_thousand_classes_train_in_little_memory():
     rows = [(f"{made_up_word(n)} {filler}", f"c{n}") for n in range(10_000) for filler in "abc"]
     write_tsv("data.tsv", *zip(*rows, strict=True))
@@ -300,21 +303,23 @@ def test_ten_thousand_classes_train_in_little_memory():
     assert int(subprocess.run(command, capture_output=True, check=True).stdout.split()[-1]) < 700
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@posix
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
 def test_ctrl_c_saves_the_best_model_and_a_kill_leaves_the_old_one(files, stop):
     Path("model.pt").write_text("old")
     with spawn("train", files / "train.tsv", "--epochs", 100_000, *SMALL) as process:
         next(line for line in process.stderr if b"epoch 1," in line)
         time.sleep(0.5)
-        process.send_signal(stop)
+        process.send_signal(getattr(signal, stop))
         said = process.stderr.read()
-    if stop == signal.SIGKILL:
+    if stop == "SIGKILL":
         assert Path("model.pt").read_text() == "old"
     else:
         assert process.returncode == 130 and b"Saved the best model so far" in said
         assert sentcnn.load("model.pt").predict(["good", "bad"]) == ["pos", "neg"]
 
 
+@linux
 @pytest.mark.parametrize("engine", ["native", "torch"])
 def test_a_long_text_costs_memory_for_its_own_length(engine):
     script = f"""

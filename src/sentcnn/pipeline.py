@@ -61,20 +61,20 @@ def train_model(
 
     targets: MakeTargets = with_hard_targets
     run, done = None, 0.1 if lesson else 1.0 if len(splits) > 1 else 0.7
-    if data.train:
+    if not lesson or lesson.has_rival:
         run = _validate(plan.stage(0, done), splits, all_rows, targets, best, bool(lesson))
     if lesson and lesson.weigh_teacher(plan, run):
         student_plan, student_splits = lesson.student_plan(plan, splits)
         stage, done = student_plan.stage(0.7, 0.9), 0.9
-        student_best = BestSoFar() if run else best  # a student must first beat the CNN alone
+        student_best = BestSoFar()
+        if not run:  # otherwise a student must first beat the CNN alone
+            best.model = lambda: (found := student_best.model()) and lesson.recorded(found)
         student = _validate(stage, student_splits, all_rows, lesson.training_set, student_best)
         if lesson.accepts(plan, student):
             run, plan, targets = student, student_plan, lesson.training_set
     assert run is not None
 
-    model = run.model
-    if lesson:
-        model = replace(model, record=replace(model.record, teacher=lesson.record))
+    model = lesson.recorded(run.model) if lesson else run.model
     best.model = lambda: model
     if plan.settings.refit and len(run.folds) == 1 and not data.dev:
         stage = plan.stage(done, 1, "Refitting")

@@ -76,6 +76,12 @@ def _summary_lines(summary: dict[str, Any]) -> Iterator[str]:
         yield _score_line(summary, part)
         if summary["precision_target"]:
             yield _precision_line(summary, part)
+        if part == "dev" and summary["dev_is_biased"]:
+            yield (
+                "These dev figures, and any threshold, are biased: review chose the rows, mostly "
+                "for being hard. To check by a random sample, run `sentcnn review --random`, "
+                "label it, and give it as --dev or --test."
+            )
     if parts and (weak := _weak_labels(summary[f"{parts[-1]}_weakest_labels"] or [], summary)):
         yield f"weakest labels on the {parts[-1]} rows: {weak}"
 
@@ -94,13 +100,15 @@ def _weak_labels(labels: list[dict[str, Any]], summary: dict[str, Any]) -> str:
 
 def _teacher_line(teacher: dict[str, Any]) -> str:
     phrases = {
-        "dev_accuracy": "dev accuracy {}",
-        "dev_accuracy_without": "the CNN alone {}",
-        "agreement": "agrees with the student on {}",
-        "share": "share {}",
+        "dev_accuracy": "dev accuracy {:.1%}",
+        "dev_accuracy_without": "the CNN alone {:.1%}",
+        "dev_spearman": "dev Spearman {:.3f}",
+        "dev_spearman_without": "the CNN alone {:.3f}",
+        "agreement": "agrees with the student on {:.1%}",
+        "share": "share {:.1%}",
     }
     facts = [
-        phrase.format(percent(teacher[name]))
+        phrase.format(teacher[name])
         for name, phrase in phrases.items()
         if teacher[name] is not None
     ]

@@ -86,6 +86,7 @@ def train_files(
         "variant": model.settings["variant"],
         "recipe": model.settings["recipe"],
         **model.record.to_json(),
+        "dev_is_biased": bool(data.chosen_rows and model.record.dev.examples and not data.dev),
         "precision_target": model.settings["precision"] or None,
         "threshold": model.threshold,
         **test_scores.to_json("test"),

@@ -51,6 +51,8 @@ class TeacherRecord:
     dev_accuracy: float | None = None
     dev_accuracy_without: float | None = None
     agreement: float | None = None
+    dev_spearman: float | None = None
+    dev_spearman_without: float | None = None
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,7 @@ def join_data(
         test=_concatenate([data.test for _, data in parts if data.test]) or None,
         unlabelled=[text for _, data in parts for text in data.unlabelled],
         layout=next((data.layout for _, data in parts if data.layout), None),
+        chosen_rows=sum(data.chosen_rows for _, data in parts),
         corrections=[each for corrections in reviews.values() for each in corrections],
     )
 

@@ -98,6 +98,7 @@ class DataSet:
     test: Examples | None = None
     unlabelled: list[SourcedText] = field(default_factory=list)  # rows with a text but no label
     layout: dict[str, Any] | None = None  # for the model to keep; see `Layout.with_saved`
+    chosen_rows: int = 0  # that `review` offered by a model's answers, and so not at random
     # These two are for `join_data`, which applies a reviewed table to the other files.
     corrections: list[Correction] | None = None  # the rows of a reviewed table
     unlabelled_groups: dict[str, str] = field(default_factory=dict)  # text -> its row's group

@@ -91,8 +91,15 @@ def read_labelled(
         _note_possible_header(table, labels, chosen, known_labels, listener)
     data = _collect(table, labels, chosen, listener)
     examples = data.train
+    chosen_rows = _count_chosen(table, labels) if reviewed else 0
     if reviewed and not for_scoring:  # it may only remove rows, so it needs no labels
-        return replace(data, corrections=_corrections(table, labels, chosen))
+        corrections = _corrections(table, labels, chosen)
+        return replace(data, chosen_rows=chosen_rows, corrections=corrections)
+    if chosen_rows:
+        listener.warning(
+            f"{name}: review chose these rows, mostly for being hard, so a score or a threshold "
+            "from them is biased. `sentcnn review --random` draws a sample to check by."
+        )
     if not examples:
         raise SentCNNError(
             f"{name} has no row with both a text and a label ({chosen}). "
@@ -244,6 +251,16 @@ def _collect(
     for reason, positions in skipped.items():
         listener.notice(f"{table.name}: skipped {table.format_rows(positions)} {reason}")
     return data
+
+
+def _count_chosen(table: WholeTable, labels: list[Labels | None]) -> int:
+    """The newly labelled rows of a review that have a probability, which a random sample lacks."""
+    names = list(map(review_name, table.header.names))
+    rows = (dict(zip(names, cells, strict=True)) for cells in table.rows.cells)
+    return sum(
+        found is not None and bool(row.get("probability")) and not row["old_label"]
+        for row, found in zip(rows, labels, strict=True)
+    )
 
 
 def _corrections(

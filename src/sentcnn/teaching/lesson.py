@@ -210,6 +210,8 @@ class Lesson:
                 texts=len(self._texts.labelled),
                 dev_accuracy=scores.get("accuracy"),
                 dev_accuracy_without=alone.model.record.dev.accuracy,
+                dev_spearman=scores.get("spearman"),
+                dev_spearman_without=alone.model.record.dev.spearman,
             )
         if self._blend.share:
             self.embed_all()
