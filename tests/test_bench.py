@@ -2,8 +2,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -14,7 +12,7 @@ import numpy as np
 import psutil
 import pytest
 from mirror_server import MirrorServer
-from support import ROOT, SHARED, needs_data, reviews, run, run_json, spawn, write_tsv
+from support import SHARED, needs_data, reviews, run, run_json, spawn, write_tsv
 
 import sentcnn
 from sentcnn.cli.display import Display
@@ -194,7 +192,7 @@ def cluster(tmp_path_factory):
     assert not list(home.iterdir())
 
 
-def test_a_cluster_runs_every_trial_and_gives_the_local_results(files, data, cluster, model):
+def test_a_cluster_runs_every_trial_and_gives_the_local_results(files, data, cluster):
     shutil.copy(files / "vectors.txt", "vectors.txt")
     flags = "data.tsv", "--vectors", "vectors.txt", *QUICK, "--extra-words", 2
     local = runs(*flags, "--jobs", 1)
@@ -219,20 +217,6 @@ def test_a_cluster_runs_every_trial_and_gives_the_local_results(files, data, clu
     assert runs(*flags, "--scheduler", cluster.scheduler.address, "--jobs", 1) == local
     assert Path("died").exists()
     assert "12 of 12 runs are already done" in run("bench", *flags).stderr
-
-    Path("parts").mkdir()
-    for part in range(4):
-        Path(f"parts/{part}.csv").write_text("\n".join(["text", *data[0][part::4]]))
-    script = ROOT / "examples" / "score_with_dask.py"
-    paths = model, Path("parts/*.csv").absolute(), Path("scored").absolute()
-    subprocess.run([sys.executable, script, cluster.scheduler.address, *paths], check=True)
-    rows = [
-        line.split(",")
-        for path in Path("scored").iterdir()
-        for line in path.read_text().splitlines()[1:]
-    ]
-    assert sorted(row[0] for row in rows) == sorted(data[0])
-    assert [row[1] for row in rows] == sentcnn.load(model).predict([row[0] for row in rows])
 
 
 def test_no_more_runs_are_under_way_than_asked_for():

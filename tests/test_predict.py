@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import COMMAND, TINY, fails, reviews, run, spawn
+from support import COMMAND, TINY, fails, posix, reviews, run, spawn
 
 import sentcnn
 from sentcnn.engines import native as native_scorer
@@ -84,6 +84,7 @@ def test_a_lone_line_is_answered_while_the_pipe_is_open(model, threads):
     assert process.returncode == 0
 
 
+@posix
 def test_a_closed_pipe_ends_it_quietly(model):
     pipeline = 'yes fine | "$@" | head -1'
     result = subprocess.run(
@@ -106,10 +107,12 @@ def test_only_what_is_needed_is_imported(model):
 
 
 def test_a_line_past_the_limit_is_refused_after_the_earlier_answers(model):
-    assert len(answers(model, "a " * (1 << 19))) == 1
-    result = run("predict", model, input="good\n" + "é" * 600_000 + "\nbad\n", code=1)
-    assert result.stdout.split()[::2] == ["pos"]
-    assert "line 2: over the limit of 1 MiB" in result.stderr
+    assert len(answers(model, "a " * (1 << 20))) == 1
+    for flags, limit in (((), 32), (("--explain",), 1)):
+        lines = "good\n" + "é" * (limit << 19) + "!\nbad\n"
+        result = run("predict", model, *flags, input=lines, code=1)
+        assert result.stdout.startswith("pos") and result.stdout.count("\n") == 1
+        assert f"line 2: over the limit of {limit} MiB" in result.stderr
 
 
 def test_a_missing_file_is_named(model):

@@ -4,6 +4,7 @@ import csv
 import dataclasses
 import gzip
 import json
+import re
 import subprocess
 from itertools import chain
 from pathlib import Path
@@ -12,13 +13,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import COMMAND, TINY, fails, reviews, run, tagged
+from support import COMMAND, TINY, fails, posix, reviews, run, tagged
 
 import sentcnn
 from sentcnn.jobs.predict import byte_columns as columns
 from sentcnn.model.file import read_model, write_model
 from sentcnn.reading.header import SAMPLE_ROWS
 from sentcnn.reading.layout import SavedLayout
+from sentcnn.system.escaping import printable_json
 from sentcnn.text.vocabulary import Vocabulary
 
 END = columns.constant("\n")
@@ -115,18 +117,24 @@ def test_a_key_that_only_late_rows_have_gets_a_notice(model):
     assert "label" not in json.loads(result.stdout.splitlines()[-1])
 
 
-def test_json_values_come_back_as_valid_json_and_unchanged(model):
+def test_json_rows_come_back_byte_for_byte(model):
     deep = "[" * 150 + "]" * 150
     rows = [
         f'{{"text": "good", "big": 1e400, "exact": 0.10, "deep": {deep}}}',
-        ' {"text":\t"NaN é\u2028\x1b\x7f👍 \\" Infinity", "a": NaN, "b": [-Infinity] } ',
+        ' {"text":\t"é\\u00e9\u2028\x1b\x7f👍 \\" }", "a": NaN, "b": [-Infinity] } ',
     ]
-    first, second = json_rows(model, rows)
-    assert first.startswith(rows[0][:-1] + ', "label": "pos"')
-    assert second.isascii() and second.isprintable()
-    record = json.loads(second, parse_constant=pytest.fail)
-    assert record["text"] == 'NaN é\u2028\x1b\x7f👍 " Infinity'
-    assert (record["a"], record["b"]) == (None, [None])
+    for row, line in zip(rows, json_rows(model, rows), strict=True):
+        assert re.sub(r', "label": .*"repaired_tokens": 0', "", line) == row
+        shown = printable_json(line)  # as in a terminal
+        assert shown.isascii() and shown.isprintable()
+        assert json.loads(shown)["text"] == json.loads(row, strict=False)["text"]
+
+
+@given(st.lists(st.floats(-1e9, 1e9), min_size=1), st.integers(1, 6))
+def test_scores_are_written_as_python_writes_them(values, places):
+    rounded = np.round(values, places) + 0.0
+    written = columns.join([columns.numbers(rounded, places), END])
+    assert written.decode().split() == [f"{value:.{places}f}" for value in rounded]
 
 
 def test_json_that_is_nested_too_deeply_is_refused(model):
@@ -143,6 +151,7 @@ def test_a_threshold_of_nan_is_refused(model):
     assert "--threshold" in run("predict", model, "--threshold", "nan", code=2).stderr
 
 
+@posix
 @pytest.mark.parametrize(
     ("redirection", "cause"),
     [("in.txt >> in.txt", "also an input"), ("<&-", "standard input"), ("in.txt >&-", "output")],

@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import random
 import sys
 import threading
 
@@ -12,9 +13,8 @@ from hypothesis import strategies as st
 
 from sentcnn.errors import SentCNNError
 from sentcnn.reading import source
-from sentcnn.reading.examples import MAX_TEXT_BYTES
 from sentcnn.reading.layout import Layout
-from sentcnn.reading.texts import read_texts
+from sentcnn.reading.texts import MAX_DOCUMENT_BYTES, read_texts
 from sentcnn.system.listener import QUIET, Listener
 
 
@@ -66,10 +66,14 @@ def test_bad_bytes_get_one_notice_that_names_their_line(encoding):
     assert notices.heard == ["standard input, line 3: undecodable bytes. Does it need --encoding?"]
 
 
-def test_utf16_that_is_read_as_utf8_gets_a_notice():
-    notices = Notices()
-    read("fine\n".encode("utf-16-le"), listener=notices)
-    assert notices.heard == ["standard input, line 1: undecodable bytes. Does it need --encoding?"]
+@pytest.mark.parametrize(
+    "content",
+    ["fine\n".encode("utf-16-le"), "맛있다".encode("utf-16"), random.Random(0).randbytes(2000)],
+    ids=["zeros", "a mark", "noise"],
+)
+def test_what_is_not_text_is_refused(content):
+    with pytest.raises(SentCNNError, match=r"line 1: not UTF-8 text.*--encoding"):
+        read(content)
 
 
 def test_a_replacement_character_in_the_text_is_not_a_bad_byte():
@@ -92,10 +96,10 @@ def test_a_closed_standard_input_is_explained(monkeypatch):
 
 def test_a_line_over_the_limit_comes_after_the_lines_before_it(tmp_path):
     path = tmp_path / "long"
-    path.write_bytes(b"x" * MAX_TEXT_BYTES + b"\r\n" + b"y" * (MAX_TEXT_BYTES + 1) + b"\n")
+    path.write_bytes(b"x" * MAX_DOCUMENT_BYTES + b"\r\n" + b"y" * (MAX_DOCUMENT_BYTES + 1) + b"\n")
     blocks = read_line_blocks(path)
-    assert next(blocks) == b"x" * MAX_TEXT_BYTES + b"\n"
-    with pytest.raises(SentCNNError, match=r"line 2: .*1 MiB"):
+    assert next(blocks) == b"x" * MAX_DOCUMENT_BYTES + b"\n"
+    with pytest.raises(SentCNNError, match=r"line 2: .*32 MiB"):
         next(blocks)
 
 

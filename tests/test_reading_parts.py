@@ -11,6 +11,7 @@ from test_reading import ROWS, lines, notices, read, write  # noqa: F401 (fixtur
 from sentcnn.errors import SentCNNError
 from sentcnn.reading.labelled import read_labelled
 from sentcnn.reading.layout import Layout
+from sentcnn.reading.texts import read_unlabelled
 
 # ruff: noqa: F811 (a fixture is named again by each test that uses it)
 TEXTS = [text for text, _ in ROWS]
@@ -60,6 +61,11 @@ SAME_ROWS = {
 @pytest.mark.parametrize("form", SAME_ROWS)
 def test_parts_are_joined(read, folder, form):
     assert read(folder(SAME_ROWS[form] | {"_temporary/0/part-00000": "junk"})) == ROWS
+
+
+@pytest.mark.parametrize("form", [form for form in SAME_ROWS if "unfamiliar" not in form])
+def test_unlabelled_parts(folder, form):
+    assert [each.text for each in read_unlabelled([folder(SAME_ROWS[form])])] == TEXTS
 
 
 @pytest.mark.parametrize(

@@ -120,14 +120,14 @@ def test_predict_reads_a_table_only_if_it_has_trainings_columns(write):
         assert not columns.is_table
         assert b"".join(batch.data for batch in batches) == content.encode()
     with pytest.raises(SentCNNError, match="line 2: not a JSON object"):  # and not plain lines
-        read_texts(write('{"title":"Hi","body":"soup"}\n{"title"\n'), saved)
+        list(read_texts(write('{"title":"Hi","body":"soup"}\n{"title"\n'), saved)[1])
 
 
 def test_json_rows_keep_their_own_text(write):
     for content in ('{"text": "a", "n": 1e400}\n' * 2, '[{"text": "a",\n "n": 1e400}]'):
         columns, (batch,) = read_texts(write(content), Layout(("text",)))
         assert batch.rows(columns.names)[0] == ["a", "1e400"]
-        assert batch.json_objects(columns.names)[0] == '{"text": "a", "n": 1e400}'
+        assert batch.json_lines(columns.names).decode()[0] == '{"text": "a", "n": 1e400}'
 
 
 PREDICTED = {

@@ -5,18 +5,20 @@ import gzip
 import json
 import lzma
 import random
+from importlib import import_module
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from backports import zstd
 
 from sentcnn.errors import SentCNNError
+from sentcnn.reading.compression import ZSTD_MODULE
 from sentcnn.reading.labelled import read_labelled
 from sentcnn.reading.layout import Layout
 from sentcnn.reading.shards import list_shards
 from sentcnn.reading.source import open_source
 
+zstd = import_module(ZSTD_MODULE)
 CODECS = pytest.mark.parametrize("codec", [gzip, zstd, bz2, lzma], ids=lambda each: each.__name__)
 NOISE = random.Random(0).randbytes(20_000).hex().encode()
 

@@ -11,91 +11,179 @@ from typing import Any
 import click
 
 from sentcnn.cli import options, reading_options
-from sentcnn.cli.display import Display
-from sentcnn.system.escaping import printable
+from sentcnn.cli.display import Display, print_json, print_text
+from sentcnn.errors import SentCNNError
+from sentcnn.system.escaping import printable, printable_json
 from sentcnn.system.files import check_stdout
+from sentcnn.system.listener import QUIET
 from sentcnn.system.streams import END_OF_INPUT_KEYS
 
 
-def _not_nan(context: click.Context, flag: click.Parameter, value: float | None) -> float | None:
-    if value is not None and math.isnan(value):  # it passes every test of a range
-        raise click.BadParameter("nan is not in the range 0<=x<=1.")
+def _finite(context: click.Context, flag: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):  # nan passes every test of a range
+        raise click.BadParameter(f"{value} is not a finite number.")
     return value
+
+
+def _name(context: click.Context, flag: click.Parameter, value: str | None) -> str | None:
+    if value is not None and not (value.strip() and value.isprintable()):
+        raise click.BadParameter(f"{value!r} is not a usable name.")
+    return value
+
+
+_number = partial(click.option, type=float, metavar="X", callback=_finite)
 
 
 @click.command("predict")
 @options.model
-@click.argument("files", nargs=-1, metavar="[FILE]...", type=click.Path(allow_dash=True))
+@click.argument("files", nargs=-1, metavar="[FILE|FOLDER]...", type=click.Path(allow_dash=True))
+@click.option(
+    "-o",
+    "--output",
+    metavar="FOLDER",
+    callback=_name,
+    help="Write each file again here, in its own format, with the answers added. A second run "
+    "does only what is missing.",
+)
 @click.option(
     "--top-k", type=click.IntRange(min=1), metavar="K", help="Give the K likeliest labels."
 )
-@click.option(
+@_number(
     "--threshold",
     type=click.FloatRange(0, 1),
     metavar="P",
-    callback=_not_nan,
     help="Leave the label empty where its probability is under P (default: the model's own).",
 )
 @click.option(
     "--format",
     "output_format",
     type=click.Choice(["tsv", "jsonl", "csv"]),
-    default="tsv",
-    help="The output's format (default: tsv). jsonl and csv give a table's rows back.",
+    help="The format of standard output (default: tsv). jsonl and csv give a table's rows back.",
+)
+@click.option(
+    "--field", metavar="NAME", callback=_name, help="The name of the added label or score."
 )
 @click.option("--explain", is_flag=True, help="Add the phrases that decided each answer.")
+@click.option("--score", metavar="LABEL", help="Answer with one number: this label's probability.")
+@_number("--keep-above", help="Keep only the rows that score X or more.")
+@_number("--keep-below", help="Keep only the rows that score under X.")
+@_number(
+    "--keep-top",
+    type=click.FloatRange(0, 1, min_open=True),
+    metavar="FRACTION",
+    help="Keep about this fraction of the rows: those that score highest in all the files.",
+)
 @reading_options.text_layout
 @options.engine
-@options.threads
+@click.option(
+    "--threads",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="Cores to use (default: all that are usable, but at most 8 for one file or stream).",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="With -o, send the files to a Dask cluster.")
+@click.option("--json", "as_json", is_flag=True, help="With -o, print the summary as JSON.")
 def command(
     model: Path,
     files: tuple[str, ...],
-    top_k: int | None,
-    threshold: float | None,
-    output_format: str,
-    explain: bool,
+    output: str | None,
+    output_format: str | None,
     engine: str,
     threads: int | None,
-    **layout_flags: Any,
+    scheduler: str | None,
+    as_json: bool,
+    **others: Any,
 ) -> None:
-    """Label each line of the FILEs, or of standard input.
+    """Label or score the texts of files, folders, URLs or standard input.
 
-    Prints label<TAB>probability, one line for each line read. With --text-column, the FILEs
-    are tables and each row gets a line.
+    Prints label<TAB>probability, or a score, for each line or each row of a table.
     """
     from sentcnn.inference.predictor import Predictor
-    from sentcnn.jobs.predict.answers import Request
-    from sentcnn.jobs.predict.stream import predict_files
-    from sentcnn.jobs.predict.writers import CsvWriter, JsonLinesWriter, TsvWriter, Writer
-    from sentcnn.system.threads import thread_count
+    from sentcnn.jobs.predict.answers import Flags, Request
+    from sentcnn.jobs.predict.stream import predict_to_stream
+    from sentcnn.reading.shards import list_shards
+    from sentcnn.system.threads import thread_count, usable_cores
 
+    layout = reading_options.take_layout(others)
+    flags = Flags(**others)
+    _check_combination(flags, output, output_format, scheduler, as_json)
     sources = files or ("-",)
     check_stdout([model, *sources])
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # or torch starts a team in each of our threads
+
+    with Display() as display:
+        request = Request(Predictor.load(model, engine, display), flags)
+        layout = layout.with_saved(request.predictor.model.layout)
+        if output or flags.keep_top:
+            from sentcnn.jobs.predict import corpus
+
+            cores = threads or usable_cores()
+            setup = corpus.Setup(request, model, engine, layout, cores, scheduler, display)
+        if output:
+            _show(corpus.predict_to_folder(setup, sources, output), output, as_json)
+            return
+        shards = [shard for source in sources for shard in list_shards(source, display)]
+        if flags.keep_top:
+            request = Request(request.predictor, corpus.flags_with_cut(setup, shards, QUIET))
+        if not files and sys.stdin.isatty():
+            display.notice(f"Type a text on each line. {END_OF_INPUT_KEYS} ends.")
+        display.visible &= not sys.stdout.isatty()  # the answers would run into the bar
+        predict_to_stream(
+            request,
+            shards,
+            *_standard_output(output_format or "tsv"),
+            layout=layout,
+            threads=thread_count(threads),
+            listener=display,
+        )
+
+
+def _check_combination(
+    flags: Any, output: str | None, output_format: str | None, scheduler: str | None, as_json: bool
+) -> None:
+    if output and output_format:
+        raise click.UsageError("-o writes each file in its own format. Drop --format.")
+    if as_json and not output:
+        raise click.UsageError("--json is the summary of -o. For the answers, use --format jsonl.")
+    if scheduler and not output:
+        raise click.UsageError("--scheduler needs -o, with a folder that the workers can reach.")
+    if flags.keep_top and (flags.keep_above, flags.keep_below) != (None, None):
+        raise click.UsageError("--keep-top finds its own cut. Drop --keep-above and --keep-below.")
+    if None not in (flags.keep_above, flags.keep_below) and flags.keep_above >= flags.keep_below:
+        raise click.UsageError("--keep-above must be under --keep-below, or no row would be kept.")
+
+
+def _standard_output(output_format: str) -> tuple[Callable[..., Any], Callable[[bytes], None]]:
+    """The format's kind of writer, and the function that prints its output."""
+    from sentcnn.jobs.predict.writers import CsvWriter, JsonLinesWriter, TsvWriter
+
     terminal = sys.stdout.isatty()
-    highlight = partial(click.style, fg="green", bold=True, underline=True)
-    writers: dict[str, Callable[..., Writer]] = {
+
+    def highlight(phrase: str, is_in_favour: bool) -> str:
+        return click.style(phrase, fg="green" if is_in_favour else "red", bold=True, underline=True)
+
+    def write(output: bytes) -> None:
+        if terminal and output_format == "csv":  # these two formats pass control characters on
+            output = "\n".join(map(printable, output.decode().split("\r\n"))).encode()
+        elif terminal and output_format == "jsonl":
+            output = printable_json(output.decode()).encode()
+        sys.stdout.buffer.write(output)
+        sys.stdout.buffer.flush()
+
+    writers: dict[str, Callable[..., Any]] = {
         "tsv": partial(TsvWriter, highlight=highlight if terminal else None),
         "jsonl": JsonLinesWriter,
         "csv": CsvWriter,
     }
+    return writers[output_format], write
 
-    def write(output: bytes) -> None:
-        if terminal and output_format == "csv":  # the one format that passes control characters on
-            output = "\n".join(map(printable, output.decode().split("\r\n"))).encode()
-        sys.stdout.buffer.write(output)
-        sys.stdout.buffer.flush()
 
-    with Display() as display:
-        predictor = Predictor.load(model, engine, display)
-        if not files and sys.stdin.isatty():
-            display.notice(f"Type a text on each line. {END_OF_INPUT_KEYS} ends.")
-        predict_files(
-            Request(predictor, top_k, threshold, explain),
-            sources,
-            writers[output_format],
-            write,
-            layout=reading_options.take_layout(layout_flags),
-            threads=thread_count(threads),
-            listener=display,
-        )
+def _show(summary: Any, output: str, as_json: bool) -> None:
+    if as_json:
+        print_json(summary.to_json())
+    else:
+        for line in summary.describe(output):
+            print_text(line)
+    if failures := summary.failures:
+        several = f"{len(failures):,} files failed, and have no output. The first: "
+        raise SentCNNError(several * (len(failures) > 1) + failures[0])

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -23,6 +23,9 @@ Result = Any  # whatever a call returns; it must pickle
 Calls = Mapping[str, Callable[[], Result]]  # each under a key of the caller's choice
 Results = Generator[tuple[str, Result], None, None]  # each with its key, as it finishes
 
+OnReport = Callable[[Any], None]  # gets what a call reports while it runs, on another thread
+
+_reports_of_this_worker: list[Any] = []  # the pipe to the parent
 _calls_of_this_worker: dict[str, Callable[[], Result]] = {}
 
 
@@ -35,7 +38,8 @@ def run_side_by_side(executor: Executor, calls: Calls, at_once: Callable[[], int
             running[executor.submit(calls[key])] = key
         if not running:
             return
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
+        # On Windows, Ctrl-C cannot end a wait that has no timeout.
+        for future in wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done:
             yield running.pop(future), future.result()
 
 
@@ -46,34 +50,55 @@ class _ProcessPool(ProcessPoolExecutor):
             return super().submit(*arguments, **keywords)
 
 
-def run_in_processes(calls: Calls, count: int) -> Results:
+def run_in_processes(
+    calls: Calls, count: int, flag: str = "--jobs", on_report: OnReport | None = None
+) -> Results:
     """Run the calls in `count` new processes, and yield each one's key and result.
 
-    The processes end as soon as this generator does, or this process is killed.
+    The processes end as soon as this generator does, or this process is killed. `flag` is the one
+    that sets `count`.
     """
+    if os.name == "nt":
+        count = min(count, 61)  # Python refuses a larger pool there
     context = multiprocessing.get_context("spawn")  # a fork would copy other threads' held locks
     their_end, our_end = context.Pipe(duplex=False)
+    reports_in, reports_out = context.Pipe(duplex=False)
+    threading.Thread(target=_pass_on_reports, args=(reports_in, on_report), daemon=True).start()
     # A worker gets all the calls at its start, so what they share is sent once. Also, before
     # Python 3.11.5 a pool hangs if its workers end while a large call is on its way to them.
-    pool = _ProcessPool(count, context, _start_worker, (pickle.dumps(calls), their_end))
+    pool = _ProcessPool(
+        count, context, _start_worker, (pickle.dumps(calls), their_end, reports_out)
+    )
     try:
-        with pool, their_end, our_end:
+        with reports_out, pool, their_end, our_end:
             by_key = {key: partial(_call_in_worker, key) for key in calls}
-            yield from run_side_by_side(pool, by_key, lambda: count)
+            yield from run_side_by_side(pool, by_key, lambda: 2 * count)
     except BrokenProcessPool as error:
         raise SentCNNError(
             "a worker process died, perhaps for want of memory. "
-            "Lower --jobs and run the command again: the finished runs are kept."
+            f"Lower {flag} and run the command again: the finished work is kept."
         ) from error
 
 
-def _start_worker(pickled_calls: bytes, pipe: Any) -> None:
+def report_to_parent(message: Any) -> None:
+    """For a call of `run_in_processes`. Keep it short, so that it is written in one piece."""
+    _reports_of_this_worker[0].send(message)
+
+
+def _pass_on_reports(pipe: Any, on_report: OnReport | None) -> None:
+    with pipe, suppress(EOFError, OSError):
+        while on_report:
+            on_report(pipe.recv())
+
+
+def _start_worker(pickled_calls: bytes, pipe: Any, reports: Any) -> None:
     def exit_when_the_pipe_closes() -> None:
         multiprocessing.connection.wait([pipe])
         os._exit(0)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=exit_when_the_pipe_closes, daemon=True).start()
+    _reports_of_this_worker.append(reports)
     _calls_of_this_worker.update(pickle.loads(pickled_calls))
 
 
@@ -89,6 +114,8 @@ class Cluster:
         # With `pure`, Dask would hash each call. A call's data travels inside its function: as an
         # argument, its only copy would be on one worker, and lost if that worker died.
         self._executor: Executor = client.get_executor(pure=False)
+        self._name = f"sentcnn-{os.urandom(8).hex()}"  # of the shared value, and of the reports
+        self._shares = False
 
     def slots(self) -> int:
         """How many calls the cluster's present workers can run at once."""
@@ -99,9 +126,42 @@ class Cluster:
         # Calls beyond the slots keep the workers busy, and make a cluster that can grow do so.
         return run_side_by_side(self._executor, calls, lambda: at_once or 2 * self.slots() + 1)
 
+    def share_once(self, make_value: Callable[[], object]) -> None:
+        """Send a value to each worker, also to one that joins or restarts later."""
+        if self._shares:
+            return
+
+        class Shared(import_extra("distributed", "dask").WorkerPlugin):  # type: ignore[misc]
+            def __init__(self, value: object) -> None:
+                self.value = value
+
+        self._client.register_plugin(Shared(make_value()), name=self._name)
+        self._shares = True
+
+    def run_with_shared(
+        self, calls: Mapping[str, Callable[[Any, OnReport], Result]], on_report: OnReport
+    ) -> Results:
+        """`run` for calls that take the shared value, and a function to report progress to."""
+        topic = f"{self._name}-{os.urandom(4).hex()}"
+        self._client.subscribe_topic(topic, lambda event: on_report(event[1]["message"]))
+        bound = {
+            key: partial(_call_with_shared, call, self._name, topic) for key, call in calls.items()
+        }
+        return self.run(bound, None)
+
+    def stop_sharing(self) -> None:
+        if self._shares:
+            with suppress(Exception):  # a lost cluster has forgotten it anyway
+                self._client.unregister_worker_plugin(self._name)
+
     def code_fingerprint(self) -> str:
         """The fingerprint of the workers' sentcnn, which may differ from ours."""
         return self._executor.submit(code_fingerprint).result()
+
+
+def _call_with_shared(call: Callable[[Any, OnReport], Result], name: str, topic: str) -> Result:
+    worker = import_extra("distributed", "dask").get_worker()
+    return call(worker.plugins[name].value, lambda each: worker.log_event(topic, {"message": each}))
 
 
 @contextmanager
@@ -123,6 +183,8 @@ def dask_cluster(scheduler: str, listener: Listener) -> Iterator[Cluster]:
             yield cluster
         except distributed.KilledWorker as error:
             raise SentCNNError(
-                "one run killed several of the cluster's workers, perhaps for want of memory. "
-                "Give them more, and run the command again: the finished runs are kept."
+                "one task killed several of the cluster's workers, perhaps for want of memory. "
+                "Give them more, and run the command again: the finished work is kept."
             ) from error
+        finally:
+            cluster.stop_sharing()

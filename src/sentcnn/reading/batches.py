@@ -4,7 +4,8 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from itertools import chain
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -14,21 +15,36 @@ from sentcnn.reading.layout import Layout
 
 BLOCK_BYTES = 1 << 18  # read at a time, and about the size of a batch
 BATCH_ROWS = 2000  # at most, in a batch of a table
+SAMPLE_BYTES = 2 << 20  # at most, of the first rows, which tell a table's shape
+END_OF_TEXT = b"\xff"  # a byte that UTF-8 never uses
 
 Row = tuple[int, list[str]]  # the number of the line that a record starts on, and its cells
+Faults = dict[int, SentCNNError]  # for the position of each record that cannot be read
 Item = TypeVar("Item")
+AnyBatch = TypeVar("AnyBatch", bound="Batch")
+
+
+class BadRow(NamedTuple):
+    line: int
+    original: bytes
+    error: SentCNNError
+
+
+SetAside = Callable[[BadRow], None]  # takes a row that cannot be read, so that reading can go on
 
 
 class Batch(ABC):
     """Consecutive records of one file. It needs nothing else, so any thread may work on it."""
 
     lines: Sequence[int]  # for each record, the line that it starts on (or its row), from 1
+    utf8: bytes | None = None  # the records' texts, once `TextColumns` has found them
+    text_end = END_OF_TEXT  # what follows each of those
 
     def __len__(self) -> int:
         return len(self.lines)
 
     @abstractmethod
-    def take(self, rows: Sequence[int]) -> "Batch":
+    def take(self, rows: Sequence[int]) -> Self:
         """A batch of the records at these positions."""
 
     @abstractmethod
@@ -39,16 +55,21 @@ class Batch(ABC):
         """Each record's cell in the column `names[index]`."""
         return [cells[index] for cells in self.rows(names)]
 
+    @abstractmethod
+    def encode_column(self, names: Sequence[str], index: int, file: str) -> tuple[bytes, Faults]:
+        """`column` in UTF-8, each cell followed by `text_end`, and the records that are faulty."""
+
+    @abstractmethod
+    def original(self, row: int) -> bytes:
+        """One record as it came, with its line end."""
+
     def original_rows(self, names: Sequence[str]) -> list[list[str]]:
         """`rows`, with any spaces that parsing drops, for writing the records back."""
         return self.rows(names)
 
-    def json_objects(self, names: Sequence[str]) -> list[str]:
+    def json_lines(self, names: Sequence[str]) -> "LineBatch":
         """Each record as a JSON object on one line."""
-        keys: dict[str, None] = {}  # a spreadsheet allows two columns of one name
-        for number, name in enumerate(names, 1):
-            keys[f"{name} ({number})" if name in keys else name] = None
-        return [json.dumps(dict(zip(keys, row, strict=True))) for row in self.original_rows(names)]
+        return to_json_lines(self.lines, names, self.original_rows(names))
 
     def own_keys(self) -> set[str]:
         """The names that the records themselves give, which may go beyond the table's columns."""
@@ -64,6 +85,8 @@ class Batch(ABC):
 class LineBatch(Batch):
     """Lines, as one block of UTF-8 in which each ends in LF. A line is a record of one cell."""
 
+    text_end = b"\n"
+
     def __init__(self, lines: Sequence[int], data: bytes, name: str, encoding: str | None) -> None:
         self.lines, self.data = lines, data
         self.name, self.encoding = name, encoding  # the file's, for messages
@@ -73,13 +96,17 @@ class LineBatch(Batch):
         return decode(self.data, self.name, self.lines[0], self.encoding).split("\n")[:-1]
 
     def take(self, rows: Sequence[int]) -> "LineBatch":
-        starts = self._starts
+        starts = self.starts
         if isinstance(rows, range) and rows.step == 1:
             lines = self.lines[rows.start : rows.stop]
             data = self.data[starts[rows.start] : starts[rows.stop]]
         else:
-            lines = [self.lines[row] for row in rows]
-            data = b"".join(self.data[starts[row] : starts[row + 1]] for row in rows)
+            lines, bounds, view = (
+                [self.lines[row] for row in rows],
+                starts.tolist(),
+                memoryview(self.data),
+            )
+            data = b"".join([view[bounds[row] : bounds[row + 1]] for row in rows])
         return LineBatch(lines, data, self.name, self.encoding)
 
     def rows(self, names: Sequence[str]) -> list[list[str]]:
@@ -88,8 +115,17 @@ class LineBatch(Batch):
     def column(self, names: Sequence[str], index: int) -> list[str]:
         return self.decode()
 
+    def encode_column(self, names: Sequence[str], index: int, file: str) -> tuple[bytes, Faults]:
+        if _is_utf8(self.data):
+            return self.data, {}
+        bad = (row for row in range(len(self)) if not _is_utf8(self.original(row)))
+        return self.data, {row: not_text(file, self.lines[row], self.encoding) for row in bad}
+
+    def original(self, row: int) -> bytes:
+        return self.data[self.starts[row] : self.starts[row + 1]]
+
     @cached_property
-    def _starts(self) -> np.ndarray:
+    def starts(self) -> np.ndarray:
         """[lines + 1]: where each line begins in `data`, and where the last one ends."""
         return np.append(0, np.flatnonzero(np.frombuffer(self.data, np.uint8) == ord("\n")) + 1)
 
@@ -111,6 +147,16 @@ class CellBatch(Batch):
 
     def rows(self, names: Sequence[str]) -> list[list[str]]:
         return self.cells
+
+    def encode_column(self, names: Sequence[str], index: int, file: str) -> tuple[bytes, Faults]:
+        faults = {}
+        if not _can_encode("".join(chain.from_iterable(self.cells))):  # see `Source.lines`
+            bad = (row for row, cells in enumerate(self.cells) if not _can_encode("".join(cells)))
+            faults = {row: not_text(file, self.lines[row], None) for row in bad}
+        return join_utf8(cells[index].encode(errors="replace") for cells in self.cells), faults
+
+    def original(self, row: int) -> bytes:
+        return ("\t".join(self.cells[row]) + "\n").encode(errors="surrogateescape")
 
 
 class Records:
@@ -182,6 +228,75 @@ def in_groups(items: Iterator[Item], size_of: Callable[[Item], int]) -> Iterator
         yield group
 
 
+def first_lines(lines: Iterator[str], count: int) -> tuple[list[str], Iterator[str]]:
+    """Up to `count` lines, and then all the lines. A fault is left for when it is reached."""
+    head: list[str] = []
+    size = 0
+    try:
+        for line in lines:
+            head.append(line)
+            size += len(line)
+            if len(head) == count or (size > SAMPLE_BYTES and len(head) > 1):
+                break
+    except SentCNNError as error:
+        if not head:
+            raise
+        lines = raising(error)
+    return head, chain(head, lines)
+
+
+def raising(error: SentCNNError) -> Iterator[Any]:
+    """An iterator that has only an error."""
+    yield from ()
+    raise error
+
+
+def without_faults(
+    batch: AnyBatch, faults: Faults, set_aside: SetAside | None
+) -> Iterator[AnyBatch]:
+    """The good records. Without `set_aside`, only those before the first fault, then its error."""
+    if not faults:
+        yield batch
+    elif set_aside is None:
+        if first := min(faults):
+            yield batch.take(range(first))
+        raise faults[first]
+    else:
+        for row in sorted(faults):
+            set_aside(BadRow(batch.lines[row], batch.original(row), faults[row]))
+        if good := [row for row in range(len(batch)) if row not in faults]:
+            yield batch.take(good)
+
+
+def join_utf8(texts: Iterable[bytes | memoryview]) -> bytes:
+    return END_OF_TEXT.join([*texts, b""])
+
+
+def to_json_lines(
+    lines: Sequence[int], names: Sequence[str], rows: Iterable[Sequence[Any]]
+) -> LineBatch:
+    keys: dict[str, None] = {}  # a spreadsheet allows two columns of one name
+    for number, name in enumerate(names, 1):
+        keys[f"{name} ({number})" if name in keys else name] = None
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    text = "".join(encode(dict(zip(keys, row, strict=True))) + "\n" for row in rows)
+    return LineBatch(lines, text.encode(errors="replace"), "", None)
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        return data.isascii() or bool(data.decode())
+    except UnicodeError:
+        return False
+
+
+def _can_encode(text: str) -> bool:
+    try:
+        return text.isascii() or bool(text.encode())
+    except UnicodeError:
+        return False
+
+
 def cell_batches(rows: Iterator[Row]) -> Iterator[CellBatch]:
     for group in in_groups(rows, lambda row: len(row[1]) + sum(map(len, row[1]))):
         yield CellBatch(*zip(*group, strict=True))
@@ -210,9 +325,9 @@ def check_length(text: str, name: str, line: int) -> str:
     return text
 
 
-def too_long(name: str, line: int) -> SentCNNError:
+def too_long(name: str, line: int, limit: int = MAX_TEXT_BYTES) -> SentCNNError:
     return SentCNNError(
-        f"{name}, line {line}: over the limit of 1 MiB a text. Shorten or split it."
+        f"{name}, line {line}: over the limit of {limit >> 20} MiB a text. Shorten or split it."
     )
 
 
@@ -226,6 +341,16 @@ def to_cell(value: object) -> str:
     if isinstance(value, list | dict | bool):
         return to_cell(json.dumps(value, ensure_ascii=False, default=_as_string))
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def text_in_utf8(value: object, name: str, line: int) -> bytes:
+    """A typed value as a text. The brackets and quotes of a list would be read as words."""
+    if isinstance(value, list | dict):
+        raise SentCNNError(
+            f"{name}, line {line}: the text in this row is a list or an object, not a string. "
+            "Join it into one, or give --text-column a path, such as data.text."
+        )
+    return to_cell(value).encode()
 
 
 def _as_string(value: object) -> str:

@@ -1,12 +1,15 @@
 """gzip, Zstandard, bzip2 and xz, each by its library, which is imported when it is first used."""
 
 import re
+import sys
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import Any, NamedTuple
 
 from sentcnn.errors import SentCNNError
 from sentcnn.reading.batches import BLOCK_BYTES
+
+ZSTD_MODULE = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 
 
 class Compression(NamedTuple):
@@ -16,6 +19,7 @@ class Compression(NamedTuple):
     module: str
     decompressor: Callable[[Any], Any]  # given the module
     compressor: Callable[[Any], Any]  # the same bytes always compress to the same bytes
+    is_quick: bool = False  # whether one thread compresses as much as several can score
 
     def new_compressor(self) -> Any:
         """An object with `compress(data)` and `flush()`."""
@@ -55,9 +59,10 @@ COMPRESSIONS = (
         "Zstandard",
         (".zst", ".zstd"),
         rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",  # pzstd begins with a skippable frame
-        "backports.zstd",
+        ZSTD_MODULE,
         lambda zstd: zstd.ZstdDecompressor(),
         lambda zstd: zstd.ZstdCompressor(options={zstd.CompressionParameter.checksum_flag: 1}),
+        is_quick=True,
     ),
     Compression(
         "bzip2",

@@ -8,7 +8,15 @@ from itertools import islice
 from statistics import fmean
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.batches import Batch, CellBatch, Records, count_filled, format_rows
+from sentcnn.reading.batches import (
+    Batch,
+    CellBatch,
+    Records,
+    SetAside,
+    count_filled,
+    format_rows,
+    without_faults,
+)
 from sentcnn.reading.hints import (
     LABEL_NAMES,
     NUMBER,
@@ -84,11 +92,16 @@ def find_header(
 
 
 def fit_batches(
-    records: Records, header: Header, batches: Iterable[Batch], name: str, listener: Listener
+    records: Records,
+    header: Header,
+    batches: Iterable[Batch],
+    name: str,
+    listener: Listener,
+    set_aside: SetAside | None = None,
 ) -> Iterator[Batch]:
     """The batches without the header and blank lines, and with each row as wide as the header.
 
-    Extra cells are an error, since the others may have shifted.
+    Extra cells are a fault, since the others may have shifted.
     """
     width, used = len(header.names), header.used_columns
     skips_blank_lines = records.names is None and width > 1  # with one column, they are rows
@@ -98,25 +111,28 @@ def fit_batches(
         if not isinstance(batch, CellBatch):  # its format gives every record the same columns
             yield batch
             continue
-        kept = []
+        kept: list[int] = []
+        faults = {}
         for row in range(above_data, len(batch)):
             cells = batch.cells[row]
             if len(cells) != width:
                 if skips_blank_lines and cells == [""]:
                     continue
                 if len(cells) > width and count_filled(cells[used:]):
-                    raise SentCNNError(
+                    faults[len(kept)] = SentCNNError(
                         f"{name}, line {batch.lines[row]}: {len(cells)} cells where the table has "
                         f"{width}. Remove the extra ones, or put double quotes around a text that "
                         "holds the delimiter."
                     )
-                if len(cells) < used and records.delimiter and count_filled(cells):
-                    short_rows.append(batch.lines[row])
-                cells[width:] = [""] * (width - len(cells))
+                else:
+                    if len(cells) < used and records.delimiter and count_filled(cells):
+                        short_rows.append(batch.lines[row])
+                    cells[width:] = [""] * (width - len(cells))
             kept.append(row)
         above_data = max(0, above_data - len(batch))
         if kept:
-            yield batch if len(kept) == len(batch) else batch.take(kept)
+            fitted = batch if len(kept) == len(batch) else batch.take(kept)
+            yield from without_faults(fitted, faults, set_aside)
     if short_rows:
         listener.notice(f"{name}: fewer than {used} cells in {format_rows(short_rows)}")
 

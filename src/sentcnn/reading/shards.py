@@ -65,7 +65,7 @@ def _by_name(shard: Shard) -> list[str]:
     return shard.name.split("/")
 
 
-def _is_hidden(name: str) -> bool:
+def is_hidden(name: str) -> bool:
     """A Hive partition, such as `_year=2024`, is not."""
     return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
@@ -85,7 +85,9 @@ def _local_shard(path: str, name: str) -> Shard:
         status = Path(path).stat()
     except OSError:  # reading it gives the reason, and `-` is no file
         return Shard(path, name, 0, "")
-    return Shard(path, name, status.st_size, f"{status.st_size} {status.st_mtime_ns}")
+    return Shard(
+        path, name, status.st_size, f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    )
 
 
 def _local_files(folder: str, prefix: str = "", above: tuple[Path, ...] = ()) -> Iterator[Shard]:
@@ -94,7 +96,7 @@ def _local_files(folder: str, prefix: str = "", above: tuple[Path, ...] = ()) ->
     if real in above:
         return
     try:
-        entries = [entry for entry in os.scandir(folder) if not _is_hidden(entry.name)]
+        entries = [entry for entry in os.scandir(folder) if not is_hidden(entry.name)]
     except OSError as error:
         raise SentCNNError(f"cannot read {folder}: {error.strerror}. Check the path.") from error
     for entry in entries:
@@ -110,5 +112,5 @@ def _remote_files(url: str) -> Iterator[Shard]:
         found = system.find(folder, detail=True)
     for path, info in found.items():
         name = path.removeprefix(folder.rstrip("/")).lstrip("/")
-        if name and not name.endswith("/") and not any(map(_is_hidden, name.split("/"))):
+        if name and not name.endswith("/") and not any(map(is_hidden, name.split("/"))):
             yield Shard(f"{url.rstrip('/')}/{name}", name, info["size"] or 0, version_of(info))

@@ -14,7 +14,14 @@ from typing import IO, Any
 import numpy as np
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.batches import BLOCK_BYTES, LineBatch, decode, too_long
+from sentcnn.reading.batches import (
+    BLOCK_BYTES,
+    LineBatch,
+    SetAside,
+    decode,
+    too_long,
+    without_faults,
+)
 from sentcnn.reading.compression import (
     START_BYTES,
     Compression,
@@ -24,7 +31,7 @@ from sentcnn.reading.compression import (
 from sentcnn.reading.examples import MAX_TEXT_BYTES
 from sentcnn.system.remote import is_url, open_url, remote_errors
 
-MAX_LINE_BYTES = 8 * MAX_TEXT_BYTES  # the longest text in JSON's escapes, and other columns
+BINARY = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f]")  # controls that text seldom has
 # A small compressed file can hold any amount, so these limit one that must be kept in memory.
 MAX_UNPACKED_BYTES = 2 << 30
 MAX_ROWS = 10_000_000
@@ -54,6 +61,10 @@ class Source:
         self.compression: Compression | None = None
         self.was_zipped = False
         self.reopen: Callable[[], Source] | None = None  # for a packed file, but not for a pipe
+        self.stored: Source | None = None  # the source that this one was unpacked from
+        self.bytes_read = len(self.head)
+        self.max_text_bytes = MAX_TEXT_BYTES
+        self.set_aside: SetAside | None = None  # without it, a row that cannot be read is an error
         self._rest = blocks
         self._open_file = open_file  # only if an ordinary file has these very bytes
         self._file: IO[bytes] | None = None
@@ -63,17 +74,48 @@ class Source:
         """Whether it is Excel, Parquet or the file in a zip. None of these is plain lines."""
         return self.was_zipped or self.head.startswith((ZIP_START, PARQUET_START))
 
-    def head_text(self) -> str:
-        """The first block as text. Bad bytes are replaced, and reported when they are read."""
-        return b"".join(self._in_utf8([self.head])).decode("utf-8-sig", "replace")
+    @property
+    def max_line_bytes(self) -> int:
+        """Room for the longest text in JSON's escapes, and for other columns."""
+        return 3 * self.max_text_bytes + (5 << 20)
 
-    def has_many_zeros(self) -> bool:
-        """Whether it begins as UTF-16 does when read as UTF-8, which no decoder would notice."""
-        start = self.head_text()[:1000]
-        return start.count("\0") > 1 + start.count("\n")
+    @property
+    def stored_bytes_read(self) -> int:
+        return (self.stored or self).bytes_read
+
+    def head_text(self, size: int | None = None) -> str:
+        """The first block as text. Bad bytes are replaced, and reported when they are read."""
+        return b"".join(self._in_utf8([self.head[:size]])).decode("utf-8-sig", "replace")
+
+    def is_binary(self) -> bool:
+        """Whether it begins as UTF-16 or packed data do when they are read as UTF-8."""
+        start = self.head_text(4000)[:1000]
+        if self.encoding is None and self.head.startswith(
+            (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        ):
+            return True
+        is_noise = 10 * start.count("\ufffd") > len(start) and len(BINARY.findall(start)) > 3
+        return is_noise or start.count("\0") > 1 + start.count("\n")
+
+    def has_second_line(self) -> bool:
+        """Whether anything follows the first line, which may be far longer than a block."""
+        ahead: list[bytes] = []
+        found, has_ended = False, False
+        for block in chain([self.head], self._rest):
+            ahead.append(block)
+            _, line_end, after = block.partition(b"\n")
+            found = bool((block if has_ended else after).strip())
+            has_ended |= bool(line_end)
+            if found or sum(map(len, ahead)) > self.max_line_bytes:
+                break
+        self._rest = chain(_using_up(ahead[1:]), self._rest)
+        return found
 
     def blocks(self) -> Iterator[bytes]:
-        return chain([self.head], self._rest)
+        yield self.head
+        for block in self._rest:
+            self.bytes_read += len(block)
+            yield block
 
     def check_limits(self) -> None:
         """Call this before keeping the whole source in memory. An ordinary file has no limit."""
@@ -96,42 +138,53 @@ class Source:
         data = b"".join(self._in_utf8(self.blocks())).removeprefix(codecs.BOM_UTF8)
         return decode(data, self.name, 1, self.encoding)
 
-    def lines(self) -> Iterator[str]:
-        """The lines without their ends. A byte that does not decode is an error."""
-        for batch in self.line_batches():
-            lines = batch.decode()
-            yield from [line.rstrip("\r") for line in lines] if b"\r" in batch.data else lines
+    def lines(self, keep_cr: bool = False) -> Iterator[str]:
+        """The lines without their ends. A byte that does not decode is an error.
+
+        If rows can be set aside, such a byte becomes half a surrogate pair, which marks its row.
+        """
+        for batch in self.line_batches(keep_cr=keep_cr):
+            _, faults = (b"", {}) if self.set_aside else batch.encode_column((), 0, self.name)
+            for part in without_faults(batch, faults, None):
+                text = part.data.decode(errors="surrogateescape")
+                lines = text.split("\n")[:-1]
+                strips = "\r" in text and not keep_cr
+                yield from [line.rstrip("\r") for line in lines] if strips else lines
 
     def line_batches(
-        self, max_line_bytes: int = MAX_LINE_BYTES, cr_may_end_lines: bool = True
+        self, cr_may_end_lines: bool = True, keep_cr: bool = False
     ) -> Iterator[LineBatch]:
-        """Batches of whole lines, as soon as they arrive. Every line end becomes LF.
+        """Batches of whole lines, as soon as they arrive. Each ends in LF, or with `keep_cr` CR LF.
 
         Old Mac files end lines with CR alone, but only more input shows that no LF follows.
         """
         line = 1  # the number of the first line that has not been yielded
-        unfinished = b""
+        unfinished: list[bytes] = []  # the pieces of that line so far
+        size = 0
         cr_ends_lines = False
         for block in chain(filter(None, self._in_utf8(self.blocks())), [b""]):
-            data = unfinished + block
+            may_have_cr = cr_ends_lines or (line == 1 and cr_may_end_lines)
+            may_end_line = b"\n" in block or (may_have_cr and b"\r" in block)
+            if block and not may_end_line and size > BLOCK_BYTES:  # joining each would be quadratic
+                unfinished.append(block)
+                size += len(block)
+                if size > self.max_line_bytes:
+                    raise too_long(self.name, line, self.max_text_bytes)
+                continue
+            data = b"".join([*unfinished, block, b"\n" * (not block and size > 0)])
             if line == 1:
                 data = data.removeprefix(codecs.BOM_UTF8)
-                cr_ends_lines = cr_may_end_lines and b"\r" in data[:-2] and b"\n" not in data[:-1]
-            if not block and data:
-                data += b"\n"
-            if b"\r" in data:
+                has_only_cr = data.find(b"\n", 0, -1) < 0 <= data.find(b"\r", 0, -2 - (not block))
+                cr_ends_lines = cr_may_end_lines and has_only_cr
+            if (cr_ends_lines or not keep_cr) and b"\r" in data:
                 data = data.replace(b"\r\n", b"\n")
                 if cr_ends_lines:
                     data = data.replace(b"\r", b"\n")
-            # Only the first line can be longer than a block.
-            is_long = len(data) > max_line_bytes
-            if is_long and len(data.partition(b"\n")[0].removesuffix(b"\r")) > max_line_bytes:
-                raise too_long(self.name, line)
             end = data.rfind(b"\n") + 1
-            unfinished = data[end:]
-            if end:
+            unfinished, size, data = [data[end:]], len(data) - end, data[:end]
+            if data:
                 numbers = range(line, line + _count(data, b"\n"))
-                yield LineBatch(numbers, data[:end], self.name, self.encoding)
+                yield LineBatch(numbers, data, self.name, self.encoding)
                 line = numbers.stop
 
     def _in_utf8(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
@@ -205,6 +258,7 @@ def open_source(
     if is_file and source is not as_stored:
         source.reopen = partial(open_source, path, encoding)
     source.compression = compression
+    source.stored = None if source is as_stored else as_stored
     return source
 
 
@@ -234,6 +288,12 @@ def _keep_invalid(error: Any) -> tuple[str | bytes, int]:
 
 KEEP_INVALID = "sentcnn.keep_invalid"
 codecs.register_error(KEEP_INVALID, _keep_invalid)
+
+
+def _using_up(blocks: list[bytes]) -> Iterator[bytes]:
+    """The blocks, each of which is dropped from the list as it is given."""
+    while blocks:
+        yield blocks.pop(0)
 
 
 def _count(data: bytes, marks: bytes) -> int:

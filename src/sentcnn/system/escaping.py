@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Iterable
 
@@ -13,6 +14,17 @@ _NUMBER = re.compile(r"\s*[+-](\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?\s*")
 def printable(text: str) -> str:
     """One line that cannot move the cursor: control characters become their escapes."""
     return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
+
+
+def printable_json(lines: str) -> str:
+    """Lines of JSON in printable ASCII, with the same values."""
+
+    def escape(token: re.Match[str]) -> str:
+        if not token[0].startswith('"'):
+            return " "  # white space between values
+        return re.sub(r"[^ -~]+", lambda run: json.dumps(run[0])[1:-1], token[0])
+
+    return re.sub(r'"(?:[^"\\]++|\\.)*+"|[\t\r]', escape, lines)
 
 
 def escape_formula(cell: str) -> str:

@@ -1,4 +1,4 @@
-"""Files at URLs, such as `s3://bucket/key`, through fsspec. Local paths never import it."""
+"""Files at URLs, such as `s3://bucket/key`, through fsspec. Reading a local path needs none."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from sentcnn.errors import SentCNNError, import_dependency
+from sentcnn.errors import SentCNNError
 
 URL_START = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+://")
 BUFFER_BYTES = 8 << 20  # of one request
@@ -18,9 +18,20 @@ def is_url(path: str | Path) -> bool:
     return bool(URL_START.match(str(path)))
 
 
+def absolute(path: str) -> str:
+    return path if is_url(path) else str(Path(path).absolute())
+
+
+def is_local(system: Any) -> bool:
+    return "file" in system.protocol
+
+
 def file_system(url: str) -> tuple[Any, str]:
-    """The fsspec file system of `url`, and the path within it."""
-    fsspec = import_dependency("fsspec", "a URL")
+    """The fsspec file system of a URL or a local path, and the path within it."""
+    import fsspec
+
+    if not is_url(url):
+        return fsspec.filesystem("file"), Path(url).absolute().as_posix()
     with remote_errors("open", url):
         system, path = fsspec.url_to_fs(url)
     system.invalidate_cache()  # a cluster's workers outlive a run, and so would their listings
@@ -44,12 +55,16 @@ def remote_errors(action: str, url: str) -> Iterator[None]:
         yield
     except SentCNNError:
         raise
-    except FileNotFoundError as error:
-        raise SentCNNError(f"cannot {action} {url}: it does not exist. Check the URL.") from error
-    except ImportError as error:  # fsspec's message names the package
-        raise SentCNNError(f"cannot {action} {url}: {str(error).rstrip('.')}.") from error
     except Exception as error:  # each store has its own kinds
-        raise SentCNNError(
-            f"cannot {action} {url}: {str(error).rstrip('.') or type(error).__name__}. "
-            "Check the URL and the credentials."
-        ) from error
+        raise SentCNNError(f"cannot {action} {url}: {_cause_and_remedy(error, url)}") from error
+
+
+def _cause_and_remedy(error: Exception, url: str) -> str:
+    cause = str(getattr(error, "strerror", None) or error).rstrip(".") or type(error).__name__
+    if not is_url(url):
+        return f"{cause}. Check the path, its permissions and the disk's free space."
+    if isinstance(error, FileNotFoundError):
+        return "it does not exist. Check the URL."
+    if isinstance(error, ImportError):  # fsspec's message names the package
+        return f"{cause}."
+    return f"{cause}. Check the URL and the credentials."

@@ -1,25 +1,92 @@
 """What is asked of a model, and its answers for one batch of records."""
 
+import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from sentcnn.errors import SentCNNError
 from sentcnn.inference.explanation import Explanation, explain
 from sentcnn.inference.predictor import Predictor
-from sentcnn.reading.batches import Batch, LineBatch
-from sentcnn.reading.texts import TextColumns
+from sentcnn.model.task import Scores
+from sentcnn.reading.batches import Batch
+from sentcnn.reading.examples import MAX_TEXT_BYTES
+from sentcnn.reading.texts import MAX_DOCUMENT_BYTES, TextColumns
 from sentcnn.system.escaping import printable
 from sentcnn.text.packed import UNKNOWN_ID
 from sentcnn.text.vocabulary import Encoded
 
+SCORE_DIGITS = 7  # as many as a float32 has
 
-class Request(NamedTuple):
-    """A model, and the flags that shape its answers."""
 
-    predictor: Predictor
+@dataclass(frozen=True)
+class Flags:
+    """The flags that shape the answers."""
+
     top_k: int | None = None
     threshold: float | None = None
     explain: bool = False
+    score: str | None = None  # the label whose probability is the score
+    field: str | None = None
+    keep_above: float | None = None  # a score of just this much is kept too
+    keep_below: float | None = None
+    keep_top: float | None = None  # a fraction of the rows, which `keep_above` is then set for
+
+    @property
+    def filters(self) -> bool:
+        return (self.keep_above, self.keep_below, self.keep_top) != (None, None, None)
+
+
+@dataclass(frozen=True)
+class Request:
+    """A model, and flags that it can answer to."""
+
+    predictor: Predictor
+    flags: Flags
+
+    def __post_init__(self) -> None:
+        flags, labels = self.flags, self.predictor.model.labels
+        if self.is_model_of_scores and flags.score is not None:
+            raise SentCNNError(
+                "this model has no labels, and gives its score anyway. Drop --score."
+            )
+        if flags.score is not None and flags.score not in labels:
+            shown = ", ".join(map(repr, labels[:20])) + ", ..." * (len(labels) > 20)
+            raise SentCNNError(
+                f"the model has no label {flags.score!r}. Give --score one of: {shown}"
+            )
+        if self.gives_score and (flags.top_k or flags.threshold is not None):
+            flag = "--top-k" if flags.top_k else "--threshold"
+            raise SentCNNError(
+                f"{flag} chooses labels, but the answer is a score. "
+                "Drop it, or choose rows with --keep-above, --keep-below or --keep-top."
+            )
+        if flags.filters and not self.gives_score:
+            raise SentCNNError(
+                "--keep-above, --keep-below and --keep-top need a score. "
+                f"Name the label whose probability it is, as in --score {labels[-1]}"
+            )
+
+    @property
+    def is_model_of_scores(self) -> bool:
+        return isinstance(self.predictor.model.task, Scores)
+
+    @property
+    def gives_score(self) -> bool:
+        return self.is_model_of_scores or self.flags.score is not None
+
+    @property
+    def score_output(self) -> int:
+        """Which of the model's outputs the score is."""
+        return 0 if self.flags.score is None else self.labels.index(self.flags.score)
+
+    @property
+    def score_places(self) -> int:
+        """The decimal places of a score: 6 for a probability, or on a scale of 1 to 5."""
+        task = self.predictor.model.task
+        largest = max(-task.scale.low, task.scale.high) if isinstance(task, Scores) else 1
+        return max(1, SCORE_DIGITS - 1 - math.floor(math.log10(largest)))
 
     @property
     def labels(self) -> list[str]:
@@ -28,26 +95,34 @@ class Request(NamedTuple):
 
     @property
     def multi_label(self) -> bool:
-        return self.predictor.model.task.multi_label
+        return self.predictor.model.task.multi_label and not self.gives_score
 
     @property
     def max_candidates(self) -> int:
         """The most labels that one answer has."""
         classes = len(self.labels) - 1
-        return min(self.top_k or (classes if self.multi_label else 1), classes)
+        return min(self.flags.top_k or (classes if self.multi_label else 1), classes)
+
+    @property
+    def max_text_bytes(self) -> int:
+        """An explanation has a phrase for most words, so it takes far more memory than its text."""
+        return MAX_TEXT_BYTES if self.flags.explain else MAX_DOCUMENT_BYTES
 
 
 class Answers(NamedTuple):
-    """The answers for B records. Each has one or more of N candidate labels, likeliest first."""
+    """The answers for B records. Each has one or more of N candidate labels, likeliest first.
+
+    A score is its record's only candidate, in the place of a probability.
+    """
 
     bounds: np.ndarray  # [B + 1]: the candidates of record b are bounds[b] to bounds[b + 1] - 1
     rows: np.ndarray  # [N]: the record that each candidate belongs to
     labels: np.ndarray  # [N]: an index into `Request.labels`
-    probabilities: np.ndarray  # float32 [N]
+    values: np.ndarray  # [N]: probabilities in float32, or scores as they are written
     given: np.ndarray  # bool [N]: whether the candidate reaches its threshold
     is_blank: np.ndarray  # bool [B]: whether the text is only white space
-    encoded: Encoded
-    explanations: list[Explanation]  # one for each record, or none unless they were asked for
+    encoded: Encoded | None = None  # only with labels
+    explanations: tuple[Explanation, ...] = ()  # one for each record, if they were asked for
 
     @property
     def is_first(self) -> np.ndarray:
@@ -60,6 +135,7 @@ class Answers(NamedTuple):
 
     def token_counts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each record: its tokens, those that the model knows as typed, and those repaired."""
+        assert self.encoded
         tokens, is_repaired = self.encoded
         unknown, repaired = (
             np.diff(np.searchsorted(np.flatnonzero(is_counted), tokens.bounds))
@@ -68,37 +144,57 @@ class Answers(NamedTuple):
         return tokens.lengths, tokens.lengths - unknown - repaired, repaired
 
     def phrases(self, row: int) -> str:
-        """The phrases that decided a record's answer, on one line."""
-        deciding = self.explanations[row].deciding()
-        return printable("; ".join(f"{each.text} ({each.contribution:+.2f})" for each in deciding))
+        """The phrases that decided a record's label, or raised and lowered its score."""
+        explanation = self.explanations[row]
+        phrases = explanation.deciding() + (explanation.lowering() if self.encoded is None else [])
+        return printable("; ".join(f"{each.text} ({each.contribution:+.2f})" for each in phrases))
 
 
-def answer(request: Request, columns: TextColumns, batch: Batch) -> Answers:
-    """Run the model on the texts that `columns` pick out of `batch`."""
-    predictor = request.predictor
-    vocabulary = predictor.model.vocabulary
-    if isinstance(batch, LineBatch):  # plain lines go to the encoder as bytes
-        encoded = vocabulary.encode_lines(batch.data)
+def answer(request: Request, columns: TextColumns, batch: Batch) -> tuple[Batch, Answers]:
+    """The records of `batch` that are kept, and the model's answers for their texts."""
+    flags, predictor = request.flags, request.predictor
+    if request.gives_score:
+        batch, answers = _kept(request, batch, scores_of(request, columns, batch))
+        explained = answers.labels
     else:
-        encoded = vocabulary.encode_with_repairs(columns.texts(batch))
-    tokens, _ = encoded
-    rule = predictor.rule(request.top_k, request.threshold)
-    candidates, probabilities, given = predictor.decide(tokens, rule)
+        encoded, is_blank = _encode(request, columns, batch)
+        rule = predictor.rule(flags.top_k, flags.threshold)
+        candidates, probabilities, given = predictor.decide(encoded.packed, rule)
+        labels = np.where(given, candidates.ids, len(predictor.model.labels))
+        rows = candidates.row_of_id
+        answers = Answers(candidates.bounds, rows, labels, probabilities, given, is_blank, encoded)
+        explained = candidates.ids[candidates.bounds[:-1]]
+    if flags.explain and batch:
+        explanations = explain(predictor, columns.texts(batch), explained.tolist())
+        answers = answers._replace(explanations=tuple(explanations))
+    return batch, answers
 
-    is_blank = tokens.lengths == 0
+
+def scores_of(request: Request, columns: TextColumns, batch: Batch) -> np.ndarray:
+    """float64 [B], or NaN for a blank text. They are rounded, so that a cut meets what is shown."""
+    encoded, is_blank = _encode(request, columns, batch)
+    scores = request.predictor.scores(encoded.packed, request.score_output)
+    return np.where(is_blank, np.nan, scores.astype(np.float64).round(request.score_places))
+
+
+def _encode(request: Request, columns: TextColumns, batch: Batch) -> tuple[Encoded, np.ndarray]:
+    """The records' tokens, and bool [B]: whether each text is blank."""
+    utf8 = columns.utf8(batch)
+    encoded = request.predictor.model.vocabulary.encode_lines(utf8, batch.text_end)
+    is_blank = encoded.packed.lengths == 0
     if rows := np.flatnonzero(is_blank).tolist():  # a text with no token may still have marks
-        is_blank[rows] = [not text.strip() for text in columns.texts(batch.take(rows))]
-    explanations = []
-    if request.explain:
-        likeliest = candidates.ids[candidates.bounds[:-1]].tolist()
-        explanations = explain(predictor, columns.texts(batch), likeliest)
-    return Answers(
-        bounds=candidates.bounds,
-        rows=candidates.row_of_id,
-        labels=np.where(given, candidates.ids, len(predictor.model.labels)),
-        probabilities=probabilities,
-        given=given,
-        is_blank=is_blank,
-        encoded=encoded,
-        explanations=explanations,
-    )
+        texts = utf8.split(batch.text_end)
+        is_blank[rows] = [not texts[row].decode().strip() for row in rows]
+    return encoded, is_blank
+
+
+def _kept(request: Request, batch: Batch, scores: np.ndarray) -> tuple[Batch, Answers]:
+    flags = request.flags
+    if flags.filters:  # a blank text has no score, and so passes no cut
+        low = -np.inf if flags.keep_above is None else flags.keep_above
+        high = np.inf if flags.keep_below is None else flags.keep_below
+        kept = np.flatnonzero((low <= scores) & (scores < high))
+        batch, scores = batch.take(kept.tolist()), scores[kept]
+    bounds, is_blank = np.arange(len(scores) + 1), np.isnan(scores)
+    labels = np.full(len(scores), request.score_output)
+    return batch, Answers(bounds, bounds[:-1], labels, np.nan_to_num(scores), ~is_blank, is_blank)

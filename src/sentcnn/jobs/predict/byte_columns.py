@@ -29,7 +29,7 @@ def mask(where: np.ndarray, column: np.ndarray) -> np.ndarray:
 
 def integers(values: np.ndarray) -> np.ndarray:
     """Whole numbers from 0."""
-    column = _digits(values, len(str(values.max())))
+    column = _digits(values, len(str(int(values.max()))))
     for place in range(len(column) - 1):
         column[place] = mask(values >= 10 ** (len(column) - 1 - place), column[place])
     return column
@@ -45,6 +45,13 @@ def decimals(probabilities: np.ndarray, places: int, trim_zeros: bool = False) -
             needed |= column[place] != ord("0")
             column[place] = mask(needed, column[place])
     return stack([column[:1], constant("."), column[1:]])
+
+
+def numbers(values: np.ndarray, places: int) -> np.ndarray:
+    """float64 of either sign, which are already rounded to `places`."""
+    fractions, wholes = np.modf(np.abs(values))
+    digits = _digits(np.rint(fractions * 10.0**places), places)
+    return stack([mask(values < 0, constant("-")), integers(wholes), constant("."), digits])
 
 
 def stack(columns: Sequence[np.ndarray]) -> np.ndarray:
@@ -65,7 +72,7 @@ def join(columns: Sequence[np.ndarray]) -> bytes:
 
 def _digits(values: np.ndarray, width: int) -> np.ndarray:
     column = np.empty((width, len(values)), np.uint8)
-    rest = values.astype(np.uint32)
+    rest: np.ndarray = values.astype(np.uint32 if width < 10 else np.uint64)
     for place in reversed(range(width)):
         tens = rest // 10
         column[place] = rest - 10 * tens + ord("0")

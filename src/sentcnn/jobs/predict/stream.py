@@ -1,29 +1,75 @@
-"""Answers every record of some files, in order, into one stream."""
+"""Answers the records of files, in order and on several threads, into one stream."""
 
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from typing import Any, NamedTuple
 
 from sentcnn.errors import SentCNNError
 from sentcnn.jobs.predict.answers import Request, answer
 from sentcnn.jobs.predict.writers import Writer
 from sentcnn.reading.batches import Batch
 from sentcnn.reading.layout import Layout
+from sentcnn.reading.shards import Shard
 from sentcnn.reading.texts import TextColumns, read_texts
 from sentcnn.system.listener import Listener
 
 # The limits of the batch that a thread works on
-MAX_ROWS = 8192
+MAX_ROWS = 16384
 MAX_EXPLAINED_ROWS = 64
 MAX_OUTPUT_BYTES = 4 << 20
+MAX_BYTES_UNDER_WAY = 24 << 20  # of the texts of all the threads, unless one batch has more
+SECONDS_BEFORE_PROGRESS = 0.5
+SECONDS_BETWEEN_PROGRESS = 0.25
 
-Work = Callable[[], bytes]  # answers one batch, and returns its output
+
+class Work(NamedTuple):
+    run: Callable[[], tuple[int, Any]]  # answers a batch: the rows that it keeps, and their output
+    text_bytes: int
 
 
-def predict_files(
+class Progress:
+    """Adds up how far each shard has come, for the one bar. Threads may share it."""
+
+    def __init__(self, shards: Sequence[Shard], listener: Listener, verb: str = "") -> None:
+        self._shards, self._listener, self._verb = shards, listener, verb
+        self._total = sum(shard.size for shard in shards)
+        self._done = [(0, 0)] * len(shards)
+        self._bytes = self._rows = 0
+        self._began = time.monotonic()
+        self._next_time = self._began + SECONDS_BEFORE_PROGRESS
+        self._lock = threading.Lock()
+
+    def update(self, number: int, stored_bytes: int, rows: int) -> None:
+        """Shard `number` has been read this far. A report that arrives late changes nothing."""
+        with self._lock:
+            before = self._done[number]
+            self._done[number] = now = max(
+                before, (min(stored_bytes, self._shards[number].size), rows)
+            )
+            self._bytes += now[0] - before[0]
+            self._rows += now[1] - before[1]
+            if (moment := time.monotonic()) >= self._next_time and self._bytes < self._total:
+                self._next_time = moment + SECONDS_BETWEEN_PROGRESS
+                rate = f"{self._verb}{self._rows / (moment - self._began):,.0f} rows/s"
+                self._listener.progress(rate, self._bytes, self._total, in_bytes=True)
+
+    def notice(self, message: str) -> None:
+        with self._lock:
+            self._listener.notice(message)
+
+    def finish(self) -> None:
+        with self._lock:
+            self._next_time = float("inf")
+            self._listener.progress("", self._total, self._total, in_bytes=True)
+
+
+def predict_to_stream(
     request: Request,
-    sources: Sequence[str],
+    shards: Sequence[Shard],
     make_writer: Callable[[Request, TextColumns], Writer],
     write: Callable[[bytes], None],
     *,
@@ -31,60 +77,100 @@ def predict_files(
     threads: int,
     listener: Listener,
 ) -> None:
-    """Pass the output for all the `sources` to `write`. The source `-` is standard input."""
-    layout = layout.with_saved(request.predictor.model.layout)
+    """Pass the output for all the `shards` to `write`."""
+    progress = Progress(shards, listener)
 
     def all_work() -> Iterator[Work]:
-        header = None
-        for source in sources:
-            columns, batches = read_texts(source, layout, listener)
+        header, choice, limit = b"", None, request.max_text_bytes
+        for number, shard in enumerate(shards):
+            columns, batches = read_texts(
+                shard.path, layout, listener, choice, max_text_bytes=limit
+            )
+            choice = choice or columns.choice
             writer = make_writer(request, columns)
-            if header is None:
+            if not header:
                 write(header := writer.header())
-            elif writer.header() != header:
+            elif writer.header() not in (header, b""):
                 raise SentCNNError(
-                    f"{source} has other columns than {sources[0]}. Predict it apart."
+                    f"{shard.path} has other columns than the files before it. Predict it apart."
                 )
-            yield from _work_for(batches, writer, listener)
+            read = reporting(batches, columns, partial(progress.update, number))
+            yield from work_for(read, writer, listener)
 
-    _write_in_order(all_work(), write, threads)
+    write_in_order(all_work(), write, threads)
+    progress.finish()
 
 
-def _work_for(batches: Iterable[Batch], writer: Writer, listener: Listener) -> Iterator[Work]:
-    """The work on one file, in pieces whose memory is bounded."""
+def reporting(
+    batches: Iterable[Batch], columns: TextColumns, report: Callable[[int, int], None]
+) -> Iterator[Batch]:
+    """The batches. `report` is told the file's stored bytes and rows that have been read."""
+    rows = 0
+    for batch in batches:
+        rows += len(batch)
+        report(columns.source.stored_bytes_read, rows)
+        yield batch
+
+
+def work_for(
+    batches: Iterable[Batch],
+    writer: Writer,
+    listener: Listener,
+    finish: Callable[[Any], Any] = lambda output: output,
+) -> Iterator[Work]:
+    """The work on one file, in pieces whose memory is bounded. It ends with `finish`."""
+
+    def run(batch: Batch, writer: Writer) -> tuple[int, Any]:
+        kept, answers = answer(writer.request, writer.columns, batch)
+        return len(kept), finish(writer.format(kept, answers)) if kept else None
+
     request = writer.request
     record_bytes = request.max_candidates * (64 + max(map(len, request.labels)))
-    max_rows = MAX_EXPLAINED_ROWS if request.explain else MAX_ROWS
+    max_rows = MAX_EXPLAINED_ROWS if request.flags.explain else MAX_ROWS
     max_rows = max(1, min(max_rows, MAX_OUTPUT_BYTES // record_bytes))
     for batch in batches:
         writer = writer.for_batch(batch, listener)
         for part in batch.split(max_rows):
-            yield partial(_answer_and_format, part, writer)
+            yield Work(partial(run, part, writer), len(writer.columns.utf8(part)))
 
 
-def _answer_and_format(batch: Batch, writer: Writer) -> bytes:
-    return writer.format(batch, answer(writer.request, writer.columns, batch))
+def write_in_order(all_work: Iterable[Work], write: Callable[[Any], None], threads: int) -> int:
+    """Do the work on `threads` threads, and return the number of rows that were written.
 
+    A result never waits for the next batch to be read.
+    """
+    written = 0
 
-def _write_in_order(all_work: Iterable[Work], write: Callable[[bytes], None], threads: int) -> None:
-    """Do the work on `threads` threads. A result never waits for the next batch to be read."""
-    if threads == 1:
-        for work in all_work:
-            write(work())
-        return
+    def write_result(rows: int, output: Any) -> None:
+        nonlocal written
+        if rows:
+            write(output)
+            written += rows
 
-    def write_result(result: Future[bytes], previous_write: Future[None] | None) -> None:
+    def write_next(result: Future[tuple[int, Any]], previous_write: Future[None] | None) -> None:
         if previous_write:
             previous_write.result()  # nothing is written after a failure
-        write(result.result())
+        write_result(*result.result())
+
+    if threads == 1:
+        for work in all_work:
+            write_result(*work.run())
+        return written
 
     writes: deque[Future[None]] = deque()
+    sizes: deque[int] = deque()
     with ThreadPoolExecutor(threads) as workers, ThreadPoolExecutor(1) as writer:
         try:
             for work in all_work:
                 previous_write = writes[-1] if writes else None
-                writes.append(writer.submit(write_result, workers.submit(work), previous_write))
-                while writes and (len(writes) > 2 * threads or writes[0].done()):
+                writes.append(writer.submit(write_next, workers.submit(work.run), previous_write))
+                sizes.append(work.text_bytes)
+                while writes and (
+                    len(writes) > 2 * threads
+                    or sum(sizes) > MAX_BYTES_UNDER_WAY
+                    or writes[0].done()
+                ):
+                    sizes.popleft()
                     writes.popleft().result()
         except SentCNNError:
             if writes:
@@ -92,3 +178,4 @@ def _write_in_order(all_work: Iterable[Work], write: Callable[[bytes], None], th
             raise
         for pending in writes:
             pending.result()
+    return written

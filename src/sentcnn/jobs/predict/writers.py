@@ -2,13 +2,15 @@
 
 import copy
 import json
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict
+from itertools import chain
+from typing import Any, ClassVar
 
 import numpy as np
 
+from sentcnn.errors import SentCNNError
 from sentcnn.jobs.predict.answers import Answers, Request
 from sentcnn.jobs.predict.byte_columns import (
     constant,
@@ -16,27 +18,38 @@ from sentcnn.jobs.predict.byte_columns import (
     integers,
     join,
     mask,
+    numbers,
     stack,
     strings,
 )
-from sentcnn.reading.batches import Batch
+from sentcnn.reading.batches import Batch, LineBatch
 from sentcnn.reading.texts import TextColumns
-from sentcnn.system.escaping import escape_formula, printable, safe_csv
+from sentcnn.system.escaping import escape_formula, printable
 from sentcnn.system.listener import Listener
 
+END = np.array([[0xFE]], np.uint8)  # a byte that UTF-8 never uses. A label may hold a line break.
 COUNT_FIELDS = ("tokens", "known_tokens", "repaired_tokens")
-JSON_FIELDS = ("label", "probability", "labels", *COUNT_FIELDS, "explanation")
-
-_NEEDS_MENDING = re.compile(r"[^ -~]|NaN|Infinity")
-_STRING_OR_FAULT = re.compile(r'"(?:[^"\\]++|\\.)*+"|NaN|-?Infinity|[\t\r\n]')
-_UNPRINTABLE = re.compile(r"[^ -~]+")
 
 
 class Writer(ABC):
-    """It never changes, so threads may share one."""
+    """It never changes, so threads may share one.
 
-    def __init__(self, request: Request, columns: TextColumns) -> None:
-        self.request, self.columns = request, columns
+    `fixed_by` are the columns of the first shard of an output folder. The added fields avoid those
+    names and no others, so that they have the same names in every shard.
+    """
+
+    separator: ClassVar[bytes] = b""  # between the outputs of two batches
+    footer: ClassVar[bytes] = b""
+
+    def __init__(
+        self, request: Request, columns: TextColumns, fixed_by: Collection[str] | None = None
+    ) -> None:
+        self.request, self.columns, self.fixed_by = request, columns, fixed_by
+        self._avoid(columns.names)
+
+    def fields(self) -> list[str]:
+        """The fields that are added to a record, by their usual names."""
+        return []
 
     def header(self) -> bytes:
         """What comes before the first record."""
@@ -47,113 +60,212 @@ class Writer(ABC):
         return self
 
     @abstractmethod
-    def format(self, batch: Batch, answers: Answers) -> bytes:
-        """The output for each record of `batch`."""
+    def format(self, batch: Batch, answers: Answers) -> Any:
+        """The output for the records of `batch`, of which there is at least one."""
+
+    def _avoid(self, own_names: Collection[str]) -> None:
+        """Set `names`: for each added field, a name that the records do not have."""
+        chosen = self.request.flags.field
+        taken = self._comparable(own_names if self.fixed_by is None else self.fixed_by)
+        self.names = {field: _name_of(field, chosen, taken) for field in self.fields()}
+        if both := self._comparable(own_names) & self._comparable(self.names.values()):
+            raise SentCNNError(
+                f"{self.columns.source.name} already has a column {min(both)!r}. "
+                "Give the answer another name with --field."
+            )
+
+    def _comparable(self, names: Collection[str]) -> set[str]:
+        return {name.strip().lower() for name in names}  # as spreadsheets and SQL compare them
 
 
 class TsvWriter(Writer):
-    """Only the answers: labels and probabilities, with tabs between."""
+    """Only the answers: labels and probabilities with tabs between, or a score."""
 
     def __init__(
-        self, request: Request, columns: TextColumns, highlight: Callable[[str], str] | None = None
+        self,
+        request: Request,
+        columns: TextColumns,
+        highlight: Callable[[str, bool], str] | None = None,
     ) -> None:
-        """With `highlight`, as for a terminal, an explanation is the whole text, marked."""
+        """With `highlight(phrase, is_in_favour)`, an explanation is the whole text, marked."""
         super().__init__(request, columns)
         self._highlight = highlight
         self._labels = strings([escape_formula(printable(each)) + "\t" for each in request.labels])
         self._endings = strings(["\t", "\n"])
 
     def format(self, batch: Batch, answers: Answers) -> bytes:
-        labels = self._labels.take(answers.labels, axis=1)
-        pairs = stack([labels, decimals(answers.probabilities, 4)])
-        has_text, is_last = ~answers.is_blank[answers.rows], answers.is_last
-        endings = self._endings.take(is_last, axis=1)
-        lines = join([mask(has_text, pairs), mask(has_text | is_last, endings)])
+        if self.request.gives_score:
+            pieces = [numbers(answers.values, self.request.score_places)]
+        else:
+            pieces = [self._labels.take(answers.labels, axis=1), decimals(answers.values, 4)]
+        if len(answers.rows) == len(batch) and not answers.is_blank.any():
+            lines = join([*pieces, constant("\n")])
+        else:
+            has_text, is_last = ~answers.is_blank[answers.rows], answers.is_last
+            endings = self._endings.take(is_last, axis=1)
+            lines = join([mask(has_text, stack(pieces)), mask(has_text | is_last, endings)])
         if not answers.explanations:
             return lines
         rows = enumerate(zip(_split_lines(lines), self.columns.texts(batch), strict=True))
-        explained = (
-            f"{line}\t{self._explanation(answers, row, text)}\n" if line else "\n"
+        return b"".join(
+            line + b"\t%s\n" % self._explanation(answers, row, text).encode() if line else b"\n"
             for row, (line, text) in rows
         )
-        return "".join(explained).encode(errors="replace")
 
     def _explanation(self, answers: Answers, row: int, text: str) -> str:
         if self._highlight is None:
             return escape_formula(answers.phrases(row))
         return "".join(
-            self._highlight(printable(part)) if phrase else printable(part)
-            for part, phrase in answers.explanations[row].mark(text)
+            self._highlight(printable(part), phrase.contribution > 0) if phrase else printable(part)
+            for part, phrase in answers.explanations[row].mark(text, self.request.gives_score)
         )
 
 
 class CsvWriter(Writer):
-    """Each text, or each row of a table, with its answer after it."""
+    """Each text or row as cells that are safe in a spreadsheet, and then its answer."""
 
-    def __init__(self, request: Request, columns: TextColumns) -> None:
-        super().__init__(request, columns)
-        self._labels = request.labels
+    def __init__(
+        self,
+        request: Request,
+        columns: TextColumns,
+        fixed_by: Collection[str] | None = None,
+        delimiter: str = ",",
+    ) -> None:
+        super().__init__(request, columns, fixed_by)
+        self._delimiter = delimiter
+        self._line_end = b"\r\n" if delimiter == "," else b"\n"
+        self._labels = strings([self._cells(["", label]) for label in request.labels])
+
+    def fields(self) -> list[str]:
+        request = self.request
         pairs = 1 if request.multi_label else request.max_candidates
         suffixes = ["", *(f"_{rank}" for rank in range(2, pairs + 1))]
-        self._added = [name + suffix for suffix in suffixes for name in ("label", "probability")]
-        if request.explain:
-            self._added.append("phrases")
+        labels = [name + suffix for suffix in suffixes for name in ("label", "probability")]
+        return (["score"] if request.gives_score else labels) + ["phrases"] * request.flags.explain
 
     def header(self) -> bytes:
-        names = self.columns.names
-        taken = [name.strip().lower() for name in names]
-        return safe_csv([names + [_unused_name(name, taken) for name in self._added]])
+        if not self.columns.names:
+            return b""
+        return _encode(self._cells([*self.columns.names, *self.names.values()])) + self._line_end
 
     def format(self, batch: Batch, answers: Answers) -> bytes:
-        rows = zip(batch.original_rows(self.columns.names), self._cells(answers), strict=True)
-        return safe_csv(own + added for own, added in rows)
+        if isinstance(batch, LineBatch):
+            rows = self._text_cells(batch)
+        else:
+            rows = [_encode(self._cells(row)) for row in batch.original_rows(self.columns.names)]
+        return _interleave(rows, self._added(answers), [self._line_end] * len(rows))
 
-    def _cells(self, answers: Answers) -> Iterator[list[str]]:
-        """The cells that are added to each row."""
-        labels = [self._labels[label] for label in answers.labels.tolist()]
-        probabilities = [f"{probability:.4f}" for probability in answers.probabilities.tolist()]
-        bounds, multi_label = answers.bounds.tolist(), self.request.multi_label
-        for row, is_blank in enumerate(answers.is_blank.tolist()):
-            if is_blank:
-                yield [""] * len(self._added)
-                continue
-            span = slice(bounds[row], bounds[row + 1])
-            if multi_label:
-                cells = [", ".join(labels[span]), ", ".join(probabilities[span])]
+    def _cells(self, cells: Sequence[str]) -> str:
+        return self._delimiter.join(self._quoted(escape_formula(cell)) for cell in cells)
+
+    def _quoted(self, cell: str) -> str:
+        needs_quotes = self._delimiter in cell or '"' in cell or "\n" in cell or "\r" in cell
+        return '"' + cell.replace('"', '""') + '"' if needs_quotes else cell
+
+    def _text_cells(self, batch: LineBatch) -> list[bytes]:
+        """Each line as a cell. Most are one as they stand."""
+        lines, data = _split_lines(batch.data), np.frombuffer(batch.data, np.uint8)
+        marks = (data == ord('"')) | (data == ord(self._delimiter)) | (data == ord("\r"))
+        first_letters = data[batch.starts[:-1]] | 0x20  # in lower case
+        may_change = (first_letters < ord("a")) | (first_letters > ord("z"))
+        may_change[np.searchsorted(batch.starts, np.flatnonzero(marks), "right") - 1] = True
+        for row in np.flatnonzero(may_change).tolist():
+            lines[row] = self._quoted(escape_formula(lines[row].decode())).encode()
+        return lines
+
+    def _added(self, answers: Answers) -> list[bytes]:
+        """For each row, the cells that are added, with a delimiter before each."""
+        request, delimiter = self.request, constant(self._delimiter)
+        if request.multi_label:
+            added = self._listed_labels(answers)
+        else:
+            if request.gives_score:
+                pieces = [delimiter, numbers(answers.values, request.score_places)]
             else:
-                pairs = zip(labels[span], probabilities[span], strict=True)
-                cells = [cell for pair in pairs for cell in pair]
-            yield [*cells, answers.phrases(row)] if answers.explanations else cells
+                labels = self._labels.take(answers.labels, axis=1)
+                pieces = [labels, delimiter, decimals(answers.values, 4)]
+            added = join([*pieces, mask(answers.is_last, END)]).split(END.tobytes())[:-1]
+        for row in range(len(answers.explanations)):
+            added[row] += _encode(self._cells(["", answers.phrases(row)]))
+        for row in np.flatnonzero(answers.is_blank).tolist():
+            added[row] = self._delimiter.encode() * len(self.names)
+        return added
+
+    def _listed_labels(self, answers: Answers) -> list[bytes]:
+        """A row's labels share a cell, and so do their probabilities."""
+        names = self.request.labels
+        labels = [names[label] for label in answers.labels.tolist()]
+        probabilities = [f"{probability:.4f}" for probability in answers.values.tolist()]
+        spans = map(slice, answers.bounds[:-1].tolist(), answers.bounds[1:].tolist())
+        rows = (["", ", ".join(labels[span]), ", ".join(probabilities[span])] for span in spans)
+        return [_encode(self._cells(row)) for row in rows]
+
+
+class SameTableWriter(CsvWriter):
+    """Each row of a CSV, or of one of its relatives, as it came, and then its answer."""
+
+    def header(self) -> bytes:
+        assert self.columns.table
+        mark = "\ufeff".encode()
+        start = mark if self.columns.source.head.startswith(mark) else b""  # Excel needs it
+        if not (record := self.columns.table.header_record):
+            return start
+        own = record.rstrip(b"\r\n")
+        return start + own + _encode(self._cells(["", *self.names.values()])) + record[len(own) :]
+
+    def format(self, batch: Any, answers: Answers) -> bytes:
+        records = [record.encode() for record in batch.records]
+        rows = [record.rstrip(b"\r\n") for record in records]
+        line_ends = [record[len(row) :] for record, row in zip(records, rows, strict=True)]
+        names = self.columns.names
+        for row, width in enumerate(batch.widths):
+            if width != len(names) or rows[row].endswith(b'" '):  # the answer would be misplaced
+                (cells,) = batch.take([row]).original_rows(names)
+                rows[row] = self._delimiter.join(map(self._quoted, cells)).encode()
+        return _interleave(rows, self._added(answers), line_ends)
 
 
 class JsonLinesWriter(Writer):
     """An object for each record: a table's own fields, then the answer's.
 
-    Every line is ASCII, so that nothing in it can act on a terminal.
+    A row of JSON keeps its bytes, and the answer goes in before its last brace.
     """
 
-    def __init__(self, request: Request, columns: TextColumns) -> None:
-        super().__init__(request, columns)
-        self._labels = strings([json.dumps(label) for label in request.labels])
-        self._taken = _clashing(columns.names)  # the names that the added fields must avoid
+    def __init__(
+        self, request: Request, columns: TextColumns, fixed_by: Collection[str] | None = None
+    ) -> None:
+        super().__init__(request, columns, fixed_by)
+        self._labels = strings([_to_json(label) for label in request.labels])
+        self._own_keys = set(columns.names)  # those that an added field could be mistaken for
+
+    def fields(self) -> list[str]:
+        request = self.request
+        lists = ["labels"] if request.multi_label or request.flags.top_k else []
+        counts = COUNT_FIELDS if self.fixed_by is None else ()
+        answer = ["score"] if request.gives_score else ["label", "probability", *lists, *counts]
+        return answer + ["explanation"] * request.flags.explain
 
     def for_batch(self, batch: Batch, listener: Listener) -> Writer:
         # Rows of JSON differ in their keys. If one row has a `label`, then a prediction under that
         # name in another row would pass for a true label.
-        new = _clashing(batch.own_keys()) - self._taken
+        endings = (*self.names, *self.names.values())
+        new = {key for key in batch.own_keys() - self._own_keys if key.endswith(endings)}
         if not new:
             return self
-        if late := sorted(new.intersection(JSON_FIELDS)):
-            listener.notice(
-                f"{self.columns.file}: only later rows have the key {late[0]!r}. Earlier rows have "
-                f"the prediction under that key, and the rest under 'predicted_{late[0]}'."
-            )
         writer = copy.copy(self)
-        writer._taken = self._taken | new
+        writer._own_keys = self._own_keys | new
+        writer._avoid(writer._own_keys)
+        for field, name in self.names.items():
+            if name in new:
+                listener.notice(
+                    f"{self.columns.source.name}: only later rows have the key {name!r}. Earlier "
+                    f"rows have the prediction under that key, and the rest under "
+                    f"{writer.names[field]!r}."
+                )
         return writer
 
     def format(self, batch: Batch, answers: Answers) -> bytes:
-        keys = {field: f'"{_unused_name(field, self._taken)}": ' for field in JSON_FIELDS}
+        keys = {field: _to_json(name) + ": " for field, name in self.names.items()}
         fields = self._fields(answers, keys)
         has_text = ~answers.is_blank[answers.rows]
         line_ends = mask(answers.is_last, constant("\n"))
@@ -162,58 +274,94 @@ class JsonLinesWriter(Writer):
             closing = mask(answers.is_last, constant("}"))
             return join([mask(has_text, stack([opening, fields, closing])), line_ends])
 
-        added = _split_lines(join([mask(has_text, fields), line_ends]))
+        comma = mask(answers.is_first, constant(", "))
+        added = _split_lines(join([mask(has_text, stack([comma, fields])), line_ends]))
         for row, explanation in enumerate(answers.explanations):
             if added[row]:
-                added[row] += f", {keys['explanation']}{json.dumps(asdict(explanation))}"
-        if self.columns.is_table:
-            no_answer = f'{keys["label"]}"", {keys["probability"]}null'
-            objects = map(_strict_json, batch.json_objects(self.columns.names))
-            records = zip((text.strip()[1:-1].strip() for text in objects), added, strict=True)
-            added = [", ".join(filter(None, [own, answer or no_answer])) for own, answer in records]
-        return "".join("{" + line + "}\n" if line else "\n" for line in added).encode()
+                added[row] += _encode(f", {keys['explanation']}{_to_json(asdict(explanation))}")
+        if not self.columns.is_table:
+            return b"".join(b"{%s}\n" % line[2:] if line else b"\n" for line in added)
+        objects = batch.json_lines(self.columns.names)
+        no_answer = (
+            f"{keys['score']}null"
+            if "score" in keys
+            else f'{keys["label"]}"", {keys["probability"]}null'
+        )
+        for row in np.flatnonzero(answers.is_blank).tolist():
+            added[row] = b", " * (b'"' in objects.original(row)) + _encode(no_answer)
+        return _insert_before_braces(objects, added)
+
+    def _comparable(self, names: Collection[str]) -> set[str]:
+        return set(names)
 
     def _fields(self, answers: Answers, keys: dict[str, str]) -> np.ndarray:
         """A byte column with a piece for each candidate. A record's pieces are its fields."""
+        if self.request.gives_score:
+            return stack(
+                [constant(keys["score"]), numbers(answers.values, self.request.score_places)]
+            )
         label = self._labels.take(answers.labels, axis=1)
-        probability = decimals(answers.probabilities, 6, trim_zeros=True)
+        probability = decimals(answers.values, 6, trim_zeros=True)
         head = [constant(keys["label"]), label, constant(", " + keys["probability"]), probability]
-        item, tail = [], []
-        if self.request.multi_label or self.request.top_k:
+        item, tail = [], [constant("")]
+        if "labels" in keys:
             head.append(constant(f", {keys['labels']}["))
             entry = [constant('{"label": '), label, constant(', "probability": '), probability]
             comma = mask(~answers.is_first, constant(", "))
             item.append(mask(answers.given, stack([comma, *entry, constant("}")])))
             tail.append(constant("]"))
-        for name, counts in zip(COUNT_FIELDS, answers.token_counts(), strict=True):
-            tail += [constant(", " + keys[name]), integers(counts[answers.rows])]
+        if "tokens" in keys:
+            for name, counts in zip(COUNT_FIELDS, answers.token_counts(), strict=True):
+                tail += [constant(", " + keys[name]), integers(counts[answers.rows])]
         return stack(
             [mask(answers.is_first, stack(head)), *item, mask(answers.is_last, stack(tail))]
         )
 
 
-def _unused_name(name: str, taken: Collection[str]) -> str:
-    """`name`, with as many prefixes as it needs to differ from all that are taken."""
-    while name in taken:
-        name = f"predicted_{name}"
-    return name
+class JsonArrayWriter(JsonLinesWriter):
+    """The same objects in one array."""
+
+    separator = b",\n"
+    footer = b"\n]\n"
+
+    def header(self) -> bytes:
+        return b"[\n"
+
+    def format(self, batch: Batch, answers: Answers) -> bytes:
+        return super().format(batch, answers)[:-1].replace(b"\n", self.separator)
 
 
-def _clashing(names: Collection[str]) -> set[str]:
-    """Those of `names` that an added field of JSON could have, with or without prefixes."""
-    return {name for name in names if name.endswith(JSON_FIELDS)}
+def _name_of(field: str, chosen: str | None, taken: Collection[str]) -> str:
+    """A field's name by `--field`, or else with as many prefixes as it needs not to be taken."""
+    if chosen:
+        return chosen if field in ("label", "score") else f"{chosen}_{field}"
+    while field in taken:
+        field = f"predicted_{field}"
+    return field
 
 
-def _split_lines(data: bytes) -> list[str]:
-    return data.decode().split("\n")[:-1]
+def _insert_before_braces(objects: LineBatch, insertions: list[bytes]) -> bytes:
+    """The lines of JSON, with an insertion before the last brace of each."""
+    data, view = objects.data, memoryview(objects.data)
+    braces = objects.starts[1:] - 2
+    for row in np.flatnonzero(np.frombuffer(data, np.uint8)[braces] != ord("}")).tolist():
+        braces[row] = data.rfind(b"}", 0, braces[row])
+    cuts = braces.tolist()
+    parts = [view[start:stop] for start, stop in zip([0, *cuts], [*cuts, None], strict=True)]
+    return _interleave(parts, [*insertions, b""])
 
 
-def _strict_json(text: str) -> str:
-    """JSON that Python accepts, as valid JSON in printable ASCII. NaN and Infinity become null."""
+def _interleave(*columns: Sequence[bytes | memoryview]) -> bytes:
+    return b"".join(chain.from_iterable(zip(*columns, strict=True)))
 
-    def mend(found: re.Match[str]) -> str:
-        if found[0].startswith('"'):
-            return _UNPRINTABLE.sub(lambda run: json.dumps(run[0])[1:-1], found[0])
-        return " " if found[0].isspace() else "null"
 
-    return _STRING_OR_FAULT.sub(mend, text) if _NEEDS_MENDING.search(text) else text
+def _split_lines(data: bytes) -> list[bytes]:
+    return data.split(b"\n")[:-1]
+
+
+def _encode(text: str) -> bytes:
+    return text.encode(errors="replace")
+
+
+def _to_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -6,14 +6,6 @@ from sentcnn.errors import SentCNNError
 from sentcnn.reading.batches import Records, not_text
 from sentcnn.reading.compression import COMPRESSIONS
 from sentcnn.reading.layout import Layout
-from sentcnn.reading.parsers.binary import ExcelRecords, ParquetRecords
-from sentcnn.reading.parsers.delimited import read_lines
-from sentcnn.reading.parsers.json_rows import (
-    is_json_document,
-    is_json_lines,
-    read_json_document,
-    read_json_lines,
-)
 from sentcnn.reading.source import PARQUET_START, ZIP_START, Source
 from sentcnn.system.listener import Listener
 
@@ -36,24 +28,32 @@ OTHER_SUFFIXES = {".yml": "YAML", ".yaml": "YAML", ".xml": "XML", ".spacy": "a s
 
 def read_records(source: Source, layout: Layout, listener: Listener) -> Records:
     """Start parsing `source`. Its contents tell the format, and its suffix settles doubts."""
+    from sentcnn.reading.parsers import binary, delimited, json_rows  # plain lines need none
+
     if source.head.startswith(ZIP_START):
-        return ExcelRecords(source, listener)
-    if source.head.startswith(PARQUET_START):
-        return ParquetRecords(source, layout)
+        return binary.ExcelRecords(source, listener)
+    if source.head.startswith(PARQUET_START) or source.suffix == ".parquet":
+        return binary.ParquetRecords(source, layout)
     check_is_text(source)
-    if is_json_document(source.head_text(), source.suffix):
-        return read_json_document(source, layout, listener)
-    if is_json_lines(source.head_text(), source.suffix):
-        return read_json_lines(source.line_batches(), source.name, layout, listener)
-    return read_lines(source, layout, listener)
+    if json_rows.is_json_document(source):
+        return json_rows.read_json_document(source, layout, listener)
+    if json_rows.is_json_lines(source.head_text(), source.suffix):
+        return json_rows.read_json_lines(source, layout, listener)
+    return delimited.read_lines(source, layout, listener)
 
 
-def check_is_text(source: Source) -> None:
-    """Refuse a source in another format, whose bytes might otherwise pass for lines of text."""
+def check_is_text(source: Source, only_binary: bool = False) -> None:
+    """Refuse a source in another format, whose bytes might otherwise pass for lines of text.
+
+    With `only_binary`, formats that are text, such as XML, may pass.
+    """
+    is_binary = source.is_binary()
+    if only_binary and not is_binary and source.head[:100].isascii():
+        return
     kinds = (kind for start, kind in OTHER_STARTS.items() if re.match(start, source.head))
     if kind := next(kinds, OTHER_SUFFIXES.get(source.suffix)):
         raise other_format(source.name, kind)
-    if source.has_many_zeros():
+    if is_binary:
         raise not_text(source.name, 1, source.encoding)
 
 

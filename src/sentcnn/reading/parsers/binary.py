@@ -1,23 +1,35 @@
 """Excel workbooks, through openpyxl, and Parquet files, through pyarrow."""
 
+import base64
 import json
+import math
+import os
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
+
+import numpy as np
 
 from sentcnn.errors import SentCNNError, import_extra
 from sentcnn.reading.batches import (
     BATCH_ROWS,
+    BLOCK_BYTES,
     Batch,
     CellBatch,
+    Faults,
+    LineBatch,
     Records,
     Row,
     cell_batches,
     follow_path,
+    join_utf8,
+    not_text,
+    text_in_utf8,
     to_cell,
+    to_json_lines,
     wanted_paths,
 )
 from sentcnn.reading.layout import Layout
@@ -25,6 +37,7 @@ from sentcnn.reading.source import Source, check_size
 from sentcnn.system.listener import Listener
 
 CONTROL_ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f])_")  # how Excel spells a control character
+FIRST_PARQUET_ROWS = 16
 
 
 class ExcelRecords(Records):
@@ -94,7 +107,7 @@ class ArrowBatch(Batch):
         lines = [self.lines[row] for row in rows]
         if isinstance(rows, range) and rows.step == 1:  # `take` lacks some of Arrow's types
             return ArrowBatch(lines, self.arrow_batch.slice(rows.start, len(rows)), self.encoding)
-        return ArrowBatch(lines, self.arrow_batch.take(rows), self.encoding)
+        return ArrowBatch(lines, _take(self.arrow_batch, rows), self.encoding)
 
     def rows(self, names: Sequence[str]) -> list[list[str]]:
         columns = (self.column(names, index) for index in range(len(names)))
@@ -117,6 +130,37 @@ class ArrowBatch(Batch):
                     values[row] = value.decode(errors="replace")
         return list(map(to_cell, values))
 
+    def encode_column(self, names: Sequence[str], index: int, file: str) -> tuple[bytes, Faults]:
+        arrow = import_extra("pyarrow", "tables")
+        array = self.array(names, index)
+        if array.type in (arrow.string(), arrow.large_string()):  # its buffers are UTF-8 already
+            with suppress(arrow.ArrowInvalid):
+                array.validate(full=True)
+                _, offsets, data = array.buffers()
+                bounds = np.frombuffer(
+                    offsets, np.int32 if array.type == arrow.string() else np.int64
+                )
+                spans = pairwise(bounds[array.offset :][: len(array) + 1].tolist())
+                view = memoryview(data)
+                return join_utf8([view[start:stop] for start, stop in spans]), {}
+        texts, faults = [b""] * len(self), {}
+        for row, value in enumerate(_python_values(array)):
+            try:
+                value = value.decode(self.encoding) if isinstance(value, bytes) else value
+                texts[row] = text_in_utf8(value, file, self.lines[row])
+            except UnicodeError:
+                faults[row] = not_text(file, self.lines[row], self.encoding)
+            except SentCNNError as error:
+                faults[row] = error
+        return join_utf8(texts), faults
+
+    def original(self, row: int) -> bytes:
+        return self.take(range(row, row + 1)).json_lines(self.arrow_batch.schema.names).data
+
+    def json_lines(self, names: Sequence[str]) -> LineBatch:
+        columns = (map(_json_value, _python_values(each)) for each in self.arrow_batch.columns)
+        return to_json_lines(self.lines, names, zip(*columns, strict=True))
+
 
 class ParquetRecords(Records):
     """The rows of a Parquet file, with the class names that Hugging Face stores in it."""
@@ -125,8 +169,12 @@ class ParquetRecords(Records):
         self._name = source.name
         arrow = import_extra("pyarrow", "tables")
         with _parquet_errors(source.name):
-            parquet = import_extra("pyarrow.parquet", "tables").ParquetFile(source.seekable_file())
-            self._metadata, schema = parquet.metadata, parquet.schema_arrow
+            # These read a row group a page at a time, since a writer may make one of a whole file.
+            parquet = import_extra("pyarrow.parquet", "tables").ParquetFile(
+                source.seekable_file(), buffer_size=BLOCK_BYTES, pre_buffer=False
+            )
+            self.metadata = parquet.metadata
+            self.schema = schema = parquet.schema_arrow
         row_type = arrow.struct(schema)
         paths = [path for path in wanted_paths(layout) if path not in schema.names]
         inner = {path: follow_path(row_type, path, _child_type) for path in paths}
@@ -144,7 +192,7 @@ class ParquetRecords(Records):
         return rows
 
     def inspect_all(self) -> Iterator[CellBatch]:
-        rows = self._metadata.num_rows
+        rows = self.metadata.num_rows
         check_size(self._name, rows=rows, cells=rows * len(self.names or ()))
         return _within_limits(super().inspect_all(), self._name)
 
@@ -161,11 +209,46 @@ def _child_array(array: Any, name: str) -> Any:
 
 
 def _arrow_batches(parquet: Any, source: Source) -> Iterator[ArrowBatch]:
-    number = 1
+    """Only reading shows how large rows are, so each batch sets the length of the next."""
+    number, rows = 1, FIRST_PARQUET_ROWS
     with _parquet_errors(source.name):
-        for batch in parquet.iter_batches(BATCH_ROWS):
+        size = source.seekable_file().seek(0, os.SEEK_END)
+        for batch in parquet.iter_batches(rows, use_threads=False):
+            source.bytes_read = size * (number - 1 + len(batch)) // parquet.metadata.num_rows
             yield ArrowBatch(range(number, number + len(batch)), batch, source.encoding)
             number += len(batch)
+            fitting = len(batch) * BLOCK_BYTES // max(1, batch.get_total_buffer_size())
+            rows = max(1, min(fitting, 4 * rows, BATCH_ROWS))
+            parquet.reader.set_batch_size(rows)
+
+
+def _take(batch: Any, rows: Sequence[int]) -> Any:
+    """`batch.take(rows)` for rows in any order, and for the types that it lacks."""
+    arrow = import_extra("pyarrow", "tables")
+    # Given a list, pyarrow would import pandas.
+    positions = arrow.py_buffer(np.array(rows, np.int64))
+    try:
+        return batch.take(arrow.Array.from_buffers(arrow.int64(), len(rows), [None, positions]))
+    except arrow.ArrowNotImplementedError:
+        columns = ([each.slice(row, 1) for row in rows] or [each[:0]] for each in batch.columns)
+        return arrow.record_batch(list(map(arrow.concat_arrays, columns)), schema=batch.schema)
+
+
+def _json_value(value: Any) -> Any:
+    """A value of a Parquet file in JSON's types. Bytes that are not text are given in base64."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, dict):
+        return {key: _json_value(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_json_value, value))
+    if isinstance(value, bytes):
+        with suppress(UnicodeError):
+            return value.decode()
+        return base64.b64encode(value).decode()
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)
 
 
 @contextmanager

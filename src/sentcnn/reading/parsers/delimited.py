@@ -5,13 +5,16 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice, product, repeat, tee
+from typing import Self
 
 from sentcnn.errors import SentCNNError
 from sentcnn.reading.batches import (
+    BadRow,
     CellBatch,
     Records,
     Row,
     cell_batches,
+    first_lines,
     format_rows,
     in_groups,
     to_cell,
@@ -19,7 +22,7 @@ from sentcnn.reading.batches import (
 from sentcnn.reading.hints import SAMPLE_LINES, TEXT_NAMES, looks_like_label, majority
 from sentcnn.reading.label_values import normalise
 from sentcnn.reading.layout import Layout
-from sentcnn.reading.source import MAX_LINE_BYTES, Source
+from sentcnn.reading.source import Source
 from sentcnn.system.listener import Listener
 
 PLAIN = "plain lines"
@@ -35,13 +38,14 @@ QUOTED_CELL = re.compile(rf"(?<![^,;\t\n]) *{QUOTED}(?![^,;\t\n])")
 BARE_WORD = re.compile(r"[^\s,;]+|[-+]?\d+,\d+")  # or a number with a decimal comma
 MIN_REGULARITY = 0.9  # the fraction of lines that a delimiter should cut into equally many cells
 
+Record = tuple[int, list[str], str]  # a row's first line number, its cells, and its text as it came
+
 
 def read_lines(source: Source, layout: Layout, listener: Listener) -> Records:
     """Records in fastText's format, of delimited cells, or else of one plain line each."""
-    lines = source.lines()
-    head = list(islice(lines, SAMPLE_LINES))
-    lines = chain(head, lines)
-    sample = [line for line in head if line.strip()]
+    head, originals = first_lines(source.lines(keep_cr=True), SAMPLE_LINES)
+    lines = _without_cr(originals)
+    sample = [line for line in _without_cr(head) if line.strip()]
     if is_fasttext(sample):
         return Records("fastText", cell_batches(_fasttext_rows(lines)), names=["label", "text"])
 
@@ -55,20 +59,29 @@ def read_lines(source: Source, layout: Layout, listener: Listener) -> Records:
             better = _unusual_delimiter(masked)
 
     is_spaced_csv = delimiter == " " and majority('"' in (line[0], line[-1]) for line in sample)
-    numbered = enumerate(lines, 1)
     if delimiter is None or (delimiter == " " and not is_spaced_csv):
-        rows = ((number, ["\t".join(cells)]) for number, cells in _line_rows(numbered, "\t"))
+        rows = (
+            (number, ["\t".join(cells)]) for number, cells in _line_rows(enumerate(lines, 1), "\t")
+        )
         return Records(PLAIN, cell_batches(rows), better_delimiter=better)
     batches: Iterator[CellBatch]
     is_named_csv = source.suffix == ".csv" and len(delimiter) == 1 and delimiter != "\t"
     if delimiter in (",", ";", " ") or is_named_csv:
         _refuse_single_quotes(masked, delimiter, source.name)
-        batches = _csv_batches(lines, delimiter, source.name, listener)
-    elif delimiter == "\t":
-        batches = cell_batches(_line_rows(_tsv_records(lines, masked), delimiter))
+        batches = CsvBatch.of(_csv_rows(originals, delimiter, source, listener), delimiter)
     else:
-        batches = cell_batches(_rejoin_texts(_line_rows(numbered, delimiter), sample, delimiter))
+        to_parse, originals = tee(originals)
+        lines = _without_cr(to_parse)
+        if delimiter == "\t":
+            cut = _line_rows(_tsv_records(lines, masked, source.max_line_bytes), delimiter)
+        else:
+            cut = _rejoin_texts(_line_rows(enumerate(lines, 1), delimiter), sample, delimiter)
+        batches = DelimitedBatch.of(_with_records(cut, originals), delimiter)
     return Records(_format_name(delimiter), batches, delimiter=delimiter, better_delimiter=better)
+
+
+def _without_cr(lines: Iterable[str]) -> Iterator[str]:
+    return (line.rstrip("\r") for line in lines)
 
 
 def is_fasttext(sample: list[str]) -> bool:
@@ -184,7 +197,7 @@ def _refuse_single_quotes(masked: list[str], delimiter: str, name: str) -> None:
 
 
 def _join_quoted(
-    lines: Iterable[str], is_one_record: Callable[[list[str]], bool]
+    lines: Iterable[str], is_one_record: Callable[[list[str]], bool], max_size: int = 8 << 20
 ) -> Iterator[tuple[int, str]]:
     """Each record and its first line's number, in a format where a quote may be mere text.
 
@@ -197,7 +210,7 @@ def _join_quoted(
             for _, following in tee(numbered)[1]:  # this looks ahead without using lines up
                 span.append(following)
                 size += len(following) + 1
-                if following.count('"') % 2 or size > MAX_LINE_BYTES:
+                if following.count('"') % 2 or size > max_size:
                     break
         if len(span) > 1 and is_one_record(span):
             yield number, "\n".join([line, *(rest for _, rest in islice(numbered, len(span) - 1))])
@@ -205,7 +218,9 @@ def _join_quoted(
             yield number, line
 
 
-def _tsv_records(lines: Iterable[str], masked: list[str]) -> Iterator[tuple[int, str]]:
+def _tsv_records(
+    lines: Iterable[str], masked: list[str], max_size: int
+) -> Iterator[tuple[int, str]]:
     """A quoted cell spans lines if together they make a row, and most do not make one alone."""
     counts = Counter(line.count("\t") for line in masked if "\t" in line)
     tabs = max(counts, key=counts.__getitem__, default=0)
@@ -217,7 +232,7 @@ def _tsv_records(lines: Iterable[str], masked: list[str]) -> Iterator[tuple[int,
         are_rows = majority(line.count("\t") == tabs and line[0] != "\t" for line in filled)
         return not are_rows and bool(row.fullmatch("\n".join(span)))
 
-    return _join_quoted(lines, is_one_record)
+    return _join_quoted(lines, is_one_record, max_size)
 
 
 def _line_rows(records: Iterable[tuple[int, str]], delimiter: str) -> Iterator[Row]:
@@ -249,8 +264,15 @@ def _rejoin_texts(rows: Iterator[Row], sample: list[str], delimiter: str) -> Ite
             yield number, [cells[0], delimiter.join(cells[1:])]
 
 
-class CsvBatch(CellBatch):
-    """Rows of a CSV. Their `cells` lack the spaces after a delimiter, and `records` have them."""
+def _with_records(rows: Iterator[Row], originals: Iterator[str]) -> Iterator[Record]:
+    """A row has one line, and another for each line break in its cells."""
+    for number, cells in rows:
+        lines = islice(originals, 1 + "".join(cells).count("\n"))
+        yield number, cells, "\n".join(lines) + "\n"
+
+
+class DelimitedBatch(CellBatch):
+    """Rows of cells, with their `records`: each one's text as it came, with its line end."""
 
     def __init__(
         self,
@@ -260,11 +282,27 @@ class CsvBatch(CellBatch):
         delimiter: str,
     ) -> None:
         super().__init__(lines, cells)
-        self.records, self.delimiter = records, delimiter  # each row's text, with its line end
+        self.records, self.delimiter = records, delimiter
+        self.widths = list(map(len, self.cells))  # before the rows are fitted to the header
 
-    def take(self, rows: Sequence[int]) -> "CsvBatch":
-        taken = super().take(rows)
-        return CsvBatch(taken.lines, taken.cells, [self.records[r] for r in rows], self.delimiter)
+    @classmethod
+    def of(cls, rows: Iterator[Record], delimiter: str) -> Iterator[Self]:
+        for group in in_groups(rows, lambda row: len(row[2])):
+            numbers, cells, records = zip(*group, strict=True)
+            yield cls(numbers, cells, records, delimiter)
+
+    def take(self, rows: Sequence[int]) -> Self:
+        part, records = super().take(rows), [self.records[row] for row in rows]
+        taken = type(self)(part.lines, part.cells, records, self.delimiter)
+        taken.widths = [self.widths[row] for row in rows]
+        return taken
+
+    def original(self, row: int) -> bytes:
+        return self.records[row].encode(errors="surrogateescape")
+
+
+class CsvBatch(DelimitedBatch):
+    """Rows of a CSV. Their `cells` lack the spaces after a delimiter, and `records` have them."""
 
     def original_rows(self, names: Sequence[str]) -> list[list[str]]:
         return list(map(self._with_spaces, self.cells, self.records))
@@ -281,54 +319,54 @@ class CsvBatch(CellBatch):
         return [before + cell for cell, before in zip(cells, spaces, strict=False)]
 
 
-def _csv_batches(
-    lines: Iterable[str], delimiter: str, name: str, listener: Listener
-) -> Iterator[CsvBatch]:
-    rows = _csv_rows(lines, delimiter, name, listener)
-    for group in in_groups(rows, lambda row: len(row[2])):
-        numbers, cells, records = zip(*group, strict=True)
-        yield CsvBatch(numbers, cells, records, delimiter)
-
-
 def _without_backslashes(cell: re.Match[str]) -> str:
     """A cell that Spark has quoted, as CSV quotes it."""
     return re.sub(r'\\(["\\])', lambda escape: escape[1].replace('"', '""'), cell[0])
 
 
 def _csv_rows(
-    lines: Iterable[str], delimiter: str, name: str, listener: Listener
-) -> Iterator[tuple[int, list[str], str]]:
-    """Each row's first line number, its cells, and its text."""
+    originals: Iterable[str], delimiter: str, source: Source, listener: Listener
+) -> Iterator[Record]:
+    name = source.name
     row_lines: list[str] = []
     mark = re.escape(delimiter)
     cells_of = (f'(?: *{quoted} *|[^"{mark}]*+)' for quoted in (QUOTED, BACKSLASHED))
     usual_row, spark_row = (re.compile(f"{cell}(?:{mark}{cell})*+") for cell in cells_of)
 
     def ended_lines() -> Iterator[str]:
-        for line in lines:
-            row_lines.append(line + "\n")
+        for original in originals:
+            row_lines.append(original + "\n")
+            line = original.rstrip("\r")
             may_be_sparks = '\\"' in line and len(row_lines) == 1
             if may_be_sparks and spark_row.fullmatch(line) and not usual_row.fullmatch(line):
-                yield re.sub(BACKSLASHED, _without_backslashes, row_lines[-1])
+                yield re.sub(BACKSLASHED, _without_backslashes, line) + "\n"
             else:
-                yield line.rstrip(" ") + "\n" if line.endswith('" ') else row_lines[-1]
+                yield (line.rstrip(" ") if line.endswith('" ') else line) + "\n"
 
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+    csv.field_size_limit(max(csv.field_size_limit(), source.max_line_bytes))
     reader = csv.reader(ended_lines(), delimiter=delimiter, skipinitialspace=True, strict=True)
     number = 1
     multiline_rows = []
-    try:
-        for cells in reader:
+    while True:
+        try:
+            if (cells := next(reader, None)) is None:
+                break
+        except csv.Error as error:
+            fault = SentCNNError(
+                f"{name}, line {number}: not valid CSV ({str(error).partition(' - ')[0]}). Close "
+                "each quote, double the quotes inside a cell, and quote cells that hold line "
+                "breaks."
+            )
+            if not source.set_aside or "field limit" in str(error):  # the cell's rest is no row
+                raise fault from error
+            record = "".join(row_lines).encode(errors="surrogateescape")
+            source.set_aside(BadRow(number, record, fault))
+        else:
             yield number, cells or [""], "".join(row_lines)
             if len(row_lines) > 1:
                 multiline_rows.append(number)
-            number += len(row_lines)
-            row_lines.clear()
-    except csv.Error as error:
-        raise SentCNNError(
-            f"{name}, line {number}: not valid CSV ({str(error).partition(' - ')[0]}). Close each "
-            "quote, double the quotes inside a cell, and quote cells that hold line breaks."
-        ) from error
+        number += len(row_lines)
+        row_lines.clear()
     if multiline_rows:  # two stray quotes look just like one cell of several lines
         where = format_rows(multiline_rows)
         listener.notice(f"{name}: a quoted cell spans several lines in {where}")

@@ -7,15 +7,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from sentcnn.errors import SentCNNError
 from sentcnn.reading.batches import (
     BATCH_ROWS,
+    END_OF_TEXT,
     Batch,
     CellBatch,
+    Faults,
     LineBatch,
     Records,
     follow_path,
     in_groups,
+    text_in_utf8,
     to_cell,
     wanted_paths,
 )
@@ -23,6 +28,16 @@ from sentcnn.reading.hints import LABEL_NAMES, SAMPLE_LINES, TEXT_NAMES, is_name
 from sentcnn.reading.layout import Layout
 from sentcnn.reading.source import JSON_SUFFIXES, Source
 from sentcnn.system.listener import Listener
+
+try:
+    from sentcnn.native._text import scan_json
+except ImportError:  # installed without a compiler
+
+    def scan_json(lines: bytes, path: bytes, /) -> tuple[bytes, bytes, bytes]:
+        """Leave every row to Python."""
+        rows = np.arange(lines.count(b"\n"), dtype=np.int64)
+        return END_OF_TEXT * len(rows), b"", rows.tobytes()
+
 
 JSON_LINES = "JSON Lines"
 JSON = "JSON"
@@ -32,7 +47,6 @@ SPARE_COLUMNS = 200  # how many more keys the rows may have together than the wi
 SPACE = re.compile(r"\s*")
 DOCUMENT_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 OBJECT_START = re.compile(r'\s*\{\s*"')
-LINE_WITHOUT_BRACE = re.compile(rb"\n[^{]")
 
 Entry = tuple[int, Any, str]  # a row's line number, its parsed value, and its JSON on one line
 
@@ -51,6 +65,7 @@ class JsonBatch(Batch):
 
     def __init__(self, block: LineBatch, objects: list[dict[str, Any]] | None = None) -> None:
         self.lines, self.block, self._objects = block.lines, block, objects
+        self._keys: set[str] | None = None  # as `encode_column` found them
 
     def objects(self) -> list[dict[str, Any]]:
         if self._objects is None:
@@ -68,11 +83,31 @@ class JsonBatch(Batch):
     def column(self, names: Sequence[str], index: int) -> list[str]:
         return [to_cell(_value(each, names[index])) for each in self.objects()]
 
-    def json_objects(self, names: Sequence[str]) -> list[str]:
-        return self.block.decode()  # as written: parsing would change 1e400, or 0.10
+    def encode_column(self, names: Sequence[str], index: int, file: str) -> tuple[bytes, Faults]:
+        """The scanner does ordinary rows without making objects, and Python does the others."""
+        name = names[index]
+        utf8, keys, left_out = scan_json(self.block.data, name.encode(errors="surrogatepass"))
+        self._keys = {key.decode() for key in set(keys.split(END_OF_TEXT)[:-1])}
+        if not left_out:
+            return utf8, {}
+        texts, faults = utf8.split(END_OF_TEXT), {}
+        for row in np.frombuffer(left_out, np.int64).tolist():
+            try:
+                (parsed,) = self.take(range(row, row + 1)).objects()
+                texts[row] = text_in_utf8(_value(parsed, name), file, self.lines[row])
+                self._keys.update(parsed)
+            except SentCNNError as error:
+                faults[row] = error
+        return END_OF_TEXT.join(texts), faults
+
+    def original(self, row: int) -> bytes:
+        return self.block.original(row)
+
+    def json_lines(self, names: Sequence[str]) -> LineBatch:
+        return self.block  # as written: parsing would change 1e400, or 0.10
 
     def own_keys(self) -> set[str]:
-        return set().union(*self.objects())
+        return set().union(*self.objects()) if self._keys is None else self._keys
 
 
 class JsonRecords(Records):
@@ -133,24 +168,27 @@ def is_json_lines(start: str, suffix: str) -> bool:
     return suffix in JSON_SUFFIXES or majority(map(OBJECT_START.match, sample))
 
 
-def is_json_document(start: str, suffix: str) -> bool:
-    """Whether a source that begins with `start` must be parsed whole, not a line at a time."""
+def is_json_document(source: Source) -> bool:
+    """Whether a source must be parsed whole, and not a line at a time."""
+    start, suffix = source.head_text(), source.suffix
     if suffix != ".json" and not DOCUMENT_START.match(start):
         return False
     first_line, _, rest = start.lstrip().partition("\n")
-    if not rest.strip():
-        return bool(first_line)
+    is_named_lines = suffix in (".jsonl", ".ndjson")
+    if not rest.strip():  # a long first row may hide the second
+        is_row = first_line.startswith("{") and (is_named_lines or source.has_second_line())
+        return bool(first_line) and not is_row
+    if is_named_lines and first_line.startswith("{") and rest.startswith("{"):
+        return False
     if first_line.startswith("["):
         return True
     return first_line.startswith("{") and first_line.rstrip().endswith((",", "[", "{"))
 
 
-def read_json_lines(
-    blocks: Iterator[LineBatch], name: str, layout: Layout, listener: Listener
-) -> JsonRecords:
-    filled = map(JsonBatch, map(_without_blank_lines, blocks))
+def read_json_lines(source: Source, layout: Layout, listener: Listener) -> JsonRecords:
+    filled = map(JsonBatch, map(_without_blank_lines, source.line_batches(keep_cr=True)))
     batches = (part for batch in filled for part in batch.split(BATCH_ROWS))
-    return JsonRecords(JSON_LINES, batches, name, layout, listener)
+    return JsonRecords(JSON_LINES, batches, source.name, layout, listener)
 
 
 def read_json_document(source: Source, layout: Layout, listener: Listener) -> JsonRecords:
@@ -166,12 +204,12 @@ def read_json_document(source: Source, layout: Layout, listener: Listener) -> Js
     if document.startswith("[", start):
         return records(JSON, _array_entries(document, start + 1, name))
     value, end = _decode(document, start, name)
-    if document[end:].strip():  # a first row so long that it hid the second
+    if document[end:].strip():  # rows that end in CR alone
         lines = enumerate(re.split(r"\r?\n|\r", document), 1)
         parsed = ((n, _parse_line(text, name, n), text) for n, text in lines if text.strip())
         return records(JSON_LINES, parsed)
     line = document.count("\n", 0, start) + 1
-    if _is_one_row(_check_object(value, document, name, line)):
+    if _is_one_row(_check_object(value, document, name, line), layout):
         return records(JSON_LINES, iter([(line, value, _one_line(document))]))
     rows = enumerate(_pandas_rows(value, name), 1)
     return records(JSON, ((number, row, json.dumps(row)) for number, row in rows))
@@ -197,9 +235,9 @@ def _member(value: Any, key: str) -> Any:
 
 
 def _without_blank_lines(block: LineBatch) -> LineBatch:
-    if block.data.startswith(b"{") and not LINE_WITHOUT_BRACE.search(block.data):
+    if (np.frombuffer(block.data, np.uint8)[block.starts[:-1]] == ord("{")).all():
         return block
-    return block.take([row for row, line in enumerate(block.decode()) if line.strip()])
+    return block.take([row for row, line in enumerate(block.data.split(b"\n")) if line.strip()])
 
 
 def _parsed_batch(entries: list[Entry], name: str) -> JsonBatch:
@@ -249,8 +287,10 @@ def _decode(document: str, position: int, name: str) -> tuple[Any, int]:
         ) from error
 
 
-def _is_one_row(value: dict[str, Any]) -> bool:
+def _is_one_row(value: dict[str, Any], layout: Layout) -> bool:
     """Whether a file's only object is a row, rather than a container of the rows."""
+    if any(isinstance(_value(value, name), str) for name in layout.text_columns):
+        return True
     strings = [key for key, item in value.items() if isinstance(item, str)]
     if any(map(_holds_objects, value.values())):
         return any(is_named(key, TEXT_NAMES) for key in strings)

@@ -1,0 +1,373 @@
+"""Runs over many shards, on this machine's cores or on a cluster: for `-o` and `--keep-top`."""
+
+import hashlib
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sentcnn.errors import SentCNNError
+from sentcnn.inference.predictor import Predictor
+from sentcnn.jobs.predict.answers import Flags, Request
+from sentcnn.jobs.predict.folder import ERRORS, RECORDS, Counts, Folder, digest
+from sentcnn.jobs.predict.shard import (
+    Job,
+    ModelFile,
+    Outcome,
+    Report,
+    Sample,
+    ShardTask,
+    output_name,
+)
+from sentcnn.jobs.predict.stream import Progress
+from sentcnn.jobs.workers import Cluster, dask_cluster, report_to_parent, run_in_processes
+from sentcnn.reading.layout import Layout
+from sentcnn.reading.shards import Shard, is_folder, is_hidden, list_shards
+from sentcnn.reading.source import TABLE_SUFFIXES, display_name, suffix_of
+from sentcnn.reading.table import Choice
+from sentcnn.reading.texts import read_texts
+from sentcnn.system.listener import Listener
+from sentcnn.system.remote import absolute, is_url
+from sentcnn.system.threads import MAX_THREADS
+
+SAMPLE_ROWS = 50_000  # then a cut of 0.1 keeps from 9.7% to 10.3% of the rows, 19 times in 20
+MIN_SAMPLE_ROWS_PAST_CUT = 1000
+MAX_SAMPLE_ROWS = 2_000_000
+MIN_SHARD_SAMPLE_ROWS = 200
+# Processes take a moment to start, and threads have little to share in a small shard.
+SHARD_COST_BYTES = 100_000  # opening and closing a shard takes as long as this much text
+MIN_BYTES_FOR_PROCESSES = 50_000_000
+MAX_NOTICES = 20
+RECORDS_AT_ONCE = 16  # a store answers each request slowly, but many at a time
+USUAL_FIELD = re.compile("label|probability|score|phrases|explanation", re.IGNORECASE)
+CUT_RECORD = "cut.record"
+
+Task = Callable[[Predictor, Report], Any]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a run is given, besides its inputs."""
+
+    request: Request
+    model: Path
+    engine: str
+    layout: Layout
+    cores: int
+    scheduler: str | None
+    listener: Listener
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The rows are those of every file that has an output, whichever run wrote it."""
+
+    files: int
+    skipped: int
+    failures: list[str]
+    counts: Counts
+    threshold: float | None  # the cut of --keep-top, --keep-above or --keep-below
+
+    def to_json(self) -> dict[str, Any]:
+        files = {"files": self.files, "skipped": self.skipped, "failed": len(self.failures)}
+        return files | self.counts._asdict() | {"threshold": self.threshold}
+
+    def describe(self, location: str) -> list[str]:
+        rows, kept, errors = self.counts
+        written = self.files - self.skipped - len(self.failures)
+        where = f" (in {location.rstrip('/')}/{ERRORS})" * bool(errors)
+        return [
+            f"Files: {self.files:,}, of which {written:,} written to {location}, "
+            f"{self.skipped:,} already done and {len(self.failures):,} failed",
+            f"Rows: {rows:,}, of which {kept:,} kept, {rows - kept - errors:,} dropped "
+            f"and {errors:,} unreadable{where}",
+        ]
+
+
+def predict_to_folder(setup: Setup, sources: Sequence[str], location: str) -> Summary:
+    """Write an output for each file of `sources`, unless an earlier run has."""
+    shards = [shard for source in sources for shard in list_shards(source, setup.listener)]
+    _check_are_files(shards, "-o")
+    _check_places(sources, shards, location)
+    choice, failures = _choose_columns(setup, shards)
+    names = [shard.name for shard in shards]
+    shards = [shard for shard in shards if shard.name not in failures]
+    if setup.scheduler:
+        shards = [shard._replace(path=absolute(shard.path)) for shard in shards]
+    folder = Folder(absolute(location) if setup.scheduler else location)
+    with ExitStack() as stack:
+        workers = stack.enter_context(_workers(setup))
+        folder.create()
+        folder.remove_temporaries(names)
+        stack.callback(folder.remove_temporaries, names)
+        job = Job(setup.request.flags, setup.layout, choice)
+        if job.flags.keep_top:
+            job = replace(job, flags=_with_cut(workers, job, shards, folder))
+        work = _key(job, workers.model)
+        keys = {shard.name: digest(work, shard.version) for shard in shards}
+        counts = _already_done(folder, keys)
+        skipped = len(counts)
+        waiting = [shard for shard in shards if shard.name not in counts]
+        for shard, outcome in _write(workers, job, waiting, folder, keys):
+            if outcome.failure:
+                failures[shard.name] = outcome.failure
+            counts[shard.name] = outcome.counts
+    total = Counts(*map(sum, zip(Counts(), *counts.values(), strict=True)))
+    cut = job.flags.keep_below if job.flags.keep_above is None else job.flags.keep_above
+    return Summary(len(names), skipped, [failures[n] for n in names if n in failures], total, cut)
+
+
+def flags_with_cut(setup: Setup, shards: Sequence[Shard], listener: Listener) -> Flags:
+    """The flags, with the score to keep rows above that `--keep-top` comes to."""
+    _check_are_files(shards, "--keep-top")
+    choice, _ = _choose_columns(replace(setup, listener=listener), shards)
+    with _workers(setup) as workers:
+        return _with_cut(workers, Job(setup.request.flags, setup.layout, choice), shards, None)
+
+
+# Before any work
+
+
+def _check_are_files(shards: Sequence[Shard], flag: str) -> None:
+    for shard in shards:
+        if is_url(shard.path) or (shard.path != "-" and Path(shard.path).is_file()):
+            continue
+        if shard.path == "-" or Path(shard.path).exists():
+            raise SentCNNError(
+                f"{flag} reads its input more than once, which {display_name(shard.path)} does not "
+                "allow. Name files or folders."
+            )
+        if shard.name == Path(shard.path).name and not Path(shard.path).is_symlink():
+            raise SentCNNError(f"cannot read {shard.path}: it does not exist. Check the path.")
+
+
+def _check_places(sources: Sequence[str], shards: Sequence[Shard], location: str) -> None:
+    """Refuse a run in which an output would take the place of an input or of another output."""
+
+    def real(path: str) -> str:
+        return path.rstrip("/") if is_url(path) else Path(os.path.realpath(path)).as_posix()
+
+    root = real(location.removeprefix("file://"))
+    for source in filter(is_folder, sources):
+        above = real(source.removeprefix("file://"))
+        inner = root.removeprefix(above).split("/")
+        if f"{root}/".startswith(f"{above}/") and not any(map(is_hidden, inner)):
+            raise SentCNNError(
+                f"{location} is within {source}, so its files would be read as inputs next time. "
+                "Choose a folder outside it."
+            )
+    inputs = {real(shard.path.removeprefix("file://")) for shard in shards}
+    owners: dict[str, Shard] = {}
+    for shard in shards:
+        suffix = suffix_of(shard.name.removesuffix(".zip"))
+        new_suffix = ".csv" if suffix == ".xlsx" else "" if suffix in TABLE_SUFFIXES else ".tsv"
+        for name in {shard.name, output_name(shard.name, new_suffix)}:
+            if f"{root}/{name}" in inputs or name.partition("/")[0] in (RECORDS, ERRORS):
+                raise SentCNNError(f"{location} holds the input {name}. Choose another folder.")
+            if owners.setdefault(name, shard) is not shard:
+                raise SentCNNError(
+                    f"{owners[name].path} and {shard.path} would both be written to {name}. "
+                    "Name the folder above them, rename one, or give each a folder of its own."
+                )
+
+
+def _choose_columns(setup: Setup, shards: Sequence[Shard]) -> tuple[Choice | None, dict[str, str]]:
+    """The columns of the first table that has rows. If none can be read, the reasons, by name.
+
+    Those shards are then left alone, so that a mistyped flag removes no earlier output.
+    """
+    failures = {}
+    has_lines = False
+    for shard in shards:
+        if has_lines and suffix_of(shard.name) not in TABLE_SUFFIXES:
+            continue
+        try:
+            columns, _ = read_texts(
+                shard.path, setup.layout, setup.listener, None, lambda row: None
+            )
+        except SentCNNError as error:
+            failures[shard.name] = str(error)
+            continue
+        if columns.choice:
+            return columns.choice, {}
+        has_lines |= not columns.is_table and bool(columns.source.head)
+    return None, {} if has_lines else failures
+
+
+def _key(job: Job, model: ModelFile) -> str:
+    """It stands for all that an output depends on, besides its input."""
+    texts, names, has_header, _ = job.choice or ((), [], False, None)
+    avoided = sorted(
+        filter(USUAL_FIELD.search, names)
+    )  # the first shard's other columns may change
+    return digest(model.digest, model.engine, job.flags, job.layout, texts, avoided, has_header)
+
+
+def _already_done(folder: Folder, keys: dict[str, str]) -> dict[str, Counts]:
+    def finished(name: str) -> Counts | None:
+        return folder.finished(folder.read_record(name), keys[name])
+
+    names = list(folder.recorded(keys))
+    with ThreadPoolExecutor(RECORDS_AT_ONCE) as threads:
+        found = (threads.map if is_url(folder.location) else map)(finished, names)
+        return {name: each for name, each in zip(names, found, strict=True) if each is not None}
+
+
+# The workers
+
+
+class _Workers:
+    """Runs a task for each shard: on the cluster, in processes, or here if there is little work."""
+
+    def __init__(self, setup: Setup, cluster: Cluster | None) -> None:
+        self.setup, self._cluster = setup, cluster
+        with setup.model.open("rb") as file:
+            checksum = hashlib.file_digest(file, "sha256").hexdigest()
+        self.model = ModelFile(setup.model.absolute(), checksum, setup.engine)
+
+    def threads(self, shards: Sequence[Shard]) -> list[int]:
+        """For each of `shards`, largest first: its share of the cores that are left for it."""
+        if self._cluster:
+            return [1] * len(shards)
+        cores = self.setup.cores
+        if not self._uses_processes(shards):
+            return [min(cores, MAX_THREADS) if s.size > SHARD_COST_BYTES else 1 for s in shards]
+        costs = [SHARD_COST_BYTES + shard.size for shard in shards]
+        left = reversed(list(accumulate(reversed(costs))))
+        shares = (cores * cost / rest for cost, rest in zip(costs, left, strict=True))
+        return [min(math.ceil(share), MAX_THREADS) for share in shares]
+
+    def run(
+        self, shards: Sequence[Shard], tasks: Sequence[Task], progress: Progress
+    ) -> Iterator[tuple[int, Any]]:
+        """Each task's number and result, as it finishes."""
+
+        def report(message: tuple[int, int, int]) -> None:
+            progress.update(*message)
+
+        if not tasks or not (self._cluster or self._uses_processes(shards)):
+            predictor = self.setup.request.predictor
+            yield from enumerate(task(predictor, report) for task in tasks)
+            return
+        calls = {str(number): partial(_call, task) for number, task in enumerate(tasks)}
+        if self._cluster:
+            self._cluster.share_once(lambda: replace(self.model, file=self.model.contents()))
+            results = self._cluster.run_with_shared(calls, report)
+        else:
+            bound = {
+                key: partial(call, self.model, report_to_parent) for key, call in calls.items()
+            }
+            results = run_in_processes(
+                bound, min(self.setup.cores, len(tasks)), "--threads", report
+            )
+        with closing(results):  # which ends the workers, whatever ends this loop
+            for key, result in results:
+                yield int(key), result
+
+    def _uses_processes(self, shards: Sequence[Shard]) -> bool:
+        work = sum(SHARD_COST_BYTES + shard.size for shard in shards)
+        return min(self.setup.cores, len(shards)) > 1 and work >= MIN_BYTES_FOR_PROCESSES
+
+
+def _call(task: Task, model: ModelFile, report: Report) -> Any:
+    return task(model.predictor, report)
+
+
+@contextmanager
+def _workers(setup: Setup) -> Iterator[_Workers]:
+    if setup.scheduler:
+        with dask_cluster(setup.scheduler, setup.listener) as cluster:
+            yield _Workers(setup, cluster)
+    else:
+        yield _Workers(setup, None)
+
+
+def _write(
+    workers: _Workers, job: Job, shards: list[Shard], folder: Folder, keys: dict[str, str]
+) -> Iterator[tuple[Shard, Outcome]]:
+    shards = sorted(shards, key=lambda shard: -shard.size)  # so that no large one is left for last
+    progress = Progress(shards, workers.setup.listener)
+    tasks = [
+        partial(ShardTask(job, shard, number).write, folder.location, keys[shard.name], threads)
+        for number, (shard, threads) in enumerate(zip(shards, workers.threads(shards), strict=True))
+    ]
+    told: Counter[str] = Counter()
+    with closing(workers.run(shards, tasks, progress)) as results:  # type: ignore[type-var]
+        for number, outcome in results:
+            progress.update(number, shards[number].size, outcome.counts.rows)
+            failures = [f"Failed: {outcome.failure}"] if outcome.failure and len(keys) > 1 else []
+            for kind, messages in (("notice", outcome.notices), ("failure", failures)):
+                for message in messages[: max(0, MAX_NOTICES - told[kind])]:
+                    told[kind] += 1
+                    progress.notice(message)
+            yield shards[number], outcome
+    progress.finish()
+
+
+# The cut of --keep-top
+
+
+def _with_cut(workers: _Workers, job: Job, shards: Sequence[Shard], folder: Folder | None) -> Flags:
+    """A folder recalls the cut, so that a run that goes on need not read every shard again."""
+    fraction, listener = job.flags.keep_top or 1, workers.setup.listener
+    key = digest(_key(job, workers.model), [(shard.name, shard.version) for shard in shards])
+    recalled = folder.recall(CUT_RECORD) if folder else None
+    if recalled and recalled[0] == key:
+        _, cut, share = recalled
+    else:
+        samples = _sample(workers, job, shards, fraction)
+        cut, share = _cut([sample for sample in samples if sample], fraction)
+        if folder and all(samples):  # a shard that failed may be readable next time
+            folder.remember(CUT_RECORD, [key, cut, share])
+    if cut is not None:
+        listener.notice(
+            f"Keeping the scores of {cut} or more, which are about {share:.3g}% of the rows"
+        )
+    return replace(job.flags, keep_above=cut)
+
+
+def _sample(
+    workers: _Workers, job: Job, shards: Sequence[Shard], fraction: float
+) -> list[Sample | None]:
+    """Each shard's sample, whose size is in proportion to the shard's."""
+    needed = MIN_SAMPLE_ROWS_PAST_CUT / fraction
+    rows_per_byte = min(max(SAMPLE_ROWS, needed), MAX_SAMPLE_ROWS) / max(
+        1, sum(s.size for s in shards)
+    )
+    sizes = (max(MIN_SHARD_SAMPLE_ROWS, math.ceil(rows_per_byte * shard.size)) for shard in shards)
+    tasks = [
+        partial(ShardTask(job, shard, number).sample, size)
+        for number, (shard, size) in enumerate(zip(shards, sizes, strict=True))
+    ]
+    progress = Progress(shards, workers.setup.listener, "Sampling ")
+    samples: list[Sample | None] = [None] * len(shards)
+    for number, sample in workers.run(shards, tasks, progress):
+        samples[number] = sample
+        progress.update(number, shards[number].size, sample.rows if sample else 0)
+    progress.finish()
+    return samples
+
+
+def _cut(samples: list[Sample], fraction: float) -> tuple[float | None, float]:
+    """The highest score that `fraction` of the rows reach, and the percentage that do reach it."""
+    scores = np.concatenate([[], *(sample.scores for sample in samples)])
+    if np.isnan(scores).all():
+        return None, 0.0
+    sizes = [len(sample.scores) for sample in samples]
+    weights = np.repeat(
+        [s.rows / max(1, size) for s, size in zip(samples, sizes, strict=True)], sizes
+    )
+    order = np.argsort(-scores, kind="stable")[: np.count_nonzero(~np.isnan(scores))]
+    shares = np.cumsum(weights[order]) / weights.sum()
+    cut = scores[order[min(int(np.searchsorted(shares, fraction - 1e-9)), len(order) - 1)]]
+    return float(cut), float(100 * weights[scores >= cut].sum() / weights.sum())

@@ -1,0 +1,248 @@
+"""What a worker does with one shard: it writes the shard's output, or samples its scores."""
+
+import hashlib
+import re
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sentcnn.errors import SentCNNError
+from sentcnn.inference.predictor import Predictor
+from sentcnn.jobs.predict.answers import Flags, Request, scores_of
+from sentcnn.jobs.predict.folder import ERRORS, Counts, Folder, NewFile
+from sentcnn.jobs.predict.stream import (
+    SECONDS_BETWEEN_PROGRESS,
+    reporting,
+    work_for,
+    write_in_order,
+)
+from sentcnn.jobs.predict.writers import (
+    CsvWriter,
+    JsonArrayWriter,
+    JsonLinesWriter,
+    SameTableWriter,
+    Writer,
+)
+from sentcnn.model.file import model_from_bytes
+from sentcnn.reading.batches import BadRow, Batch, SetAside
+from sentcnn.reading.compression import split_compression_suffix
+from sentcnn.reading.layout import Layout
+from sentcnn.reading.parsers.json_rows import JSON, JSON_LINES
+from sentcnn.reading.shards import Shard
+from sentcnn.reading.table import Choice
+from sentcnn.reading.texts import TextColumns, read_texts
+from sentcnn.system.escaping import printable
+from sentcnn.system.listener import QUIET, Listener
+
+MAX_NOTICES = 5  # for one shard
+
+Report = Callable[[tuple[int, int, int]], None]  # a shard's number, and its bytes and rows so far
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """What the workers share. Each loads it once."""
+
+    file: Path | bytes  # a cluster's workers cannot see our files
+    digest: str
+    engine: str
+
+    def contents(self) -> bytes:
+        contents = self.file if isinstance(self.file, bytes) else self.file.read_bytes()
+        if hashlib.sha256(contents).hexdigest() != self.digest:
+            raise SentCNNError("the model's file was replaced during the run. Run it again.")
+        return contents
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(model_from_bytes(self.contents()), self.engine)
+
+
+@dataclass(frozen=True)
+class Job:
+    """How every shard is read and answered."""
+
+    flags: Flags
+    layout: Layout
+    choice: Choice | None
+
+
+class Outcome(NamedTuple):
+    counts: Counts = Counts()
+    failure: str | None = None
+    notices: tuple[str, ...] = ()
+
+
+class Sample(NamedTuple):
+    rows: int  # of the whole shard
+    scores: np.ndarray  # of rows that each had the same chance; NaN for a blank text
+
+
+class _Notices(Listener):
+    def __init__(self) -> None:
+        self.heard: list[str] = []
+
+    def notice(self, message: str) -> None:
+        if len(self.heard) < MAX_NOTICES:
+            self.heard.append(message)
+
+
+@dataclass(frozen=True)
+class ShardTask:
+    job: Job
+    shard: Shard
+    number: int  # among the shards that the bar counts
+
+    def write(
+        self, location: str, key: str, threads: int, predictor: Predictor, report: Report
+    ) -> Outcome:
+        """Write the shard's output into the folder at `location`. A failure is an outcome too."""
+        request, notices = Request(predictor, self.job.flags), _Notices()
+        try:
+            folder = Folder(location)
+            record = folder.read_record(self.shard.name)
+            # A worker may have died between its last step and its report.
+            if (counts := folder.finished(record, key)) is None:
+                if record:
+                    folder.remove_files(record)
+                counts = self._write(request, folder, key, threads, report, notices)
+        except SentCNNError as error:
+            return Outcome(failure=str(error))
+        return Outcome(counts, notices=tuple(notices.heard))
+
+    def sample(self, size: int, predictor: Predictor, report: Report) -> Sample | None:
+        """Score about `size` rows from all over the shard. None if it is damaged."""
+        request, shard = Request(predictor, self.job.flags), self.shard
+        generator = np.random.default_rng(zlib.crc32(shard.name.encode(errors="replace")))
+        rows, rate = 0, 1.0  # each row draws a number, and is in the sample if it is under the rate
+        draws, scores = [np.empty(0)], [np.empty(0)]
+        try:
+            columns, batches = self._read(request, lambda row: None, QUIET)
+            for batch in reporting(batches, columns, self._throttled(report)):
+                rows += len(batch)
+                part_read = columns.source.stored_bytes_read / max(1, shard.size)
+                rate = min(rate, size * max(0.1, min(1, part_read)) / rows)
+                drawn = generator.random(len(batch))
+                if chosen := np.flatnonzero(drawn < rate).tolist():
+                    draws.append(drawn[chosen])
+                    scores.append(scores_of(request, columns, batch.take(chosen)))
+        except SentCNNError:
+            return None
+        return Sample(rows, np.concatenate(scores)[np.concatenate(draws) < rate])
+
+    def _read(
+        self, request: Request, set_aside: SetAside, listener: Listener
+    ) -> tuple[TextColumns, Iterator[Batch]]:
+        job, limit = self.job, request.max_text_bytes
+        return read_texts(self.shard.path, job.layout, listener, job.choice, set_aside, limit)
+
+    def _write(
+        self,
+        request: Request,
+        folder: Folder,
+        key: str,
+        threads: int,
+        report: Report,
+        listener: Listener,
+    ) -> Counts:
+        name = self.shard.name
+        rows = errors = 0
+        error_file: NewFile | None = None
+        report_now_and_then = self._throttled(report)
+
+        def count(stored_bytes: int, rows_so_far: int) -> None:
+            nonlocal rows
+            rows = rows_so_far
+            report_now_and_then(stored_bytes, rows)
+
+        def set_aside(row: BadRow) -> None:
+            nonlocal errors, error_file
+            errors += 1
+            error_file = error_file or open_file(f"{ERRORS}/{name}.txt")
+            reason = re.sub(r"^, line \d+: ", "", str(row.error).removeprefix(self.shard.path))
+            place = f"{printable(name)}\t{row.line}\t{printable(reason)}\t"
+            error_file.write(place.encode(errors="replace") + row.original)
+
+        with folder.new_files(name) as (open_file, files):
+            columns, batches = self._read(request, set_aside, listener)
+            writer, suffix = _writer_for(request, columns, self.job.choice)
+            output = open_file(output_name(name, suffix), columns.source.compression)
+            with _writing(writer, output) as (pack, write):
+                work = work_for(reporting(batches, columns, count), writer, listener, pack)
+                kept = write_in_order(work, write, threads)
+            counts = Counts(rows + errors, kept, errors)
+            folder.publish(name, key, sorted(files, key=lambda file: file is not output), counts)
+        return counts
+
+    def _throttled(self, report: Report) -> Callable[[int, int], None]:
+        next_time = time.monotonic() + SECONDS_BETWEEN_PROGRESS
+
+        def report_if_due(stored_bytes: int, rows: int) -> None:
+            nonlocal next_time
+            if (now := time.monotonic()) >= next_time:
+                next_time = now + SECONDS_BETWEEN_PROGRESS
+                report((self.number, stored_bytes, rows))
+
+        return report_if_due
+
+
+def output_name(name: str, suffix: str) -> str:
+    """The name of the output for the input `name`. `suffix` is that of a new format, or empty."""
+    stem, compression = split_compression_suffix(name)
+    own = PurePosixPath(stem).suffix
+    if own.lower() == ".zip":  # the one file inside is written unpacked
+        return output_name(stem.removesuffix(own), suffix) + compression
+    if not suffix or own.lower() == suffix:
+        return name
+    return stem.removesuffix(own if own.lower() in (".txt", ".xlsx") else "") + suffix + compression
+
+
+def _writer_for(
+    request: Request, columns: TextColumns, choice: Choice | None
+) -> tuple[Writer, str]:
+    """The writer that gives rows back in their own format, or else another with its suffix."""
+    fixed_by = choice.names if choice else columns.names
+    records = columns.table.records if columns.table else None
+    format = records.format if records else None
+    own_suffix = columns.source.suffix if columns.source.was_zipped else ""
+    if format == "Parquet":
+        from sentcnn.jobs.predict.parquet import ParquetWriter  # it needs the extra `tables`
+
+        return ParquetWriter(request, columns, fixed_by), own_suffix
+    if format in (JSON, JSON_LINES):
+        kind = JsonArrayWriter if format == JSON else JsonLinesWriter
+        return kind(request, columns, fixed_by), own_suffix
+    if records and records.delimiter:
+        return SameTableWriter(request, columns, fixed_by, records.delimiter), own_suffix
+    if format == "Excel":
+        return CsvWriter(request, columns, fixed_by), ".csv"
+    return CsvWriter(request, columns, [*fixed_by, *columns.names], "\t"), ".tsv"
+
+
+@contextmanager
+def _writing(
+    writer: Writer, file: NewFile
+) -> Iterator[tuple[Callable[[Any], Any], Callable[[Any], None]]]:
+    """What any thread does to a batch's output, and what writes the results in order."""
+    if hasattr(writer, "writing"):
+        with writer.writing(file) as write_batch:
+            yield (lambda batch: batch), write_batch
+        return
+    separator = b""
+
+    def write(packed: bytes) -> None:
+        nonlocal separator
+        file.write(separator)
+        file.write_packed(packed)
+        separator = writer.separator
+
+    file.write(writer.header())
+    yield file.pack, write
+    file.write(writer.footer)
