@@ -21,7 +21,7 @@ def read_label_names(path: str, layout: Layout, listener: Listener) -> dict[str,
     source = open_source(path, layout.encoding)
     if source.is_packed_table or source.head_text().lstrip().startswith(("{", '["', "[\n")):
         raise SentCNNError(f"{source.name} is not plain text. --labels takes {FORMAT}.")
-    if source.has_many_zeros():
+    if source.is_binary():
         raise SentCNNError(
             f"{source.name} is not {layout.encoding or 'UTF-8'} text. Save it as UTF-8."
         )
