@@ -8,15 +8,14 @@ from support import TINY, reviews, run, simd_level
 
 import sentcnn
 from sentcnn.engines import make_scorer
-from sentcnn.engines.bounds import choose_byte_units, measure_tap_bounds
+from sentcnn.engines.bounds import bytes_suffice, measure_tap_bounds, window_bounds_of
 from sentcnn.inference.predictor import Predictor
 from sentcnn.model.file import read_model, write_model
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.text.packed import Packed
 
 
-def network(widths=(1, 5), maps=37, size=20, words=300):
-    """Random weights, and training texts that use only the first tenth of the words."""
+def random_network(widths=(1, 5), maps=37, size=20, words=300):
     rng = np.random.default_rng(0)
     filters = len(widths) * maps
     shapes = (sum(widths) * maps, size), filters, (3, filters), 3
@@ -24,13 +23,11 @@ def network(widths=(1, 5), maps=37, size=20, words=300):
     vectors = rng.standard_normal((words, size), np.float32)
     vectors[:2] = 0
     embedding = Embedding(vectors, None, np.zeros((0, size), np.int8), np.zeros(0, np.float32))
-    tokens = Packed.from_lengths(rng.integers(2, words // 10, 200, np.int32), [4] * 50)
-    return embedding, layers, tokens
+    return embedding, layers
 
 
-def units_for(embedding, layers, tokens):
-    tap_bounds = measure_tap_bounds(embedding, layers, threads=1, int8=True)
-    return choose_byte_units(embedding, layers, tap_bounds, tokens)
+def tap_bounds_of(embedding, layers):
+    return measure_tap_bounds(embedding, layers, threads=1, int8=True)
 
 
 @pytest.mark.parametrize(
@@ -46,29 +43,36 @@ def units_for(embedding, layers, tokens):
 def test_which_models_have_one(recipe, engine, has_bytes):
     classifier = sentcnn.train(*reviews(100), recipe=recipe, engine=engine, epochs=2, **TINY)
     classifier.save("model.pt")
-    assert (sentcnn.load("model.pt")._model.byte_units is not None) == has_bytes
+    assert (sentcnn.load("model.pt")._model.tap_bounds is not None) == has_bytes
 
 
-def test_no_text_saturates_a_sum(simd):
-    """Each filter is shown the window that excites it most, and the one that excites it least."""
-    embedding, layers, tokens = network()
-    units = units_for(embedding, layers, tokens)
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+@pytest.mark.parametrize("bias_scale", [0, 10, 100])
+def test_no_text_loses_anything_to_saturation(simd, activation, bias_scale):
+    """Each filter is shown the window that excites it most, the one that excites it least, and
+    mixtures of the two."""
+    embedding, layers = random_network()
+    layers = replace(layers, activation=activation, bias=bias_scale * layers.bias)
     projections = (embedding.vectors @ layers.filters.T)[:, layers.maps :].reshape(300, 5, -1)
-    extremes = np.hstack([projections.argmax(axis=0), projections.argmin(axis=0)]).T
-    texts = Packed.from_lengths(extremes.ravel().astype(np.int32), [0, *[5] * len(extremes)])
+    best, worst = projections.argmax(axis=0), projections.argmin(axis=0)
+    mixtures = [np.vstack([worst[:cut], best[cut:]]) for cut in range(6)]
+    windows = np.hstack([*mixtures, np.vstack([best[:4], worst[4:]])]).T
+    texts = Packed.from_lengths(windows.ravel().astype(np.int32), [0, *[5] * len(windows)])
 
-    scorer = make_scorer("native", embedding, layers, byte_units=units)
-    exact = scorer.windows(texts)[0]
-    assert np.median(exact.max(axis=0) / scorer.windows(tokens)[0].max(axis=0)) > 1.3
-    half_a_unit_a_tap = 0.55 * units * np.repeat(layers.widths, layers.maps)
-    assert (np.abs(scorer.features(texts) - exact) <= half_a_unit_a_tap).all()
+    tap_bounds = tap_bounds_of(embedding, layers)
+    scorer = make_scorer("native", embedding, layers, tap_bounds=tap_bounds)
+    coarsest_units = 2 * window_bounds_of(layers, tap_bounds) / 250
+    half_a_unit_a_tap = 0.52 * coarsest_units * np.repeat(layers.widths, layers.maps)
+    assert (np.abs(scorer.features(texts) - scorer.windows(texts)[0]) <= half_a_unit_a_tap).all()
 
 
-def test_one_word_with_a_huge_vector_keeps_the_table_in_int16():
-    embedding, layers, tokens = network()
-    assert units_for(embedding, layers, tokens) is not None
-    embedding.vectors[-1] *= 100
-    assert units_for(embedding, layers, tokens) is None
+def test_one_word_with_a_huge_vector_keeps_the_table_in_int16(model):
+    model = read_model(model)
+    embedding, layers = model.embedding, model.layers
+    tokens = model.vocabulary.encode(reviews(100)[0])
+    assert bytes_suffice(embedding, layers, tap_bounds_of(embedding, layers), tokens)
+    embedding.extra_scales[-1] *= 100
+    assert not bytes_suffice(embedding, layers, tap_bounds_of(embedding, layers), tokens)
 
 
 @pytest.mark.parametrize("ngrams", [False, True])
@@ -78,7 +82,7 @@ def test_every_level_and_every_batch_gives_the_same_bits(simd, ngrams):
     together = Predictor(model).logits(tokens)
     with simd_level("baseline"):
         alone = [Predictor(model).logits(tokens.span(row, row + 1))[0] for row in range(53)]
-    assert model.byte_units is not None
+    assert model.tap_bounds is not None
     np.testing.assert_array_equal(together, alone)
 
 
@@ -86,11 +90,11 @@ def test_its_answers_are_near_those_of_int16(model):
     in_bytes = read_model(model)
     tokens = in_bytes.vocabulary.encode(reviews(300, seed=4)[0])
     rounded = Predictor(in_bytes).probabilities(tokens)
-    fine = Predictor(replace(in_bytes, byte_units=None)).probabilities(tokens)
+    fine = Predictor(replace(in_bytes, tap_bounds=None)).probabilities(tokens)
     assert 0 < np.abs(rounded - fine).max() < 0.01
 
 
-def test_a_file_with_a_unit_of_zero_is_refused(model, tmp_path):
+def test_a_file_with_negative_bounds_is_refused(model, tmp_path):
     good = read_model(model)
-    write_model(replace(good, byte_units=0 * good.byte_units), tmp_path / "bad.pt")
+    write_model(replace(good, tap_bounds=-good.tap_bounds), tmp_path / "bad.pt")
     assert "damaged" in run("predict", "bad.pt", input="good", code=1).stderr

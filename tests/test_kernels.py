@@ -62,7 +62,7 @@ class Case:
         batch = self.tokens, self.bounds, self.widths
         floats, integers = np.zeros(self.shape, np.float32), np.zeros(self.shape, np.int32)
         table = np.pad(self.words @ self.filters.T, [(0, 0), (0, kernels.SLACK)]).astype(np.int16)
-        byte_table = np.zeros((len(table), len(self.filters) + kernels.BYTE_SLACK), np.uint8)
+        byte_table = np.zeros((len(table), len(self.filters) + kernels.SLACK), np.uint8)
         affine = np.tile(np.float32([[0.5], [1], [-3]]), self.shape[1])
         gradients = np.ones_like(self.words), np.ones_like(self.filters)
         rows, state = np.int32([0, 2]), np.zeros((2, *self.words.shape), np.float32)
@@ -150,32 +150,28 @@ def test_a_product_in_int16_has_the_bits_of_its_definition(simd, rows, depth, co
     st.lists(st.sampled_from([1, 2, 3, 5, 64]), min_size=1, max_size=3),
     st.sampled_from([1, 3, 16, 33, 64, 96, 100, 129, 161, 300]),
     shapes["lengths"],
-    st.sampled_from([0, 254]),
+    st.sampled_from([4, 100, 256]),
 )
-def test_pooling_bytes_has_the_bits_of_its_definition(simd, widths, maps, lengths, least_byte):
+def test_pooling_bytes_has_the_bits_of_its_definition(simd, widths, maps, lengths, byte_limit):
     rng = np.random.default_rng(0)
-    table = rng.integers(least_byte, 256, (7, sum(widths) * maps + kernels.BYTE_SLACK), np.uint8)
+    table = rng.integers(0, byte_limit, (7, sum(widths) * maps + kernels.SLACK), np.uint8)
     tokens = rng.integers(0, 7, sum(lengths), np.int32)
     bounds = np.cumsum([0, *lengths], dtype=np.int64)
     affine = rng.standard_normal((3, len(widths) * maps), np.float32)
     features = np.empty((len(lengths), len(widths) * maps), np.float32)
     kernels.pool_bytes(table, tokens, bounds, np.int32(widths), affine, features)
 
-    taps = table[:, : -kernels.BYTE_SLACK].reshape(7, -1, maps).astype(np.float32)
+    taps = table[:, : -kernels.SLACK].reshape(7, -1, maps).astype(np.float32)
     for row, text in zip(features, np.split(tokens, bounds[1:-1]), strict=False):
-        peaks = []
+        least = []
         for width, first in zip(widths, np.cumsum([0, *widths]), strict=False):
             padded = np.pad(text, width - 1) if len(text) else np.zeros(width, int)
             windows = np.lib.stride_tricks.sliding_window_view(padded, width)
-            peaks.append(taps[windows, first + np.arange(width)].sum(axis=1).max(axis=0))
+            least.append(
+                taps[windows, first + np.arange(width)].sum(axis=1).min(axis=0, initial=255)
+            )
         scales, biases, floors = affine
-        np.testing.assert_array_equal(row, np.maximum((np.hstack(peaks) + biases) * scales, floors))
-
-
-def test_a_window_too_wide_for_sums_of_bytes_is_refused():
-    kernels.pool_bytes(*Case(widths=(128,)).arguments("pool_bytes"))
-    with pytest.raises(ValueError, match="kernel needs widths"):
-        kernels.pool_bytes(*Case(widths=(129,)).arguments("pool_bytes"))
+        np.testing.assert_array_equal(row, np.maximum((np.hstack(least) + biases) * scales, floors))
 
 
 @pytest.mark.parametrize(

@@ -104,14 +104,14 @@ def make_scorer(
     embedding: Embedding,
     layers: Layers,
     window_bounds: np.ndarray | None = None,
-    byte_units: np.ndarray | None = None,
+    tap_bounds: np.ndarray | None = None,
     device: str = "cpu",
 ) -> Scorer:
-    """A scorer for these weights. Only `features` and `logits` need the bounds or the units."""
+    """A scorer for these weights. Only `features` and `logits` need any bounds."""
     if engine == "native":
         from sentcnn.engines.native import NativeScorer
 
-        return NativeScorer(embedding, layers, window_bounds, byte_units)
+        return NativeScorer(embedding, layers, window_bounds, tap_bounds)
     from sentcnn.engines.torch import TorchScorer
 
     return TorchScorer(embedding, layers, device)

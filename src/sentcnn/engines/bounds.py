@@ -19,7 +19,7 @@ _LargestProducts = Callable[[np.ndarray], np.ndarray]  # words [U, D] -> one for
 def measure_tap_bounds(
     embedding: Embedding, layers: Layers, threads: int, int8: bool
 ) -> np.ndarray:
-    """[T]: for each tap, the largest magnitude of its product with any word.
+    """float32 [T]: for each tap, the largest magnitude of its product with any word.
 
     With `int8` they are measured on rounded weights, which is quicker and gives wider bounds.
     """
@@ -32,7 +32,7 @@ def measure_tap_bounds(
 
     with ThreadPoolExecutor(threads) as pool:
         blocks = list(pool.map(measure_block, range(0, len(embedding), _WORDS_AT_ONCE)))
-    return np.max(blocks, axis=0)
+    return np.max(blocks, axis=0).astype(np.float32)
 
 
 def window_bounds_of(layers: Layers, tap_bounds: np.ndarray) -> np.ndarray:
@@ -40,28 +40,22 @@ def window_bounds_of(layers: Layers, tap_bounds: np.ndarray) -> np.ndarray:
     return np.bincount(layers.filter_of_tap, tap_bounds).astype(np.float32)
 
 
-def choose_byte_units(
+def bytes_suffice(
     embedding: Embedding, layers: Layers, tap_bounds: np.ndarray, tokens: Packed
-) -> np.ndarray | None:
-    """float32 [F]: for each filter, a unit in which the projections of every word fit in bytes.
+) -> bool:
+    """Whether a table of bytes gives nearly the exact logits for the training `tokens`.
 
-    None if that would blur the logits of the training `tokens`, as it does when a few words have
-    far longer vectors than the rest.
+    It does not when a few words have far longer vectors than the rest, and so coarsen the units.
     """
     from sentcnn.engines.native import NativeScorer
-    from sentcnn.engines.table import BYTE_RANGE
-
-    largest = np.full(len(layers.bias), 1e-12, np.float32)
-    np.maximum.at(largest, layers.filter_of_tap, tap_bounds)
-    units = largest / BYTE_RANGE
 
     sample = tokens.take(np.random.default_rng(0).permutation(tokens.row_count)[:_SAMPLE_ROWS])
     is_early = np.arange(len(sample.ids)) - sample.bounds[sample.row_of_id] < _SAMPLE_TOKENS
     sample = Packed.from_lengths(sample.ids[is_early], sample.lengths.clip(max=_SAMPLE_TOKENS))
-    scorer = NativeScorer(embedding, layers, byte_units=units)
+    scorer = NativeScorer(embedding, layers, tap_bounds=tap_bounds)
     exact = layers.logits(scorer.windows(sample)[0])
     errors = scorer.logits(scorer.features(sample), layers) - exact
-    return units if np.mean(errors**2) <= MAX_BYTE_ERROR**2 * exact.var(axis=0).mean() else None
+    return bool(np.mean(errors**2) <= MAX_BYTE_ERROR**2 * exact.var(axis=0).mean())
 
 
 def _in_float32(taps: np.ndarray) -> _LargestProducts:

@@ -176,14 +176,14 @@ class NativeScorer:
         embedding: Embedding,
         layers: Layers,
         window_bounds: np.ndarray | None = None,
-        byte_units: np.ndarray | None = None,
+        tap_bounds: np.ndarray | None = None,
     ) -> None:
-        """`features` needs `byte_units` for a table of bytes, or `window_bounds` for int16."""
+        """`features` needs `tap_bounds` for a table of bytes, or `window_bounds` for int16."""
         self._embedding, self._layers = embedding, layers
         self._widths = np.array(layers.widths, np.int32)
         self._rounding: Rounding
-        if byte_units is not None:
-            self._rounding = ByteRounding(layers, byte_units)
+        if tap_bounds is not None:
+            self._rounding = ByteRounding(layers, tap_bounds)
         elif window_bounds is not None:
             self._rounding = Int16Rounding(layers, window_bounds)
         else:

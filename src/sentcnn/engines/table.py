@@ -13,7 +13,6 @@ import numpy as np
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.native import kernels
 
-BYTE_RANGE = 127  # a projection in bytes is at most this many units from zero
 _INT16_RANGE = 32_000  # of a window's sum, which leaves room for each tap's rounding
 _WORDS_AT_ONCE = 256
 _CACHE_LINE = 64  # bytes
@@ -23,8 +22,8 @@ _NO_ROW = 0  # marks a word that is not yet in the table; the row itself pads te
 class Rounding(Protocol):
     """How projections are stored as whole numbers, and the arithmetic that goes with it."""
 
-    zero: np.integer  # what stands for a projection of zero, in the type of the table
-    columns: int  # the least that a row of the table has
+    dtype: type[np.integer]
+    padding: np.ndarray  # [T]: the row of a word whose vector is zero
 
     def project(self, words: np.ndarray) -> np.ndarray:
         """Word vectors [U, D] -> their rows of the table [U, T], as whole floats."""
@@ -39,11 +38,11 @@ class Rounding(Protocol):
 class Int16Rounding:
     """Fine enough to pass for float32. `window_bounds` [F] is each filter's largest sum."""
 
-    zero: np.integer = np.int16(0)
+    dtype: type[np.integer] = np.int16
 
     def __init__(self, layers: Layers, window_bounds: np.ndarray) -> None:
         units = np.maximum(window_bounds, 1e-12) / np.float32(_INT16_RANGE)
-        self.columns = len(layers.filters) + kernels.SLACK
+        self.padding = np.zeros(len(layers.filters), np.int16)
         self._widths = np.array(layers.widths, np.int32)
         self._taps = layers.filters / units[layers.filter_of_tap, None]
         self._affine = np.stack([units, layers.bias, _floors(layers)])
@@ -63,28 +62,35 @@ class Int16Rounding:
 
 
 class ByteRounding:
-    """Half the memory to read. A step of a filter's bytes is its entry of `units` [F].
+    """Half the memory to read, and sums of integers only, so every SIMD level gives the same bits.
 
-    All sums are of integers, so every SIMD level gives the same bits.
+    A byte counts the units by which a projection falls short of its entry of `tap_bounds` [T]. A
+    filter's 255 units reach from its largest possible sum down to where the ReLU gives zero, or
+    to its least possible sum. So a sum may stop at 255, on any text, and lose nothing.
     """
 
-    zero: np.integer = np.uint8(128)
+    dtype: type[np.integer] = np.uint8
 
-    def __init__(self, layers: Layers, units: np.ndarray) -> None:
-        self.columns = len(layers.filters) + kernels.BYTE_SLACK
+    def __init__(self, layers: Layers, tap_bounds: np.ndarray) -> None:
         self._widths = np.array(layers.widths, np.int32)
         self._taps = layers.filters
-        self._tap_units = units[layers.filter_of_tap]
-        zero_sums = (self._widths * int(self.zero)).repeat(layers.maps).astype(np.float32)
-        self._affine = np.stack([units, layers.bias / units - zero_sums, _floors(layers)])
+        filter_of_tap, floors = layers.filter_of_tap, _floors(layers)
+        highest = np.bincount(filter_of_tap, tap_bounds)
+        lowest = np.clip(floors - layers.bias, -highest, highest / 2)
+        steps = 255 - self._widths.repeat(layers.maps)  # leaves room for each tap's rounding
+        units = np.maximum((highest - lowest) / steps, 1e-12).astype(np.float32)
+        self._tap_units = units[filter_of_tap]
+        self._tops = np.rint(tap_bounds / self._tap_units)
+        self.padding = self._tops.clip(max=255)
+        # A feature is (the sum of the tops - the sum of the bytes) * unit + bias.
+        offsets = np.bincount(filter_of_tap, self._tops) + layers.bias / units
+        self._affine = np.stack([-units, -offsets, floors], dtype=np.float32)
 
     def project(self, words: np.ndarray) -> np.ndarray:
         steps = _int16_product(words, self._taps)
         steps /= self._tap_units
-        np.rint(steps, out=steps)
-        steps.clip(-BYTE_RANGE, BYTE_RANGE, out=steps)
-        steps += self.zero
-        return steps
+        np.subtract(self._tops, np.rint(steps, out=steps), out=steps)
+        return steps.clip(0, 255, out=steps)
 
     def pool(self, table: np.ndarray, rows: np.ndarray, bounds: np.ndarray) -> np.ndarray:
         features = np.empty((len(bounds) - 1, self._affine.shape[1]), np.float32)
@@ -123,13 +129,15 @@ class ProjectionTable:
     ) -> None:
         """An empty table of `size` bytes, or a larger one if `needed_ids` would not fit."""
         self._embedding, self._rounding = embedding, rounding
-        row_bytes = math.ceil(rounding.columns * rounding.zero.itemsize / _CACHE_LINE) * _CACHE_LINE
+        self._taps = taps = len(rounding.padding)
+        lines = math.ceil((taps + kernels.SLACK) * np.dtype(rounding.dtype).itemsize / _CACHE_LINE)
+        row_bytes = (lines | 1) * _CACHE_LINE  # an odd number spreads the rows over all of a cache
         needed_rows = 0 if needed_ids is None else len(_distinct(needed_ids))
         rows = 1 + max(needed_rows, min(2 * len(embedding), size // row_bytes))
         memory = np.zeros(rows * row_bytes + _CACHE_LINE, np.uint8)  # pages cost nothing until used
         aligned = memory[-memory.ctypes.data % _CACHE_LINE :][: rows * row_bytes]
-        self.values = aligned.view(rounding.zero.dtype).reshape(rows, -1)
-        self.values[_NO_ROW] = rounding.zero
+        self.values = aligned.view(rounding.dtype).reshape(rows, -1)
+        self.values[_NO_ROW, :taps] = rounding.padding
         self._row_of_id = np.full(len(embedding), _NO_ROW, np.int32)
         self._unused_rows = itertools.count(1)  # drawing from it is atomic
 
@@ -151,8 +159,7 @@ class ProjectionTable:
         rows = np.fromiter(self._unused_rows, np.int64, len(ids))
         if rows[-1] >= len(self.values):
             return False
-        projections = self._rounding.project(self._embedding.rows(ids))
-        self.values[rows, : projections.shape[1]] = projections
+        self.values[rows, : self._taps] = self._rounding.project(self._embedding.rows(ids))
         self._row_of_id[ids] = rows
         return True
 

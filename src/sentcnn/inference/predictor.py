@@ -32,7 +32,7 @@ class Predictor:
         self.encode = model.vocabulary.encode
         engine = choose_engine(engine, "cpu", listener)
         self.scorer = make_scorer(
-            engine, model.embedding, model.layers, model.window_bounds, model.byte_units
+            engine, model.embedding, model.layers, model.window_bounds, model.tap_bounds
         )
         output_bias = model.layers.output_bias + model.linear_weight * model.linear_bias
         self.layers = replace(

@@ -43,9 +43,9 @@ def check_consistent(model: Model) -> None:
     _require(model.temperature > 0 and model.linear_weight >= 0)
     _require(bool(np.isfinite(model.linear_bias)))
     _require(not model.task.multi_label if model.threshold is None else model.threshold >= 0)
-    if model.byte_units is not None:
-        _require_array(model.byte_units, np.float32, filters)
-        _require(bool((model.byte_units > 0).all()))
+    if model.tap_bounds is not None:
+        _require_array(model.tap_bounds, np.float32, taps)
+        _require(bool((model.tap_bounds >= 0).all()))
     if model.label_thresholds is not None:
         _require_array(model.label_thresholds, np.float32, classes)
     if vocabulary.counts is not None:

@@ -24,7 +24,7 @@ from sentcnn.text.vocabulary import Vocabulary
 VERSION = 3
 # What is stored under the name that it has in Model, Embedding or Layers
 _MODEL_FIELDS = ("linear_bias", "temperature", "threshold", "settings")
-_MODEL_ARRAYS = ("window_bounds", "byte_units", "label_thresholds", "text_hashes")
+_MODEL_ARRAYS = ("window_bounds", "tap_bounds", "label_thresholds", "text_hashes")
 _EMBEDDING_ARRAYS = ("vectors", "frozen", "extra", "extra_scales")
 _LAYERS_ARRAYS = ("filters", "bias", "output", "output_bias")
 

@@ -97,7 +97,8 @@ class Model:
     embedding: Embedding
     layers: Layers
     window_bounds: np.ndarray  # float32 [F]: the largest absolute sum of any window, by filter
-    byte_units: np.ndarray | None = None  # float32 [F]: a step of the table of bytes, by filter
+    # float32 [T]: the largest absolute projection of any word. With it, the table is of bytes.
+    tap_bounds: np.ndarray | None = None
     linear: LinearTerm | None = None
     linear_bias: float = 0.0  # is added to the linear term of a model of scores
     linear_weight: float = 0.0

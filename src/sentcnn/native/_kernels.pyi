@@ -3,7 +3,6 @@
 from numpy import ndarray as Array
 
 SLACK: int
-BYTE_SLACK: int
 TAP_LIMIT: int
 WORD_LIMIT: int
 

@@ -53,7 +53,6 @@ static inline unsigned flush_denormals(void) {
 
 /* Spare columns after the T projections of a word, so that pooling needs no scalar tail. */
 #define SLACK 128
-#define BYTE_SLACK 64
 
 /* The int8 kernels round each row to whole numbers up to these, in magnitude. A word gets only
  * 7 bits because, without VNNI, x86 adds each pair of products in an int16. */
@@ -110,8 +109,8 @@ typedef struct {
     Matrix starts; /* out, int32 [B, F]: the token at which the first such window begins */
 } Forward;
 
-/* For `pool_bytes`, the table is uint8 [words, T + BYTE_SLACK], and its row 0 pads the sentences.
- * The bias is then in the table's units: a feature is max((peak + bias) * scale, floor). */
+/* For `pool_bytes`, the table is uint8 [words, T + SLACK], and its row 0 pads the sentences.
+ * It finds the least window sum, up to 255, and a feature is max((sum + bias) * scale, floor). */
 typedef struct {
     Matrix table;     /* int16 [words, T + SLACK]: each word's projection onto each tap */
     Packed sentences; /* B rows, whose ids are rows of `table` */

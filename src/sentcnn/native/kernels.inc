@@ -8,7 +8,7 @@
 #include "scratch.h"
 #include "simd.h"
 #include "simd_bytes.h"
-#include "simd_shorts.h"
+#include "simd_table.h"
 
 #include "multiply.inc"
 #include "convolve.inc"

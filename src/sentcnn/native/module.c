@@ -41,7 +41,6 @@ PyMODINIT_FUNC PyInit__kernels(void) {
     PyObject *module = PyModule_Create(&definition);
     if (!module) return NULL;
     int failed = PyModule_AddIntConstant(module, "SLACK", SLACK) ||
-                 PyModule_AddIntConstant(module, "BYTE_SLACK", BYTE_SLACK) ||
                  PyModule_AddIntConstant(module, "TAP_LIMIT", TAP_LIMIT) ||
                  PyModule_AddIntConstant(module, "WORD_LIMIT", WORD_LIMIT) ||
                  PyModule_AddFunctions(module, network_functions) ||

@@ -2,7 +2,6 @@
 #include "call.h"
 
 #define MAX_FILTER_WIDTH 1023
-#define MAX_BYTE_WIDTH (INT16_MAX / UINT8_MAX) /* so that a sum of bytes fits in an int16 */
 #define MAX_INT8_SIZE (1 << 16) /* so that a sum of products of bytes fits in an int32 */
 #define MAX_LENGTH (1 << 24) /* `max_over_time` keeps a token's position in a float */
 
@@ -94,7 +93,7 @@ static PyObject *call_largest_products_int8(PyObject *module, PyObject *argument
     return finish_call(&call, status);
 }
 
-static TableLookup take_lookup(Call *call, Dtype dtype, Size slack) {
+static TableLookup take_lookup(Call *call, Dtype dtype) {
     TableLookup lookup;
     lookup.table = take_matrix(call, "table", dtype, READ, ANY, ANY);
     lookup.sentences = take_sentences(call, lookup.table.rows);
@@ -103,23 +102,22 @@ static TableLookup take_lookup(Call *call, Dtype dtype, Size slack) {
     Size rows = lookup.sentences.rows;
     lookup.features = take_matrix(call, "features", DTYPE_F32, WRITE, rows, lookup.affine.columns);
     lookup.shape = filter_shape(call, widths, lookup.affine.columns);
-    Size columns = count_taps(lookup.shape) + slack;
-    require(call, lookup.table.columns >= columns, "table", "a column for each tap, and slack");
+    Size columns = count_taps(lookup.shape) + SLACK;
+    require(call, lookup.table.columns >= columns, "table", "T + SLACK columns");
     return lookup;
 }
 
 static PyObject *call_pool_table(PyObject *module, PyObject *arguments) {
     Call call = {.arguments = arguments};
-    TableLookup lookup = take_lookup(&call, DTYPE_I16, SLACK);
+    TableLookup lookup = take_lookup(&call, DTYPE_I16);
     Status status = start_kernel(&call) ? kernels->pool_table(&lookup) : OK;
     return finish_call(&call, status);
 }
 
 static PyObject *call_pool_bytes(PyObject *module, PyObject *arguments) {
     Call call = {.arguments = arguments};
-    TableLookup lookup = take_lookup(&call, DTYPE_U8, BYTE_SLACK);
+    TableLookup lookup = take_lookup(&call, DTYPE_U8);
     require(&call, lookup.table.rows > 0, "table", "a row of padding");
-    require_range(&call, "widths", lookup.shape.widths, lookup.shape.groups, 1, MAX_BYTE_WIDTH + 1);
     Status status = start_kernel(&call) ? kernels->pool_bytes(&lookup) : OK;
     return finish_call(&call, status);
 }

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sentcnn.engines import Trainer, make_scorer, make_trainer
-from sentcnn.engines.bounds import choose_byte_units, measure_tap_bounds, window_bounds_of
+from sentcnn.engines.bounds import bytes_suffice, measure_tap_bounds, window_bounds_of
 from sentcnn.errors import SentCNNError
 from sentcnn.inference.metrics import MEASURES
 from sentcnn.model.model import Model, RunRecord
@@ -100,10 +100,11 @@ class EpochLoop:
         if not (max_logits < MAX_LOGIT).all():
             raise SentCNNError(DIVERGED)
 
-        byte_units = None
-        # The torch engine reports scores in float32, which a table of bytes would not repeat.
-        if plan.hardware.engine == "native" and not plan.settings.follows_paper:
-            byte_units = choose_byte_units(embedding, layers, tap_bounds, self._training_set.tokens)
+        in_bytes = (
+            not plan.settings.follows_paper
+            and plan.hardware.engine == "native"  # torch reports the scores of float32
+            and bytes_suffice(embedding, layers, tap_bounds, self._training_set.tokens)
+        )
 
         text_hashes = self._training_set.text_hashes
         if plan.initial_model and (earlier := plan.initial_model.text_hashes) is not None:
@@ -114,7 +115,7 @@ class EpochLoop:
             embedding=embedding,
             layers=layers,
             window_bounds=window_bounds,
-            byte_units=byte_units,
+            tap_bounds=tap_bounds if in_bytes else None,
             passages=self._passages,
             threshold=plan.task.default_threshold,
             needs_known_token=True,

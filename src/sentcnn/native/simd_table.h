@@ -1,7 +1,7 @@
 /* The vector operations of prediction from a table of bytes, for each SIMD level.
  *
- * load_byte_pairs(at)              Shorts, in each of whose lanes the first byte is the low one
- * high_bytes(a), times_256(a)      each lane shifted by eight bits, with zeros coming in
+ * Bytes                            4 * LANES unsigned bytes; full_bytes() are all 255
+ * add_bytes(a, b)                  the sums, each of which stops at 255
  * round_to_shorts(a, b)            two Floats, rounded to the nearest, in an order of the level's own
  * add_short_products(sums, a, b)   adds each product of a and b to some lane of `sums`
  * sum_lanes_of_four(sums, totals)  totals [4] = the sum of the lanes of each of sums [4]
@@ -19,10 +19,12 @@
 #define INTRINSIC(name) _mm_##name
 #endif
 
-#define load_byte_pairs load_shorts
-#define subtract_shorts INTRINSIC(sub_epi16)
-#define high_bytes(a) INTRINSIC(srli_epi16)(a, 8)
-#define times_256(a) INTRINSIC(slli_epi16)(a, 8)
+typedef Shorts Bytes;
+#define load_bytes load_shorts
+#define store_bytes store_shorts
+#define full_bytes() splat_shorts(-1)
+#define add_bytes INTRINSIC(adds_epu8)
+#define min_bytes INTRINSIC(min_epu8)
 #define round_to_shorts(a, b) \
     INTRINSIC(packs_epi32)(INTRINSIC(cvtps_epi32)(a), INTRINSIC(cvtps_epi32)(b))
 #define add_ints INTRINSIC(add_epi32)
@@ -46,10 +48,12 @@ static inline void sum_lanes_of_four(const Ints *sums, int32_t *totals) {
 
 #else
 
-#define load_byte_pairs(at) vreinterpretq_s16_u8(vld1q_u8(at))
-#define subtract_shorts vsubq_s16
-#define high_bytes(a) vreinterpretq_s16_u16(vshrq_n_u16(vreinterpretq_u16_s16(a), 8))
-#define times_256(a) vshlq_n_s16(a, 8)
+typedef uint8x16_t Bytes;
+#define load_bytes vld1q_u8
+#define store_bytes vst1q_u8
+#define full_bytes() vdupq_n_u8(255)
+#define add_bytes vqaddq_u8
+#define min_bytes vminq_u8
 #define round_to_shorts(a, b) \
     vcombine_s16(vqmovn_s32(vcvtnq_s32_f32(a)), vqmovn_s32(vcvtnq_s32_f32(b)))
 
