@@ -1,9 +1,11 @@
 """What depends on the system, tried with real processes and pipes. CI also runs these for Windows
 and Arm, under emulators and without torch."""
 
+import gzip
 import json
 import os
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -44,6 +46,32 @@ def test_a_pipe_carries_utf8_and_line_feeds_whatever_the_locale(model):
     )
     labels = [line.split("\t")[0] for line in output.decode().split("\n")]
     assert labels == [POSITIVE, NEGATIVE, POSITIVE, ""] and b"\r" not in output
+
+
+def test_worker_processes_answer_a_folder_and_a_second_run_replaces_what_changed(model):
+    # So little input would not be worth starting processes for.
+    script = (
+        "from sentcnn.jobs.predict import corpus; corpus.MIN_BYTES_FOR_PROCESSES = 0;"
+        "from sentcnn.cli import main; main()"
+    )
+
+    def predict():
+        command = sys.executable, "-c", script, "predict", model, "in", "-o", "out"
+        return json.loads(subprocess.check_output([*command, "--threads", "2", "--json"]))
+
+    def labels(lines):
+        return [json.loads(line)["label"] for line in lines.splitlines()]
+
+    Path("in/été").mkdir(parents=True)
+    Path("in/a.jsonl").write_bytes(b'{"text": "good"}\r\n{"text": "bad"}\r\n')
+    Path("in/été/b.jsonl.gz").write_bytes(gzip.compress(b'{"text": "awful"}\n'))
+    assert predict()["rows"] == 3
+    assert labels(Path("out/a.jsonl").read_bytes()) == [POSITIVE, NEGATIVE]
+    assert labels(gzip.decompress(Path("out/été/b.jsonl.gz").read_bytes())) == [NEGATIVE]
+
+    Path("in/a.jsonl").write_bytes(b'{"text": "dull"}\n')
+    assert predict()["skipped"] == 1
+    assert labels(Path("out/a.jsonl").read_bytes()) == [NEGATIVE]
 
 
 def test_a_report_keeps_its_labels_in_a_pipe(model):
