@@ -13,6 +13,8 @@ settings.register_profile("few", settings.get_profile("seeded"), max_examples=12
 settings.load_profile("seeded")
 os.environ["OMP_NUM_THREADS"] = "1"  # for torch, which is not yet imported: the networks are tiny
 os.environ["HF_HUB_OFFLINE"] = "1"  # read once, when the hub's client is imported
+# On a busy machine a Dask worker can take longer to restart than the 15 s that a cluster waits.
+os.environ["DASK_DISTRIBUTED__DEPLOY__LOST_WORKER_TIMEOUT"] = "300s"
 # A suite that is started in the background ignores Ctrl-C, and the commands it runs would too.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
