@@ -1,5 +1,6 @@
 """Records, in batches. A batch keeps them in the file's own form, and makes cells on demand."""
 
+import codecs
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,7 +14,7 @@ from sentcnn.errors import SentCNNError
 from sentcnn.reading.examples import MAX_TEXT_BYTES
 from sentcnn.reading.layout import Layout
 
-BLOCK_BYTES = 1 << 18  # read at a time, and about the size of a batch
+BLOCK_BYTES = 1 << 20  # read at a time, and about the size of a batch
 BATCH_ROWS = 2000  # at most, in a batch of a table
 SAMPLE_BYTES = 2 << 20  # at most, of the first rows, which tell a table's shape
 END_OF_TEXT = b"\xff"  # a byte that UTF-8 never uses
@@ -116,9 +117,9 @@ class LineBatch(Batch):
         return self.decode()
 
     def encode_column(self, names: Sequence[str], index: int, file: str) -> tuple[bytes, Faults]:
-        if _is_utf8(self.data):
+        if is_utf8(self.data):
             return self.data, {}
-        bad = (row for row in range(len(self)) if not _is_utf8(self.original(row)))
+        bad = (row for row in range(len(self)) if not is_utf8(self.original(row)))
         return self.data, {row: not_text(file, self.lines[row], self.encoding) for row in bad}
 
     def original(self, row: int) -> bytes:
@@ -242,7 +243,13 @@ def first_lines(lines: Iterator[str], count: int) -> tuple[list[str], Iterator[s
         if not head:
             raise
         lines = raising(error)
-    return head, chain(head, lines)
+    return head, chain(using_up(head.copy()), lines)
+
+
+def using_up(items: list[Item]) -> Iterator[Item]:
+    """The items, each of which is dropped from the list as it is given, to free its memory."""
+    while items:
+        yield items.pop(0)
 
 
 def raising(error: SentCNNError) -> Iterator[Any]:
@@ -283,9 +290,13 @@ def to_json_lines(
     return LineBatch(lines, text.encode(errors="replace"), "", None)
 
 
-def _is_utf8(data: bytes) -> bool:
+def is_utf8(data: bytes) -> bool:
+    """It is decoded a block at a time, since a string may take four times the room."""
+    if data.isascii():
+        return True
+    blocks = (data[start : start + BLOCK_BYTES] for start in range(0, len(data), BLOCK_BYTES))
     try:
-        return data.isascii() or bool(data.decode())
+        return all(codecs.iterdecode(blocks, "utf-8"))
     except UnicodeError:
         return False
 

@@ -12,7 +12,7 @@ from sentcnn.system.remote import file_system, is_url, remote_errors, version_of
 
 # What lies beside the data: checksums, notes, and the records of Hadoop and Hugging Face.
 NOT_DATA = re.compile(
-    r".*\.(crc|md5|sha\d*|md|lock)|.*_\$folder\$|dataset_(infos?|dict)\.json|state\.json"
+    r".*\.(crc|md5|sha\d*|md|lock)|.*_\$folder\$|(dataset_(infos?|dict)|state|manifest)\.json"
     r"|(readme|licen[cs]e|checksums?|(md5|sha\d+)sums?)(\.txt|\.rst)?|thumbs\.db|desktop\.ini",
     re.IGNORECASE,
 )

@@ -20,6 +20,7 @@ from sentcnn.reading.batches import (
     SetAside,
     decode,
     too_long,
+    using_up,
     without_faults,
 )
 from sentcnn.reading.compression import (
@@ -108,7 +109,7 @@ class Source:
             has_ended |= bool(line_end)
             if found or sum(map(len, ahead)) > self.max_line_bytes:
                 break
-        self._rest = chain(_using_up(ahead[1:]), self._rest)
+        self._rest = chain(using_up(ahead[1:]), self._rest)
         return found
 
     def blocks(self) -> Iterator[bytes]:
@@ -288,12 +289,6 @@ def _keep_invalid(error: Any) -> tuple[str | bytes, int]:
 
 KEEP_INVALID = "sentcnn.keep_invalid"
 codecs.register_error(KEEP_INVALID, _keep_invalid)
-
-
-def _using_up(blocks: list[bytes]) -> Iterator[bytes]:
-    """The blocks, each of which is dropped from the list as it is given."""
-    while blocks:
-        yield blocks.pop(0)
 
 
 def _count(data: bytes, marks: bytes) -> int:

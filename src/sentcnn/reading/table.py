@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.batches import SAMPLE_BYTES, Batch, CellBatch, Records, raising
+from sentcnn.reading.batches import SAMPLE_BYTES, Batch, CellBatch, Records, raising, using_up
 from sentcnn.reading.columns import (
     Column,
     check_texts,
@@ -89,7 +89,7 @@ def open_table(
     if header.first_data_row:
         single_rows = (row for batch in first_batches for row in batch.split(1))
         header_record = next(islice(single_rows, header.first_data_row - 1, None)).original(0)
-    all_batches = chain(first_batches, later_batches)
+    all_batches = chain(using_up(first_batches), later_batches)
     batches = fit_batches(records, header, all_batches, name, listener, source.set_aside)
     data = rows.cells[header.first_data_row :]
     if not header.names or not data:

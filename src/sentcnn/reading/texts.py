@@ -11,6 +11,7 @@ from sentcnn.reading.batches import (
     Faults,
     LineBatch,
     SetAside,
+    is_utf8,
     join_texts,
     too_long,
     without_faults,
@@ -153,11 +154,8 @@ def _has_keys_or_labels(head: bytes) -> bool:
 def _bad_bytes_replaced(batches: Iterable[LineBatch], listener: Listener) -> Iterator[LineBatch]:
     """The lines in valid UTF-8. The first line with bad bytes gets a notice."""
     for batch in batches:
-        try:
-            if not batch.data.isascii():
-                batch.data.decode()
-        except UnicodeDecodeError as error:
-            line = batch.lines[batch.data.count(b"\n", 0, error.start)]
+        if not is_utf8(batch.data):
+            line = batch.lines[min(batch.encode_column((), 0, batch.name)[1])]
             listener.notice(
                 f"{batch.name}, line {line}: undecodable bytes. Does it need --encoding?"
             )

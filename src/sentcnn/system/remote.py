@@ -50,10 +50,11 @@ def version_of(info: dict[str, Any]) -> str:
 
 
 @contextmanager
-def remote_errors(action: str, url: str) -> Iterator[None]:
+def remote_errors(action: str, url: str, passing: type[Exception] = MemoryError) -> Iterator[None]:
+    """Turn a file system's errors into one that names the file. Those `passing` are not its own."""
     try:
         yield
-    except SentCNNError:
+    except (SentCNNError, passing):
         raise
     except Exception as error:  # each store has its own kinds
         raise SentCNNError(f"cannot {action} {url}: {_cause_and_remedy(error, url)}") from error

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from sentcnn.errors import SentCNNError
 from sentcnn.jobs.predict.answers import Answers, Request
 from sentcnn.jobs.predict.writers import Writer
 from sentcnn.reading.parsers.binary import ParquetRecords
@@ -73,9 +74,13 @@ class ParquetWriter(Writer):
             if size >= ROW_GROUP_BYTES:
                 write_row_group()
 
-        with pq.ParquetWriter(file, self._schema, **self._options()) as writer:
-            yield write
-            write_row_group()
+        try:
+            with pq.ParquetWriter(file, self._schema, **self._options()) as writer:
+                yield write
+                write_row_group()
+        except pa.ArrowException as error:
+            name = self.columns.source.name
+            raise SentCNNError(f"pyarrow cannot write the rows of {name} again: {error}") from error
 
     def _options(self) -> dict[str, Any]:
         """The input's compression and its kind of timestamps, which Spark depends on."""

@@ -165,12 +165,16 @@ class CsvWriter(Writer):
     def _text_cells(self, batch: LineBatch) -> list[bytes]:
         """Each line as a cell. Most are one as they stand."""
         lines, data = _split_lines(batch.data), np.frombuffer(batch.data, np.uint8)
-        marks = (data == ord('"')) | (data == ord(self._delimiter)) | (data == ord("\r"))
         first_letters = data[batch.starts[:-1]] | 0x20  # in lower case
-        may_change = (first_letters < ord("a")) | (first_letters > ord("z"))
-        may_change[np.searchsorted(batch.starts, np.flatnonzero(marks), "right") - 1] = True
-        for row in np.flatnonzero(may_change).tolist():
-            lines[row] = self._quoted(escape_formula(lines[row].decode())).encode()
+        for row in np.flatnonzero((first_letters < ord("a")) | (first_letters > ord("z"))).tolist():
+            lines[row] = escape_formula(lines[row].decode()).encode()
+        needs_quotes = np.zeros(len(lines), bool)
+        for mark in f'"\r{self._delimiter}'.encode():
+            needs_quotes[
+                np.searchsorted(batch.starts, np.flatnonzero(data == mark), "right") - 1
+            ] = True
+        for row in np.flatnonzero(needs_quotes).tolist():
+            lines[row] = b'"%s"' % lines[row].replace(b'"', b'""')
         return lines
 
     def _added(self, answers: Answers) -> list[bytes]:

@@ -7,7 +7,7 @@ import os
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import islice, pairwise
 from typing import Any
 
@@ -35,9 +35,11 @@ from sentcnn.reading.batches import (
 from sentcnn.reading.layout import Layout
 from sentcnn.reading.source import Source, check_size
 from sentcnn.system.listener import Listener
+from sentcnn.system.remote import is_url, remote_errors
 
 CONTROL_ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f])_")  # how Excel spells a control character
 FIRST_PARQUET_ROWS = 16
+COLUMN_BUFFER_BYTES = 1 << 16
 
 
 class ExcelRecords(Records):
@@ -141,7 +143,7 @@ class ArrowBatch(Batch):
                     offsets, np.int32 if array.type == arrow.string() else np.int64
                 )
                 spans = pairwise(bounds[array.offset :][: len(array) + 1].tolist())
-                view = memoryview(data)
+                view = memoryview(data or b"")
                 return join_utf8([view[start:stop] for start, stop in spans]), {}
         texts, faults = [b""] * len(self), {}
         for row, value in enumerate(_python_values(array)):
@@ -171,7 +173,7 @@ class ParquetRecords(Records):
         with _parquet_errors(source.name):
             # These read a row group a page at a time, since a writer may make one of a whole file.
             parquet = import_extra("pyarrow.parquet", "tables").ParquetFile(
-                source.seekable_file(), buffer_size=BLOCK_BYTES, pre_buffer=False
+                source.seekable_file(), buffer_size=COLUMN_BUFFER_BYTES, pre_buffer=False
             )
             self.metadata = parquet.metadata
             self.schema = schema = parquet.schema_arrow
@@ -210,11 +212,15 @@ def _child_array(array: Any, name: str) -> Any:
 
 def _arrow_batches(parquet: Any, source: Source) -> Iterator[ArrowBatch]:
     """Only reading shows how large rows are, so each batch sets the length of the next."""
-    number, rows = 1, FIRST_PARQUET_ROWS
+    number, metadata = 1, parquet.metadata
     with _parquet_errors(source.name):
+        unpacked = sum(
+            metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups)
+        )
+        rows = max(1, min(metadata.num_rows * BLOCK_BYTES // max(1, unpacked), FIRST_PARQUET_ROWS))
         size = source.seekable_file().seek(0, os.SEEK_END)
         for batch in parquet.iter_batches(rows, use_threads=False):
-            source.bytes_read = size * (number - 1 + len(batch)) // parquet.metadata.num_rows
+            source.bytes_read = size * (number - 1 + len(batch)) // metadata.num_rows
             yield ArrowBatch(range(number, number + len(batch)), batch, source.encoding)
             number += len(batch)
             fitting = len(batch) * BLOCK_BYTES // max(1, batch.get_total_buffer_size())
@@ -255,8 +261,13 @@ def _json_value(value: Any) -> Any:
 def _parquet_errors(name: str) -> Iterator[None]:
     arrow = import_extra("pyarrow", "tables")
     try:
-        yield
-    except (arrow.ArrowException, OSError) as error:
+        with (
+            remote_errors("read", name, passing=arrow.ArrowException)
+            if is_url(name)
+            else nullcontext()
+        ):
+            yield
+    except (arrow.ArrowException, OSError, UnicodeError) as error:
         raise SentCNNError(f"{name} is a damaged Parquet file. Get a new copy.") from error
 
 

@@ -85,7 +85,7 @@ class JsonBatch(Batch):
 
     def encode_column(self, names: Sequence[str], index: int, file: str) -> tuple[bytes, Faults]:
         """The scanner does ordinary rows without making objects, and Python does the others."""
-        name = names[index]
+        name, self._objects = names[index], None  # those of a sample are no longer needed
         utf8, keys, left_out = scan_json(self.block.data, name.encode(errors="surrogatepass"))
         self._keys = {key.decode() for key in set(keys.split(END_OF_TEXT)[:-1])}
         if not left_out:
@@ -163,9 +163,11 @@ class JsonRecords(Records):
 
 def is_json_lines(start: str, suffix: str) -> bool:
     """Whether a source that begins with `start` has a JSON object on each line."""
+    if suffix in JSON_SUFFIXES:
+        return True
     lines = re.split(r"\r?\n" if "\n" in start else r"\r", start, maxsplit=SAMPLE_LINES)
     sample = [line for line in lines[:SAMPLE_LINES] if line.strip()]
-    return suffix in JSON_SUFFIXES or majority(map(OBJECT_START.match, sample))
+    return majority(map(OBJECT_START.match, sample))
 
 
 def is_json_document(source: Source) -> bool:
