@@ -23,6 +23,7 @@ from sentcnn.system.remote import file_system, is_local, remote_errors
 
 RECORDS = "_sentcnn"
 ERRORS = "_errors"
+FLUSH_BYTES = 32 << 20
 
 
 class Counts(NamedTuple):
@@ -88,6 +89,10 @@ class NewFile(io.RawIOBase):
     def _store(self, data: bytes) -> None:
         with self._folder.naming_errors(self.name):
             self._file.write(data)
+            is_due = self.size % FLUSH_BYTES + len(data) >= FLUSH_BYTES
+            if is_due and is_local(self._folder.system) and hasattr(os, "posix_fadvise"):
+                # The disk then works while we do, and `finish` has little to wait for.
+                os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         self.size += len(data)
         self.checksum = zlib.crc32(data, self.checksum)
 
