@@ -9,7 +9,7 @@ import numpy as np
 from sentcnn.errors import SentCNNError
 from sentcnn.inference.predictor import Predictor
 from sentcnn.model.model import Model
-from sentcnn.model.task import Scores, Task, classification
+from sentcnn.model.task import Scores, SingleLabel, Task, classification
 from sentcnn.reading.examples import Examples
 from sentcnn.reading.label_values import Labels, match_labels
 from sentcnn.settings import Settings
@@ -56,8 +56,15 @@ def teachers_task(
             f"the teacher {teacher.name!r} is a classifier with labels of its own. "
             f"{flag} needs a sentence encoder, such as {EXAMPLE}."
         )
-    if rows or named:
+    if rows:
         task = check_task(rows, job, list(named))
+    elif len(named) == 1:
+        raise SentCNNError(
+            f"--labels names one class ({format_names(named)}), and two are needed. "
+            "Put each on a line of its own; `other` takes the texts that fit no class."
+        )
+    elif named:
+        task = SingleLabel(list(named))
     elif transformer.labels:
         own = classification(sorted(transformer.labels), transformer.multi_label)
         task = initial.task if initial else own

@@ -1,15 +1,12 @@
 """Which vectors lie near which: nearest neighbours, and a few vectors that stand for many."""
 
+import heapq
+import math
+
 import numpy as np
 
+MAX_BATCH_ROWS = 5000  # whose likeness to each other is held in memory
 _SIMILARITIES_AT_ONCE = 1 << 23
-_K_MEANS_STEPS = 10
-
-
-def directions(vectors: np.ndarray) -> np.ndarray:
-    """The rows [N, D] less their mean, at length one. Their dot products are cosines."""
-    centred = vectors - vectors.mean(axis=0)
-    return centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-12)
 
 
 def nearest(queries: np.ndarray, keys: np.ndarray, count: int) -> np.ndarray:
@@ -22,31 +19,35 @@ def nearest(queries: np.ndarray, keys: np.ndarray, count: int) -> np.ndarray:
     return found
 
 
-def representatives(vectors: np.ndarray, count: int) -> np.ndarray:
-    """The numbers of `count` of the rows, ascending: the nearest to each centre of k-means."""
-    if len(vectors) <= count:
-        return np.arange(len(vectors))
-    points = directions(vectors)
-    centres = points[_spread_out(points, count)]
-    for _ in range(_K_MEANS_STEPS):
-        cluster = nearest(points, centres, 1)[:, 0]
-        sums = np.zeros_like(centres)
-        np.add.at(sums, cluster, points)
-        centres = sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-12)
-    by_closeness = np.argsort(-(points * centres[cluster]).sum(axis=1), kind="stable")
-    _, firsts = np.unique(cluster[by_closeness], return_index=True)
-    chosen = by_closeness[firsts]
-    spare = np.setdiff1d(np.arange(len(points)), chosen)[
-        : count - len(chosen)
-    ]  # for empty clusters
-    return np.union1d(chosen, spare)
+def representatives(vectors: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    """The numbers of up to `count` of the rows, each the one that then stands for most weight.
+
+    A row is stood for as far as it is like a chosen one. This is the greedy solution of facility
+    location. Many rows are shared out in batches.
+    """
+    points = vectors - vectors.mean(axis=0)
+    points /= np.linalg.norm(points, axis=1, keepdims=True).clip(1e-12)
+    batches, chosen = math.ceil(len(points) / MAX_BATCH_ROWS), []
+    for first in range(batches):
+        rows = np.arange(first, len(points), batches)
+        share = min(len(rows), len(range(first, count, batches)))
+        chosen.append(rows[_cover(points[rows], weights[rows], share)])
+    return np.concatenate(chosen)
 
 
-def _spread_out(points: np.ndarray, count: int) -> list[int]:
-    """The start of k-means++: each point is drawn by its squared distance from those before."""
-    rng, chosen = np.random.default_rng(0), [0]
-    distances = np.full(len(points), 2.0)
+def _cover(points: np.ndarray, weights: np.ndarray, count: int) -> list[int]:
+    likeness = np.maximum(points @ points.T, 0)
+    likeness *= np.square(likeness)  # the cube, so that only close rows count for much
+    covered = np.zeros(len(points), np.float32)
+    # A row's gain can only fall, so one that is still the best when worked out again is the best.
+    queue = [(-math.inf, row) for row in range(len(points))]
+    chosen: list[int] = []
     while len(chosen) < count:
-        distances = np.minimum(distances, 1 - points @ points[chosen[-1]]).clip(1e-12)
-        chosen.append(int(rng.choice(len(points), p=distances / distances.sum())))
+        _, row = heapq.heappop(queue)
+        gain = float(np.maximum(likeness[row] - covered, 0) @ weights)
+        if queue and -gain > queue[0][0]:
+            heapq.heappush(queue, (-gain, row))
+        else:
+            chosen.append(row)
+            covered = np.maximum(covered, likeness[row])
     return chosen

@@ -23,7 +23,6 @@ NEIGHBOURS = 15
 TEXTS_PER_NEIGHBOUR = 3  # of an average class, so that a small pool's classes are not bridged
 SPREADING_STEPS = 10
 OWN_SHARE = 0.2  # of a text's guess, beside its neighbours'
-ROW_WEIGHT = 3  # of a labelled row, where an unlabelled text has 1
 SHRINKAGE = 0.7  # of the discriminant's covariance, towards a sphere
 DISCRIMINANT_TEMPERATURE = 4  # a discriminant of its own guesses is far too sure
 
@@ -85,7 +84,7 @@ def _spread(probabilities: np.ndarray, neighbours: np.ndarray, truth: np.ndarray
     import torch  # a run without a teacher need not have it
 
     own = torch.from_numpy(probabilities)
-    own[: len(truth)] = fixed = ROW_WEIGHT * torch.from_numpy(truth)
+    own[: len(truth)] = fixed = torch.from_numpy(truth)
     guesses, graph = own, torch.from_numpy(neighbours)
     for _ in range(SPREADING_STEPS):
         around = torch.nn.functional.embedding_bag(graph, guesses, mode="mean")

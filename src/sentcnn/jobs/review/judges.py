@@ -13,6 +13,7 @@ from sentcnn.teaching.labeller import (
     Labeller,
     TeacherLabellers,
     head_plan,
+    model_labeller,
     note_classes,
     teachers_task,
 )
@@ -28,7 +29,8 @@ class Judge(NamedTuple):
 
     features: Callable[[Sequence[str]], np.ndarray]  # by which texts are alike
     task: Task | None = None
-    labeller: Labeller | None = None  # for the unlabelled texts
+    labeller: Labeller | None = None  # suggests labels for the unlabelled texts
+    doubter: Labeller | None = None  # its margins say which are worth labelling
     dev: DevSet | None = None  # the labelled rows that could be held out
     dev_logits: np.ndarray = np.zeros(0)  # for those, out of fold and calibrated
 
@@ -36,10 +38,12 @@ class Judge(NamedTuple):
 def network_judge(job: Job, data: DataSet) -> Judge:
     validation = train_model(job, data)
     predictor = Predictor(validation.model, job.hardware.engine)
+    labeller = model_labeller(validation.model, job.hardware.engine)
     return Judge(
         lambda texts: predictor.features(predictor.encode(texts)),
         validation.model.task,
-        lambda texts: predictor.logits(predictor.encode(texts)),
+        labeller,
+        labeller,
         validation.dev,
         validation.logits,
     )
@@ -58,15 +62,19 @@ def teacher_judge(job: Job, teaching: Teaching, rows: Examples, pool: list[str])
 
     plan = head_plan(job, task)
     labellers = TeacherLabellers(plan, teacher, rows.texts, names)
-    labeller = labellers(rows, pool)
+    # Refining makes a head sure of whole clusters, and so hides those that have the wrong name.
+    labeller = doubter = labellers(rows)
     if names and pool:
+        labeller = labellers(rows, pool)
         note_classes(task, pool, labeller, job.listener)
     splitter = Splitter(rows, strata=task.strata(rows.labels)) if rows else None
     splits = splitter.folds(FOLDS, plan.rng("split")) if splitter else []
     if not splits:
-        return Judge(teacher.vectors, task, labeller)
+        return Judge(teacher.vectors, task, labeller, doubter)
     # The folds' heads are not refined on the pool, which would take most of a round's time.
     devs = [DevSet(split.dev, split.is_independent, plan) for split in splits]
     logits = np.concatenate([labellers(split.train)(split.dev.texts) for split in splits])
     dev = DevSet.concatenate(devs, plan)
-    return Judge(teacher.vectors, task, labeller, dev, logits / dev.best_temperature(logits))
+    return Judge(
+        teacher.vectors, task, labeller, doubter, dev, logits / dev.best_temperature(logits)
+    )

@@ -1,5 +1,6 @@
 """The work of `sentcnn review`: the labels that seem wrong, and the texts most worth labelling."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, compress
@@ -21,7 +22,7 @@ from sentcnn.settings import DEFAULT_TEACHER_TEXTS
 from sentcnn.system.listener import Listener
 from sentcnn.teaching.labeller import hard_answers, in_parts
 from sentcnn.teaching.lesson import Teaching
-from sentcnn.teaching.neighbours import representatives
+from sentcnn.teaching.neighbours import MAX_BATCH_ROWS, representatives
 from sentcnn.teaching.texts import excluding, sample
 from sentcnn.text.copies import are_copies_of, find_copies
 from sentcnn.training.dev import DevSet
@@ -32,9 +33,8 @@ MAX_REVIEWED_LOGITS = 1 << 25  # rows times classes
 MIN_AGREEMENT = 0.8  # with the labels, among answers as confident as a suspect's
 MIN_SPEARMAN = 0.3  # of a model that is to judge scores
 MIN_ERROR = 2  # of a suspect score, over the root of the mean squared error
-CANDIDATES_PER_CHOICE = 10
-MAX_CANDIDATES = 5000  # unless that leaves under two for each choice
-DOUBTFUL_FRACTION = 0.25  # of a small pool
+CANDIDATES_PER_CHOICE = 25
+DOUBTFUL_FRACTION = 0.25  # of a large pool, whose most doubtful few would be mere oddities
 
 
 def review(
@@ -77,7 +77,7 @@ def review(
         )
         judge = network_judge(job, data)
     suspects = find_suspects(judge.dev, judge.dev_logits, top, listener) if judge.dev else []
-    to_label = choose_texts(judge, pool, top, has_rows=bool(data.train)) if pool else []
+    to_label = choose_texts(judge, pool, top) if pool else []
     return {"suspects": suspects, "to_label": to_label}
 
 
@@ -150,24 +150,22 @@ def _sure_disagreements(dev: DevSet, logits: np.ndarray) -> np.ndarray | None:
     return ~agrees & (confidences >= trusted.value) if trusted.is_reached else None
 
 
-def choose_texts(
-    judge: Judge, pool: list[SourcedText], top: int, has_rows: bool
-) -> list[dict[str, Any]]:
-    """Up to `top` texts of `pool` that are unlike each other, and stand for the most doubtful.
+def choose_texts(judge: Judge, pool: list[SourcedText], top: int) -> list[dict[str, Any]]:
+    """Up to `top` texts of `pool` that are unlike each other, and stand for many doubtful ones."""
+    task, texts = judge.task, [row.text for row in pool]
+    doubts = np.ones(len(pool), np.float32)  # with no model, or one of scores, all are in doubt
+    if task and judge.doubter and not isinstance(task, Scores):
+        for numbers, part in in_parts(texts):
+            doubts[numbers] -= task.margins(task.link(judge.doubter(part)))
+    ranked = np.argsort(-doubts, kind="stable")
+    _, firsts = np.unique(find_copies(texts)[ranked], return_index=True)
+    count = max(CANDIDATES_PER_CHOICE * top, round(DOUBTFUL_FRACTION * len(pool)))
+    candidates = ranked[np.sort(firsts)[:count]]
+    candidates = candidates[:: math.ceil(len(candidates) / max(MAX_BATCH_ROWS, 4 * top))]
 
-    Before any row has a label, and for scores, doubt says little, so they stand for the whole pool.
-    """
-    task, labeller, texts = judge.task, judge.labeller, [row.text for row in pool]
-    candidates, count = np.arange(len(pool)), MAX_CANDIDATES
-    if task and labeller and has_rows and not isinstance(task, Scores):
-        margins = [task.margins(task.link(labeller(part))) for _, part in in_parts(texts)]
-        candidates = np.argsort(np.concatenate(margins), kind="stable")
-        count = min(count, CANDIDATES_PER_CHOICE * top, round(DOUBTFUL_FRACTION * len(pool)))
-    _, firsts = np.unique(find_copies(texts)[candidates], return_index=True)
-    candidates = candidates[np.sort(firsts)][: max(count, 2 * top)]
-
-    chosen = candidates[representatives(judge.features([texts[at] for at in candidates]), top)]
-    rows = [pool[at] for at in chosen]
-    if task and labeller:
-        return list(map(entry, rows, suggestions(task, labeller([row.text for row in rows]))))
+    features = judge.features([texts[at] for at in candidates])
+    rows = [pool[at] for at in candidates[representatives(features, doubts[candidates], top)]]
+    if task and judge.labeller:
+        logits = judge.labeller([row.text for row in rows])
+        return list(map(entry, rows, suggestions(task, logits)))
     return [entry(row, Suggestion()) for row in rows]
