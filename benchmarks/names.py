@@ -29,18 +29,7 @@ NLI = "facebook/bart-large-mnli"
 NLI_PAIRS = 4000  # of a text and a name, each of which is one pass of that model
 ROUND = 100  # labels
 TIMED_LINES = 100_000
-# These data sets' own labels are codes.
-NAMES = {
-    "mr": {"neg": "negative", "pos": "positive"},
-    "trec": {
-        "ABBR": "abbreviation",
-        "DESC": "description",
-        "ENTY": "entity",
-        "HUM": "person",
-        "LOC": "location",
-        "NUM": "number",
-    },
-}
+DATA = ("banking77", "mr", "trec")
 PARTS = ("no_labels", "chosen", "random", "peers")
 
 
@@ -50,11 +39,10 @@ class Inbox:
     def __init__(
         self, name: str, folder: Path, scratch: Path, threads: int, quick: bool = False
     ) -> None:
-        def renamed(rows: Examples) -> Examples:
-            labels = [(NAMES.get(name, {}).get(label, label),) for (label,) in rows.labels]
-            return Examples([" ".join(text.split()) for text in rows.texts], labels)
+        def in_lines(rows: Examples) -> Examples:
+            return Examples([" ".join(text.split()) for text in rows.texts], rows.labels)
 
-        self.rows, self.test = map(renamed, splits(load(name, folder))[0])
+        self.rows, self.test = map(in_lines, splits(load(name, folder))[0])
         self.labels = sorted({label for (label,) in self.rows.labels})
         self._scratch, self._threads = scratch, ("--threads", threads)
         self._flags = (
@@ -104,7 +92,7 @@ class Benchmark:
 
     def __init__(self, arguments: argparse.Namespace, scratch: Path) -> None:
         self._arguments, self._scratch = arguments, scratch
-        self._names = arguments.data or ("banking77", *NAMES)
+        self._names = arguments.data or DATA
 
     def _inbox(self, name: str) -> Inbox:
         given = self._arguments

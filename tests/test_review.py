@@ -4,7 +4,18 @@ import json
 from pathlib import Path
 
 import pytest
-from support import FILLER, ROOT, SMALL, fails, reviews, run, run_json, tagged, write_tsv
+from support import (
+    FILLER,
+    ROOT,
+    SMALL,
+    fails,
+    made_up_word,
+    reviews,
+    run,
+    run_json,
+    tagged,
+    write_tsv,
+)
 
 import sentcnn
 
@@ -41,7 +52,7 @@ def test_the_texts_to_label_are_doubtful_new_and_not_near_copies(data):
     Path("inbox.txt").write_text("\n".join(pool))
     result = run_json("review", "data.tsv", "--unlabelled", "inbox.txt", "--top", 6, "--threads", 1)
     chosen = [each["text"] for each in result["to_label"]]
-    assert len(chosen) == 6 and set(chosen[:2]) & set(copies)  # no word of theirs is known
+    assert len(chosen) == 6 and set(chosen[:3]) & set(copies)  # no word of theirs is known
     assert len(set(chosen) & set(copies)) == 1 and data[0][0] not in chosen
     for each in result["to_label"]:
         assert list(each) == ["file", "line", "text", "suggested", "probability"]
@@ -89,3 +100,20 @@ def test_too_little_to_review():
 def test_a_model_that_is_too_weak_suspects_no_label():
     result = run("review", ROOT / "examples/helpdesk/labelled.csv", "--json", "--threads", 1)
     assert len(json.loads(result.stdout)["suspects"]) <= 2
+
+
+def test_the_examples_right_labels_are_hardly_suspected():
+    assert len(run_json("review", ROOT / "examples/tickets.csv", "--threads", 1)["suspects"]) <= 4
+
+
+def test_flipped_labels_are_found_when_each_text_is_there_three_times():
+    texts, labels = reviews(200)
+    texts = [
+        f"{text} {made_up_word(row)} {made_up_word(999 - row)}" for row, text in enumerate(texts)
+    ]
+    flipped = range(0, 200, 21)
+    for row in flipped:
+        labels[row] = OTHER[labels[row]]
+    write_tsv("thrice.tsv", texts * 3, labels * 3)
+    suspects = run_json("review", "thrice.tsv", "--threads", 1)["suspects"]
+    assert {each["text"] for each in suspects} == {texts[row] for row in flipped}

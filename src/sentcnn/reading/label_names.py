@@ -1,5 +1,6 @@
 """The names of the classes, each with a description that may be empty."""
 
+import codecs
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -19,6 +20,8 @@ _NAME_HEADINGS = {"label", "name", "class", "category"}
 def read_label_names(path: str, layout: Layout, listener: Listener) -> dict[str, str]:
     """The classes in the file of `--labels`. Blank lines and a header are passed over."""
     source = open_source(path, layout.encoding)
+    if source.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # Excel's "Unicode text"
+        source.encoding = source.encoding or "utf-16"
     if source.is_packed_table or source.head_text().lstrip().startswith(("{", '["', "[\n")):
         raise SentCNNError(f"{source.name} is not plain text. --labels takes {FORMAT}.")
     if source.is_binary():

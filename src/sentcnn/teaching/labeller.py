@@ -16,7 +16,7 @@ from sentcnn.settings import Settings
 from sentcnn.system.listener import Listener
 from sentcnn.teaching.head import Head, HeadRows, choose_penalty, fit_head
 from sentcnn.teaching.names import Names
-from sentcnn.teaching.refining import MAX_POOL_TEXTS, head_from_names
+from sentcnn.teaching.refining import MAX_POOL_TEXTS, ROUNDS, head_from_names
 from sentcnn.teaching.teacher import Teacher
 from sentcnn.teaching.transformer import EXAMPLE
 from sentcnn.training.checks import check_task, format_names
@@ -102,8 +102,8 @@ class TeacherLabellers:
         self._embedded = set(embedded)
         self._penalty: float | None = None
 
-    def __call__(self, train: Examples, pool: Sequence[str] = ()) -> Labeller:
-        """The names are refined on the first texts of `pool`, which must be embedded."""
+    def __call__(self, train: Examples, pool: Sequence[str] = (), rounds: int = ROUNDS) -> Labeller:
+        """The names are refined, in `rounds`, on the first texts of `pool`, which must be embedded."""
         teacher, task = self._teacher, self._plan.task
         if teacher.transformer.labels:
             return classifier_labeller(teacher, task)
@@ -115,13 +115,13 @@ class TeacherLabellers:
                 rows, self._plan.rng("penalty")
             )
         if self._names:
-            head = self._head_with_names(self._names, rows, pool, penalty)
+            head = self._head_with_names(self._names, rows, pool, penalty, rounds)
         else:
             head = fit_head(rows, penalty)
         return lambda texts: head.logits(teacher.vectors(texts))
 
     def _head_with_names(
-        self, names: Names, rows: HeadRows, pool: Sequence[str], penalty: float
+        self, names: Names, rows: HeadRows, pool: Sequence[str], penalty: float, rounds: int
     ) -> Head:
         says_something = np.array(names.meanings, object) != ""
         spoken = self._teacher.vectors(names.texts)
@@ -133,7 +133,9 @@ class TeacherLabellers:
         vectors = np.zeros((len(says_something), spoken.shape[1]), np.float32)
         vectors[says_something] = spoken
         unlabelled = self._teacher.vectors(pool[:MAX_POOL_TEXTS])
-        return head_from_names(vectors, np.array(names.is_catch_all), unlabelled, rows, penalty)
+        return head_from_names(
+            vectors, np.array(names.is_catch_all), unlabelled, rows, penalty, rounds
+        )
 
     def _head_rows(self, train: Examples) -> HeadRows:
         plan = self._plan

@@ -1,6 +1,5 @@
 """What the names of the classes tell a teacher."""
 
-from collections import Counter
 from typing import NamedTuple
 
 import regex
@@ -50,8 +49,10 @@ class Names(NamedTuple):
                 f"{format_names(unlisted)}"
             )
         meanings = {label: _meaning(label, described.get(label, "")) for label in task.labels}
-        repeats = Counter(meanings.values())  # what two classes share cannot tell them apart
-        meanings = {label: text * (repeats[text] == 1) for label, text in meanings.items()}
+        # `queue 1` and `queue 2` differ in nothing that a text could be like.
+        stems = {label: regex.sub(r" (\d+|[a-z])$", "", text) for label, text in meanings.items()}
+        if len(set(stems.values())) == 1:
+            meanings = dict.fromkeys(meanings, "")
         is_catch_all = [in_words(label) in CATCH_ALLS for label in task.labels]
         if all(is_catch_all[at] for at, text in enumerate(meanings.values()) if text):
             meanings = dict.fromkeys(meanings, "")

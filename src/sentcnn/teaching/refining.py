@@ -28,7 +28,12 @@ DISCRIMINANT_TEMPERATURE = 4  # a discriminant of its own guesses is far too sur
 
 
 def head_from_names(
-    names: np.ndarray, is_catch_all: np.ndarray, pool: np.ndarray, rows: HeadRows, penalty: float
+    names: np.ndarray,
+    is_catch_all: np.ndarray,
+    pool: np.ndarray,
+    rows: HeadRows,
+    penalty: float,
+    rounds: int = ROUNDS,
 ) -> Head:
     """`names` [C, D] and `pool` [N, D] are embeddings. A name that says nothing is all zeros."""
     known = rows.take(np.arange(min(MAX_ROWS, len(rows.targets))))
@@ -39,11 +44,11 @@ def head_from_names(
 
     head = corrected(_nearest_name(names, is_catch_all, embeddings))
     count = min(NEIGHBOURS, len(pool) // (TEXTS_PER_NEIGHBOUR * len(names)))
-    if not count:
+    if not (count and rounds):
         return head
     features = standardised(embeddings, head.centre)
     neighbours = nearest(features, features, 1 + count)  # a text is its own nearest
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         guesses = _spread(rows.task.link(head.logits(embeddings)), neighbours, known.targets)
         weights = _discriminant(features, guesses) / DISCRIMINANT_TEMPERATURE
         head = corrected(Head(head.centre, (head.weights + weights) / 2))
@@ -62,7 +67,7 @@ def _nearest_name(names: np.ndarray, is_catch_all: np.ndarray, embeddings: np.nd
     is_topic = ~is_silent & ~is_catch_all
     names[is_silent] = names[is_topic].mean(axis=0)
 
-    # Texts and names together place the centre, so that it is not on top of a lone text.
+    # Beside very few texts the names count too, so that the centre is not on top of a lone one.
     typical = np.linalg.norm(embeddings, axis=1).mean() * names
     points = embeddings if len(embeddings) > len(names) else np.concatenate([embeddings, typical])
     centre = points.mean(axis=0)

@@ -63,7 +63,7 @@ def teacher_judge(job: Job, teaching: Teaching, rows: Examples, pool: list[str])
     plan = head_plan(job, task)
     labellers = TeacherLabellers(plan, teacher, rows.texts, names)
     # Refining makes a head sure of whole clusters, and so hides those that have the wrong name.
-    labeller = doubter = labellers(rows)
+    labeller = doubter = labellers(rows, pool, rounds=0)
     if names and pool:
         labeller = labellers(rows, pool)
         note_classes(task, pool, labeller, job.listener)

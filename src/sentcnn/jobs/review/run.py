@@ -31,6 +31,9 @@ from sentcnn.training.thresholds import lowest_threshold
 MAX_POOL_TEXTS = DEFAULT_TEACHER_TEXTS  # so that `train` finds the same sample in the cache
 MAX_REVIEWED_LOGITS = 1 << 25  # rows times classes
 MIN_AGREEMENT = 0.8  # with the labels, among answers as confident as a suspect's
+# Of the answer against a suspect's label. Among more than two classes a wrong label is seldom the
+# runner-up, so more can be asked.
+MIN_ODDS_OF_TWO, MIN_ODDS = 4, 8
 MIN_SPEARMAN = 0.3  # of a model that is to judge scores
 MIN_ERROR = 2  # of a suspect score, over the root of the mean squared error
 CANDIDATES_PER_CHOICE = 25
@@ -131,7 +134,7 @@ def _far_scores(dev: DevSet, logits: np.ndarray) -> np.ndarray | None:
 
 
 def _sure_disagreements(dev: DevSet, logits: np.ndarray) -> np.ndarray | None:
-    """bool [rows]: the answers that are not the label, though those as confident nearly always are.
+    """bool [rows]: the labels that an answer clearly beats, where such answers are mostly right.
 
     None if no confidence is high enough for that.
     """
@@ -139,15 +142,19 @@ def _sure_disagreements(dev: DevSet, logits: np.ndarray) -> np.ndarray | None:
     probabilities = task.link(logits)
     pairs = zip(hard_answers(task, logits), dev.examples.labels, strict=True)
     agrees = np.array([set(answer) == set(labels) for answer, labels in pairs])
+    likelihoods = task.likelihoods(probabilities, dev.targets)
     if task.multi_label:  # each yes or no is a judgement of its own
         judgements = np.maximum(probabilities, 1 - probabilities)[dev.is_independent]
         are_right = ((probabilities >= 0.5) == dev.targets)[dev.is_independent]
-        confidences = 1 - task.likelihoods(probabilities, dev.targets)
+        confidences = 1 - likelihoods
     else:
         confidences = probabilities.max(axis=1)
         judgements, are_right = confidences[dev.is_independent], agrees[dev.is_independent]
     trusted = lowest_threshold(judgements.ravel(), are_right.ravel(), MIN_AGREEMENT)
-    return ~agrees & (confidences >= trusted.value) if trusted.is_reached else None
+    if not trusted.is_reached:
+        return None
+    odds = MIN_ODDS_OF_TWO if task.multi_label or len(task.labels) == 2 else MIN_ODDS
+    return ~agrees & (confidences >= np.maximum(trusted.value, odds * likelihoods))
 
 
 def choose_texts(judge: Judge, pool: list[SourcedText], top: int) -> list[dict[str, Any]]:
