@@ -17,7 +17,7 @@ from sentcnn.reading.examples import Examples
 from sentcnn.reading.label_names import as_label_names, read_label_names
 from sentcnn.reading.layout import Layout
 from sentcnn.system.listener import QUIET, LoggingListener
-from sentcnn.teaching import neighbours
+from sentcnn.teaching import neighbours, teacher
 from sentcnn.teaching.head import HeadRows
 from sentcnn.teaching.labeller import FEW_ROWS_PENALTY
 from sentcnn.teaching.names import Names, in_words
@@ -202,6 +202,7 @@ def test_dev_rows_give_names_a_true_score_and_a_threshold(named):
 
 def test_a_named_class_needs_no_rows_and_the_bar_only_moves_forwards(encoder, monkeypatch):
     shown = []
+    monkeypatch.setattr(teacher, "CPU_BATCH_TOKENS", 128)
     monkeypatch.setattr(
         LoggingListener,
         "progress",

@@ -103,7 +103,7 @@ class TeacherLabellers:
         self._penalty: float | None = None
 
     def __call__(self, train: Examples, pool: Sequence[str] = (), rounds: int = ROUNDS) -> Labeller:
-        """The names are refined, in `rounds`, on the first texts of `pool`, which must be embedded."""
+        """Names are refined, in `rounds`, on the first texts of `pool`, which are embedded."""
         teacher, task = self._teacher, self._plan.task
         if teacher.transformer.labels:
             return classifier_labeller(teacher, task)
