@@ -1,5 +1,7 @@
 """The `sentcnn` command. Each command has a file, and imports its heavy parts when it runs."""
 
+import atexit
+import gc
 import os
 from typing import Any
 
@@ -51,9 +53,14 @@ class _Group(click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="sentcnn")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Train and run Kim's (2014) CNN for sentence classification."""
     # NumPy's BLAS would start a spinning thread for each core, and sentcnn gives it no large work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # torch's idle threads would spin too, which makes it crawl beside another busy process.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # Searching the imported modules for cycles would take a fifth of a short `predict`.
+    atexit.register(gc.freeze)
+    if context.invoked_subcommand == "predict":
+        gc.set_threshold(100_000)
