@@ -83,7 +83,7 @@ def predict(
     model: Path, texts: Path, *flags: object, threads: int = 1, program: list[str] = OURS
 ) -> Command:
     """JSON Lines are given back with the answers added, as the peer gives them."""
-    rows = ["--format=jsonl"] if texts.suffix == ".jsonl" else []
+    rows = ["--text-column=text", "--format=jsonl"] if texts.suffix == ".jsonl" else []
     return [*program, "predict", model, texts, f"--threads={threads}", *rows, *flags]
 
 
