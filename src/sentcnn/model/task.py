@@ -111,9 +111,11 @@ class SingleLabel(Task):
     default_threshold = None
 
     def link(self, logits: np.ndarray) -> np.ndarray:
+        if logits.shape[1] < 8:  # NumPy is slow on short rows, and adds these in the same order
+            logits = np.asfortranarray(logits)
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         odds /= odds.sum(axis=1, keepdims=True)
-        return odds
+        return np.ascontiguousarray(odds)
 
     def losses(self, logits: np.ndarray, targets: np.ndarray) -> np.ndarray:
         shifted = logits - logits.max(axis=1, keepdims=True)
