@@ -23,7 +23,7 @@ from sentcnn.teaching.labeller import FEW_ROWS_PENALTY
 from sentcnn.teaching.names import Names, in_words
 from sentcnn.teaching.refining import head_from_names
 
-QUICK = {"variant": "rand", "vector_size": 16, "maps": 10, "epochs": 12, "teacher_texts": 240}
+QUICK = {"variant": "rand", "vector_size": 16, "maps": 10, "epochs": 8, "teacher_texts": 240}
 QUICK |= {"threads": 1}
 FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in QUICK.items()]
 NEW_TEXTS = ["the film was splendid", "a dreadful plot"]
@@ -202,7 +202,7 @@ def test_dev_rows_give_names_a_true_score_and_a_threshold(named):
 
 def test_a_named_class_needs_no_rows_and_the_bar_only_moves_forwards(encoder, monkeypatch):
     shown = []
-    monkeypatch.setattr(teacher, "CPU_BATCH_TOKENS", 128)
+    monkeypatch.setattr(teacher, "CPU_BATCH_TOKENS", 200)
     monkeypatch.setattr(
         LoggingListener,
         "progress",

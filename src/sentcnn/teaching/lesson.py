@@ -174,22 +174,15 @@ class Lesson:
 
         sets_threshold = job.options.get("precision") or task.multi_label
         needs_true_labels = sets_threshold or len(texts.unlabelled) < len(data.train)
-        is_guessed = not data.train or (self._has_few_rows and not needs_true_labels)
-        if not (self._names or is_guessed):
+        if data.train and (needs_true_labels or not self._has_few_rows):
             return data.train
-        teacher.embed(texts.labelled + texts.unlabelled + names)
-        labeller = self._labellers(data.train, texts.unlabelled)
-        if self._names and texts.unlabelled:
-            note_classes(task, texts.unlabelled, labeller, job.listener)
-        if not is_guessed:
-            return data.train
+        self._guesser = self._sort_pool(task)
         if data.train and not data.dev:
             job.listener.notice(
                 f"{len(data.train):,} rows are too few to score on, so they all teach. To check "
                 "the model, label the texts that `sentcnn review --random` draws, for --test."
             )
-        self._guesser = labeller
-        return Examples(texts.unlabelled, answers(task, texts.unlabelled, labeller))
+        return Examples(texts.unlabelled, answers(task, texts.unlabelled, self._guesser))
 
     def embed_all(self) -> None:
         """Put the teacher's vector for each chosen text in its cache."""
@@ -199,6 +192,8 @@ class Lesson:
     def weigh_teacher(self, plan: Plan, alone: Validation | None) -> bool:
         """Blend the teacher with the CNN trained `alone`. False if the teacher adds nothing."""
         self._alone = alone
+        if self._names and not self._guesser:
+            self._sort_pool(plan.task)
         if alone and alone.dev:
             self._teacher.embed(self._texts.labelled + alone.dev.examples.texts)
             parts = [self._labeller(fold.split)(fold.dev.examples.texts) for fold in alone.folds]
@@ -279,6 +274,15 @@ class Lesson:
     @property
     def _has_guessed_dev(self) -> bool:
         return bool(self._guesser and not self._data.dev)
+
+    def _sort_pool(self, task: Task) -> Labeller:
+        """The labeller of all the rows. What it makes of names is shown before any crop is read."""
+        texts = self._texts
+        self._teacher.embed(texts.labelled + texts.unlabelled + self._other_texts)
+        labeller = self._labellers(self._data.train, texts.unlabelled)
+        if self._names and texts.unlabelled:
+            note_classes(task, texts.unlabelled, labeller, self._job.listener)
+        return labeller
 
     def _labeller(self, split: Split) -> Labeller:
         """The teacher's labeller, which knows neither the split's dev rows nor their copies."""
