@@ -7,11 +7,29 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
 #ifdef __GNUC__
 #define prefetch __builtin_prefetch
 #else
 #define prefetch(address) ((void)(address))
 #endif
+
+/* `calloc` for a table that is read at random. Linux is asked for huge pages, because finding a small
+ * page often takes as long as reading from it. */
+static inline void *new_zeroed_table(size_t size) {
+#ifdef MADV_HUGEPAGE
+    const size_t HUGE_PAGE = 2 << 20;
+    void *table;
+    if (size >= HUGE_PAGE && posix_memalign(&table, HUGE_PAGE, size) == 0) {
+        madvise(table, size, MADV_HUGEPAGE);
+        return memset(table, 0, size);
+    }
+#endif
+    return calloc(1, size);
+}
 
 /* Bytes that someone else owns. */
 typedef struct {

@@ -139,7 +139,7 @@ static PyObject *new_encoder(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "OOO", &dictionary_capsule, &classify, &tokenize)) return NULL;
     Dictionary *dictionary = PyCapsule_GetPointer(dictionary_capsule, "dictionary");
     if (!dictionary) return NULL;
-    PythonEncoder *self = calloc(1, sizeof *self);
+    PythonEncoder *self = new_zeroed_table(sizeof *self);
     if (!self) return PyErr_NoMemory();
     PyObject *capsule = PyCapsule_New(self, "encoder", free_encoder);
     if (!capsule) {

@@ -125,7 +125,7 @@ bool repairer_build(Repairer *repairer, const StringTable *words, Bytes counts, 
     repairer->by_stem = by_stem;
     repairer->counts = malloc(counts.size + 1);
     repairer->slot_count = slots_for(forms);
-    repairer->slots = calloc(repairer->slot_count, sizeof(FormSlot));
+    repairer->slots = new_zeroed_table(repairer->slot_count * sizeof(FormSlot));
     if (!repairer->counts || !repairer->slots) return false;
     memcpy(repairer->counts, counts.data, counts.size);
 

@@ -39,7 +39,7 @@ bool table_reserve(StringTable *table, size_t count) {
     if (2 * count <= table->slot_count) return true;
     if (count > INT32_MAX / 2) return false;
     size_t slot_count = slots_for(count);
-    Slot *slots = calloc(slot_count, sizeof *slots);
+    Slot *slots = new_zeroed_table(slot_count * sizeof *slots);
     if (!slots) return false;
     free(table->slots);
     table->slots = slots;
