@@ -13,6 +13,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 from unittest import mock
@@ -20,6 +21,7 @@ from unittest import mock
 import numpy as np
 import torch
 from common import DRAWS, draws, load, splits, timed
+from names import ROUND, Inbox
 from peers import MINILM, FrozenEncoder, SetFit, TfidfSvm, accuracy, mean_accuracy
 
 import sentcnn
@@ -32,6 +34,8 @@ TEACHERS = {
     "nsmc": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }
 LABEL_COUNTS = (500, 2000, 10_003)
+CHOSEN_COUNTS = (0, 100, 200, 500)
+CHOSEN = "sentcnn, names and chosen labels"
 PARTS = ("all_labels", "few_labels", "frozen", "cold", "curve")
 
 
@@ -109,7 +113,7 @@ class Benchmark:
     def curve(self) -> None:
         """banking77 by the number of labels: one draw, in this process. The cache starts empty"""
         rows, test = draws(load("banking77", self.folder))[0]
-        curves = defaultdict(list)
+        curves = defaultdict(dict)
         with empty_cache():
             for count in LABEL_COUNTS:
                 train, unlabelled = labelled_and_not(rows, count)
@@ -118,25 +122,38 @@ class Benchmark:
                     began = time.perf_counter()
                     answers = model.predict(test.texts)
                     speed = len(test) / (time.perf_counter() - began)
-                    curves[name].append(100 * accuracy(answers, test))
+                    curves[name][count] = 100 * accuracy(answers, test)
                     print(
-                        f"  {count:6,} labels: {name:20}{curves[name][-1]:.1f}%, trains in "
+                        f"  {count:6,} labels: {name:20}{curves[name][count]:.1f}%, trains in "
                         f"{training:.1f} s, predicts {speed:,.0f} lines/s",
                         flush=True,
                     )
+            curves[CHOSEN] = dict(self._chosen())
         if self.chart:
             draw(curves, self.chart)
 
+    def _chosen(self) -> Iterator[tuple[int, float]]:
+        """Each count of labels that `review` chose, with the accuracy that the commands give."""
+        with tempfile.TemporaryDirectory() as scratch:
+            inbox = Inbox("banking77", self.folder, Path(scratch), self.hardware["threads"])
+            for tables in chain([[]], inbox.rounds(max(CHOSEN_COUNTS) // ROUND)):
+                if (count := ROUND * len(tables)) in CHOSEN_COUNTS:
+                    score = 100 * inbox.score(*tables)
+                    print(f"  {count:6,} labels: {CHOSEN} {score:.1f}%", flush=True)
+                    yield count, score
 
-def draw(curves: dict[str, list[float]], path: Path) -> None:
+
+def draw(curves: dict[str, dict[int, float]], path: Path) -> None:
     from matplotlib import pyplot
 
     pyplot.rcParams.update({"svg.fonttype": "none", "font.size": 10})
     figure, axes = pyplot.subplots(figsize=(7, 4), layout="constrained")
     for name, accuracies in curves.items():
-        axes.plot(LABEL_COUNTS, accuracies, marker="o", label=name)
-    axes.set(xscale="log", xlabel="labelled rows (log scale)", ylabel="accuracy on banking77 (%)")
-    axes.set_xticks(LABEL_COUNTS, [f"{count:,}" for count in LABEL_COUNTS])
+        axes.plot(list(accuracies), list(accuracies.values()), marker="o", label=name)
+    axes.set_xscale("symlog", linthresh=ROUND, linscale=0.4)  # which has a place for 0
+    axes.set(xlabel="labelled rows (log scale)", ylabel="accuracy on banking77 (%)")
+    counts = sorted({*CHOSEN_COUNTS, *LABEL_COUNTS})
+    axes.set_xticks(counts, [f"{count:,}" for count in counts])
     axes.minorticks_off()
     axes.grid(color="#e4e4e4")
     axes.spines[["top", "right"]].set_visible(False)
