@@ -11,6 +11,7 @@ import re
 import subprocess
 import sys
 import time
+import zipfile
 from importlib import import_module
 from pathlib import Path
 
@@ -114,6 +115,21 @@ def test_the_text_column_is_chosen_once_and_empty_shards_are_passed(model):
     assert "4.csv has no column 'body'" in fails("predict", model, "in")
     assert summary(model, "in", "-o", "out", code=1)["failed"] == 1
     assert (read("out/0.csv"), read("out/1.csv")) == (b"", b"id,body,label,probability\n")
+
+
+@pytest.mark.parametrize("key", ["label", "url"])
+def test_a_table_without_texts_gets_a_question(model, key):
+    write("a.jsonl", [json.dumps({"id": n, key: f"http://a/{n}"}) for n in range(9)])
+    assert "--text-column" in fails("predict", model, "a.jsonl")
+
+
+def test_parts_without_a_header_and_a_zip_keep_all_their_rows(model):
+    write("in/0.csv", [f"{n},{text}" for n, text in enumerate(TEXTS)])
+    write("in/1.csv", ["id,good", *(f"{n},{text} film" for n, text in enumerate(TEXTS))])
+    with zipfile.ZipFile("in/2.zip", "w") as archive:
+        archive.write("in/0.csv", "rows.csv")
+    assert summary(model, "in", "-o", "out")["kept"] == 181
+    assert read("out/2.csv") == read("out/0.csv") and read("out/1.csv").startswith(b"id,good,pos,")
 
 
 def test_a_text_that_is_a_list_is_refused(model):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sentcnn.errors import SentCNNError
 from sentcnn.reading.batches import SAMPLE_BYTES, Batch, CellBatch, Records, raising, using_up
 from sentcnn.reading.columns import (
+    IDENTIFIER,
     Column,
     check_texts,
     flagged_columns,
@@ -27,7 +28,7 @@ from sentcnn.reading.header import (
     has_name,
     sample_rows,
 )
-from sentcnn.reading.hints import SAMPLE_LINES, TEXT_NAMES
+from sentcnn.reading.hints import LABEL_NAMES, SAMPLE_LINES, TEXT_NAMES, is_named
 from sentcnn.reading.layout import Layout
 from sentcnn.reading.parsers import read_records
 from sentcnn.reading.parsers.json_rows import DOCUMENT_START, JsonRecords
@@ -201,9 +202,16 @@ def _text_columns(
         return given
     groups = optional_group_column(columns, layout, header)
     try:
-        return [
-            guess_text([c for c in columns if c not in groups] or columns, (), name, layout.saved)
-        ]
+        text = guess_text(
+            [c for c in columns if c not in groups] or columns, (), name, layout.saved
+        )
+        is_familiar = is_named(text.name, TEXT_NAMES) or text.name in layout.saved.header_names[:1]
+        if not is_familiar and (is_named(text.name, LABEL_NAMES) or text.matches(IDENTIFIER)):
+            raise SentCNNError(
+                f"{name}: found no column of texts among {list_columns(columns)}. "
+                "Choose one with --text-column."
+            )
+        return [text]
     except SentCNNError:
         if not flagged:
             raise
