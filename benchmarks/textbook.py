@@ -14,8 +14,9 @@ from torch import nn
 
 from sentcnn.engines import Batch, Hardware, make_trainer
 from sentcnn.model.model import Model
+from sentcnn.model.task import SingleLabel
 from sentcnn.model.weights import Embedding, Layers
-from sentcnn.settings import make_settings
+from sentcnn.settings import Settings
 from sentcnn.text.packed import Packed
 
 WARM_UP_STEPS, STEPS = 5, 30
@@ -66,9 +67,9 @@ def engine_step(engine: str, text: Packed, labels: np.ndarray) -> float:
 
     embedding = Embedding(uniform(words, 300), None, np.zeros((0, 300), np.int8), uniform(0))
     arrays = uniform(1200, 300), uniform(300), uniform(classes, 300), uniform(classes)
-    settings = make_settings({"recipe": "paper", "variant": "rand", "int8_search": True})
+    task, settings = SingleLabel(list(map(str, range(classes)))), Settings(int8_search=True)
     trainer = make_trainer(
-        embedding, Layers((3, 4, 5), "relu", *arrays), False, settings, Hardware(engine, "cpu", 1)
+        embedding, Layers((3, 4, 5), "relu", *arrays), task, settings, Hardware(engine, "cpu", 1)
     )
     batches = [
         Batch(
