@@ -1,6 +1,6 @@
 """What `sentcnn review` is worth, on banking77.
 
-python benchmarks/review.py VECTORS FOLDER
+python benchmarks/review.py VECTORS FOLDER [--quick]
 """
 
 import argparse
@@ -40,10 +40,10 @@ def wrong_labels(rows: Examples, vectors: str, scratch: Path) -> None:
     print(f"{found:.1%} of the flipped labels are in a list of {len(suspects):,}; {seconds:.0f} s")
 
 
-def texts_to_label(rows: Examples, test: Examples, vectors: str, scratch: Path) -> None:
+def texts_to_label(rows: Examples, test: Examples, vectors: str, scratch: Path, draws: int) -> None:
     """After 500 labels, label 300 rows that `review` chooses, or 300 random ones."""
     scores = []
-    for seed in range(5):
+    for seed in range(draws):
         first, pool = np.split(np.random.default_rng(seed).permutation(len(rows)), [500])
         (inbox := scratch / "inbox.txt").write_text("\n".join(rows.take(pool).texts), "utf-8")
         path = write_tsv(scratch / "first.tsv", rows.take(first))
@@ -61,12 +61,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("vectors")
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--quick", action="store_true", help="3,000 rows, and one draw")
     arguments = parser.parse_args()
     data = load("banking77", arguments.folder)
     rows = Examples([" ".join(text.split()) for text in data.train.texts], data.train.labels)
+    if arguments.quick:
+        rows = rows.take(np.random.default_rng(0).permutation(len(rows))[:3000])
     with tempfile.TemporaryDirectory() as scratch:
         wrong_labels(rows, arguments.vectors, Path(scratch))
-        texts_to_label(rows, data.test, arguments.vectors, Path(scratch))
+        texts_to_label(
+            rows, data.test, arguments.vectors, Path(scratch), 1 if arguments.quick else 5
+        )
 
 
 if __name__ == "__main__":
