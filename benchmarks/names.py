@@ -11,6 +11,7 @@ import argparse
 import csv
 import io
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -19,7 +20,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from common import DRAWS, SENTCNN, load, run, splits, timed, write_tsv
+from common import DRAWS, SENTCNN, load, peak_memory, run, splits, timed, write_tsv
 from peers import MINILM, FrozenEncoder, accuracy
 
 from sentcnn.reading.examples import Examples
@@ -30,7 +31,17 @@ NLI_PAIRS = 4000  # of a text and a name, each of which is one pass of that mode
 ROUND = 100  # labels
 TIMED_LINES = 100_000
 DATA = ("banking77", "mr", "trec")
-PARTS = ("no_labels", "chosen", "random", "peers")
+PARTS = ("no_labels", "chosen", "random", "peers", "large_pool")
+LARGE_POOL = """
+import numpy as np
+from sentcnn.model.task import SingleLabel
+from sentcnn.teaching.head import HeadRows
+from sentcnn.teaching.refining import head_from_names
+
+pool = np.random.default_rng(0).standard_normal((100_000, 384), np.float32)
+rows = HeadRows(pool[:0], pool[:0, :77], pool[:0, 0], SingleLabel(list(map(str, range(77)))))
+head_from_names(pool[:77], np.zeros(77, bool), pool, rows, 100).logits(pool)
+"""
 
 
 class Inbox:
@@ -122,6 +133,11 @@ class Benchmark:
             scores.append(inbox.score(inbox.random_rows(500, seed)))
             print(f"  draw {seed + 1}: {scores[-1]:.1%}", flush=True)
         print(f"  mean: {np.mean(scores):.1%}", flush=True)
+
+    def large_pool(self) -> None:
+        """Refining 77 names on a pool of 100,000 random embeddings, in a process of its own"""
+        seconds, megabytes = peak_memory(sys.executable, "-c", LARGE_POOL)
+        print(f"  {seconds:.0f} s, {megabytes:,.0f} MB", flush=True)
 
     def peers(self) -> None:
         """Other ways to use names alone. The speeds leave out loading the model"""
