@@ -425,7 +425,8 @@ def test_a_second_run_does_only_what_has_changed(model, with_ngrams, shards):
     write("in/b.jsonl.gz", ["{bad", *ROWS[::-1]])
     assert skipped(model) == 2 and objects("out/b.jsonl.gz")[0]["id"] == 59
     Path("out/c.jsonl.gz").unlink()
-    assert skipped(model) == 2
+    Path("out/a.jsonl.gz").write_bytes(b"")  # as after a power cut
+    assert skipped(model) == 1
     assert [skipped(model, "--top-k", 2), skipped(with_ngrams, "--top-k", 2)] == [0, 0]
     before = contents("out")
     assert "no column 'typo'" in fails("predict", model, "in", "-o", "out", "--text-column=typo")

@@ -24,6 +24,9 @@ from sentcnn.system.remote import file_system, is_local, remote_errors
 RECORDS = "_sentcnn"
 ERRORS = "_errors"
 FLUSH_BYTES = 32 << 20
+# Waiting for the disk would be most of a smaller shard's time. If a power cut leaves its output
+# empty, the next run writes it again.
+MIN_SYNCED_BYTES = 1 << 20
 
 
 class Counts(NamedTuple):
@@ -76,7 +79,7 @@ class NewFile(io.RawIOBase):
         if self._stream or not self.size:  # even no data makes one compressed stream
             self._store(self._stream.flush() if self._stream else self.pack(b""))
         with self._folder.naming_errors(self.name), self._file:
-            if is_local(self._folder.system):
+            if is_local(self._folder.system) and self.size >= MIN_SYNCED_BYTES:
                 self._file.flush()
                 os.fsync(self._file.fileno())
 
@@ -133,9 +136,10 @@ class Folder:
         return record.counts if in_place else None
 
     def remove_files(self, record: Record) -> None:
-        """Remove the files of an earlier run, but none that has been changed since."""
+        """Remove the files of an earlier run, but none that now holds something else."""
         for name, (size, checksum) in record.files.items():
-            if self._size(name) == size and self._checksum(name) == checksum:
+            found = self._size(name)
+            if found == 0 or (found == size and self._checksum(name) == checksum):
                 with self.naming_errors(name):
                     self.system.rm_file(self._path(name))
 

@@ -15,7 +15,7 @@ from sentcnn.jobs.predict.writers import Writer
 from sentcnn.reading.parsers.binary import ParquetRecords
 from sentcnn.reading.texts import TextColumns
 
-ROW_GROUP_BYTES = 32 << 20
+ROW_GROUP_BYTES = 16 << 20
 MAX_INDEXED_BYTES = 200  # on average. Longer values gain nothing from a dictionary or statistics.
 PLACES = 6  # of a probability, as in JSON
 
