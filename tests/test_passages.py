@@ -67,3 +67,12 @@ def test_every_path_reads_a_long_text_alike(path):
 
 def test_the_papers_recipe_reads_every_text_whole():
     assert sentcnn.train(*reviews(40), **TINY | {"recipe": "paper"})._model.passages is None
+
+
+def test_the_library_answers_a_text_as_long_as_predict_does(path):
+    classifier, long_text = sentcnn.load(path), "a lovely film " * 100_000
+    assert classifier.predict([long_text]) == ["pos"]
+    with pytest.raises(sentcnn.SentCNNError, match="limit of 1 MiB"):
+        classifier.explain([long_text])
+    with pytest.raises(sentcnn.SentCNNError, match=r"text 2 .* 32 MiB"):
+        classifier.predict(["good", long_text * 30])

@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 
 from sentcnn.errors import SentCNNError
 from sentcnn.reading import source
+from sentcnn.reading.examples import MAX_DOCUMENT_BYTES
 from sentcnn.reading.layout import Layout
-from sentcnn.reading.texts import MAX_DOCUMENT_BYTES, read_texts
+from sentcnn.reading.texts import read_texts
 from sentcnn.system.listener import QUIET, Listener
 
 

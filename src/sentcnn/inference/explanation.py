@@ -14,6 +14,7 @@ import numpy as np
 
 from sentcnn.inference.predictor import Predictor
 from sentcnn.model.task import Scores
+from sentcnn.reading.examples import MAX_TEXT_BYTES
 from sentcnn.text.packed import Packed
 from sentcnn.text.spans import word_spans
 
@@ -71,7 +72,7 @@ def explain(
     predictor: Predictor, texts: list[str], labels: list[int] | None = None
 ) -> list[Explanation]:
     """Explain each text's calibrated logit for a label, by default its first candidate."""
-    tokens = predictor.encode(texts)
+    tokens = predictor.encode(texts, MAX_TEXT_BYTES)  # its phrases take far more memory than a text
     if labels is None:
         candidates = predictor.decide(tokens).candidates
         labels = candidates.ids[candidates.bounds[:-1]].tolist()

@@ -17,6 +17,7 @@ from sentcnn.reading.label_values import (
 )
 
 MAX_TEXT_BYTES = 1 << 20
+MAX_DOCUMENT_BYTES = 32 << 20  # the longest text that a model answers
 MAX_CLASSES = 10_000
 
 

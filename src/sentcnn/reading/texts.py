@@ -16,7 +16,7 @@ from sentcnn.reading.batches import (
     too_long,
     without_faults,
 )
-from sentcnn.reading.examples import MAX_TEXT_BYTES, SourcedText
+from sentcnn.reading.examples import MAX_DOCUMENT_BYTES, MAX_TEXT_BYTES, SourcedText
 from sentcnn.reading.layout import NO_FLAGS, Layout
 from sentcnn.reading.parsers import check_is_text
 from sentcnn.reading.shards import list_shards
@@ -25,8 +25,6 @@ from sentcnn.system.listener import QUIET, Listener
 
 if TYPE_CHECKING:  # plain lines need not wait for the parsers
     from sentcnn.reading.table import Choice, Table
-
-MAX_DOCUMENT_BYTES = 32 << 20  # the longest text that `predict` reads
 
 
 class TextColumns(NamedTuple):

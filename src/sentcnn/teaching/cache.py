@@ -49,7 +49,7 @@ class EmbeddingCache:
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with closing(sqlite3.connect(self.path, SECONDS_TO_WAIT)) as database, database:
+            with closing(sqlite3.connect(self.path, timeout=SECONDS_TO_WAIT)) as database, database:
                 database.execute(
                     "CREATE TABLE IF NOT EXISTS embeddings (hash BLOB PRIMARY KEY, vector BLOB)"
                 )

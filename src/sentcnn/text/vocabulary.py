@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.examples import MAX_TEXT_BYTES
+from sentcnn.reading.examples import MAX_DOCUMENT_BYTES, MAX_TEXT_BYTES
 from sentcnn.text.encoder import NativeEncoder, PythonEncoder, new_encoder
 from sentcnn.text.packed import FIRST_WORD_ID, UNKNOWN_ID, Packed
 from sentcnn.text.tokenizers import TOKENIZERS
@@ -52,7 +52,7 @@ class Vocabulary:
     ) -> tuple["Vocabulary", Packed]:
         """The vocabulary of `known_words`, then of new words as they come, and the texts' ids."""
         encoder = new_encoder(TOKENIZERS[tokenizer], list(known_words), grows=True)
-        packed = encoder.encode(_joined(texts), _END_OF_TEXT)
+        packed = encoder.encode(_joined(texts, MAX_TEXT_BYTES), _END_OF_TEXT)
         return cls(tokenizer, encoder.words()), packed
 
     def in_alphabetical_order(
@@ -91,13 +91,15 @@ class Vocabulary:
         """Each word's id. Encoding does not need it."""
         return dict(zip(self.words, range(FIRST_WORD_ID, len(self)), strict=True))
 
-    def encode(self, texts: Sequence[str]) -> Packed:
+    def encode(self, texts: Sequence[str], max_bytes: int = MAX_DOCUMENT_BYTES) -> Packed:
         """Each text's token ids. A typo has the id of its repair."""
-        return self.encode_with_repairs(texts).packed
+        return self.encode_with_repairs(texts, max_bytes).packed
 
-    def encode_with_repairs(self, texts: Sequence[str]) -> Encoded:
+    def encode_with_repairs(
+        self, texts: Sequence[str], max_bytes: int = MAX_DOCUMENT_BYTES
+    ) -> Encoded:
         """`encode`, and which tokens were repaired."""
-        return self._encode(_joined(texts), _END_OF_TEXT)
+        return self._encode(_joined(texts, max_bytes), _END_OF_TEXT)
 
     def encode_lines(self, lines: bytes, end: bytes = b"\n") -> Encoded:
         """`encode_with_repairs` for texts in UTF-8, each of which is followed by the byte `end`."""
@@ -112,11 +114,11 @@ class Vocabulary:
         return Encoded(Packed(np.abs(signed_ids), bounds), repaired=signed_ids < 0)
 
 
-def _joined(texts: Sequence[str]) -> bytes:
+def _joined(texts: Sequence[str], max_bytes: int) -> bytes:
     """The texts in UTF-8, each followed by _END_OF_TEXT."""
     encoded = [text.encode(errors="replace") for text in texts]
     longest = max(encoded, key=len, default=b"")
-    if len(longest) > MAX_TEXT_BYTES:
+    if len(longest) > max_bytes:
         number = encoded.index(longest) + 1
-        raise SentCNNError(f"text {number} is over the limit of 1 MiB. Split it.")
+        raise SentCNNError(f"text {number} is over the limit of {max_bytes >> 20} MiB. Split it.")
     return _END_OF_TEXT.join([*encoded, b""])

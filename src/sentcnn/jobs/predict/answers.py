@@ -11,8 +11,8 @@ from sentcnn.inference.explanation import Explanation, explain
 from sentcnn.inference.predictor import Predictor
 from sentcnn.model.task import Scores
 from sentcnn.reading.batches import Batch
-from sentcnn.reading.examples import MAX_TEXT_BYTES
-from sentcnn.reading.texts import MAX_DOCUMENT_BYTES, TextColumns
+from sentcnn.reading.examples import MAX_DOCUMENT_BYTES, MAX_TEXT_BYTES
+from sentcnn.reading.texts import TextColumns
 from sentcnn.system.escaping import printable
 from sentcnn.text.packed import UNKNOWN_ID
 from sentcnn.text.vocabulary import Encoded
