@@ -4,7 +4,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from support import TINY, reviews, run
+from support import TINY, made_up_word, reviews, run
 
 import sentcnn
 from sentcnn.text.packed import Packed
@@ -63,6 +63,17 @@ def test_every_path_reads_a_long_text_alike(path):
     assert max(phrase["end"] for phrase in classifier.explain(texts)[2]["phrases"]) > 0.9 * len(
         texts[2]
     )
+
+
+def test_the_tokens_decide_the_epochs_and_whether_to_cross_validate():
+    texts, labels = reviews(100)
+    documents = [" ".join([text] * 100) + f" {made_up_word(row)}" for row, text in enumerate(texts)]
+    short, long = (
+        sentcnn.train(each, labels, maps=2, vector_size=4, threads=1)._model
+        for each in (texts, documents)
+    )
+    assert (short.record.folds, long.record.folds) == (5, None)
+    assert long.settings["epochs"] < short.settings["epochs"] / 4
 
 
 def test_the_papers_recipe_reads_every_text_whole():

@@ -10,6 +10,7 @@ from sentcnn.errors import SentCNNError
 from sentcnn.inference.decision import DecisionRule
 from sentcnn.inference.metrics import MEASURES, Tally, score, summarise, wilson_interval
 from sentcnn.inference.predictor import Predictor
+from sentcnn.linear.features import are_documents
 from sentcnn.model.model import Model
 from sentcnn.reading.examples import Examples
 from sentcnn.text.packed import Packed
@@ -25,7 +26,7 @@ from sentcnn.training.thresholds import (
 )
 
 MIN_ROWS_TO_RECALIBRATE = 500  # dev rows; with fewer, an initial model's calibration is the better
-EVEN_BLEND_PRIOR = 2.0  # in summed loss, against either part alone
+RATIO_PRIOR = 2.0  # in summed loss, against either part alone
 _SAMPLE_ROWS = 2000
 # The linear term's spread of logits, over the network's
 _LINEAR_RATIOS = (0, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1, 1.4, 2, 3, 5, 10)
@@ -53,7 +54,7 @@ def calibrate(plan: Plan, model: Model, folds: list[Fold], rows: Examples) -> Va
         model = _with_initial_calibration(plan, model)
     if not folds:
         if not inherits:
-            model = _with_even_linear_weight(plan, model, rows.texts)
+            model = _with_usual_linear_weight(plan, model, rows.texts)
         linear = model.linear if model.linear_weight else None
         return Validation(replace(model, linear=linear), [], None, np.zeros((0, len(model.labels))))
 
@@ -62,7 +63,11 @@ def calibrate(plan: Plan, model: Model, folds: list[Fold], rows: Examples) -> Va
     logits, weight = np.concatenate([fold.network_logits for fold in folds]), 0.0
     if parts := [fold.linear_logits for fold in folds if fold.linear_logits is not None]:
         linear_logits = np.concatenate(parts)
-        weight = model.linear_weight if inherits else _best_weight(dev, logits, linear_logits)
+        weight = (
+            model.linear_weight
+            if inherits
+            else _best_weight(dev, logits, linear_logits, _usual_ratio(tokens))
+        )
         logits = logits + weight * linear_logits
     temperature = model.temperature if inherits else dev.best_temperature(logits)
     logits = logits / temperature
@@ -94,27 +99,33 @@ def _epochs(model: Model, folds: list[Fold]) -> list[dict[str, Any]]:
     ]
 
 
-def _best_weight(dev: DevSet, network: np.ndarray, linear: np.ndarray) -> float:
+def _best_weight(dev: DevSet, network: np.ndarray, linear: np.ndarray, usual: float) -> float:
     """The weight of the `linear` logits beside the `network`'s that gives the least dev loss."""
 
     even = _spread(network) / _spread(linear)
 
     def loss(ratio: float) -> float:
-        # A few dev rows would choose an extreme by chance, so an even blend has a head start.
-        prior = EVEN_BLEND_PRIOR * ((ratio - 1) / (ratio + 1)) ** 2
+        # A few dev rows would choose an extreme by chance, so the `usual` ratio has a head start.
+        prior = RATIO_PRIOR * ((ratio - usual) / (ratio + usual)) ** 2
         return dev.calibrated_loss(network + ratio * even * linear) + prior
 
     return min(_LINEAR_RATIOS, key=loss) * even
 
 
-def _with_even_linear_weight(plan: Plan, model: Model, texts: list[str]) -> Model:
-    """With no dev rows to weigh them, the linear term and the network get an equal say."""
+def _usual_ratio(tokens: Packed) -> float:
+    """In documents the linear term is the stronger part, since it counts every word."""
+    return 2.0 if are_documents(tokens) else 1.0
+
+
+def _with_usual_linear_weight(plan: Plan, model: Model, texts: list[str]) -> Model:
+    """With no dev rows to weigh them, the linear term and the network get their usual say."""
     if not (model.linear and texts):
         return model
     predictor = Predictor(model, plan.hardware.engine)
     tokens = predictor.encode(_sample(texts, model))
     weight = _spread(predictor.logits(tokens)) / _spread(model.linear_logits(tokens))
-    return replace(model, linear_weight=weight, temperature=2.0)  # so the two are averaged
+    ratio = _usual_ratio(tokens)
+    return replace(model, linear_weight=ratio * weight, temperature=1 + ratio)  # a weighted mean
 
 
 def _spread(logits: np.ndarray) -> float:

@@ -34,7 +34,10 @@ HEAVY_DROPOUT = {"dropout": 0.6, "word_dropout": 0.15}  # for a handful of rows 
 EPOCH_SCALE = 1200  # over the root of the rows, since few rows need many passes
 MANY_CLASSES = 10
 LONG_SENTENCE = 30  # tokens
-LOW_LEARNING_RATE = 2.0  # for scores and documents, whose gradients are the noisier
+# A squared error gives noisier gradients than a cross-entropy, and so does a whole document.
+SCORE_TRAINING = {"learning_rate": 2.0, "choose_by": "last"}
+DOCUMENT_TRAINING = {"learning_rate": 1.0, "batch_size": 8, "choose_by": "last"}
+DOCUMENT_SHAPE = {"widths": (1, 2, 3), "maps": 150}
 COMMON_WORDS = 20_000  # of the vectors. In their own language, these make most of any text.
 MIN_COMMON_FRACTION = 0.8
 MAX_NETWORK_WEIGHTS = 250_000_000  # training needs 28 bytes for each
@@ -105,8 +108,12 @@ def make_plan(job: Job, task: Task, rows: Examples, *, has_dev: bool, is_taught:
     is_scores = isinstance(task, Scores)
     if known["recipe"] == "default" and (is_taught or is_scores):  # where it always gains
         values["ngrams"] = True
-    if known["recipe"] != "paper" and (is_scores or length >= DOCUMENT_TOKENS):
-        values |= {"learning_rate": LOW_LEARNING_RATE, "choose_by": "last"}
+    if known["recipe"] != "paper" and is_scores:
+        values |= SCORE_TRAINING
+    if known["recipe"] != "paper" and length >= DOCUMENT_TOKENS:
+        values["repair_typos"] = False  # one typo hides little, and may itself be the evidence
+        if not is_taught:  # a student learns mostly from short crops
+            values |= DOCUMENT_TRAINING
     if known["class_weight"] == "balanced":  # the loss would favour the large classes again
         values["choose_by"] = "score"
     is_update = initial is not None and continuation.is_update(initial, rows)
@@ -137,14 +144,16 @@ def _from_data(
     training_rows = rows
     if not (has_dev or known.get("cross_validate", cross_validate)):
         training_rows -= min(round(known["dev_fraction"] * rows), MAX_DEV_ROWS)
-    epoch_divisor = 2 if known["recipe"] == "fast" and not many_classes else 1
+    epoch_divisor = 1.3 if is_documents else 1  # their small batches make more steps
+    if known["recipe"] == "fast" and not many_classes:
+        epoch_divisor *= 2
     epochs = EPOCH_SCALE / epoch_divisor / math.sqrt(training_rows * sentences_per_row)
-    is_narrow = (few_rows or is_documents) and "widths" not in job.options
+    shape = DOCUMENT_SHAPE if is_documents else NARROW_SHAPE if few_rows else PAPER_SHAPE
     return {
         "cross_validate": cross_validate,
         "epochs": max(2, round(epochs)),
         "ngrams": few_rows or is_documents or not _network_suffices(job, tokens),
-        **(NARROW_SHAPE if is_narrow else PAPER_SHAPE),
+        **(PAPER_SHAPE if "widths" in job.options else shape),
         **(HEAVY_DROPOUT if few_rows and many_classes else USUAL_DROPOUT),
     }
 

@@ -116,7 +116,7 @@ class Evaluation:
                 f"{format_names(self.model.labels, 20)}"
             )
         number = self.model.labels.index(matches[label])
-        probabilities = self.predictor.scores(self._tokens, number)
+        probabilities = self.predictor.scores(self._tokens, number).round(6)  # as `predict` cuts
         has_label = np.zeros(len(probabilities), bool)
         has_label[self._truth.row_of_id[self._truth.ids == number]] = True
         return [
