@@ -67,7 +67,7 @@ def test_every_path_reads_a_long_text_alike(path):
 
 def test_the_tokens_decide_the_epochs_and_whether_to_cross_validate():
     texts, labels = reviews(100)
-    documents = [" ".join([text] * 100) + f" {made_up_word(row)}" for row, text in enumerate(texts)]
+    documents = [" ".join([text] * 200) + f" {made_up_word(row)}" for row, text in enumerate(texts)]
     short, long = (
         sentcnn.train(each, labels, maps=2, vector_size=4, threads=1)._model
         for each in (texts, documents)

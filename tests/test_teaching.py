@@ -343,6 +343,15 @@ def test_a_rare_word_of_the_pool_alone_is_not_stored(encoder):
     assert "splendid" in words and "swordfish" not in words
 
 
+def test_a_rare_word_of_the_pool_is_learnt_if_the_vectors_list_it_anyway(classifier):
+    with Path("inbox.txt").open("a") as file:
+        file.write("\na good red swordfish")
+    flags = "--teacher-texts", 400, "--maps", 1, "--epochs", 1, "--dev-fraction", 0
+    run("train", "--teacher", classifier, "--unlabelled", "inbox.txt", *flags, "--threads", 1)
+    words = read_model(Path("model.pt")).vocabulary.training_words
+    assert "red" in words and "swordfish" not in words
+
+
 def test_a_multi_label_classifier_teaches(tmp_path):
     folder = write_classifier(tmp_path / "tagger")
     config = json.loads((folder / "config.json").read_text())
