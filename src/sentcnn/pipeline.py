@@ -58,6 +58,9 @@ def train_model(
     if plan.initial_model and plan.is_update:
         rows = with_stand_in_weights(plan.initial_model, rows)
     splits, all_rows = _split(plan, rows, data.dev)
+    if not (lesson and lesson.has_guessed_rows):
+        checks.note_splits(splits, plan.settings, plan.initial_model, bool(data.dev), job.listener)
+    check_precision_target(plan, splits)
 
     targets: MakeTargets = with_hard_targets
     run, done = None, 0.1 if lesson else 1.0 if len(splits) > 1 else 0.7
@@ -73,6 +76,8 @@ def train_model(
         if lesson.accepts(plan, student):
             run, plan, targets = student, student_plan, lesson.training_set
     assert run is not None
+    if run.warning:
+        job.listener.warning(run.warning)
 
     model = lesson.recorded(run.model) if lesson else run.model
     best.model = lambda: model
@@ -94,8 +99,6 @@ def _split(plan: Plan, rows: Examples, dev: Examples | None) -> tuple[list[Split
         splits = splitter.folds(FOLDS, plan.rng("split")) if settings.cross_validate else []
         if len(splits) < 2:
             splits = [splitter.hold_out(settings.dev_fraction, plan.rng("split"))]
-    checks.note_splits(splits, settings, initial, bool(dev), plan.listener)
-    check_precision_target(plan, splits)
     return splits, splitter.all_rows()
 
 

@@ -272,6 +272,11 @@ class Lesson:
         return replace(model, record=record)
 
     @property
+    def has_guessed_rows(self) -> bool:
+        """Whether the rows that are split are unlabelled texts, with the teacher's labels."""
+        return self._guesser is not None
+
+    @property
     def _has_guessed_dev(self) -> bool:
         return bool(self._guesser and not self._data.dev)
 

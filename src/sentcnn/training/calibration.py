@@ -74,9 +74,9 @@ def calibrate(plan: Plan, model: Model, folds: list[Fold], rows: Examples) -> Va
     linear = model.linear if weight else None
     model = replace(model, linear=linear, linear_weight=weight, temperature=temperature)
 
-    probabilities = plan.task.link(logits)
+    probabilities, warning = plan.task.link(logits), ""
     if not (inherits and _inherits_thresholds(plan) and _meets_target(model, dev, probabilities)):
-        model = _with_thresholds(plan, model, dev, probabilities)
+        model, warning = _with_thresholds(plan, model, dev, probabilities)
 
     record = replace(model.record, measure=dev.measure)
     if len(folds) == 1 and len(dev.examples) < dev_rows:  # a sample chose, but all are scored
@@ -86,7 +86,8 @@ def calibrate(plan: Plan, model: Model, folds: list[Fold], rows: Examples) -> Va
         scores = summarise(plan.task, decision, dev.examples, rows)
     if len(folds) > 1:
         record = replace(record, folds=len(folds), refitted=True, epochs=_epochs(model, folds))
-    return Validation(replace(model, record=replace(record, dev=scores)), folds, dev, logits)
+    model = replace(model, record=replace(record, dev=scores))
+    return Validation(model, folds, dev, logits, warning)
 
 
 def _epochs(model: Model, folds: list[Fold]) -> list[dict[str, Any]]:
@@ -182,30 +183,33 @@ def _meets_target(model: Model, dev: DevSet, probabilities: np.ndarray) -> bool:
     return bool(upper_bound >= model.settings["precision"])
 
 
-def _with_thresholds(plan: Plan, model: Model, dev: DevSet, probabilities: np.ndarray) -> Model:
-    task, precision = plan.task, plan.settings.precision
+def _with_thresholds(
+    plan: Plan, model: Model, dev: DevSet, probabilities: np.ndarray
+) -> tuple[Model, str]:
+    """The model, and a warning if it misses its precision target."""
+    task, precision, warning = plan.task, plan.settings.precision, ""
     if precision:
         rows = np.flatnonzero(dev.is_independent)  # copies would make the margin look narrow
         found = thresholds_for_precision(task, probabilities[rows], dev.truth.take(rows), precision)
         target = f"A precision of {100 * precision:g}% cannot be reached"
         if not found.is_reached:
-            plan.listener.warning(
+            warning = (
                 f"{target} with a margin for {len(rows):,} dev rows. The safest threshold is "
                 "stored. Label more rows, or ask for less."
             )
         elif found.silenced:
-            plan.listener.warning(
+            warning = (
                 f"{target} for {format_names(found.silenced)}, so no text gets such a label. "
                 "Label more of those rows, or ask for less."
             )
-        return replace(model, threshold=found.shared, label_thresholds=found.by_label)
+        return replace(model, threshold=found.shared, label_thresholds=found.by_label), warning
     if not task.multi_label:
-        return model
+        return model, warning
     shared = best_shared_threshold(probabilities, dev.truth, dev.measure)
     own = None
     if not plan.settings.follows_paper:
         own = best_label_thresholds(probabilities, dev.truth, shared)
-    return replace(model, threshold=shared, label_thresholds=own)
+    return replace(model, threshold=shared, label_thresholds=own), warning
 
 
 def match_confidence(model: Model, calibrated: Model, texts: list[str], engine: str) -> Model:

@@ -110,3 +110,4 @@ class Validation(NamedTuple):
     folds: list[Fold]  # one for a single dev set, and none without dev rows
     dev: DevSet | None  # the dev rows of all the folds, in their order
     logits: np.ndarray  # [dev rows, C], calibrated
+    warning: str = ""  # of a precision target that it misses; for the user, if it is the one kept
