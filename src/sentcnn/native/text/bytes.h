@@ -85,12 +85,14 @@ static inline uint32_t take_code_point(Bytes *rest) {
         skip(rest, 1);
         return bytes[0];
     }
-    /* Most of Chinese, Japanese and Korean has three bytes, which after these first ones are always
-     * in range. */
-    if (bytes[0] >= 0xE1 && bytes[0] <= 0xEC && rest->size >= 3 && (bytes[1] & 0xC0) == 0x80 &&
+    /* The scripts that have no spaces take three bytes, and are read a character at a time. */
+    if ((bytes[0] & 0xF0) == 0xE0 && rest->size >= 3 && (bytes[1] & 0xC0) == 0x80 &&
         (bytes[2] & 0xC0) == 0x80) {
-        skip(rest, 3);
-        return (bytes[0] & 0x0F) << 12 | (bytes[1] & 0x3F) << 6 | (bytes[2] & 0x3F);
+        uint32_t code_point = (bytes[0] & 0x0F) << 12 | (bytes[1] & 0x3F) << 6 | (bytes[2] & 0x3F);
+        if (code_point >= 0x800 && (code_point & 0xF800) != 0xD800) {
+            skip(rest, 3);
+            return code_point;
+        }
     }
     size_t size = bytes[0] < 0xE0 ? 2 : bytes[0] < 0xF0 ? 3 : 4;
     bool valid = bytes[0] >= 0xC0 && bytes[0] < 0xF8 && size <= rest->size;
