@@ -16,7 +16,7 @@ from sentcnn.native import kernels, product
 from sentcnn.settings import Settings
 from sentcnn.text.packed import FIRST_WORD_ID, Packed
 
-TABLE_BYTES = 96 << 20  # the size of a scorer's table of projections
+TABLE_BYTES = 80 << 20  # the size of a scorer's table of projections
 
 
 class Gradients(NamedTuple):
