@@ -168,8 +168,8 @@ class NativeTrainer:
 class NativeScorer:
     """A `Scorer` that threads may share without locks."""
 
-    # A whole block of `predict` fits in one call, because threads queue for the GIL between calls.
-    tokens_at_once = 1 << 17
+    # Threads queue for the GIL between calls, but the words of one call must fit in the table.
+    tokens_at_once = 1 << 16
 
     def __init__(
         self,
