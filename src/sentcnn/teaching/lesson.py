@@ -263,7 +263,7 @@ class Lesson:
     def recorded(self, model: Model) -> Model:
         """The model with the teacher's part in its record, and no score against mere guesses."""
         record = replace(model.record, teacher=self.record, examples=len(self._data.train))
-        if self._has_guessed_dev:
+        if self._has_guessed_dev and self._names:  # a classifier's labels are more than guesses
             epochs = [
                 {name: None if name.startswith("dev_") else value for name, value in each.items()}
                 for each in record.epochs

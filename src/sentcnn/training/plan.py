@@ -28,7 +28,7 @@ from sentcnn.training.splits import MAX_DEV_ROWS
 
 FEW_ROWS = 2000  # under this, a tenth of the rows is too few to choose anything by
 NARROW_SHAPE = {"widths": (1, 2), "maps": 300}
-PAPER_SHAPE = {"widths": Settings.widths, "maps": Settings.maps}
+USUAL_SHAPE = {"widths": Settings.widths, "maps": 96}  # the paper's, in whole SIMD registers
 USUAL_DROPOUT = {"dropout": 0.4, "word_dropout": 0.05}
 HEAVY_DROPOUT = {"dropout": 0.6, "word_dropout": 0.15}  # for a handful of rows a class
 EPOCH_SCALE = 1200  # over the root of the rows, since few rows need many passes
@@ -148,12 +148,12 @@ def _from_data(
     if known["recipe"] == "fast" and not many_classes:
         epoch_divisor *= 2
     epochs = EPOCH_SCALE / epoch_divisor / math.sqrt(training_rows * sentences_per_row)
-    shape = DOCUMENT_SHAPE if is_documents else NARROW_SHAPE if few_rows else PAPER_SHAPE
+    shape = DOCUMENT_SHAPE if is_documents else NARROW_SHAPE if few_rows else USUAL_SHAPE
     return {
         "cross_validate": cross_validate,
         "epochs": max(2, round(epochs)),
         "ngrams": few_rows or is_documents or not _network_suffices(job, tokens),
-        **(PAPER_SHAPE if "widths" in job.options else shape),
+        **(USUAL_SHAPE if "widths" in job.options else shape),
         **(HEAVY_DROPOUT if few_rows and many_classes else USUAL_DROPOUT),
     }
 
