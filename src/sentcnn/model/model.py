@@ -15,7 +15,7 @@ from sentcnn.text.packed import Packed
 from sentcnn.text.passages import Passages, mean_over_passages
 from sentcnn.text.vocabulary import Vocabulary
 
-_LONG_NUMBER = re.compile(r"\d{4,}")
+_LONG_NUMBER = re.compile(r"\d\d\d\d+")  # `re` finds this sooner than \d{4,}
 
 
 @dataclass(frozen=True)

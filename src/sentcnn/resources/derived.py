@@ -104,9 +104,9 @@ class TokenIndex:
         """Each token's row, or -1."""
         rows = self._vectors.find(tokens)
         if self._normalizes and (rows < 0).any():
-            common, own_rows, source_rows = self._list(MAX_RESPELLED_TOKENS)
-            lacking = np.flatnonzero(own_rows < 0).tolist()
-            source_row = {common[at]: source_rows[at] for at in lacking}
+            text, own_rows, source_rows = self._list(MAX_RESPELLED_TOKENS)
+            lacking = np.flatnonzero(own_rows < 0)
+            source_row = dict(zip(_lines_at(text, lacking), source_rows[lacking], strict=True))
             for at in np.flatnonzero(rows < 0).tolist():
                 rows[at] = source_row.get(tokens[at], -1)
         return rows
@@ -117,7 +117,8 @@ class TokenIndex:
         """The `count` commonest tokens outside `without`, and their rows, less any with none."""
         if count == 0:
             return [], np.zeros(0, np.int64)
-        tokens, rows, source_rows = self._list(count + len(without))
+        text, rows, source_rows = self._list(count + len(without))
+        tokens = text.decode().split("\n", len(rows))[: len(rows)]
         if self._normalizes:
             rows = np.where(rows < 0, source_rows, rows)
         chosen = np.flatnonzero([token not in without for token in tokens])[:count]
@@ -128,8 +129,9 @@ class TokenIndex:
         """How many of the vectors' first words it takes to make the `count` commonest tokens."""
         return int(self._list(count)[2].max(initial=-1)) + 1
 
-    def _list(self, count: int) -> tuple[list[str], NDArray[np.int64], NDArray[np.int64]]:
-        """The first `count` tokens, each one's own row or -1, and the row of its source word."""
+    def _list(self, count: int) -> tuple[bytes, NDArray[np.int64], NDArray[np.int64]]:
+        """The tokens, one a line; and for the first `count`, each one's own row or -1, and the row
+        of its source word."""
         method = code_fingerprint("text")  # where the tokenizers are
         listing = self._listing or _load(self._vectors, self._name, method)
         if listing is None or (len(listing["rows"]) < count and not listing["complete"]):
@@ -137,9 +139,7 @@ class TokenIndex:
             listing = self._scan(min(rounded_up, len(self._vectors) + 1))
             _save(self._vectors, self._name, method, listing)
         self._listing = listing
-        count = min(count, len(listing["rows"]))
-        tokens = listing["tokens"].tobytes().decode().split("\n", count)[:count]
-        return tokens, listing["rows"][:count], listing["source_rows"][:count]
+        return listing["tokens"].tobytes(), listing["rows"][:count], listing["source_rows"][:count]
 
     def _scan(self, count: int) -> Arrays:
         """Tokenize the words in order, until `count` different ones have become a single token."""
@@ -157,6 +157,13 @@ class TokenIndex:
             "source_rows": np.fromiter(source_row.values(), np.int64),
             "complete": np.array(len(source_row) < count),
         }
+
+
+def _lines_at(text: bytes, numbers: NDArray[np.int64]) -> list[str]:
+    """Some of the lines of `text`, without making a string of each of the others."""
+    breaks = np.flatnonzero(np.frombuffer(b"\n" + text + b"\n", np.uint8) == ord("\n"))
+    spans = zip(breaks[numbers].tolist(), (breaks[numbers + 1] - 1).tolist(), strict=True)
+    return [text[start:stop].decode() for start, stop in spans]
 
 
 def _load(vectors: Vectors, name: str, method: str) -> Arrays | None:

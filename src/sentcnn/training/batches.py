@@ -35,18 +35,17 @@ class Batches:
             if settings.word_dropout:
                 dropped = rng.random(len(tokens.ids)) < rate_scale * settings.word_dropout
                 tokens.ids[dropped] = UNKNOWN_ID
-            if settings.label_smoothing:
-                even_targets = targets.mean(axis=1, keepdims=True)
-                targets += settings.label_smoothing * (even_targets - targets)
             yield Batch(tokens, targets, self._training_set.weights[rows], dropout_mask, rate_scale)
 
     def _gather(self, order: np.ndarray) -> Iterator[tuple[np.ndarray, Packed, np.ndarray]]:
-        """Each batch's row numbers, and copies of their tokens and targets."""
+        """Each batch's row numbers, and copies of their tokens and smoothed targets."""
         size = self._settings.batch_size
         for first in range(0, len(order), _BATCHES_AT_ONCE * size):
             rows = order[first : first + _BATCHES_AT_ONCE * size]
             tokens = self._training_set.tokens.take(rows)
             targets = self._training_set.targets.matrix(rows)
+            if smoothing := self._settings.label_smoothing:
+                targets += smoothing * (targets.mean(axis=1, keepdims=True) - targets)
             for start in range(0, len(rows), size):
                 stop = start + size
                 yield rows[start:stop], tokens.span(start, stop), targets[start:stop]

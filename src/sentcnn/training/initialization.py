@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -30,17 +31,20 @@ def initial_embedding(
     vectors = _uniform(plan.rng("words"), settings.word_range, shape)
     vectors[:FIRST_WORD_ID] = 0
     extra_words, extra_rows = list[str](), np.zeros(0, np.int64)
+    initial_ids = _ids_in(plan.initial_model, words)
     if plan.vectors is not None:
         index = plan.token_index()
-        rows = index.find(words)
+        is_new = initial_ids[FIRST_WORD_ID:] == 0
+        rows = np.full(len(words), -1)
+        rows[is_new] = index.find(list(compress(words, is_new.tolist())))
         vectors[FIRST_WORD_ID:][rows >= 0] = plan.vectors.take(rows[rows >= 0])
-        note_coverage(words, training_set.tokens, rows >= 0, plan.listener)
+        note_coverage(words, training_set.tokens, ~is_new | (rows >= 0), plan.listener)
         if plan.initial_model is None:
             extra_words, extra_rows = index.commonest(settings.extra_words, without=set(words))
     frozen = vectors.copy() if settings.variant == "multichannel" else None
 
     if plan.initial_model:
-        _copy_vectors(plan.initial_model, words, vectors, frozen)
+        _copy_vectors(plan.initial_model.embedding, initial_ids, vectors, frozen)
         extra_words, extra_rows = _inherited_extra_words(plan.initial_model, words, plan.settings)
     if eval_texts is not None:
         needed = Vocabulary.from_texts(settings.tokenizer, eval_texts)[0].ids
@@ -79,12 +83,16 @@ def _uniform(rng: np.random.Generator, bound: float, shape: tuple[int, int]) -> 
     return values
 
 
+def _ids_in(model: Model | None, words: list[str]) -> np.ndarray:
+    """For each id of a vocabulary of `words`, the same word's id in `model`, or 0."""
+    ids = model.vocabulary.ids if model else {}
+    return np.array([0] * FIRST_WORD_ID + [ids.get(word, 0) for word in words])
+
+
 def _copy_vectors(
-    model: Model, words: list[str], vectors: np.ndarray, frozen: np.ndarray | None
+    source: Embedding, ids: np.ndarray, vectors: np.ndarray, frozen: np.ndarray | None
 ) -> None:
-    """Overwrite the rows of those `words` that `model` knows."""
-    source = model.embedding
-    ids = np.array([0] * FIRST_WORD_ID + [model.vocabulary.ids.get(word, 0) for word in words])
+    """Overwrite the rows that have one of the `ids` in `source`."""
     known = ids > 0
     vectors[known] = source.channel(source.vectors, ids[known])
     if frozen is not None and source.frozen is not None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sentcnn.model.model import hash_texts
 from sentcnn.reading.examples import Examples
 from sentcnn.text.copies import find_copies
 
@@ -22,6 +23,7 @@ class Split(NamedTuple):
     train: Examples
     dev: Examples
     train_groups: np.ndarray  # int64 [training rows]
+    train_hashes: np.ndarray  # int32 [training rows]: of their texts
     # bool [dev rows]: one row for each text with its copies, if training has none of them
     is_independent: np.ndarray
 
@@ -42,6 +44,7 @@ class Splitter:
         `strata` take the place of the rows' labels, if those are not classes.
         """
         self._rows = rows
+        self._hashes = hash_texts(rows.texts)
         self._classes = strata or rows.labels
         self._copies = _first_rows(find_copies(rows.texts) if copies is None else copies)
         self._groups = _join_groups(self._copies, rows.groups) if rows.groups else self._copies
@@ -52,13 +55,13 @@ class Splitter:
 
     def all_rows(self) -> Split:
         """A split with no dev rows."""
-        return Split(self._rows, self._rows.take([]), self._groups, np.zeros(0, bool))
+        return Split(self._rows, self._rows.take([]), self._groups, self._hashes, np.zeros(0, bool))
 
     def with_dev(self, dev: Examples) -> Split:
         """All the rows for training, beside the user's own `dev` rows."""
         copies = _first_rows(find_copies([*self._rows.texts, *dev.texts]))
         is_first = copies == np.arange(len(copies))
-        return Split(self._rows, dev, self._groups, is_first[len(self._rows) :])
+        return Split(self._rows, dev, self._groups, self._hashes, is_first[len(self._rows) :])
 
     def hold_out(self, fraction: float, rng: np.random.Generator) -> Split:
         """Hold out about `fraction` of each class that has two groups or more."""
@@ -114,8 +117,8 @@ class Splitter:
         train, held_out = np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
         dev = held_out[~np.isin(self._copies[held_out], self._copies[train])]
         is_independent = _first_rows(self._copies[dev]) == np.arange(len(dev))
-        rows = self._rows
-        return Split(rows.take(train), rows.take(dev), self._groups[train], is_independent)
+        rows, groups, hashes = self._rows, self._groups[train], self._hashes[train]
+        return Split(rows.take(train), rows.take(dev), groups, hashes, is_independent)
 
 
 def _first_rows(keys: np.ndarray) -> np.ndarray:

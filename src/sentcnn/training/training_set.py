@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from sentcnn.errors import SentCNNError
-from sentcnn.model.model import hash_texts
 from sentcnn.model.task import Task
 from sentcnn.reading.examples import Examples
 from sentcnn.text.copies import has_digit
@@ -85,7 +84,7 @@ def with_hard_targets(plan: Plan, split: Split) -> TrainingSet:
     weights = row_weights(rows, targets.labels, plan.settings.class_weight)
     vocabulary, tokens = encode_training_texts(plan, rows.texts, split.train_groups, len(rows))
     hard_labels = HardLabels(targets.labels, weights)
-    return TrainingSet(vocabulary, tokens, targets, weights, hard_labels, hash_texts(rows.texts))
+    return TrainingSet(vocabulary, tokens, targets, weights, hard_labels, split.train_hashes)
 
 
 def encode_training_texts(
