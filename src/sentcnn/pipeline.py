@@ -28,7 +28,7 @@ from sentcnn.training.plan import Job, Plan, make_plan
 from sentcnn.training.splits import FOLDS, Split, Splitter
 from sentcnn.training.training_set import TrainingSet, with_hard_targets
 
-REFIT_FRACTION = 0.4  # of the epochs up to the best one
+REFIT_FRACTION, FAST_REFIT_FRACTION = 0.4, 0.25  # of the epochs up to the best one
 
 MakeTargets = Callable[[Plan, Split], TrainingSet]
 
@@ -192,7 +192,8 @@ def _refit(
 
     `trained_texts` are texts that `model` was trained on already.
     """
-    epochs = math.ceil(REFIT_FRACTION * model.record.best_epoch)
+    fraction = FAST_REFIT_FRACTION if plan.settings.recipe == "fast" else REFIT_FRACTION
+    epochs = math.ceil(fraction * model.record.best_epoch)
     plan = plan.with_settings(epochs=epochs, seed=plan.settings.seed + 1, ngrams=bool(model.linear))
     plan = replace(plan, initial_model=model)
     training_set = targets(plan, all_rows)

@@ -46,7 +46,7 @@ _FAST = {
     "widths": (1, 3),
     "maps": 96,
     "extra_words": 18_000,
-    "vector_rate": 1.5,
+    "vector_rate": 2.0,
     "dropout": 0.2,
     "word_dropout": 0.05,
     "choose_by": "last",

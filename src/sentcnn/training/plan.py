@@ -146,7 +146,7 @@ def _from_data(
         training_rows -= min(round(known["dev_fraction"] * rows), MAX_DEV_ROWS)
     epoch_divisor = 1.3 if is_documents else 1  # their small batches make more steps
     if known["recipe"] == "fast" and not many_classes:
-        epoch_divisor *= 2
+        epoch_divisor *= 2 if is_documents else 3
     epochs = EPOCH_SCALE / epoch_divisor / math.sqrt(training_rows * sentences_per_row)
     shape = DOCUMENT_SHAPE if is_documents else NARROW_SHAPE if few_rows else USUAL_SHAPE
     return {
