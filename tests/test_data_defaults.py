@@ -151,3 +151,14 @@ def test_predict_applies_each_labels_threshold():
     assert read_model(Path("model.pt")).label_thresholds[0] < 0.35
     assert sentcnn.load("model.pt").predict(texts[:3]) == [["red"], ["blue"], []]
     assert run("predict", "model.pt", "--threshold", 0.5, input="blue").stdout.startswith("\t")
+
+
+def test_a_word_that_the_initial_model_knows_counts_as_having_a_vector():
+    Path("few.vec").write_text("good 1 0 2\nbad 0 1 3\nfine 1 1 0\n")
+    flags = "--vectors", "few.vec", "--maps", 2, "--epochs", 1, "--threads", 1
+    labels = ["pos", "neg"] * 10
+    first = run("train", write_tsv("first.tsv", ["good film", "bad film"] * 10, labels), *flags)
+    assert "Vector coverage: 2 of 3 words" in first.stderr
+    more = write_tsv("more.tsv", ["fine film", "bad plot"] * 10, labels)
+    second = run("train", more, "--init", "model.pt", "-o", "next.pt", *flags)
+    assert "Vector coverage: 4 of 5 words" in second.stderr
