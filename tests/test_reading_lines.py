@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import itertools
 import os
 import random
 import sys
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 
 from sentcnn.errors import SentCNNError
 from sentcnn.reading import source
+from sentcnn.reading.batches import is_utf8
 from sentcnn.reading.examples import MAX_DOCUMENT_BYTES
 from sentcnn.reading.layout import Layout
 from sentcnn.reading.texts import read_texts
@@ -116,3 +118,12 @@ def test_a_lone_line_arrives_while_the_pipe_is_open(monkeypatch):
             assert next(blocks) == line
             assert not pipe.closed
         watchdog.cancel()
+
+
+def test_the_check_of_utf8_agrees_with_decoding():
+    edges = b"\x00\x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc1\xc2\xdf\xe0\xe1\xed\xef\xf0\xf1\xf4\xf5\xff"
+    for size in range(5):
+        for data in map(bytes, itertools.product(edges, repeat=size)):
+            is_valid = data.decode(errors="ignore").encode() == data
+            assert is_utf8(data) == is_valid, data
+            assert is_utf8(b"a" * 14 + data + b"a" * 40) == is_valid, data

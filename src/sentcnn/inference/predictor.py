@@ -57,7 +57,7 @@ class Predictor:
 
     def logits(self, tokens: Packed) -> np.ndarray:
         """float32 [B, C], calibrated."""
-        logits = [self._logits(part) for part in self.parts(tokens)]
+        logits = [self._logits(run) for run in self._runs(tokens)]
         return logits[0] if len(logits) == 1 else np.concatenate(logits)
 
     def probabilities(self, tokens: Packed) -> np.ndarray:
@@ -67,7 +67,7 @@ class Predictor:
     def scores(self, tokens: Packed, label: int = 0) -> np.ndarray:
         """float32 [B]: a model of scores' answer, or else the probability of `label`."""
         task = self.model.task
-        parts = (task.scores(self.logits(part), label) for part in self.parts(tokens))
+        parts = (task.scores(self._logits(run), label) for run in self._runs(tokens))
         return np.concatenate(list(parts))
 
     def rule(self, top_k: int | None = None, threshold: float | None = None) -> DecisionRule:
@@ -85,7 +85,7 @@ class Predictor:
         """Each row's labels. It never holds the probabilities of all rows and classes at once."""
         rule = rule or self._rule
         decisions = [
-            rule.apply(rule.task.link(self._logits(part)), part) for part in self.parts(tokens)
+            rule.apply(rule.task.link(self._logits(run)), run) for run in self._runs(tokens)
         ]
         return decisions[0] if len(decisions) == 1 else Decision.concatenate(decisions)
 
@@ -104,6 +104,10 @@ class Predictor:
         """Runs of rows that are small enough to score at once."""
         size = self.scorer.tokens_at_once
         return tokens.parts(size, row_cost=8 + size * len(self.model.labels) // _LOGITS_AT_ONCE)
+
+    def _runs(self, tokens: Packed) -> Iterator[Packed]:
+        """Runs of rows whose logits may be held at once. Each is scored in several `parts`."""
+        return tokens.parts(_LOGITS_AT_ONCE, row_cost=8 + len(self.model.labels))
 
     def _mean(self, compute: Callable[[Packed], np.ndarray], part: Packed) -> np.ndarray:
         return mean_over_passages(self.model.passages, part, compute, self.parts)

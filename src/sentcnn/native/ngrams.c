@@ -1,5 +1,5 @@
 /* The linear term at prediction: a table row for each known token, and for each run of them.
- * Both look-ups miss the cache, so a chunk of tokens goes through each stage before the next. */
+ * A bucket is seldom in the cache, so one chunk's buckets are fetched while the last is added up. */
 #include <math.h>
 #include <string.h>
 
@@ -8,7 +8,8 @@
 #define FIRST_WORD_ID 2
 #define HASH_MULTIPLIER 1000003
 #define HASH_MODULUS 0x7fffffff
-#define CHUNK 256 /* tokens */
+#define CHUNK 256     /* tokens */
+#define ROWS_AHEAD 24 /* tokens, in which time a row arrives from memory */
 
 /* Division of numbers below 2^31 as a product and a shift (Granlund and Montgomery 1994). */
 typedef struct {
@@ -37,11 +38,18 @@ static inline uint32_t extend_code(uint32_t code, uint32_t id) {
     return folded >= HASH_MODULUS ? folded - HASH_MODULUS : folded;
 }
 
-/* rows [longest, CHUNK]: the table row of the run of each length that starts at each of `count`
- * tokens from `first` on, or 0. No sentence after `b` begins before `first`. */
-static Status find_rows(const NgramLookup *lookup, Divider buckets, Size b, Size first, Size count,
-                        uint32_t rows[][CHUNK]) {
+/* For the run of each length that starts at each token of a chunk: its table row, or 0 for none.
+ * Until `find_rows`, a run of several tokens has its bucket instead. */
+typedef struct {
+    uint32_t rows[MAX_NGRAM_LENGTH][CHUNK];
+    uint32_t whole[MAX_NGRAM_LENGTH][CHUNK]; /* all ones if the run has only known tokens, else 0 */
+} Chunk;
+
+/* Hash the runs of the chunk from token `first` on. Sentence `b` begins no later than that. */
+static void find_buckets(const NgramLookup *lookup, Divider buckets, Size b, Size first,
+                         Chunk *restrict chunk) {
     Packed sentences = lookup->sentences;
+    Size count = MIN(CHUNK, sentences.bounds[sentences.rows] - first);
     Size visible = MIN(count + lookup->longest - 1, sentences.bounds[sentences.rows] - first);
     uint32_t words = (uint32_t)(lookup->first_extra_id - FIRST_WORD_ID);
     uint32_t known[CHUNK + MAX_NGRAM_LENGTH] = {0}; /* a token's id if it has a row, else 0 */
@@ -49,71 +57,96 @@ static Status find_rows(const NgramLookup *lookup, Divider buckets, Size b, Size
         uint32_t id = sentences.ids[first + i];
         known[i] = id - FIRST_WORD_ID < words ? id : 0;
     }
-    memcpy(rows[0], known, count * sizeof(uint32_t));
+    uint32_t codes[CHUNK];
+    for (Size i = 0; i < CHUNK; i++) {
+        codes[i] = chunk->rows[0][i] = known[i];
+        chunk->whole[0][i] = known[i] ? UINT32_MAX : 0;
+    }
 
     /* From here on `known` only extends runs, which a sentence's first token cannot do. */
     for (Size next = b + 1; next < sentences.rows; next++) {
         if (sentences.bounds[next] >= first + visible) break;
-        known[sentences.bounds[next] - first] = 0;
+        if (sentences.bounds[next] >= first) known[sentences.bounds[next] - first] = 0;
     }
-    uint32_t codes[CHUNK];
-    uint32_t whole[CHUNK]; /* all ones while the run has only known tokens, else 0 */
-    for (Size i = 0; i < count; i++) {
-        codes[i] = rows[0][i];
-        whole[i] = codes[i] ? UINT32_MAX : 0;
+    for (Size last = 1; last < lookup->longest; last++) {
+        for (Size i = 0; i < CHUNK; i++) {
+            uint32_t whole = chunk->whole[last - 1][i] & (known[i + last] ? UINT32_MAX : 0);
+            codes[i] = extend_code(codes[i], known[i + last]);
+            chunk->whole[last][i] = whole;
+            chunk->rows[last][i] = remainder_of(codes[i], buckets) & whole;
+        }
     }
+}
+
+static Status find_rows(const NgramLookup *lookup, Size count, Chunk *restrict chunk) {
     uint32_t highest_row = 0;
     for (Size last = 1; last < lookup->longest; last++) {
+        uint32_t *rows = chunk->rows[last];
         for (Size i = 0; i < count; i++) {
-            whole[i] &= known[i + last] ? UINT32_MAX : 0;
-            codes[i] = extend_code(codes[i], known[i + last]);
-            rows[last][i] = remainder_of(codes[i], buckets) & whole[i];
-        }
-        for (Size i = 0; i < count; i++) {
-            rows[last][i] = lookup->row_of_bucket[rows[last][i]] & whole[i];
-            highest_row = MAX(highest_row, rows[last][i]);
+            rows[i] = lookup->row_of_bucket[rows[i]] & chunk->whole[last][i];
+            highest_row = MAX(highest_row, rows[i]);
         }
     }
     if (highest_row >= lookup->weights.rows) return INDEX_OUT_OF_RANGE;
     for (Size last = 0; last < lookup->longest; last++) {
-        for (Size i = 0; i < count; i++) {
-            prefetch(ROW(float, lookup->weights, rows[last][i]));
+        for (Size i = 0; i < ROWS_AHEAD; i++) {
+            prefetch(ROW(float, lookup->weights, chunk->rows[last][i]));
         }
     }
     return OK;
 }
 
+/* While token i is added, fetch a row that is needed soon, and a bucket of the next chunk. */
+static inline void prefetch_later(const NgramLookup *lookup, const Chunk *chunk, const Chunk *next,
+                                  Size last, Size i) {
+    prefetch(ROW(float, lookup->weights, chunk->rows[last][(size_t)(i + ROWS_AHEAD) % CHUNK]));
+    if (last) prefetch(lookup->row_of_bucket + next->rows[last][i]);
+}
+
+/* `add_rows` for two classes, the commonest case, which is kept in registers. */
+static inline void add_pairs(const NgramLookup *lookup, Size longest, const Chunk *chunk,
+                             const Chunk *next, Size start, Size end, float scale, float *logits) {
+    float pair[2] = {logits[0], logits[1]};
+    for (Size i = start; i < end; i++) {
+        float token[2] = {0, 0};
+        for (Size last = 0; last < longest; last++) {
+            prefetch_later(lookup, chunk, next, last, i);
+            token[0] += ROW(float, lookup->weights, chunk->rows[last][i])[0];
+            token[1] += ROW(float, lookup->weights, chunk->rows[last][i])[1];
+        }
+        pair[0] += scale * token[0];
+        pair[1] += scale * token[1];
+    }
+    memcpy(logits, pair, sizeof pair);
+}
+
 /* logits [C] += scale * the table rows of the chunk's tokens from `start` to before `end`.
  * Each weight is added in the same order wherever the chunks begin. */
-static Status add_rows(const NgramLookup *lookup, uint32_t rows[][CHUNK], Size start, Size end,
-                       float scale, float *restrict logits) {
+static Status add_rows(const NgramLookup *lookup, const Chunk *chunk, const Chunk *next, Size start,
+                       Size end, float scale, float *restrict logits) {
     Matrix weights = lookup->weights;
     Size classes = lookup->logits.columns;
-    if (classes == 2 && !lookup->labels.data) { /* the commonest case, kept in registers */
-        float pair[2] = {logits[0], logits[1]};
-        for (Size i = start; i < end; i++) {
-            float token[2] = {0, 0};
-            for (Size last = 0; last < lookup->longest; last++) {
-                token[0] += ROW(float, weights, rows[last][i])[0];
-                token[1] += ROW(float, weights, rows[last][i])[1];
-            }
-            pair[0] += scale * token[0];
-            pair[1] += scale * token[1];
+    if (classes == 2 && !lookup->labels.data) {
+        if (lookup->longest == 2) { /* a constant unrolls the loop */
+            add_pairs(lookup, 2, chunk, next, start, end, scale, logits);
+        } else {
+            add_pairs(lookup, lookup->longest, chunk, next, start, end, scale, logits);
         }
-        memcpy(logits, pair, sizeof pair);
         return OK;
     }
     for (Size i = start; i < end; i++) {
         for (Size last = 0; last < lookup->longest; last++) {
-            const float *restrict row = ROW(float, weights, rows[last][i]);
+            prefetch_later(lookup, chunk, next, last, i);
+            uint32_t row_number = chunk->rows[last][i];
+            const float *restrict row = ROW(float, weights, row_number);
             if (!lookup->labels.data) {
                 for (Size k = 0; k < classes; k++) {
                     logits[k] += scale * row[k];
                 }
                 continue;
             }
-            if (rows[last][i] == 0) continue;
-            const int16_t *labels = ROW(int16_t, lookup->labels, rows[last][i]);
+            if (row_number == 0) continue;
+            const int16_t *labels = ROW(int16_t, lookup->labels, row_number);
             for (Size k = 0; k < weights.columns; k++) {
                 if (labels[k] < 0 || labels[k] >= classes) return INDEX_OUT_OF_RANGE;
                 logits[labels[k]] += scale * row[k];
@@ -127,11 +160,16 @@ Status add_ngram_logits(const NgramLookup *lookup) {
     const int64_t *bounds = lookup->sentences.bounds;
     Size total = bounds[lookup->sentences.rows];
     Divider buckets = new_divider((uint32_t)lookup->buckets);
-    uint32_t rows[MAX_NGRAM_LENGTH][CHUNK];
+    Chunk chunks[2], *chunk = chunks, *next = chunks + 1;
     Size b = 0;
+    find_buckets(lookup, buckets, b, bounds[0], next);
     for (Size first = bounds[0]; first < total; first += CHUNK) {
         Size count = MIN(CHUNK, total - first);
-        Status status = find_rows(lookup, buckets, b, first, count, rows);
+        Chunk *done = chunk;
+        chunk = next;
+        next = done;
+        Status status = find_rows(lookup, count, chunk);
+        find_buckets(lookup, buckets, b, first + count, next); /* after the last, an empty one */
         Size start = 0;
         while (status == OK && start < count) {
             while (bounds[b + 1] <= first + start) {
@@ -139,7 +177,8 @@ Status add_ngram_logits(const NgramLookup *lookup) {
             }
             Size end = MIN(count, bounds[b + 1] - first);
             float scale = 1 / sqrtf((float)(bounds[b + 1] - bounds[b]));
-            status = add_rows(lookup, rows, start, end, scale, ROW(float, lookup->logits, b));
+            float *logits = ROW(float, lookup->logits, b);
+            status = add_rows(lookup, chunk, next, start, end, scale, logits);
             start = end;
         }
         if (status != OK) return status;

@@ -14,6 +14,20 @@ from sentcnn.errors import SentCNNError
 from sentcnn.reading.examples import MAX_TEXT_BYTES
 from sentcnn.reading.layout import Layout
 
+try:
+    from sentcnn.native._text import is_utf8 as _decodes
+except ImportError:  # installed without a compiler
+
+    def _decodes(data: bytes, /) -> bool:
+        """It is decoded a block at a time, since a string may take four times the room."""
+        blocks = (data[start : start + BLOCK_BYTES] for start in range(0, len(data), BLOCK_BYTES))
+        try:
+            list(map(len, codecs.iterdecode(blocks, "utf-8")))
+        except UnicodeError:
+            return False
+        return True
+
+
 BLOCK_BYTES = 1 << 20  # read at a time, and about the size of a batch
 BATCH_ROWS = 2000  # at most, in a batch of a table
 SAMPLE_BYTES = 2 << 20  # at most, of the first rows, which tell a table's shape
@@ -291,14 +305,7 @@ def to_json_lines(
 
 
 def is_utf8(data: bytes) -> bool:
-    """It is decoded a block at a time, since a string may take four times the room."""
-    if data.isascii():
-        return True
-    blocks = (data[start : start + BLOCK_BYTES] for start in range(0, len(data), BLOCK_BYTES))
-    try:
-        return all(codecs.iterdecode(blocks, "utf-8"))
-    except UnicodeError:
-        return False
+    return data.isascii() or _decodes(data)
 
 
 def _can_encode(text: str) -> bool:

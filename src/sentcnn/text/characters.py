@@ -38,6 +38,11 @@ class Character(NamedTuple):
     becomes: bytes = b""  # in a token
 
 
+@functools.cache
+def _open_endings(tokenize: Tokenizer) -> list[tuple[str, list[str]]]:
+    return [(ending, tokenize(ending)) for ending in _OPEN_ENDINGS]
+
+
 @functools.lru_cache(maxsize=1 << 15)
 def classify(tokenize: Tokenizer, character: str) -> Character:
     """How the C encoder is to treat `character`."""
@@ -53,7 +58,7 @@ def classify(tokenize: Tokenizer, character: str) -> Character:
     if len(token) > 1 or between_letters != ["a", *alone, "a"]:
         return Character(Kind.CONTEXTUAL)
     starts_segment = all(
-        tokenize(f"{ending}{character}a") == [*tokenize(ending), *alone, "a"]
-        for ending in _OPEN_ENDINGS
+        tokenize(f"{ending}{character}a") == [*tokens, *alone, "a"]
+        for ending, tokens in _open_endings(tokenize)
     )
     return Character(Kind.WHOLE_TOKEN if alone else Kind.SEPARATOR, starts_segment, token.encode())

@@ -51,7 +51,8 @@ def mean_over_passages(
     `parts` splits the passages into runs that are small enough to compute at once.
     """
     if passages is None or tokens.lengths.max(initial=0) <= passages.longest:
-        return compute(tokens)
+        results = [compute(part) for part in parts(tokens)]
+        return results[0] if len(results) == 1 else np.concatenate(results)
     rows, texts = passages.cut(tokens)
     sums, first = np.zeros(0), 0
     for part in parts(rows):
@@ -59,6 +60,6 @@ def mean_over_passages(
         if not first:
             sums = np.zeros((tokens.row_count, values.shape[1]))
         starts = np.flatnonzero(np.diff(owners, prepend=-1))
-        sums[owners[starts]] += np.add.reduceat(values, starts, dtype=np.float64)
+        sums[owners[0] : owners[-1] + 1] += np.add.reduceat(values, starts, dtype=np.float64)
         first += part.row_count
     return (sums / np.bincount(texts)[:, None]).astype(np.float32)

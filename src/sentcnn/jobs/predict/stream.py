@@ -5,13 +5,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from sentcnn.errors import SentCNNError
 from sentcnn.jobs.predict.answers import Request, answer
 from sentcnn.jobs.predict.writers import Writer
-from sentcnn.reading.batches import Batch
+from sentcnn.reading.batches import BLOCK_BYTES, Batch
 from sentcnn.reading.layout import Layout
 from sentcnn.reading.shards import Shard
 from sentcnn.reading.texts import TextColumns, read_texts
@@ -134,11 +134,21 @@ def work_for(
             yield Work(partial(run, part, writer), len(writer.columns.utf8(part)))
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """Stop glibc from giving each batch's arrays back to Linux, which would clear them again.
+
+    Once a large block has been freed, it keeps smaller ones for reuse (see mallopt(3)).
+    """
+    bytes(8 * BLOCK_BYTES)
+
+
 def write_in_order(all_work: Iterable[Work], write: Callable[[Any], None], threads: int) -> int:
     """Do the work on `threads` threads, and return the number of rows that were written.
 
     A result never waits for the next batch to be read.
     """
+    _keep_freed_memory()
     written = 0
 
     def write_result(rows: int, output: Any) -> None:
