@@ -8,7 +8,7 @@ from support import TINY, made_up_word, reviews, run
 
 import sentcnn
 from sentcnn.text.packed import Packed
-from sentcnn.text.passages import Passages
+from sentcnn.text.passages import Passages, mean_over_passages
 
 
 @pytest.fixture(scope="module")
@@ -87,3 +87,18 @@ def test_the_library_answers_a_text_as_long_as_predict_does(path):
         classifier.explain([long_text])
     with pytest.raises(sentcnn.SentCNNError, match=r"text 2 .* 32 MiB"):
         classifier.predict(["good", long_text * 30])
+
+
+@pytest.mark.parametrize("lengths", [[3, 0, 8, 5], [3, 40, 0, 8, 9, 2]])
+def test_the_mean_does_not_depend_on_how_the_passages_are_split_into_parts(lengths):
+    tokens = Packed.from_lengths(np.arange(sum(lengths), dtype=np.int32), lengths)
+    sizes = []
+
+    def sums(part):
+        sizes.append(len(part.ids))
+        return np.array([[sum(part.row(row))] for row in range(part.row_count)], np.float32)
+
+    means = mean_over_passages(Passages(4, 8), tokens, sums, lambda rows: rows.parts(10, 1))
+    counts = [{40: 10, 9: 2}.get(length, 1) for length in lengths]
+    assert means[:, 0].tolist() == [sum(tokens.row(n)) / count for n, count in enumerate(counts)]
+    assert max(sizes) <= 10
