@@ -27,7 +27,7 @@ from sentcnn.reading.examples import Examples
 from sentcnn.teaching.names import in_words
 
 NLI = "facebook/bart-large-mnli"
-NLI_PAIRS = 4000  # of a text and a name, each of which is one pass of that model
+NLI_PAIRS = 1540  # of a text and a name, each of which is one pass of that model
 ROUND = 100  # labels
 TIMED_LINES = 100_000
 DATA = ("banking77", "mr", "trec")
