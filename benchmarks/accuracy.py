@@ -2,7 +2,7 @@
 
     python benchmarks/accuracy.py VECTORS FOLDER [--only PART]... [--threads N]
 
-FOLDER holds banking77/, nsmc/ and goemotions/, as docs/results.md describes.
+FOLDER holds banking77/, nsmc/ and goemotions/, as docs/benchmarks.md describes.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py VECTORS FASTTEXT DATA WORK [--only PART]...
 
-It needs benchmarks/requirements.txt, and fastText 0.9.3, which docs/speed.md shows how to build.
+It needs benchmarks/requirements.txt, and fastText 0.9.3, built as docs/benchmarks.md shows.
 The texts and models are kept in WORK, so only the first run makes them. For a quick run, pass
 --lines 50000 --rounds 1. The parts `two_cores`, `latency` and `scale` read the clock, and need two
 idle cores.

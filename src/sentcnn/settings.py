@@ -1,4 +1,4 @@
-"""Variants, recipes and every setting: each of which is also a flag."""
+"""The variants, the recipes and the settings. Each setting is also a flag."""
 
 import math
 import sys
@@ -105,7 +105,7 @@ class Settings:
     rho: float = _setting(0.95, "Decay of Adadelta's running averages.", 0, 0.9999)
     epsilon: float = _setting(1e-6, "Adadelta's epsilon.", 1e-20)
     dropout: float = _setting(0.5, "Fraction of the features dropped.", 0, 0.99)
-    max_norm: float = _setting(3.0, "Longest that a class's output weights may be; 0 for no limit.")
+    max_norm: float = _setting(3.0, "Limit on the norm of a class's output weights; 0 for none.")
     weight_decay: float = _setting(0.0, "Fraction by which a step shrinks the filters.", 0, 0.5)
     word_dropout: float = _setting(0.0, "Fraction of the tokens made unknown.", 0, 0.99)
     label_smoothing: float = _setting(0.0, "Fraction of a target spread over all classes.", 0, 0.99)

@@ -55,7 +55,7 @@ class _Group(click.Group):
 @click.version_option(package_name="sentcnn")
 @click.pass_context
 def main(context: click.Context) -> None:
-    """Train and run Kim's (2014) CNN for sentence classification."""
+    """Train a model that labels or scores text, and run it. It is Kim's (2014) CNN."""
     # NumPy's BLAS would start a spinning thread for each core, and sentcnn gives it no large work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # torch's idle threads would spin too, which makes it crawl beside another busy process.

@@ -9,7 +9,7 @@ import click
 EVERYDAY = {
     "train": """
         --output --test --recipe --precision --vectors --teacher --unlabelled --labels --init
-        --text-column --label-column --json --help --help-all""",
+        --task --text-column --label-column --json --help --help-all""",
     "bench": """
         --variant --recipe --vectors --test --folds --seeds --teacher --unlabelled
         --text-column --label-column --jobs --json --help --help-all""",
@@ -17,7 +17,7 @@ EVERYDAY = {
 # A flag that is in none of these groups is shown last, under OTHERS.
 GROUPS = {
     "Options": """
-        --output --against --report --top --top-k --threshold --format --field --explain
+        --output --against --report --top --random --top-k --threshold --format --field --explain
         --neighbours --test --dev --task --recipe --precision --class-weight --vectors --variant
         --init --folds --seeds --from --force --remove --seed --json --help --help-all""",
     "Scoring and filtering": "--score --keep-above --keep-below --keep-top",

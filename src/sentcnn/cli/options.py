@@ -60,6 +60,8 @@ def _defaults(setting: Field) -> str:
         return "default: non-static if there are vectors, else rand"
     if setting.name == "recipe":
         return f"default: {DEFAULT_RECIPE}"
+    if setting.name == "precision":
+        return "default: every text is answered"
     shown = {
         name: str(recipe[setting.name]).strip("()").replace(" ", "").lower()
         if setting.name in recipe
@@ -89,9 +91,9 @@ vectors = click.option(
 unlabelled = click.option(
     "--unlabelled",
     "--unlabeled",
-    metavar="FILE",
+    metavar="PATH",
     multiple=True,
-    help="Texts without labels: a text a line, or a table. May be repeated.",
+    help="Texts without labels: a file of lines, a table or a folder. May be repeated.",
 )
 teacher = click.option(
     "--teacher",
@@ -115,7 +117,10 @@ teaching = together(
     ),
 )
 engine = click.option(
-    "--engine", type=click.Choice(ENGINES), default="auto", help="auto is native where it can run."
+    "--engine",
+    type=click.Choice(ENGINES),
+    default="auto",
+    help="auto uses the C engine if it is built.",
 )
 threads = click.option(
     "--threads",

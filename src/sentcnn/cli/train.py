@@ -48,9 +48,9 @@ from sentcnn.settings import FIELDS
 def command(sources: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     """Train a model on labelled DATA.
 
-    DATA is a file, a folder with a file or a folder for each class, - for standard input, or a
-    fetched data set. Several are joined. It may be left out with --labels and a teacher, or if the
-    teacher is a text classifier.
+    DATA is a file, a folder, - for standard input, or a fetched data set. A folder holds the parts
+    of one table, or a file or a folder for each class. Several DATA are joined. DATA may be left
+    out with --labels and a teacher, or if the teacher is a text classifier.
     """
     if not sources and flags["teacher"] is None and flags["label_names"] is None:
         raise click.UsageError("Missing argument 'DATA'.")
@@ -105,7 +105,7 @@ def _teacher_line(teacher: dict[str, Any]) -> str:
         "dev_spearman": "dev Spearman {:.3f}",
         "dev_spearman_without": "the CNN alone {:.3f}",
         "agreement": "agrees with the student on {:.1%}",
-        "share": "share {:.1%}",
+        "share": "share {:.1%} of the targets",
     }
     facts = [
         phrase.format(teacher[name])

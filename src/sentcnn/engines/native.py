@@ -1,6 +1,6 @@
 """The network on NumPy and the C kernels: a training step, then scoring with fixed weights.
 
-It computes what `model/network.py` defines. docs/speed.md explains why it is quick.
+It computes what `model/network.py` defines. docs/internals.md explains why it is quick.
 """
 
 import copy

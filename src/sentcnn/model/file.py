@@ -1,4 +1,4 @@
-"""The model file, which docs/model-file.md describes."""
+"""The model file, which docs/formats.md describes."""
 
 import io
 import json

@@ -183,7 +183,7 @@ def note_classes(task: Task, texts: Sequence[str], labeller: Labeller, listener:
         ids = task.hard_labels(task.link(logits))
         for row, label in zip(ids.row_of_id, ids.ids, strict=True):
             found[label].append((logits[row, label], part[row]))
-    listener.notice(f"The teacher sorts the {len(texts):,} unlabelled texts so:")
+    listener.notice(f"How the teacher sorts the {len(texts):,} unlabelled texts, with examples:")
     width = min(TYPICAL_CHARACTERS, max(map(len, task.labels)))
     for name, members in zip(task.labels, found, strict=True):
         typical = (_shortened(text) for _, text in heapq.nlargest(TYPICAL_TEXTS, members))

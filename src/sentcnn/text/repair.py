@@ -1,6 +1,6 @@
 """The repair of typos: an unknown word becomes the commonest training word one edit away.
 
-This is the definition, which docs/text.md spells out and `native/text/repair.c` follows. Saved
+This is the definition, which docs/formats.md spells out and `native/text/repair.c` follows. Saved
 models depend on it, so a change to the rule needs a switch that the model file records.
 
 `by_stem` is such a switch. It selects the rule of model formats 1 and 2, which can reverse a

@@ -185,7 +185,7 @@ def note_splits(
     how = f"with {len(splits)}-fold cross-validation" if splits[1:] else f"with {len(dev):,} as dev"
     rows = len(train) + len(dev) if splits[1:] else len(train)
     listener.notice(
-        f"Training {settings.variant} on {rows:,} rows, {how} ({settings.recipe} recipe)"
+        f"Training on {rows:,} rows, {how} ({settings.variant} variant, {settings.recipe} recipe)"
     )
     if has_dev:
         note_overlap("dev", dev, train, listener)

@@ -38,7 +38,7 @@ class Splitter:
         copies: np.ndarray | None = None,
         strata: Sequence[tuple[str, ...]] | None = None,
     ) -> None:
-        """Rows that a model `is_learnt` already never serve as dev, and nor do their groups.
+        """`is_learnt` marks the rows that an initial model knows. Their groups are never dev.
 
         `copies` has a number for each row, equal for copies. By default they are searched for.
         `strata` take the place of the rows' labels, if those are not classes.
