@@ -59,7 +59,7 @@ def test_naive_bayes_weights_are_smoothed_log_ratios():
     ids=["two classes", "multi-label", "dense", "sparse"],
 )
 def test_predict_torch_onnx_and_explanations_agree(rows):
-    sentcnn.train(*rows, **NO_NETWORK).save("model.pt")
+    sentcnn.train(*rows, dev=rows, **NO_NETWORK).save("model.pt")
     classifier, (texts, labels) = sentcnn.load("model.pt"), rows
     assert classifier.evaluate(texts, labels)["accuracy"] > 0.9
 

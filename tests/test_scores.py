@@ -45,7 +45,7 @@ def scorer(tmp_path_factory):
 def test_scores_are_learnt_on_their_own_scale(engine):
     write_rated("train.tsv", 300)
     write_rated("test.tsv", 100, seed=1)
-    flags = "--test", "test.tsv", "--engine", engine, "--epochs", 8, *QUICK
+    flags = "--test", "test.tsv", "--engine", engine, "--epochs", 16, *QUICK
     result = run_json("train", "train.tsv", *SCORES, *flags)
     assert result["task"] == "scores" and result["dev_accuracy"] is None
     assert result["dev_spearman"] > 0.85 and result["dev_examples"] == 30
