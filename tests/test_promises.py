@@ -26,37 +26,58 @@ from sentcnn.teaching.cache import EmbeddingCache
 
 FIXTURES = ROOT / "tests" / "fixtures"
 MODELS = sorted(FIXTURES.glob("*/*.pt"))
+PICKLES = sorted(FIXTURES.glob("*/*.pickle"))
 
 
 def recorded(path):
     return json.loads(path.read_text("utf-8"))
 
 
-@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def release_and_name(path):
+    return f"{path.parent.name}-{path.stem}"
+
+
+def assert_answers(model, texts, expected):
+    if "probabilities" in expected:
+        assert list(model.predict(texts)) == expected["predictions"]
+        np.testing.assert_allclose(model.predict_proba(texts), expected["probabilities"], atol=1e-4)
+    else:
+        np.testing.assert_allclose(model.predict(texts), expected["predictions"], atol=1e-4)
+
+
+@pytest.mark.parametrize("path", MODELS, ids=release_and_name)
 def test_a_released_model_gives_its_recorded_answers(path):
     answers = recorded(path.with_name("answers.json"))
     texts, expected = answers["texts"], answers[path.stem]
     sentcnn.load(path).save("saved-again.pt")
-    for classifier, tolerance in (
-        (sentcnn.load(path), 1e-4),
-        (sentcnn.load("saved-again.pt"), 1e-4),
-        (sentcnn.load(path, engine="torch"), 1e-3),
-    ):
+    for classifier in map(sentcnn.load, (path, "saved-again.pt")):
         assert classifier.labels == expected["labels"]
         assert classifier.encode(texts).tolist() == expected["ids"]
-        assert classifier.predict(texts) == expected["predictions"]
-        found = classifier.predict_proba(texts)
-        np.testing.assert_allclose(found, expected["probabilities"], atol=tolerance)
-    flags = "--top-k", 2, "--threshold", 0.4
+        assert_answers(classifier, texts, expected)
+    flags = () if path.stem == "scores" else ("--top-k", 2, "--threshold", 0.4)
     assert run("predict", path, *flags, input="\n".join(texts)).stdout == expected["tsv"]
-    assert "temperature" in run("inspect", path).stdout
+    assert "epoch" in run("inspect", path).stdout
 
+
+@pytest.mark.parametrize("path", MODELS, ids=release_and_name)
+def test_torch_gives_a_released_models_recorded_answers(path):
+    answers = recorded(path.with_name("answers.json"))
+    texts, expected = answers["texts"], answers[path.stem]
+    # torch does not round as a table of bytes does, so such a model has a second set of answers.
+    unrounded = expected.get("unrounded") or expected["probabilities"]
+    classifier = sentcnn.load(path, engine="torch")
     network = classifier.to_torch()
     shapes = {name: list(tensor.shape) for name, tensor in network.state_dict().items()}
     assert list(shapes.items()) == list(expected["parameters"].items())
     logits = network(torch.tensor(expected["ids"])).detach()
-    found = logits.sigmoid() if path.stem == "multi-label" else logits.softmax(1)
-    np.testing.assert_allclose(found, expected["probabilities"], atol=1e-3)
+    if path.stem == "scores":
+        found = classifier.predict(texts), logits.ravel()
+    else:
+        assert classifier.predict(texts) == expected["predictions"]
+        probabilities = logits.sigmoid() if path.stem == "multi-label" else logits.softmax(1)
+        found = classifier.predict_proba(texts), probabilities
+    for each in found:
+        np.testing.assert_allclose(each, unrounded, atol=1e-3)
 
 
 def test_training_goes_on_from_a_model_of_format_1():
@@ -66,15 +87,14 @@ def test_training_goes_on_from_a_model_of_format_1():
     assert sentcnn.load("model.pt").predict(["good", "bad"]) == ["pos", "neg"]
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/*.pickle")), ids=lambda p: p.parent.name)
-def test_a_released_pickle_of_the_estimator_opens(path):
+@pytest.mark.parametrize("path", PICKLES, ids=release_and_name)
+def test_a_released_pickle_of_an_estimator_opens(path):
     answers = recorded(path.with_name("answers.json"))
-    texts, expected = answers["texts"], answers["estimator"]
+    texts, expected = answers["texts"], answers[path.stem]
     with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
         estimator = pickle.loads(path.read_bytes())
     for each in (estimator, pickle.loads(pickle.dumps(estimator))):
-        assert each.predict(texts).tolist() == expected["predictions"]
-        np.testing.assert_allclose(each.predict_proba(texts), expected["probabilities"], atol=1e-4)
+        assert_answers(each, texts, expected)
     assert clone(estimator).get_params().keys() >= set(expected["parameters"])
 
 
@@ -107,10 +127,8 @@ def assert_has_shape(value, shape, where):
         assert isinstance(value, {"bool": bool, "number": int | float, "string": str}[shape]), where
 
 
-@pytest.mark.parametrize(
-    "path", sorted(FIXTURES.glob("*/json-keys.json")), ids=lambda path: path.parent.name
-)
-def test_every_released_json_key_is_still_there(path):
+def write_inputs():
+    """The files that the commands in json-keys.json read."""
     texts, labels = reviews(60)
     write_tsv("a.tsv", [*texts, texts[0]], [*labels, "neg"])  # so that there is a mistake to list
     texts, labels = reviews(300)
@@ -121,6 +139,16 @@ def test_every_released_json_key_is_still_there(path):
     Path("pool.txt").write_text("\n".join(reviews(80, seed=3)[0]))
     shutil.copytree(FIXTURES / "0.2.0" / "encoder", "encoder")
     write_classifier(Path("classifier"))
+    texts, labels = reviews(100)
+    write_tsv("rated.tsv", texts, [{"pos": 4.5, "neg": 1.5}[label] for label in labels])
+    Path("names.txt").write_text("good\nbad\n")
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("*/json-keys.json")), ids=lambda path: path.parent.name
+)
+def test_every_released_json_key_is_still_there(path):
+    write_inputs()
     for command, shape in recorded(path).items():
         output = json.loads(run(*command.split(), input="good film").stdout)
         if "confusion" in shape:  # its inner keys are labels
@@ -167,3 +195,13 @@ def test_a_released_review_corrects_the_rows_that_it_lists():
     flags = "--maps", 4, "--vector-size", 6, "--epochs", 1, "--threads", 1, "--cross-validate"
     result = run_json("train", "rows.csv", "review.csv", *flags)
     assert (result["examples"], result["dev_majority"]) == (100, 0.51)  # it was 50 of each
+
+
+def test_a_released_output_folder_is_known_as_sentcnns_own():
+    """Without its record, the old output would be taken for the user's file, and left alone."""
+    released = FIXTURES / "0.3.0"
+    shutil.copytree(released / "scored", "scored")
+    Path("in").mkdir()
+    Path("in/a.jsonl").write_text('{"text": "a dull film"}\n')
+    run("predict", released / "scores.pt", "in", "-o", "scored")
+    assert recorded(Path("scored/a.jsonl"))["text"] == "a dull film"

@@ -56,7 +56,7 @@ from sentcnn.settings import FIELDS, VARIANTS
 @options.as_json
 @options.settings(without="variant")
 def command(sources: tuple[str, ...], as_json: bool, **flags: Any) -> None:
-    """Compare the variants on each DATA, or on the paper's seven data sets.
+    """Compare the variants on each DATA, or on the paper's data sets.
 
     Missing data sets are fetched. Finished runs are kept in the cache and not run again.
     """

@@ -94,7 +94,7 @@ def command(
     as_json: bool,
     **others: Any,
 ) -> None:
-    """Label or score the texts of files, folders, URLs or standard input.
+    """Label or score the texts of files, folders, URLs or a pipe.
 
     Prints label<TAB>probability, or a score, for each line or each row of a table.
     """

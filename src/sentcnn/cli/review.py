@@ -40,7 +40,7 @@ TITLES = {"suspects": "Labels that may be wrong", "to_label": "Texts worth label
 def command(
     sources: tuple[str, ...], unlabelled: tuple[str, ...], as_json: bool, **flags: Any
 ) -> None:
-    """List the labels in DATA that may be wrong, and the unlabelled texts most worth labelling.
+    """List doubtful labels in DATA, and the best texts to label next.
 
     Sent to a file, the lists are one CSV. Correct or fill in its column `label`, and give it to
     `sentcnn train` after DATA. With --teacher or --random, DATA may be left out.

@@ -219,15 +219,16 @@ class Lesson:
 
         A student is slow to train, so it gets only the first split unless a threshold needs all.
         """
-        texts = self._texts
+        texts, needs_all_splits = self._texts, plan.settings.precision or plan.task.multi_label
         plan.listener.notice(
             f"The student learns from {len(self._data.train):,} rows, "
             f"{len(texts.unlabelled):,} unlabelled texts and {len(texts.crops):,} crops"
+            + (", and is scored on one fold" if splits[1:] and not needs_all_splits else "")
         )
         plan = student.student_plan(plan, texts)
         if self._has_guessed_dev:
             plan = replace(plan, listener=_WithoutDevScores(plan.listener))
-        if plan.settings.precision or plan.task.multi_label:
+        if needs_all_splits:
             return plan, splits
         return plan.with_settings(cross_validate=False), splits[:1]
 

@@ -59,7 +59,7 @@ class Teacher:
             self._run(batch)
         seconds = (time.perf_counter() - began) * len(batches) / len(timed)
         self._listener.notice(
-            f"The teacher reads {len(lengths):,} new texts of {total:,}, which should take "
+            f"The teacher reads {len(lengths):,} of {total:,} texts, which should take "
             f"{_readable_duration(seconds)}. A run that is stopped goes on from there next time."
         )
         limit = self.transformer.max_tokens
