@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import DRAWS, draws, load, splits, with_typos
+from common import DRAWS, draws, load, run_parts, splits, with_typos
 from peers import FastText, TfidfSvm, accuracy, mean_accuracy, tfidf
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
@@ -168,10 +168,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int)
     arguments = parser.parse_args()
     benchmark = Benchmark(arguments.vectors, arguments.folder, arguments.threads)
-    for name in arguments.only or PARTS:
-        part = getattr(benchmark, name)
-        print(part.__doc__, flush=True)
-        part()
+    run_parts(benchmark, arguments.only or PARTS)
 
 
 if __name__ == "__main__":

@@ -148,6 +148,14 @@ def show(name: str, values: Any, unit: str, note: str = "") -> None:
     print(f"  {name:48}{median:>9} {unit:9}({least} to {most})  {note}".rstrip(), flush=True)
 
 
+def run_parts(benchmark: object, names: Sequence[str]) -> None:
+    """Call these methods of `benchmark`, each under its docstring as a heading."""
+    for name in names:
+        part = getattr(benchmark, name)
+        print(part.__doc__, flush=True)
+        part()
+
+
 def pin_to_two_cores() -> None:
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:THREADS])

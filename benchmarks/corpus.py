@@ -70,7 +70,7 @@ class Benchmark:
     def second_core(self, name: str, inputs: list[Path]) -> float:
         """Print the gain from a second core, and return the seconds on one."""
         one, two = (self.predict(name, inputs, cores) for cores in (1, 2))
-        print(f"  two cores are {one / two:.2f} times as fast (target: 1.8)")
+        print(f"  two cores are {one / two:.2f} times as fast")
         return one
 
 
@@ -122,8 +122,8 @@ def main() -> None:
             (tiny / f"{number}.jsonl").write_bytes(b"".join(islice(rows, TINY_ROWS)))
         for cores in (1, 2):
             each = bench.predict(f"{count:,} shards of {TINY_ROWS} rows", [tiny], cores) / count
-            print(f"  {1000 * each:.1f} ms a shard (target: under 10)")
-        print(f"The most memory of any process: {max(bench.megabytes):.0f} MB (target: under 400)")
+            print(f"  {1000 * each:.1f} ms a shard")
+        print(f"The most memory of any process: {max(bench.megabytes):.0f} MB")
         write_rows(large, joined(rows, 32 << 20), long_size)
         bench.predict("documents at the limit of 32 MiB", [large], 2)
 

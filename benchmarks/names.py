@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from common import DRAWS, SENTCNN, load, peak_memory, run, splits, timed, write_tsv
+from common import DRAWS, SENTCNN, load, peak_memory, run, run_parts, splits, timed, write_tsv
 from peers import MINILM, FrozenEncoder, accuracy
 
 from sentcnn.reading.examples import Examples
@@ -178,10 +178,7 @@ def main() -> None:
     torch.set_num_threads(arguments.threads)
     with tempfile.TemporaryDirectory() as scratch:
         benchmark = Benchmark(arguments, Path(scratch))
-        for name in arguments.only or PARTS:
-            part = getattr(benchmark, name)
-            print(part.__doc__, flush=True)
-            part()
+        run_parts(benchmark, arguments.only or PARTS)
 
 
 if __name__ == "__main__":

@@ -7,17 +7,16 @@ FOLDER holds emobank/ and essays/, as docs/benchmarks.md describes.
 
 import argparse
 import re
-import resource
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from common import DRAWS, SENTCNN, in_turn, run, show, write_tsv
+from common import DRAWS, SENTCNN, in_turn, run, run_parts, show, write_tsv
 from peers import TOKEN, TfidfSvm, accuracy, tfidf
 from scipy.stats import spearmanr
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
+from workbench import processor_seconds
 
 import sentcnn
 from sentcnn.jobs.data import read_splits
@@ -36,13 +35,6 @@ def scores_of(rows: Examples) -> np.ndarray:
 
 def as_two_classes(rows: Examples) -> Examples:
     return Examples(rows.texts, [("low" if score < 3.5 else "high",) for score in scores_of(rows)])
-
-
-def processor_seconds(*command: Any) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    run(*command)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 class Benchmark:
@@ -132,8 +124,8 @@ class Benchmark:
             seconds = in_turn(
                 3,
                 {
-                    "sentcnn": lambda: processor_seconds(*ours),
-                    "fastText, with bigrams and 100 epochs": lambda: processor_seconds(*theirs),
+                    "sentcnn": lambda: processor_seconds([*ours]),
+                    "fastText, with bigrams and 100 epochs": lambda: processor_seconds([*theirs]),
                 },
             )
         for contender, values in seconds.items():
@@ -148,10 +140,7 @@ def main() -> None:
     parser.add_argument("--fasttext", default="fasttext", help="the program, of version 0.9.3")
     arguments = parser.parse_args()
     benchmark = Benchmark(arguments.vectors, arguments.folder, arguments.fasttext)
-    for name in arguments.only or PARTS:
-        part = getattr(benchmark, name)
-        print(part.__doc__, flush=True)
-        part()
+    run_parts(benchmark, arguments.only or PARTS)
 
 
 if __name__ == "__main__":

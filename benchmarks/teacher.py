@@ -20,7 +20,7 @@ from unittest import mock
 
 import numpy as np
 import torch
-from common import DRAWS, draws, load, splits, timed
+from common import DRAWS, draws, load, run_parts, splits, timed
 from names import ROUND, Inbox
 from peers import MINILM, FrozenEncoder, SetFit, TfidfSvm, accuracy, mean_accuracy
 
@@ -176,10 +176,7 @@ def main() -> None:
     if arguments.float32:
         mock.patch("torch.cpu._is_avx512_bf16_supported", return_value=False).start()
     benchmark = Benchmark(arguments)
-    for name in arguments.only or PARTS:
-        part = getattr(benchmark, name)
-        print(part.__doc__, flush=True)
-        part()
+    run_parts(benchmark, arguments.only or PARTS)
 
 
 if __name__ == "__main__":

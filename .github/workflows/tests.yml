@@ -27,7 +27,10 @@ jobs:
       - name: Install torch without CUDA
         if: runner.os == 'Linux'
         run: python -m pip install torch --index-url https://download.pytorch.org/whl/cpu
-      - run: python -m pip install --verbose --editable ".[test]"
+      - name: Install with uv, since pip takes many minutes to match the versions of s3fs and moto
+        run: |
+          python -m pip install uv
+          uv pip install --system --editable ".[test]"
       - name: Check that both extensions were built
         run: python -c "import sentcnn.native._kernels, sentcnn.native._text"
       - run: python -m pytest --numprocesses auto
