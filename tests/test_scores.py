@@ -175,3 +175,22 @@ def test_the_regressor():
     regressor = clone(SentCNNRegressor(maps=8, vector_size=16, threads=1, epochs=4))
     assert is_regressor(regressor)
     assert regressor.fit(*rated(200)).score(*rated(100, seed=1)) > 0.7
+
+
+def test_scored_documents_are_told_apart_by_their_capitals():
+    def essays(seed):
+        texts = [" ".join(reviews(25, seed + row)[0]) for row in range(60)]
+        return [text.title() if row % 2 else text for row, text in enumerate(texts)], [1, 4] * 30
+
+    classifier = sentcnn.train(*essays(0), task="scores", **TINY)
+    assert classifier.evaluate(*essays(100))["mae"] < 0.5
+    folded = sentcnn.train(*essays(0), task="scores", tokenizer="folded", **TINY)
+    assert folded.evaluate(*essays(100))["mae"] > 1
+
+
+def test_only_pretrained_vectors_learn_slowly_from_scores(files):
+    def vector_rate(**words):
+        model = sentcnn.train(*rated(100), task="scores", maps=2, epochs=1, **words)._model
+        return model.settings["vector_rate"]
+
+    assert vector_rate(vectors=files / "vectors.txt") < vector_rate(variant="rand") / 5

@@ -72,6 +72,15 @@ def test_the_other_tokenizers():
     assert " ".join(TOKENIZERS["paper"](text)) == "it 's u s made ( really ) , is n't it ?"
     assert " ".join(TOKENIZERS["paper-cased"](text)) == "It 's U S made ( really ) , is n't it ?"
     assert " ".join(TOKENIZERS["paper-unsplit"](text)) == "it's u s made (really), isn't it?"
+    assert TOKENIZERS["cased"]("I didn’t go to Zürich!") == [
+        "I",
+        "did",
+        "n't",
+        "go",
+        "to",
+        "Zürich",
+        "!",
+    ]
     assert TOKENIZERS["whitespace"](text) == text.split()
 
 

@@ -56,19 +56,25 @@ def _sort_marks(run: re.Match[str]) -> str:
 def _normalise(text: str) -> str:
     text = _APOSTROPHES.sub("'", _INVISIBLE.sub("", text))
     text = _LONG_RUN_OF_SIGNS.sub(_sort_marks, text)
-    return unicodedata.normalize("NFKC", text).lower()
+    return unicodedata.normalize("NFKC", text)
+
+
+def _cased(text: str) -> list[str]:
+    if text.isascii() and text.isalnum():
+        return [text]
+    return _unicode_pattern().findall(_normalise(text))
 
 
 def _unicode(text: str) -> list[str]:
     if text.isascii() and text.isalnum():
         return [text.lower()]
-    return _unicode_pattern().findall(_normalise(text))
+    return _unicode_pattern().findall(_normalise(text).lower())
 
 
 def _folded(text: str) -> list[str]:
     if text.isascii():
         return _unicode(text)
-    return _unicode_pattern().findall(fold_spellings(_normalise(text)))
+    return _unicode_pattern().findall(fold_spellings(_normalise(text).lower()))
 
 
 _OUTSIDE_PAPER_ALPHABET = re.compile(r"[^A-Za-z0-9(),!?'`]")
@@ -92,6 +98,7 @@ def _paper_unsplit(text: str) -> list[str]:
 TOKENIZERS: dict[str, Tokenizer] = {
     "unicode": _unicode,
     "folded": _folded,
+    "cased": _cased,
     "whitespace": str.split,
     "paper": _paper,
     "paper-cased": _paper_cased,  # the paper's treatment of TREC

@@ -36,6 +36,7 @@ MANY_CLASSES = 10
 LONG_SENTENCE = 30  # tokens
 # A squared error gives noisier gradients than a cross-entropy, and so does a whole document.
 SCORE_TRAINING = {"learning_rate": 2.0, "choose_by": "last"}
+SCORE_VECTOR_RATE = 0.25  # at the usual rate, good vectors are spoilt by the noise in the scores
 DOCUMENT_TRAINING = {"learning_rate": 1.0, "batch_size": 8, "choose_by": "last"}
 DOCUMENT_SHAPE = {"widths": (1, 2, 3), "maps": 150}
 COMMON_WORDS = 20_000  # of the vectors. In their own language, these make most of any text.
@@ -102,14 +103,18 @@ class Plan(Job):
 
 def make_plan(job: Job, task: Task, rows: Examples, *, has_dev: bool, is_taught: bool) -> Plan:
     """Resolve every setting for training on `rows`. Refuses settings that cannot work."""
+    job = with_tokenizer_for(job, rows.texts)
     known, initial = job.known_settings, job.initial_model
     tokens, length = _sample_tokens(known["tokenizer"], rows.texts)
-    values = _from_data(job, task, len(rows), tokens, length, has_dev) | known
+    has_good_vectors = _has_good_vectors(job, tokens)
+    values = _from_data(job, task, len(rows), length, has_good_vectors, has_dev) | known
     is_scores = isinstance(task, Scores)
     if known["recipe"] == "default" and (is_taught or is_scores):  # where it always gains
         values["ngrams"] = True
     if known["recipe"] != "paper" and is_scores:
         values |= SCORE_TRAINING
+        if has_good_vectors and not is_taught:  # a student has many more texts to learn from
+            values["vector_rate"] = SCORE_VECTOR_RATE
     if known["recipe"] != "paper" and length >= DOCUMENT_TOKENS:
         values["repair_typos"] = False  # one typo hides little, and may itself be the evidence
         if not is_taught:  # a student learns mostly from short crops
@@ -129,10 +134,19 @@ def make_plan(job: Job, task: Task, rows: Examples, *, has_dev: bool, is_taught:
     return plan
 
 
+def with_tokenizer_for(job: Job, texts: Sequence[str]) -> Job:
+    """Scored documents keep their letter case, which tells how well they are written."""
+    known = job.known_settings
+    if "tokenizer" in job.options or known["task"] != "scores" or known["recipe"] == "paper":
+        return job
+    _, length = _sample_tokens(known["tokenizer"], texts)
+    return job.with_options(tokenizer="cased" if length >= DOCUMENT_TOKENS else known["tokenizer"])
+
+
 def _from_data(
-    job: Job, task: Task, rows: int, tokens: list[str], length: float, has_dev: bool
+    job: Job, task: Task, rows: int, length: float, has_good_vectors: bool, has_dev: bool
 ) -> dict[str, Any]:
-    """A value for each of FROM_DATA, given a sample of the `tokens` and a text's mean `length`."""
+    """A value for each of FROM_DATA, given a text's mean `length` in tokens."""
     known, few_rows = job.known_settings, rows < FEW_ROWS
     is_documents = length >= DOCUMENT_TOKENS
     sentences_per_row = max(1, length / LONG_SENTENCE)  # the work and the evidence in a row
@@ -152,7 +166,7 @@ def _from_data(
     return {
         "cross_validate": cross_validate,
         "epochs": max(2, round(epochs)),
-        "ngrams": few_rows or is_documents or not _network_suffices(job, tokens),
+        "ngrams": few_rows or is_documents or not has_good_vectors,
         **(USUAL_SHAPE if "widths" in job.options else shape),
         **(HEAVY_DROPOUT if few_rows and many_classes else USUAL_DROPOUT),
     }
@@ -166,10 +180,10 @@ def _sample_tokens(tokenizer: str, texts: Sequence[str]) -> tuple[list[str], flo
     return tokens, tokens_per_character * sum(map(len, texts)) / len(texts)
 
 
-def _network_suffices(job: Job, tokens: list[str]) -> bool:
-    """Whether a linear term would add little: in the language of the vectors."""
+def _has_good_vectors(job: Job, tokens: list[str]) -> bool:
+    """Whether the run has pretrained vectors that suit the language of these `tokens`."""
     if job.initial_model:
-        return job.options["variant"] != "rand" and job.initial_model.linear is None
+        return job.options["variant"] != "rand"
     if job.vectors is None:
         return False
     common = set(job.token_index().commonest(COMMON_WORDS)[0])
