@@ -97,13 +97,15 @@ def test_the_repairs_agree(tokenizer, counts, typed, by_stem):
 
 stemmed_words = st.builds(
     str.__add__, st.sampled_from(["abab", "яbéa", "b"]), st.text("abé", max_size=9)
-)
+) | st.builds(str.__add__, st.text("aé", min_size=3, max_size=5), st.text("desy", max_size=2))
 
 
+@pytest.mark.parametrize("by_stem", [True, False])
 @given(st.dictionaries(stemmed_words, st.integers(0, 2), min_size=20), st.lists(stemmed_words))
-def test_the_repairs_by_stem_agree(counts, typed):
+def test_the_repairs_by_stem_agree(by_stem, counts, typed):
     data = " ".join(typed).encode() + b"\n"
-    assert_same_ids("folded", list(counts), np.array(list(counts.values()), np.int32), data, True)
+    training_counts = np.array(list(counts.values()), np.int32)
+    assert_same_ids("folded", list(counts), training_counts, data, by_stem)
 
 
 def test_threads_share_a_vocabulary():

@@ -3,6 +3,7 @@ import pytest
 
 from sentcnn.text import encoder
 from sentcnn.text.packed import FIRST_WORD_ID, UNKNOWN_ID
+from sentcnn.text.repair import ENDINGS
 from sentcnn.text.tokenizers import TOKENIZERS
 from sentcnn.text.vocabulary import Vocabulary
 
@@ -83,6 +84,15 @@ def test_an_old_model_without_extra_words_reads_a_word_by_its_stem(read):
     assert found == ["transfer", "transit", "переводом"]
     assert read("cardigan transmogrify transferred_7", counts, by_stem=True) == []
     assert read("transferred", counts, by_stem=True, extra_words=["zebra"]) == []
+
+
+def test_a_new_model_reads_another_form_of_a_word(read):
+    counts = {"refunds": 1, "refunded": 2, "happy": 1, "care": 1, "home": 1, "transit": 9}
+    assert read("refunding happily", counts, by_stem=False) == ["refunded", "happy"]
+    assert read("careless carefree homeless transport", counts, by_stem=False) == []
+    assert read("refunding", counts, by_stem=False, extra_words=["zebra"]) == []
+    for ending in ENDINGS:
+        assert read(f"tanzt{ending}", {"tanztments": 1}, by_stem=False) == ["tanztments"]
 
 
 @pytest.mark.parametrize(

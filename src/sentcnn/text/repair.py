@@ -1,4 +1,4 @@
-"""The repair of typos: an unknown word becomes the commonest training word one edit away.
+"""The repair of typos: an unknown word becomes a training word one edit or one ending away.
 
 This is the definition, which docs/formats.md spells out and `native/text/repair.c` follows. Saved
 models depend on it, so a change to the rule needs a switch that the model file records.
@@ -14,7 +14,12 @@ from collections.abc import Sequence
 MIN_TYPO_LETTERS = 3
 MIN_WORD_LETTERS = 4
 MAX_LETTERS = 32  # of a typo or a word
-MIN_STEM_LETTERS = 5  # a stem is also at least half of the typed word
+MIN_STEM_LETTERS = 5  # of the older rule, in which any ending may follow a stem
+
+# English endings that do not turn a meaning round, as "less" does
+_INFLECTIONS = "e y s es ies d ed ied ing er ers est"
+_DERIVATIONS = "ly ily al ally ic ive ity ness ion ions ation ment ments"
+ENDINGS = frozenset(["", *_INFLECTIONS.split(), *_DERIVATIONS.split()])
 
 # One letter in front can negate a word: atypical and never; Spanish ilegal, Italian sleale, German
 # keine and Dutch geen; and the Greek, Armenian and Persian prefixes.
@@ -62,13 +67,13 @@ class Repairer:
         self._number_of_stem: dict[str, int] = {}
         self._numbers_by_form = defaultdict[str, list[int]](list)
         # Extra words cover the other forms of a word, so a word that they lack is seldom one.
-        uses_stems = by_stem and len(words) == len(counts)
+        uses_stems = len(words) == len(counts)
         for number in sorted(range(len(counts)), key=self._rank):
             if _is_all_letters(word := words[number], MIN_WORD_LETTERS):
                 for form in _shortened_forms(word):
                     self._numbers_by_form[form].append(number)
-                for length in range(MIN_STEM_LETTERS, len(word) + 1) if uses_stems else ():
-                    self._number_of_stem.setdefault(word[:length], number)
+                for stem in self._stems(word) if uses_stems else ():
+                    self._number_of_stem.setdefault(stem, number)
 
     def repair(self, typed: str) -> int | None:
         """The position in `words` of the repair of an unknown token, if it has one."""
@@ -84,12 +89,18 @@ class Repairer:
         return min(near, key=self._rank) if near else self._find_by_stem(typed)
 
     def _find_by_stem(self, typed: str) -> int | None:
-        """The best word among those that share the longest start with `typed`."""
-        min_letters = max(MIN_STEM_LETTERS, (len(typed) + 1) // 2)
-        for length in range(len(typed), min_letters - 1, -1):
-            if typed[:length] in self._number_of_stem:
-                return self._number_of_stem[typed[:length]]
+        """The best word among those that share the longest stem with `typed`."""
+        for stem in self._stems(typed):
+            if 2 * len(stem) >= len(typed) and stem in self._number_of_stem:
+                return self._number_of_stem[stem]
         return None
+
+    def _stems(self, word: str) -> list[str]:
+        """The starts of `word` that may be its stem, the longest first."""
+        lengths = range(len(word), MIN_WORD_LETTERS - 1, -1)
+        if self._by_stem:
+            return [word[:length] for length in lengths if length >= MIN_STEM_LETTERS]
+        return [word[:length] for length in lengths if word[length:] in ENDINGS]
 
     def _rank(self, number: int) -> tuple[int, int]:
         """The commoner word comes first, then the earlier."""

@@ -79,10 +79,27 @@ static Bytes stem_of(Bytes token, int length) {
     return (Bytes){token.data, token.size - rest.size};
 }
 
+/* Whether the first `length` letters of a token, which are `stem`, may be its stem. */
+static bool is_stem(const Repairer *repairer, Bytes token, Bytes stem, int length) {
+    static const char ENDINGS[][6] = {
+        "",   "e",   "y",  "s",    "es", "ies", "d",   "ed",   "ied", "ing",  "er",    "ers",  "est",
+        "ly", "ily", "al", "ally", "ic", "ive", "ity", "ness", "ion", "ions", "ation", "ment", "ments"};
+    if (repairer->by_stem) return length >= MIN_STEM_LETTERS;
+    size_t size = token.size - stem.size;
+    if (size >= sizeof *ENDINGS) return false;
+    char ending[sizeof *ENDINGS] = {0};
+    memcpy(ending, token.data + stem.size, size);
+    for (size_t i = 0; i < sizeof ENDINGS / sizeof *ENDINGS; i++)
+        if (!memcmp(ending, ENDINGS[i], sizeof ending)) return true;
+    return false;
+}
+
 /* Offer word `number`, of `letters` letters, as the repair for each of its stems. */
 static bool index_stems(Repairer *repairer, int32_t number, int letters) {
-    for (int length = MIN_STEM_LETTERS; length <= letters; length++) {
-        Bytes stem = stem_of(table_string(repairer->words, number), length);
+    Bytes token = table_string(repairer->words, number);
+    for (int length = MIN_WORD_LETTERS; length <= letters; length++) {
+        Bytes stem = stem_of(token, length);
+        if (!is_stem(repairer, token, stem, length)) continue;
         int32_t known = table_find(&repairer->stems, stem);
         if (known == NOT_FOUND) {
             if (!append(&repairer->word_of_stem, &number, sizeof number)) return false;
@@ -97,9 +114,11 @@ static bool index_stems(Repairer *repairer, int32_t number, int letters) {
 
 static int32_t find_by_stem(const Repairer *repairer, Bytes token, int letters) {
     if (!repairer->stems.count) return NOT_FOUND;
-    for (int length = letters; length >= MIN_STEM_LETTERS && 2 * length >= letters; length--) {
-        int32_t stem = table_find(&repairer->stems, stem_of(token, length));
-        if (stem != NOT_FOUND) return ((const int32_t *)repairer->word_of_stem.data)[stem];
+    for (int length = letters; length >= MIN_WORD_LETTERS && 2 * length >= letters; length--) {
+        Bytes stem = stem_of(token, length);
+        if (!is_stem(repairer, token, stem, length)) continue;
+        int32_t found = table_find(&repairer->stems, stem);
+        if (found != NOT_FOUND) return ((const int32_t *)repairer->word_of_stem.data)[found];
     }
     return NOT_FOUND;
 }
@@ -134,7 +153,7 @@ bool repairer_build(Repairer *repairer, const StringTable *words, Bytes counts, 
         uint32_t hashes[MAX_LETTERS + 1];
         hash_shortened_forms(&word, hashes);
         for (int i = 0; i <= word.length; i++) add_form(repairer, hashes[i], number);
-        bool uses_stems = by_stem && training_words == words->count;
+        bool uses_stems = training_words == words->count;
         if (uses_stems && !index_stems(repairer, number, word.length)) return false;
     }
     return true;

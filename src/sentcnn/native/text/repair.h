@@ -20,7 +20,7 @@ typedef struct {
     FormSlot *slots;
     size_t slot_count;
     bool by_stem;         /* whether this is the rule of model formats 1 and 2 */
-    StringTable stems;    /* empty without `by_stem`, or if there are extra words */
+    StringTable stems;    /* empty if there are extra words */
     Buffer word_of_stem;  /* int32_t [stems]: the number of the best word that begins with each */
     uint8_t letter_kinds[LETTER_LIMIT];
 } Repairer;
