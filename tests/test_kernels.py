@@ -210,6 +210,15 @@ def test_an_index_out_of_range_is_refused(kernel, field, index, value):
         getattr(kernels, kernel)(*arguments)
 
 
+def test_looking_up_rows_lists_the_places_that_have_none():
+    row_of_id, rows, missing = np.int32([0, 7, 0, 3]), np.empty(5, np.int32), np.empty(5, np.int64)
+    count = kernels.look_up_rows(row_of_id, np.int32([1, 2, 3, 0, 1]), rows, missing)
+    assert (rows.tolist(), missing[:count].tolist()) == ([7, 0, 3, 0, 7], [1, 3])
+    for ids in ([0, 0, 0, 0, 4], [0, 0, 0, 0, -1], [0] * 6):
+        with pytest.raises(ValueError, match="kernel needs"):
+            kernels.look_up_rows(row_of_id, np.int32(ids), rows, missing)
+
+
 def test_other_bad_arguments_are_refused():
     for kernel, position, value in [
         ("adadelta", 4, np.int32([0, 6])),

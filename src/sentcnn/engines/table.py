@@ -143,10 +143,10 @@ class ProjectionTable:
 
     def rows_of(self, ids: np.ndarray) -> np.ndarray | None:
         """The row of each id, after adding the new words. None if there is no room for them."""
-        rows = self._row_of_id.take(ids)
-        if np.count_nonzero(rows) == len(rows):
+        rows, missing = np.empty(len(ids), np.int32), np.empty(len(ids), np.int64)
+        new = missing[: kernels.look_up_rows(self._row_of_id, ids, rows, missing)]
+        if not len(new):
             return rows
-        new = np.flatnonzero(rows == _NO_ROW)
         new_ids = _distinct(ids[new])
         for first in range(0, len(new_ids), _WORDS_AT_ONCE):
             if not self._add(new_ids[first : first + _WORDS_AT_ONCE]):

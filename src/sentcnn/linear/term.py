@@ -1,5 +1,6 @@
 """The linear term: a score for each word and token n-gram, added to the network's logits."""
 
+from copy import copy
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -56,8 +57,9 @@ class LinearTerm:
 
     def scaled(self, factor: float) -> "LinearTerm":
         """This term times `factor`, in the float32 that `add_logits` needs."""
-        scale = np.float32(factor)
-        return replace(self, weights=self.weights * scale, intercept=self.intercept * scale)
+        scale, term = np.float32(factor), copy(self)  # `replace` would fill row_of_bucket again
+        vars(term).update(weights=self.weights * scale, intercept=self.intercept * scale)
+        return term
 
     def with_more_words(self, first_extra_id: int) -> "LinearTerm":
         """This term for a vocabulary with more training words after its own. They add nothing."""

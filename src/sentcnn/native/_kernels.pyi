@@ -41,6 +41,7 @@ def pool_table(
 def pool_bytes(
     table: Array, tokens: Array, bounds: Array, widths: Array, affine: Array, features: Array, /
 ) -> None: ...
+def look_up_rows(row_of_id: Array, ids: Array, rows: Array, missing: Array, /) -> int: ...
 def backward(
     words: Array,
     filters: Array,

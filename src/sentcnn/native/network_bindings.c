@@ -122,6 +122,27 @@ static PyObject *call_pool_bytes(PyObject *module, PyObject *arguments) {
     return finish_call(&call, status);
 }
 
+/* rows = row_of_id[ids]. It lists the places whose row is 0 in `missing`, and returns how many. */
+static PyObject *call_look_up_rows(PyObject *module, PyObject *arguments) {
+    Call call = {.arguments = arguments};
+    Matrix table = take_matrix(&call, "row_of_id", DTYPE_I32, READ, 1, ANY);
+    Matrix id_list = take_indices(&call, "ids", 0, table.columns);
+    int32_t *rows = take_vector(&call, "rows", DTYPE_I32, WRITE, id_list.columns);
+    int64_t *missing = take_vector(&call, "missing", DTYPE_I64, WRITE, id_list.columns);
+    const int32_t *row_of_id = table.data, *ids = id_list.data;
+    Size missing_count = 0;
+    if (start_kernel(&call)) {
+        for (Size i = 0; i < id_list.columns; i++) {
+            int32_t row = rows[i] = row_of_id[ids[i]];
+            if (row == 0) missing[missing_count++] = i;
+        }
+    }
+    PyObject *none = finish_call(&call, OK);
+    if (!none) return NULL;
+    Py_DECREF(none);
+    return PyLong_FromSsize_t(missing_count);
+}
+
 static PyObject *call_backward(PyObject *module, PyObject *arguments) {
     Call call = {.arguments = arguments};
     Backward pass;
@@ -174,6 +195,7 @@ PyMethodDef network_functions[] = {
     {"largest_products_int8", call_largest_products_int8, METH_VARARGS, NULL},
     {"pool_table", call_pool_table, METH_VARARGS, NULL},
     {"pool_bytes", call_pool_bytes, METH_VARARGS, NULL},
+    {"look_up_rows", call_look_up_rows, METH_VARARGS, NULL},
     {"backward", call_backward, METH_VARARGS, NULL},
     {"adadelta", call_adadelta, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
