@@ -82,3 +82,16 @@ def test_without_dev_rows_the_term_still_has_a_say():
     run("train", "data.tsv", "--recipe", "best", "--dev-fraction", 0, "--epochs", 1)
     assert read_model(Path("model.pt")).linear is not None
     assert run_json("inspect", "model.pt")["ngram_share"] > 0
+
+
+def test_the_word_that_a_document_keeps_repeating_tells_its_topic():
+    rng, topics = np.random.default_rng(0), [f"topic{letter * 3}" for letter in "abcdefgh"]
+    rare_words = [made_up_word(number) for number in range(3000)]
+
+    def documents():
+        labels = topics * 4
+        return [" ".join([topic] * 15 + [*rng.choice(rare_words, 150)]) for topic in labels], labels
+
+    classifier = sentcnn.train(*documents(), dev_fraction=0, **NO_NETWORK)
+    texts, labels = documents()
+    assert [classifier.labels[n] for n in linear_scores(classifier, texts).argmax(1)] == labels

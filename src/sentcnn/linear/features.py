@@ -18,7 +18,8 @@ from sentcnn.text.vocabulary import Vocabulary
 MAX_NGRAM_TOKENS = 2
 CHARACTER_LENGTHS = (2, 3, 4)
 MAX_CHARACTERS = 32  # of a word; the rest of a longer one makes no n-grams
-DOCUMENT_CHARACTER_WEIGHT = 0.15  # documents share most character n-grams
+# Documents share most character n-grams, so those count for less than the tokens do.
+DOCUMENT_CHARACTER_WEIGHT, SCORED_DOCUMENT_CHARACTER_WEIGHT = 0.3, 0.15
 MAX_BUCKETS = 1 << 22
 INTERCEPT_UNIT, INTERCEPT_VALUE = PADDING_ID, 0.7  # every row has it once
 _TOKENS_AT_ONCE = 1 << 20
@@ -42,6 +43,7 @@ def make_features(
     class_of_row: np.ndarray,
     max_ngrams: int,
     like: LinearTerm | None = None,
+    for_scores: bool = False,
 ) -> NgramFeatures:
     """The features of training texts. Only the `max_ngrams` commonest token n-grams are kept.
 
@@ -61,14 +63,17 @@ def make_features(
     character_values = _weights(ngram_counts, class_sizes)[ngrams]
     if are_documents(tokens):
         occurrences = np.bincount(rows.ids, minlength=unit_count)
-        token_values /= _burstiness(occurrences, frequencies)
+        token_values *= _damping(occurrences, frequencies, for_scores)
         ngram_occurrences = np.bincount(ngrams, occurrences[owners])
-        character_values /= _burstiness(ngram_occurrences, ngram_counts.sum(axis=0))[ngrams]
+        damping = _damping(ngram_occurrences, ngram_counts.sum(axis=0), for_scores)
+        character_values *= damping[ngrams]
     # Each of the two kinds gives an average token a length of about 1.
     token_values *= _unit_scale(token_values, frequencies, tokens)
     character_values *= _unit_scale(character_values, frequencies[owners], tokens)
     if are_documents(tokens):
-        character_values *= DOCUMENT_CHARACTER_WEIGHT
+        character_values *= (
+            SCORED_DOCUMENT_CHARACTER_WEIGHT if for_scores else DOCUMENT_CHARACTER_WEIGHT
+        )
     token_values[INTERCEPT_UNIT] = INTERCEPT_VALUE
 
     units = np.concatenate([np.arange(unit_count), owners])
@@ -151,12 +156,14 @@ def _weights(counts: np.ndarray, class_sizes: np.ndarray) -> np.ndarray:
     return idf * (0.02 + np.abs(divergence)) ** 0.4
 
 
-def _burstiness(occurrences: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-    """[features]: the square of how often each occurs in a row that has it.
+def _damping(occurrences: np.ndarray, frequencies: np.ndarray, for_scores: bool) -> np.ndarray:
+    """[features]: a factor that is smaller for those that a document tends to repeat.
 
-    TF-IDF takes the log of a count, which a linear term cannot. Dividing by this does as well.
+    TF-IDF takes 1 + the log of a count, which a linear term cannot. This gives that value at each
+    feature's usual count. Repeated words tell the topic, which matters far less to a score.
     """
-    return ((occurrences + 1) / (frequencies + 1)) ** 2
+    usual_counts = np.maximum(1, (occurrences + 1) / (frequencies + 1))
+    return usual_counts**-2 if for_scores else (1 + np.log(usual_counts)) / usual_counts
 
 
 def _unit_scale(values: np.ndarray, frequencies: np.ndarray, tokens: Packed) -> float:

@@ -15,7 +15,7 @@ from sentcnn.linear.term import LinearTerm
 from sentcnn.text.packed import Packed
 from sentcnn.text.vocabulary import Vocabulary
 
-COST = 1.0  # of a margin error, against the size of the weights
+COST, DOCUMENT_COST = 1.0, 4.0  # of a margin error, against the size of the weights
 NAIVE_BAYES_WEIGHT = 0.4
 NAIVE_BAYES_SMOOTHING = 0.25
 MAX_CLASSES_TO_WEIGH = 10  # with more, nearly every rare feature seems to tell them apart
@@ -50,7 +50,7 @@ def fit_linear_term(
     class_of_row = truth.ids if weighs_classes else np.zeros(truth.row_count, np.int32)
     max_ngrams = MAX_TABLE_WEIGHTS // (classes if is_dense else KEPT_WEIGHTS)
     features = make_features(vocabulary, tokens, class_of_row.astype(np.int64), max_ngrams, like)
-    costs = (COST * row_weights).astype(np.float32)
+    costs = ((DOCUMENT_COST if are_documents(tokens) else COST) * row_weights).astype(np.float32)
     labels = None
     if classes == 2 and not multi_label:  # each machine is the other's negative
         weights = _fit(features.design, _signs(truth, range(1)), costs, rng, progress) * [1, -1]

@@ -25,7 +25,7 @@ def fit_ridge_term(
 ) -> tuple[LinearTerm, float]:
     """The term for texts with these `tokens` and standardised `scores`, and the constant to add."""
     one_class = np.zeros(tokens.row_count, np.int64)
-    features = make_features(vocabulary, tokens, one_class, MAX_TABLE_WEIGHTS)
+    features = make_features(vocabulary, tokens, one_class, MAX_TABLE_WEIGHTS, for_scores=True)
     # A score needs the very scale that prediction gives a row: one over the root of its length.
     scales = 1 / np.sqrt(np.maximum(tokens.lengths, 1))
     factor = 1 / np.sqrt(np.mean(np.square(scales / features.design.scales)))
