@@ -34,7 +34,7 @@ TEACHERS = {
     "nsmc": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }
 LABEL_COUNTS = (500, 2000, 10_003)
-CHOSEN_COUNTS = (0, 100, 200, 500)
+CHOSEN_COUNTS = (0, 100, 500)
 CHOSEN = "sentcnn, names and chosen labels"
 PARTS = ("all_labels", "few_labels", "frozen", "cold", "curve")
 
