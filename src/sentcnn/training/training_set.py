@@ -108,8 +108,6 @@ def encode_training_texts(
             # The file lists these anyway. Without them, a small pool would teach hardly any word.
             listed = set(plan.token_index().commonest(plan.settings.extra_words)[0])
             is_kept |= [word in listed and not has_digit(word) for word in vocabulary.words]
-    if not is_kept.any():
-        raise SentCNNError("every word of the texts is too rare to learn from. Give more texts.")
     fixed = len(known_words) if plan.kept_linear_term else 0  # its n-grams are hashed by id
     return vocabulary.in_alphabetical_order(tokens, is_kept, fixed)
 
