@@ -39,6 +39,7 @@ from sentcnn.teaching.names import Names
 from sentcnn.teaching.teacher import Teacher
 from sentcnn.teaching.texts import TeacherTexts, excluding, sample, without_copies
 from sentcnn.teaching.transformer import EXAMPLE
+from sentcnn.text.copies import find_copies
 from sentcnn.training.checks import format_names
 from sentcnn.training.dev import DevSet, Validation
 from sentcnn.training.plan import Job, Plan
@@ -134,6 +135,8 @@ class Lesson:
             raise SentCNNError(
                 "there are no texts for the teacher to label. Give --unlabelled FILE."
             )
+        if not data.train and len(np.unique(find_copies(self._pool))) < 2:
+            raise SentCNNError("the --unlabelled texts all repeat one text. Give more.")
         if job.options.get("precision") and not (data.train or data.dev):
             raise SentCNNError(
                 "--precision needs labelled rows to set a threshold by. Label a random sample, "
