@@ -157,7 +157,7 @@ def draw(curves: dict[str, dict[int, float]], path: Path) -> None:
     axes.minorticks_off()
     axes.grid(color="#e4e4e4")
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
+    axes.legend(frameon=False, loc="lower right")
     figure.savefig(path, metadata={"Date": None})
 
 
