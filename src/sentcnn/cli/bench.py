@@ -42,10 +42,7 @@ from sentcnn.settings import FIELDS, VARIANTS
     metavar="N",
     help="Runs at a time (default: one a thread, or as many as the cluster takes).",
 )
-@click.option(
-    "--threads",
-    type=click.IntRange(1, 256),
-    metavar="N",
+@options.threads_option(
     help="Threads that the runs share (default: the usable cores). On a cluster, for each run.",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Send the runs to this Dask scheduler.")

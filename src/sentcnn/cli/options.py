@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import Field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -122,9 +123,5 @@ engine = click.option(
     default="auto",
     help="auto uses the C engine if it is built.",
 )
-threads = click.option(
-    "--threads",
-    type=click.IntRange(1, 256),
-    metavar="N",
-    help="Threads (default: the usable cores, up to 8).",
-)
+threads_option = partial(click.option, "--threads", type=click.IntRange(1, 256), metavar="N")
+threads = threads_option(help="Threads (default: the usable cores, up to 8).")

@@ -15,7 +15,6 @@ from sentcnn.cli.display import Display, print_json, print_text
 from sentcnn.errors import SentCNNError
 from sentcnn.system.escaping import printable, printable_json
 from sentcnn.system.files import check_stdout
-from sentcnn.system.listener import QUIET
 from sentcnn.system.streams import END_OF_INPUT_KEYS
 
 
@@ -75,10 +74,7 @@ _number = partial(click.option, type=float, metavar="X", callback=_finite)
 )
 @reading_options.text_layout
 @options.engine
-@click.option(
-    "--threads",
-    type=click.IntRange(1, 256),
-    metavar="N",
+@options.threads_option(
     help="Cores to use (default: all that are usable, but at most 8 for one file or stream).",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="With -o, send the files to a Dask cluster.")
@@ -124,7 +120,7 @@ def command(
             return
         shards = [shard for source in sources for shard in list_shards(source, display)]
         if flags.keep_top:
-            request = Request(request.predictor, corpus.flags_with_cut(setup, shards, QUIET))
+            request = Request(request.predictor, corpus.flags_with_cut(setup, shards))
         if not files and sys.stdin.isatty():
             display.notice(f"Type a text on each line. {END_OF_INPUT_KEYS} ends.")
         display.visible &= not sys.stdout.isatty()  # the answers would run into the bar

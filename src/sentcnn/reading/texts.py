@@ -16,7 +16,7 @@ from sentcnn.reading.batches import (
     too_long,
     without_faults,
 )
-from sentcnn.reading.examples import MAX_DOCUMENT_BYTES, MAX_TEXT_BYTES, SourcedText
+from sentcnn.reading.examples import MAX_DOCUMENT_BYTES, SourcedText
 from sentcnn.reading.layout import NO_FLAGS, Layout
 from sentcnn.reading.parsers import check_is_text
 from sentcnn.reading.shards import list_shards
@@ -125,7 +125,6 @@ def read_unlabelled(
         choice = None
         for number, shard in enumerate(list_shards(path, listener)):
             source = open_source(shard.path, layout.encoding)
-            source.max_text_bytes = MAX_TEXT_BYTES
             batches: Iterator[Batch]
             if (choice and source.suffix in TABLE_SUFFIXES) or table.is_table(source, layout):
                 opened = table.open_table(source, layout, listener, choice, flags_may_miss=True)

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sentcnn.errors import SentCNNError
+from sentcnn.reading.batches import END_OF_TEXT, join_utf8
 from sentcnn.reading.examples import MAX_DOCUMENT_BYTES, MAX_TEXT_BYTES
 from sentcnn.text.encoder import NativeEncoder, PythonEncoder, new_encoder
 from sentcnn.text.packed import FIRST_WORD_ID, UNKNOWN_ID, Packed
 from sentcnn.text.tokenizers import TOKENIZERS
-
-_END_OF_TEXT = b"\xff"  # a byte that UTF-8 never uses
 
 
 class Encoded(NamedTuple):
@@ -52,7 +51,7 @@ class Vocabulary:
     ) -> tuple["Vocabulary", Packed]:
         """The vocabulary of `known_words`, then of new words as they come, and the texts' ids."""
         encoder = new_encoder(TOKENIZERS[tokenizer], list(known_words), grows=True)
-        packed = encoder.encode(_joined(texts, MAX_TEXT_BYTES), _END_OF_TEXT)
+        packed = encoder.encode(_joined(texts, MAX_TEXT_BYTES), END_OF_TEXT)
         return cls(tokenizer, encoder.words()), packed
 
     def in_alphabetical_order(
@@ -99,7 +98,7 @@ class Vocabulary:
         self, texts: Sequence[str], max_bytes: int = MAX_DOCUMENT_BYTES
     ) -> Encoded:
         """`encode`, and which tokens were repaired."""
-        return self._encode(_joined(texts, max_bytes), _END_OF_TEXT)
+        return self._encode(_joined(texts, max_bytes), END_OF_TEXT)
 
     def encode_lines(self, lines: bytes, end: bytes = b"\n") -> Encoded:
         """`encode_with_repairs` for texts in UTF-8, each of which is followed by the byte `end`."""
@@ -115,10 +114,10 @@ class Vocabulary:
 
 
 def _joined(texts: Sequence[str], max_bytes: int) -> bytes:
-    """The texts in UTF-8, each followed by _END_OF_TEXT."""
+    """The texts in UTF-8, each followed by END_OF_TEXT."""
     encoded = [text.encode(errors="replace") for text in texts]
     longest = max(encoded, key=len, default=b"")
     if len(longest) > max_bytes:
         number = encoded.index(longest) + 1
         raise SentCNNError(f"text {number} is over the limit of {max_bytes >> 20} MiB. Split it.")
-    return _END_OF_TEXT.join([*encoded, b""])
+    return join_utf8(encoded)

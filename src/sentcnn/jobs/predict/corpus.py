@@ -36,7 +36,7 @@ from sentcnn.reading.shards import Shard, is_folder, is_hidden, list_shards
 from sentcnn.reading.source import TABLE_SUFFIXES, display_name, suffix_of
 from sentcnn.reading.table import Choice
 from sentcnn.reading.texts import read_texts
-from sentcnn.system.listener import Listener
+from sentcnn.system.listener import QUIET, Listener
 from sentcnn.system.remote import absolute, is_url
 from sentcnn.system.threads import MAX_THREADS
 
@@ -127,10 +127,10 @@ def predict_to_folder(setup: Setup, sources: Sequence[str], location: str) -> Su
     return Summary(len(names), skipped, [failures[n] for n in names if n in failures], total, cut)
 
 
-def flags_with_cut(setup: Setup, shards: Sequence[Shard], listener: Listener) -> Flags:
+def flags_with_cut(setup: Setup, shards: Sequence[Shard]) -> Flags:
     """The flags, with the score to keep rows above that `--keep-top` comes to."""
     _check_are_files(shards, "--keep-top")
-    choice, _ = _choose_columns(replace(setup, listener=listener), shards)
+    choice, _ = _choose_columns(replace(setup, listener=QUIET), shards)
     with _workers(setup) as workers:
         return _with_cut(workers, Job(setup.request.flags, setup.layout, choice), shards, None)
 

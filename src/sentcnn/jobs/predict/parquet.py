@@ -11,13 +11,12 @@ import pyarrow.parquet as pq
 
 from sentcnn.errors import SentCNNError
 from sentcnn.jobs.predict.answers import Answers, Request
-from sentcnn.jobs.predict.writers import Writer
+from sentcnn.jobs.predict.writers import TYPED_PLACES, Writer, typed_fields
 from sentcnn.reading.parsers.binary import ParquetRecords
 from sentcnn.reading.texts import TextColumns
 
 ROW_GROUP_BYTES = 16 << 20
 MAX_INDEXED_BYTES = 200  # on average. Longer values gain nothing from a dictionary or statistics.
-PLACES = 6  # of a probability, as in JSON
 
 _CANDIDATE = pa.struct([("label", pa.string()), ("probability", pa.float64())])
 _PHRASE = pa.struct(
@@ -45,10 +44,7 @@ class ParquetWriter(Writer):
         self._labels = [label.encode(errors="replace") for label in request.labels]
 
     def fields(self) -> list[str]:
-        request = self.request
-        lists = ["labels"] if request.multi_label or request.flags.top_k else []
-        answer = ["score"] if request.gives_score else ["label", "probability", *lists]
-        return answer + ["explanation"] * request.flags.explain
+        return typed_fields(self.request)
 
     def format(self, batch: Any, answers: Answers) -> Any:
         added = [self._column(field, answers) for field in self.names]
@@ -110,7 +106,7 @@ class ParquetWriter(Writer):
             return pa.array(
                 [asdict(each) if kept else None for each, kept in explanations], TYPES[field]
             )
-        probabilities = answers.values.astype(np.float64).round(PLACES)
+        probabilities = answers.values.astype(np.float64).round(TYPED_PLACES)
         if field == "probability":
             return _numbers(probabilities[first], has_text)
         if field == "label":

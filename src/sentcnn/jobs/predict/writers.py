@@ -29,6 +29,7 @@ from sentcnn.system.listener import Listener
 
 END = np.array([[0xFE]], np.uint8)  # a byte that UTF-8 never uses. A label may hold a line break.
 COUNT_FIELDS = ("tokens", "known_tokens", "repaired_tokens")
+TYPED_PLACES = 6  # of a probability in JSON and Parquet
 
 
 class Writer(ABC):
@@ -243,11 +244,7 @@ class JsonLinesWriter(Writer):
         self._own_keys = set(columns.names)  # those that an added field could be mistaken for
 
     def fields(self) -> list[str]:
-        request = self.request
-        lists = ["labels"] if request.multi_label or request.flags.top_k else []
-        counts = COUNT_FIELDS if self.fixed_by is None else ()
-        answer = ["score"] if request.gives_score else ["label", "probability", *lists, *counts]
-        return answer + ["explanation"] * request.flags.explain
+        return typed_fields(self.request, COUNT_FIELDS if self.fixed_by is None else ())
 
     def for_batch(self, batch: Batch, listener: Listener) -> Writer:
         # Rows of JSON differ in their keys. If one row has a `label`, then a prediction under that
@@ -305,7 +302,7 @@ class JsonLinesWriter(Writer):
                 [constant(keys["score"]), numbers(answers.values, self.request.score_places)]
             )
         label = self._labels.take(answers.labels, axis=1)
-        probability = decimals(answers.values, 6, trim_zeros=True)
+        probability = decimals(answers.values, TYPED_PLACES, trim_zeros=True)
         head = [constant(keys["label"]), label, constant(", " + keys["probability"]), probability]
         item, tail = [], [constant("")]
         if "labels" in keys:
@@ -333,6 +330,13 @@ class JsonArrayWriter(JsonLinesWriter):
 
     def format(self, batch: Batch, answers: Answers) -> bytes:
         return super().format(batch, answers)[:-1].replace(b"\n", self.separator)
+
+
+def typed_fields(request: Request, counts: Sequence[str] = ()) -> list[str]:
+    """The fields that are added in JSON and Parquet, which can hold lists and objects."""
+    lists = ["labels"] if request.multi_label or request.flags.top_k else []
+    answer = ["score"] if request.gives_score else ["label", "probability", *lists, *counts]
+    return answer + ["explanation"] * request.flags.explain
 
 
 def _name_of(field: str, chosen: str | None, taken: Collection[str]) -> str:
