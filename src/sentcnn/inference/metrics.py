@@ -8,7 +8,7 @@ import numpy as np
 
 from sentcnn.inference.decision import Decision
 from sentcnn.inference.predictor import Predictor
-from sentcnn.model.model import HeldOutScores
+from sentcnn.model.record import HeldOutScores
 from sentcnn.model.task import Scores, Task, parse_scores
 from sentcnn.reading.examples import Examples
 from sentcnn.text.packed import Packed

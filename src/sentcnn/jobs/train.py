@@ -11,7 +11,8 @@ from sentcnn.inference.predictor import Predictor
 from sentcnn.jobs.data import read_splits, read_teaching
 from sentcnn.jobs.prepare import prepare_job
 from sentcnn.model.file import read_model, write_model
-from sentcnn.model.model import HeldOutScores, Model
+from sentcnn.model.model import Model
+from sentcnn.model.record import HeldOutScores
 from sentcnn.model.task import Scores
 from sentcnn.pipeline import BestSoFar, train_model
 from sentcnn.reading.label_names import read_label_names

@@ -13,7 +13,8 @@ from sentcnn.linear.term import LinearTerm
 from sentcnn.model import old_formats
 from sentcnn.model.archive import read_archive, write_archive
 from sentcnn.model.consistency import check_consistent
-from sentcnn.model.model import Model, RunRecord
+from sentcnn.model.model import Model
+from sentcnn.model.record import RunRecord
 from sentcnn.model.task import task_from_json
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.system.files import replacing

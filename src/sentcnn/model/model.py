@@ -3,12 +3,13 @@
 import re
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from sentcnn.linear.term import LinearTerm
+from sentcnn.model.record import RunRecord
 from sentcnn.model.task import Task
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.text.packed import Packed
@@ -16,76 +17,6 @@ from sentcnn.text.passages import Passages, mean_over_passages
 from sentcnn.text.vocabulary import Vocabulary
 
 _LONG_NUMBER = re.compile(r"\d\d\d\d+")  # `re` finds this sooner than \d{4,}
-
-
-@dataclass(frozen=True)
-class HeldOutScores:
-    """How a model does on dev or test rows. What was not measured is None.
-
-    The accuracy and the F1s of a single-label model are those of its likeliest labels. Coverage,
-    precision and the weakest labels are those of the answers that pass its thresholds.
-    """
-
-    examples: int = 0
-    majority: float | None = None  # the accuracy of always giving the commonest training answer
-    accuracy: float | None = None
-    macro_f1: float | None = None
-    micro_f1: float | None = None
-    spearman: float | None = None
-    mae: float | None = None  # the mean absolute error of a model of scores
-    coverage: float | None = None
-    precision: float | None = None
-    weakest_labels: list[dict[str, Any]] | None = None  # each a label, its precision and recall
-
-    def to_json(self, part: str) -> dict[str, Any]:
-        return {f"{part}_{name}": value for name, value in asdict(self).items()}
-
-
-@dataclass(frozen=True)
-class TeacherRecord:
-    """A teacher's part in a model. docs/teacher.md explains each field."""
-
-    name: str
-    share: float = 0.0
-    texts: int = 0
-    dev_accuracy: float | None = None
-    dev_accuracy_without: float | None = None
-    agreement: float | None = None
-    dev_spearman: float | None = None
-    dev_spearman_without: float | None = None
-
-
-@dataclass(frozen=True)
-class RunRecord:
-    """What happened in training. docs/training.md explains each field."""
-
-    engine: str
-    examples: int
-    epochs: list[dict[str, Any]]
-    best_epoch: int
-    measure: str
-    refitted: bool = False
-    folds: int | None = None
-    dev: HeldOutScores = field(default_factory=HeldOutScores)
-    teacher: TeacherRecord | None = None
-
-    def to_json(self) -> dict[str, Any]:
-        record = asdict(self)
-        del record["dev"]
-        return record | self.dev.to_json("dev")
-
-    @classmethod
-    def from_json(cls, record: dict[str, Any]) -> Self:
-        """The reverse of `to_json`. A field that an earlier release lacked gets its default."""
-
-        def stored(kind: Any, prefix: str = "") -> dict[str, Any]:
-            names = (each.name for each in fields(kind))
-            return {name: record[prefix + name] for name in names if prefix + name in record}
-
-        dev = HeldOutScores(**stored(HeldOutScores, "dev_"))
-        teacher = record.get("teacher") and TeacherRecord(**record["teacher"])
-        nested: dict[str, Any] = {"dev": dev, "teacher": teacher}
-        return cls(**stored(cls) | nested)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 
 from sentcnn.errors import SentCNNError, import_extra
-from sentcnn.model.model import HeldOutScores, Model, TeacherRecord
+from sentcnn.model.model import Model
+from sentcnn.model.record import HeldOutScores, TeacherRecord
 from sentcnn.model.task import Task
 from sentcnn.reading.examples import DataSet, Examples
 from sentcnn.reading.label_values import Labels

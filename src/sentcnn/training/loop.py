@@ -13,7 +13,8 @@ from sentcnn.engines import Trainer, make_scorer, make_trainer
 from sentcnn.engines.bounds import bytes_suffice, measure_tap_bounds, window_bounds_of
 from sentcnn.errors import SentCNNError
 from sentcnn.inference.metrics import MEASURES
-from sentcnn.model.model import Model, RunRecord
+from sentcnn.model.model import Model
+from sentcnn.model.record import RunRecord
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.text.packed import Packed
 from sentcnn.text.passages import Passages, mean_over_passages
