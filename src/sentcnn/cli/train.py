@@ -50,9 +50,11 @@ def command(sources: tuple[str, ...], as_json: bool, **flags: Any) -> None:
 
     DATA is a file, a folder, - for standard input, or a fetched data set. A folder holds the parts
     of one table, or a file or a folder for each class. Several DATA are joined. DATA may be left
-    out with --labels and a teacher, or if the teacher is a text classifier.
+    out with --labels and a teacher, or if the teacher is a text classifier. With only --init and
+    --dev, nothing is trained: the model is calibrated, and its thresholds are set, on those rows.
     """
-    if not sources and flags["teacher"] is None and flags["label_names"] is None:
+    recalibrates = flags["init"] and flags["dev"]
+    if not (sources or recalibrates or flags["teacher"] or flags["label_names"]):
         raise click.UsageError("Missing argument 'DATA'.")
     from sentcnn.jobs.train import train_files
 

@@ -54,6 +54,8 @@ def train_files(
     names = read_label_names(label_names, layout, listener) if label_names else {}
     known = [*(initial.task.known_labels if initial else ()), *names]
     data = read_splits(sources, dev, test, layout, known, listener)
+    if initial and not sources:
+        data = replace(data, layout=initial.layout)
     layout = layout.with_saved(data.layout)
     teaching = read_teaching(teacher, unlabelled, teacher_texts, device, layout, listener, names)
     job = prepare_job(
