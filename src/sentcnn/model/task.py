@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+import regex
 
 from sentcnn.errors import SentCNNError
 from sentcnn.text.packed import Packed
@@ -20,6 +21,17 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 MAX_SCORE = 1e18  # answers are float32, and errors are squared
+# Names of the class for texts that fit no other.
+CATCH_ALLS = {
+    *("other", "others", "misc", "miscellaneous", "none", "none of the above", "unknown"),
+    *("something else", "anything else", "everything else", "uncategorized", "uncategorised"),
+    *("out of scope", "oos", "off topic", "unrelated", "irrelevant", "no intent", "fallback"),
+    *("sonstiges", "andere", "autre", "autres", "otro", "otros", "altro", "outros", "overig"),
+    *("другое", "прочее", "其他", "その他", "기타"),
+}
+_BETWEEN_WORDS = regex.compile(
+    r"[_./-]+|(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})|(?<=\p{L})(?=\d)"
+)
 
 
 @dataclass(frozen=True)
@@ -87,6 +99,12 @@ class Task(ABC):
     def known_labels(self) -> list[str]:
         """The labels that a file's labels are matched with."""
         return self.labels
+
+    @property
+    def is_catch_all(self) -> np.ndarray:
+        """bool [C]: the labels, such as `other`, whose names say that a text fits no other one."""
+        is_named = np.array([in_words(label) in CATCH_ALLS for label in self.labels])
+        return is_named & ~is_named.all()
 
     def to_json(self) -> dict[str, Any]:
         """The fields of the model file that describe the task."""
@@ -267,6 +285,11 @@ class Scores(Task):
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {"scale": asdict(self.scale)}
+
+
+def in_words(name: str) -> str:
+    """`lost card` for `LostCard`, `lost_card` and `LOST-CARD`."""
+    return " ".join(_BETWEEN_WORDS.sub(" ", name.removeprefix("__label__")).lower().split())
 
 
 def _first_output(rows: int) -> Packed:
