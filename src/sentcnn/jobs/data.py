@@ -14,6 +14,7 @@ from sentcnn.reading.source import display_name
 from sentcnn.reading.texts import read_unlabelled
 from sentcnn.resources.catalogue import DATASETS
 from sentcnn.system.listener import Listener
+from sentcnn.system.remote import is_url
 from sentcnn.teaching.lesson import Teaching
 from sentcnn.training.checks import check_scores, note_overlap, note_unknown_labels
 
@@ -73,7 +74,7 @@ def read_held_out(
     if layout.scores:
         check_scores(examples)
     elif labels:  # without DATA, only the teacher knows them
-        note_unknown_labels(source, examples, labels, listener)
+        note_unknown_labels(display_name(source), examples, labels, listener)
     return examples
 
 
@@ -83,12 +84,13 @@ def _read_training(
     """The flags describe the first table. Later ones follow it where they have its columns."""
     paths = [Path(source).resolve() for source in sources]
     layout = replace(layout, is_part=len(sources) > 1)
-    parts = []
+    parts: list[tuple[str, DataSet]] = []
     for position, source in enumerate(sources):
         if paths[position] in paths[:position]:
             raise SentCNNError(f"{display_name(source)} is given twice as DATA. Name it once.")
         data = _read(source, layout, known, listener, for_scoring=False)
-        parts.append((display_name(source), data))
+        name = display_name(source)  # two URLs may differ only in what is not shown
+        parts.append((f"{name} ({position + 1})" if name in dict(parts) else name, data))
         if data.layout and not any(earlier.layout for _, earlier in parts[:-1]):
             layout = replace(
                 layout, text_columns=(), label_columns=(), delimiter=None, label_separator=None
@@ -104,7 +106,7 @@ def _read(
         if layout.group_column and not for_scoring:
             raise SentCNNError(f"the data set {source} has no columns. Leave out --group-column.")
         return load_dataset(source, listener)
-    if source != "-" and not Path(source).exists():
+    if source != "-" and not is_url(source) and not Path(source).exists():
         raise SentCNNError(
             f"{source} does not exist. Give a file, or one of: {', '.join(DATASETS)}."
         )

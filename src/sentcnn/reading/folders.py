@@ -19,7 +19,7 @@ from sentcnn.reading.parsers.json_rows import is_json_lines
 from sentcnn.reading.shards import list_shards
 from sentcnn.reading.source import TABLE_SUFFIXES, open_source, suffix_of
 from sentcnn.system.listener import Listener
-from sentcnn.system.remote import is_url
+from sentcnn.system.remote import is_url, without_secrets
 
 NOT_DATA = ("readme", "license", "licence", "thumbs.db", "desktop.ini", "__macosx", "__pycache__")
 SPLITS = {"train", "training", "dev", "val", "valid", "validation", "test", "testing"}
@@ -42,7 +42,8 @@ def holds_parts(folder: str) -> bool:
         return False
     if not all(map(_is_part, paths)):
         if is_url(folder):
-            raise SentCNNError(f"{folder} holds no numbered parts of one table. Name its files.")
+            name = without_secrets(folder)
+            raise SentCNNError(f"{name} holds no numbered parts of one table. Name its files.")
         return False
     words = [set(re.findall("[a-z]+", "/".join(path).lower())) for path in paths]
     if len(splits := {frozenset(SPLITS & each) for each in words}) > 1:
@@ -60,8 +61,8 @@ def _is_part(path: list[str]) -> bool:
 
 def _holds_splits(folder: str | Path, splits: Iterable[str]) -> SentCNNError:
     return SentCNNError(
-        f"{folder} holds splits ({', '.join(sorted(splits))}), which must stay apart. "
-        "Name the folder or the files of one, and give held-out ones to --dev or --test."
+        f"{without_secrets(folder)} holds splits ({', '.join(sorted(splits))}), which must stay "
+        "apart. Name the folder or the files of one, and give held-out ones to --dev or --test."
     )
 
 

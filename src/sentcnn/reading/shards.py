@@ -8,7 +8,14 @@ from typing import NamedTuple
 
 from sentcnn.errors import SentCNNError
 from sentcnn.system.listener import QUIET, Listener
-from sentcnn.system.remote import file_system, is_url, remote_errors, version_of
+from sentcnn.system.remote import (
+    file_system,
+    is_url,
+    is_web_address,
+    remote_errors,
+    version_of,
+    without_secrets,
+)
 
 # What lies beside the data: checksums, notes, and the records of Hadoop and Hugging Face.
 NOT_DATA = re.compile(
@@ -24,7 +31,7 @@ class Shard(NamedTuple):
     path: str  # or a URL, for `open_source`
     name: str  # its path within the folder, with `/`; of a file that was named, its own name
     size: int  # in bytes as stored, or 0 if that is unknown, as for a pipe
-    version: str  # changes when the file does
+    version: str  # changes when the file does; "" if nothing is known to
 
 
 def is_folder(path: str | Path) -> bool:
@@ -32,12 +39,8 @@ def is_folder(path: str | Path) -> bool:
         return str(path) not in ("-", "") and Path(path).is_dir()
     system, inner = file_system(str(path))
     with remote_errors("read", str(path)):
+        # The web has no folders: fsspec would take a page's links for its files.
         return not is_web_address(path) and system.isdir(inner)
-
-
-def is_web_address(path: str | Path) -> bool:
-    """The web has no folders: fsspec would take a page's links for its files."""
-    return str(path).lower().startswith(("http://", "https://"))
 
 
 def list_shards(path: str | Path, listener: Listener = QUIET) -> list[Shard]:
@@ -45,7 +48,7 @@ def list_shards(path: str | Path, listener: Listener = QUIET) -> list[Shard]:
 
     Names that begin with `_` or `.` are passed over, as Spark does, and so is `NOT_DATA`.
     """
-    path = str(path)
+    path, name = str(path), without_secrets(path)
     if not is_folder(path):
         return [_single_file(path)]
     found = sorted(_remote_files(path) if is_url(path) else _local_files(path), key=_by_name)
@@ -55,9 +58,9 @@ def list_shards(path: str | Path, listener: Listener = QUIET) -> list[Shard]:
         (skipped if NOT_DATA.fullmatch(shard.name.rpartition("/")[2]) else shards).append(shard)
     if skipped:
         shown = ", ".join(shard.name for shard in skipped[:3]) + ", ..." * (len(skipped) > 3)
-        listener.notice(f"{path}: skipped {shown}")
+        listener.notice(f"{name}: skipped {shown}")
     if not shards:
-        raise SentCNNError(f"{path} has no data files. Check that it is the right folder.")
+        raise SentCNNError(f"{name} has no data files. Check that it is the right folder.")
     return shards
 
 
@@ -76,7 +79,7 @@ def _single_file(path: str) -> Shard:
     system, inner = file_system(path)
     with remote_errors("read", path):
         info = system.info(inner)
-    name = (inner.partition("?")[0] if is_web_address(path) else inner).rpartition("/")[2]
+    name = without_secrets(path).rpartition("/")[2]
     return Shard(path, name, info["size"] or 0, version_of(info))
 
 

@@ -30,7 +30,7 @@ from sentcnn.reading.compression import (
     split_compression_suffix,
 )
 from sentcnn.reading.examples import MAX_TEXT_BYTES
-from sentcnn.system.remote import is_url, open_url, remote_errors
+from sentcnn.system.remote import is_url, open_url, remote_errors, without_secrets
 
 BINARY = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f]")  # controls that text seldom has
 # A small compressed file can hold any amount, so these limit one that must be kept in memory.
@@ -129,7 +129,8 @@ class Source:
     def seekable_file(self) -> IO[bytes]:
         """The bytes in a file, or in a temporary copy. It is closed when the source is dropped."""
         if self._file is None:
-            self._file = self._open_file() if self._open_file else self._copy()
+            file = self._open_file() if self._open_file else None
+            self._file = file if file and file.seekable() else self._copy()
             weakref.finalize(self, self._file.close)
         return self._file
 
@@ -264,7 +265,7 @@ def open_source(
 
 
 def display_name(path: str | Path) -> str:
-    return "standard input" if str(path) == "-" else str(path)
+    return "standard input" if str(path) == "-" else without_secrets(path)
 
 
 def suffix_of(name: str) -> str:

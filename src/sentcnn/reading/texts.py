@@ -20,7 +20,7 @@ from sentcnn.reading.examples import MAX_DOCUMENT_BYTES, SourcedText
 from sentcnn.reading.layout import NO_FLAGS, Layout
 from sentcnn.reading.parsers import check_is_text
 from sentcnn.reading.shards import list_shards
-from sentcnn.reading.source import TABLE_SUFFIXES, Source, open_source
+from sentcnn.reading.source import TABLE_SUFFIXES, Source, display_name, open_source
 from sentcnn.system.listener import QUIET, Listener
 
 if TYPE_CHECKING:  # plain lines need not wait for the parsers
@@ -133,9 +133,7 @@ def read_unlabelled(
             else:
                 check_is_text(source)
                 if number == 0:
-                    listener.notice(
-                        f"{path if shard.path != '-' else source.name}: a text on each line"
-                    )
+                    listener.notice(f"{display_name(path)}: a text on each line")
                 columns, batches = TextColumns(source), source.line_batches()
             for batch in columns.checked(batches):
                 for line, cell in zip(batch.lines, columns.texts(batch), strict=True):
