@@ -242,7 +242,7 @@ def test_json_comes_back_byte_for_byte_in_its_compression(model, monkeypatch, su
     write(f"in/empty.jsonl{suffix}", [])
     found = summary(model, "in", "-o", "out", "--field", "tone", "--threads", 2)
     expected = {"files": 2, "skipped": 0, "failed": 0, "rows": 63, "kept": 63, "errors": 0}
-    assert found == expected | {"threshold": None}
+    assert found == expected | {"unanswered": 0, "threshold": None}
     output = read(f"out/deep/a.jsonl{suffix}").decode()
     added = r'(, )?"tone": "\w*", "tone_probability": [\w.]+'
     assert re.subn(added, "", output) == ("\n".join([*rows, ""]), 63)
@@ -284,7 +284,7 @@ def test_lines_become_tsv_and_excel_csv_and_an_array_stays_one(model, monkeypatc
         assert [(row["text"], row["label"], row["label_2"]) for row in rows] == [
             (texts[0], "pos", "neg"),
             ("", "", ""),
-            ("'@bad", "neg", "pos"),
+            ("@bad", "neg", "pos"),
         ]
         assert "good" in rows[0]["phrases"]
     array = json.loads(read("out/c.json"))
@@ -384,21 +384,23 @@ def test_a_bad_row_is_set_aside_or_ends_the_stream_after_the_rows_before_it(mode
 
     found = summary(model, name, "-o", "out")
     assert (found["rows"], found["kept"], found["errors"]) == (60, 59, 1)
-    file, number, _, original = read(f"out/_errors/{name}.txt").split(b"\t")
+    file, number, _, original = read(f".out.sentcnn/_errors/{name}.txt").split(b"\t")
     assert (file.decode(), int(number), original) == (name, line, bad + b"\n")
     write(name, b"\n".join(GOOD_ROWS[name]))
-    assert summary(model, name, "-o", "out")["kept"] == 60 and not contents("out/_errors")
+    assert summary(model, name, "-o", "out")["kept"] == 60 and not contents(".out.sentcnn/_errors")
 
 
 @pytest.mark.parametrize("name", GOOD_ROWS)
-def test_a_damaged_shard_fails_alone_and_has_no_output(model, name):
+def test_a_damaged_shard_fails_alone_and_replaces_nothing(model, name):
     whole = write(f"in/{name}.gz", b"\n".join(GOOD_ROWS[name])).read_bytes()
     write(f"in/z{name}", b"\n".join(GOOD_ROWS[name]))
     run("predict", model, "in", "-o", "out")
+    before = contents("out")
     Path(f"in/{name}.gz").write_bytes(whole[: len(whole) * 3 // 4])
     found = summary(model, "in", "-o", "out", code=1)
     assert (found["failed"], found["skipped"], found["rows"]) == (1, 1, 60)
-    assert [file for file in contents("out") if not file.endswith(".record")] == [f"z{name}"]
+    assert contents("out") == before
+    assert summary(model, "in", "-o", "new", code=1) and list(contents("new")) == [f"z{name}"]
 
     result = run("predict", model, f"in/{name}.gz", code=1)
     answers = [each[:3] for each in result.stdout.splitlines()]

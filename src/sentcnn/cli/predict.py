@@ -181,5 +181,5 @@ def _show(summary: Any, output: str, as_json: bool) -> None:
         for line in summary.describe(output):
             print_text(line)
     if failures := summary.failures:
-        several = f"{len(failures):,} files failed, and have no output. The first: "
+        several = f"{len(failures):,} files failed. The first: "
         raise SentCNNError(several * (len(failures) > 1) + failures[0])

@@ -1,5 +1,7 @@
 """Running calls in parallel: in processes of this machine, or on a Dask cluster."""
 
+import importlib.metadata
+import logging
 import multiprocessing.connection
 import os
 import pickle
@@ -9,7 +11,7 @@ import warnings
 from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -17,6 +19,7 @@ from typing import Any
 from sentcnn.errors import SentCNNError, import_extra
 from sentcnn.system.code import code_fingerprint
 from sentcnn.system.listener import Listener
+from sentcnn.system.remote import without_secrets
 from sentcnn.system.signals import holding_back_ctrl_c
 
 Result = Any  # whatever a call returns; it must pickle
@@ -124,7 +127,10 @@ class Cluster:
     def run(self, calls: Calls, at_once: int | None) -> Results:
         """Yield each call's key and result. `at_once` limits the calls that are submitted."""
         # Calls beyond the slots keep the workers busy, and make a cluster that can grow do so.
-        return run_side_by_side(self._executor, calls, lambda: at_once or 2 * self.slots() + 1)
+        with _cluster_errors():
+            yield from run_side_by_side(
+                self._executor, calls, lambda: at_once or 2 * self.slots() + 1
+            )
 
     def share_once(self, make_value: Callable[[], object]) -> None:
         """Send a value to each worker, also to one that joins or restarts later."""
@@ -135,7 +141,8 @@ class Cluster:
             def __init__(self, value: object) -> None:
                 self.value = value
 
-        self._client.register_plugin(Shared(make_value()), name=self._name)
+        with _cluster_errors():
+            self._client.register_plugin(Shared(make_value()), name=self._name)
         self._shares = True
 
     def run_with_shared(
@@ -143,7 +150,8 @@ class Cluster:
     ) -> Results:
         """`run` for calls that take the shared value, and a function to report progress to."""
         topic = f"{self._name}-{os.urandom(4).hex()}"
-        self._client.subscribe_topic(topic, lambda event: on_report(event[1]["message"]))
+        with _cluster_errors():
+            self._client.subscribe_topic(topic, lambda event: on_report(event[1]["message"]))
         bound = {
             key: partial(_call_with_shared, call, self._name, topic) for key, call in calls.items()
         }
@@ -156,7 +164,44 @@ class Cluster:
 
     def code_fingerprint(self) -> str:
         """The fingerprint of the workers' sentcnn, which may differ from ours."""
-        return self._executor.submit(code_fingerprint).result()
+        with _cluster_errors():
+            return self._executor.submit(code_fingerprint).result()
+
+    def check_versions(self) -> None:
+        """The scheduler needs sentcnn too, since it unpickles the calls."""
+
+        def installed_version() -> str | None:  # a local function travels without our package
+            with suppress(ImportError):
+                return importlib.metadata.version("sentcnn")
+            return None
+
+        with _cluster_errors():
+            versions = {"scheduler": self._client.run_on_scheduler(installed_version)}
+            versions |= self._client.run(installed_version, on_error="ignore")
+        for address, version in versions.items():
+            if version != (ours := installed_version()):
+                where = "scheduler" if address == "scheduler" else f"worker at {address}"
+                has = f"sentcnn {version}" if version else "no sentcnn"
+                raise SentCNNError(f"the Dask {where} has {has}. Install sentcnn {ours} there.")
+
+
+@contextmanager
+def _cluster_errors() -> Iterator[None]:
+    try:
+        yield
+    except SentCNNError:
+        raise
+    except import_extra("distributed", "dask").KilledWorker as error:
+        raise SentCNNError(
+            "one task killed several of the cluster's workers, perhaps for want of memory. "
+            "Give them more, and run the command again: the finished work is kept."
+        ) from error
+    except Exception as error:  # a lost scheduler alone has several kinds
+        cause = f"{type(error).__name__}: {error}".splitlines()[0][:200]
+        raise SentCNNError(
+            f"the Dask cluster failed ({cause}). Check that it runs, with this sentcnn on every "
+            "machine, and run the command again: the finished work is kept."
+        ) from error
 
 
 def _call_with_shared(call: Callable[[Any, OnReport], Result], name: str, topic: str) -> Result:
@@ -168,23 +213,22 @@ def _call_with_shared(call: Callable[[Any, OnReport], Result], name: str, topic:
 def dask_cluster(scheduler: str, listener: Listener) -> Iterator[Cluster]:
     """Connect to the Dask scheduler at an address, for the length of the block."""
     distributed = import_extra("distributed", "dask")
-    try:
-        client = distributed.Client(scheduler, timeout=10)
-    except (OSError, ValueError) as error:
-        raise SentCNNError(
-            f"no Dask scheduler answers at {scheduler}. Check --scheduler."
-        ) from error
-    with client, warnings.catch_warnings():
+    address = without_secrets(scheduler)
+    with ExitStack() as stack:
+        log = logging.getLogger("distributed")  # it prints a traceback for each failure
+        stack.callback(log.setLevel, log.level)
+        log.setLevel(logging.CRITICAL + 1)
+        try:
+            client = stack.enter_context(distributed.Client(scheduler, timeout=10))
+        except (OSError, ValueError) as error:
+            raise SentCNNError(
+                f"no Dask scheduler answers at {address}. Check --scheduler."
+            ) from error
+        stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", "Sending large graph")  # on purpose: see `Cluster`
         cluster = Cluster(client)
+        cluster.check_versions()
         if cluster.slots() == 0:
-            listener.notice(f"Waiting for the scheduler at {scheduler} to get a worker.")
-        try:
-            yield cluster
-        except distributed.KilledWorker as error:
-            raise SentCNNError(
-                "one task killed several of the cluster's workers, perhaps for want of memory. "
-                "Give them more, and run the command again: the finished work is kept."
-            ) from error
-        finally:
-            cluster.stop_sharing()
+            listener.notice(f"Waiting for the scheduler at {address} to get a worker.")
+        stack.callback(cluster.stop_sharing)
+        yield cluster

@@ -22,6 +22,7 @@ from sentcnn.settings import VARIANTS
 from sentcnn.system.code import code_fingerprint
 from sentcnn.system.files import check_stdout
 from sentcnn.system.listener import QUIET, Listener, format_measure
+from sentcnn.system.remote import without_secrets
 from sentcnn.system.threads import MAX_THREADS, usable_cores
 from sentcnn.teaching.lesson import Lesson, Teaching
 from sentcnn.teaching.transformer import load_transformer
@@ -93,7 +94,7 @@ def _read_sources(
     for source in dict.fromkeys(sources or DATASETS):
         if is_dataset(source):
             fetch(source, listener)
-        data[source] = read_splits([source], dev, test, layout, (), listener)
+        data[without_secrets(source)] = read_splits([source], dev, test, layout, (), listener)
     return data
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from sentcnn.inference.predictor import Predictor
 from sentcnn.model.task import Scores
 from sentcnn.reading.batches import Batch
 from sentcnn.reading.examples import MAX_DOCUMENT_BYTES, MAX_TEXT_BYTES
+from sentcnn.reading.label_values import match_labels
 from sentcnn.reading.texts import TextColumns
 from sentcnn.system.escaping import printable
 from sentcnn.text.packed import UNKNOWN_ID
@@ -51,7 +53,7 @@ class Request:
             raise SentCNNError(
                 "this model has no labels, and gives its score anyway. Drop --score."
             )
-        if flags.score is not None and flags.score not in labels:
+        if flags.score is not None and not match_labels([flags.score], labels):
             shown = ", ".join(map(repr, labels[:20])) + ", ..." * (len(labels) > 20)
             raise SentCNNError(
                 f"the model has no label {flags.score!r}. Give --score one of: {shown}"
@@ -76,10 +78,12 @@ class Request:
     def gives_score(self) -> bool:
         return self.is_model_of_scores or self.flags.score is not None
 
-    @property
+    @cached_property
     def score_output(self) -> int:
         """Which of the model's outputs the score is."""
-        return 0 if self.flags.score is None else self.labels.index(self.flags.score)
+        if (label := self.flags.score) is None:
+            return 0
+        return self.labels.index(match_labels([label], self.labels[:-1])[label])
 
     @property
     def score_places(self) -> int:

@@ -6,8 +6,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
@@ -19,7 +18,9 @@ import numpy as np
 from sentcnn.errors import SentCNNError
 from sentcnn.inference.predictor import Predictor
 from sentcnn.jobs.predict.answers import Flags, Request
-from sentcnn.jobs.predict.folder import ERRORS, RECORDS, Counts, Folder, digest
+from sentcnn.jobs.predict.folder import ERRORS, INNER_ANNEX, Counts, Folder, digest
+from sentcnn.jobs.predict.lock import owning
+from sentcnn.jobs.predict.places import check_earlier_outputs, check_places, origin_of
 from sentcnn.jobs.predict.shard import (
     Job,
     ModelFile,
@@ -27,17 +28,16 @@ from sentcnn.jobs.predict.shard import (
     Report,
     Sample,
     ShardTask,
-    output_name,
 )
 from sentcnn.jobs.predict.stream import Progress
 from sentcnn.jobs.workers import Cluster, dask_cluster, report_to_parent, run_in_processes
 from sentcnn.reading.layout import Layout
-from sentcnn.reading.shards import Shard, is_folder, is_hidden, list_shards
+from sentcnn.reading.shards import Shard, list_shards
 from sentcnn.reading.source import TABLE_SUFFIXES, display_name, suffix_of
 from sentcnn.reading.table import Choice
 from sentcnn.reading.texts import read_texts
 from sentcnn.system.listener import QUIET, Listener
-from sentcnn.system.remote import absolute, is_url
+from sentcnn.system.remote import absolute, is_url, without_secrets
 from sentcnn.system.threads import MAX_THREADS
 
 SAMPLE_ROWS = 50_000  # then a cut of 0.1 keeps from 9.7% to 10.3% of the rows, 19 times in 20
@@ -48,7 +48,6 @@ MIN_SHARD_SAMPLE_ROWS = 200
 SHARD_COST_BYTES = 100_000  # opening and closing a shard takes as long as this much text
 MIN_BYTES_FOR_PROCESSES = 50_000_000
 MAX_NOTICES = 20
-RECORDS_AT_ONCE = 16  # a store answers each request slowly, but many at a time
 USUAL_FIELD = re.compile("label|probability|score|phrases|explanation", re.IGNORECASE)
 CUT_RECORD = "cut.record"
 
@@ -70,27 +69,31 @@ class Setup:
 
 @dataclass(frozen=True)
 class Summary:
-    """The rows are those of every file that has an output, whichever run wrote it."""
+    """The rows are those of every file that did not fail, whichever run wrote it."""
 
     files: int
     skipped: int
     failures: list[str]
     counts: Counts
     threshold: float | None  # the cut of --keep-top, --keep-above or --keep-below
+    errors_folder: str
 
     def to_json(self) -> dict[str, Any]:
         files = {"files": self.files, "skipped": self.skipped, "failed": len(self.failures)}
         return files | self.counts._asdict() | {"threshold": self.threshold}
 
     def describe(self, location: str) -> list[str]:
-        rows, kept, errors = self.counts
+        rows, kept, errors, unanswered = self.counts
+        dropped = rows - kept - errors - unanswered
         written = self.files - self.skipped - len(self.failures)
-        where = f" (in {location.rstrip('/')}/{ERRORS})" * bool(errors)
+        aside = f"{errors + unanswered:,} set aside"
+        if errors or unanswered:
+            place = self.errors_folder.removeprefix(f"{Path.cwd().as_posix()}/")
+            aside += f" in {place} ({errors:,} unreadable, {unanswered:,} unanswered)"
         return [
-            f"Files: {self.files:,}, of which {written:,} written to {location}, "
+            f"Files: {self.files:,}, of which {written:,} written to {without_secrets(location)}, "
             f"{self.skipped:,} already done and {len(self.failures):,} failed",
-            f"Rows: {rows:,}, of which {kept:,} kept, {rows - kept - errors:,} dropped "
-            f"and {errors:,} unreadable{where}",
+            f"Rows: {rows:,}, of which {kept:,} kept, {dropped:,} dropped and {aside}",
         ]
 
 
@@ -98,33 +101,40 @@ def predict_to_folder(setup: Setup, sources: Sequence[str], location: str) -> Su
     """Write an output for each file of `sources`, unless an earlier run has."""
     shards = [shard for source in sources for shard in list_shards(source, setup.listener)]
     _check_are_files(shards, "-o")
-    _check_places(sources, shards, location)
+    check_places(sources, shards, location)
+    names, flags, listener = [shard.name for shard in shards], setup.request.flags, setup.listener
+    partitions = _partitions([f"{location}/", *names], flags)
     choice, failures = _choose_columns(setup, shards)
-    names = [shard.name for shard in shards]
-    shards = [shard for shard in shards if shard.name not in failures]
     if setup.scheduler:
         shards = [shard._replace(path=absolute(shard.path)) for shard in shards]
-    folder = Folder(absolute(location) if setup.scheduler else location)
-    with ExitStack() as stack:
-        workers = stack.enter_context(_workers(setup))
-        folder.create()
-        folder.remove_temporaries(names)
-        stack.callback(folder.remove_temporaries, names)
-        job = Job(setup.request.flags, setup.layout, choice)
+    with _workers(setup) as workers, owning(folder := Folder.create(location)):
+        folder.move_into_annex()
+        if folder.annex.endswith(f"/{INNER_ANNEX}"):
+            listener.warning(
+                f"Nothing can be kept beside {folder.place_of()}, so the records are in it, where "
+                "other tools may take them for data. To avoid that, give -o a folder within it."
+            )
+        job = Job(flags, setup.layout, choice, partitions)
         if job.flags.keep_top:
             job = replace(job, flags=_with_cut(workers, job, shards, folder))
         work = _key(job, workers.model)
-        keys = {shard.name: digest(work, shard.version) for shard in shards}
-        counts = _already_done(folder, keys)
+        keys = {shard.name: digest(work, _version(shard)) for shard in shards}
+        origins = {shard.name: origin_of(shard, folder) for shard in shards}
+        records = folder.records()
+        check_earlier_outputs(folder, records, origins, keys, listener)
+        records = [each for each in records if each.input in keys and each.input not in failures]
+        done = folder.map(lambda record: folder.finished(record, keys[record.input]), records)
+        counts = {each.input: found for each, found in zip(records, done, strict=True) if found}
         skipped = len(counts)
-        waiting = [shard for shard in shards if shard.name not in counts]
-        for shard, outcome in _write(workers, job, waiting, folder, keys):
+        waiting = [each for each in shards if each.name not in counts and each.name not in failures]
+        for shard, outcome in _write(workers, job, waiting, folder, keys, origins):
             if outcome.failure:
                 failures[shard.name] = outcome.failure
             counts[shard.name] = outcome.counts
     total = Counts(*map(sum, zip(Counts(), *counts.values(), strict=True)))
     cut = job.flags.keep_below if job.flags.keep_above is None else job.flags.keep_above
-    return Summary(len(names), skipped, [failures[n] for n in names if n in failures], total, cut)
+    failed = [failures[name] for name in names if name in failures]
+    return Summary(len(names), skipped, failed, total, cut, folder.place_of(ERRORS))
 
 
 def flags_with_cut(setup: Setup, shards: Sequence[Shard]) -> Flags:
@@ -151,41 +161,18 @@ def _check_are_files(shards: Sequence[Shard], flag: str) -> None:
             raise SentCNNError(f"cannot read {shard.path}: it does not exist. Check the path.")
 
 
-def _check_places(sources: Sequence[str], shards: Sequence[Shard], location: str) -> None:
-    """Refuse a run in which an output would take the place of an input or of another output."""
-
-    def real(path: str) -> str:
-        return path.rstrip("/") if is_url(path) else Path(os.path.realpath(path)).as_posix()
-
-    root = real(location.removeprefix("file://"))
-    for source in filter(is_folder, sources):
-        above = real(source.removeprefix("file://"))
-        inner = root.removeprefix(above).split("/")
-        if f"{root}/".startswith(f"{above}/") and not any(map(is_hidden, inner)):
-            raise SentCNNError(
-                f"{location} is within {source}, so its files would be read as inputs next time. "
-                "Choose a folder outside it."
-            )
-    inputs = {real(shard.path.removeprefix("file://")) for shard in shards}
-    owners: dict[str, Shard] = {}
-    for shard in shards:
-        suffix = suffix_of(shard.name.removesuffix(".zip"))
-        new_suffix = ".csv" if suffix == ".xlsx" else "" if suffix in TABLE_SUFFIXES else ".tsv"
-        for name in {shard.name, output_name(shard.name, new_suffix)}:
-            if f"{root}/{name}" in inputs or name.partition("/")[0] in (RECORDS, ERRORS):
-                raise SentCNNError(f"{location} holds the input {name}. Choose another folder.")
-            if owners.setdefault(name, shard) is not shard:
-                raise SentCNNError(
-                    f"{owners[name].path} and {shard.path} would both be written to {name}. "
-                    "Name the folder above them, rename one, or give each a folder of its own."
-                )
+def _partitions(paths: Sequence[str], flags: Flags) -> list[str]:
+    """The columns that Spark and DuckDB take from the names of folders, such as `label=pos/`."""
+    keys = sorted({key.lower() for path in paths for key in re.findall("([^/=]+)=[^/]*/", path)})
+    if flags.field and flags.field.lower() in keys:
+        raise SentCNNError(
+            f"the folders named {flags.field}=... are a column already. Choose another --field."
+        )
+    return keys
 
 
 def _choose_columns(setup: Setup, shards: Sequence[Shard]) -> tuple[Choice | None, dict[str, str]]:
-    """The columns of the first table that has rows. If none can be read, the reasons, by name.
-
-    Those shards are then left alone, so that a mistyped flag removes no earlier output.
-    """
+    """The columns of the first table that has rows. If none can be read, the reasons, by name."""
     failures = {}
     has_lines = False
     for shard in shards:
@@ -207,20 +194,14 @@ def _choose_columns(setup: Setup, shards: Sequence[Shard]) -> tuple[Choice | Non
 def _key(job: Job, model: ModelFile) -> str:
     """It stands for all that an output depends on, besides its input."""
     texts, names, has_header, _ = job.choice or ((), [], False, None)
-    avoided = sorted(
-        filter(USUAL_FIELD.search, names)
-    )  # the first shard's other columns may change
+    # The first shard's other columns may change.
+    avoided = sorted(filter(USUAL_FIELD.search, [*names, *job.partitions]))
     return digest(model.digest, model.engine, job.flags, job.layout, texts, avoided, has_header)
 
 
-def _already_done(folder: Folder, keys: dict[str, str]) -> dict[str, Counts]:
-    def finished(name: str) -> Counts | None:
-        return folder.finished(folder.read_record(name), keys[name])
-
-    names = list(folder.recorded(keys))
-    with ThreadPoolExecutor(RECORDS_AT_ONCE) as threads:
-        found = (threads.map if is_url(folder.location) else map)(finished, names)
-        return {name: each for name, each in zip(names, found, strict=True) if each is not None}
+def _version(shard: Shard) -> str:
+    """A shard that cannot show that it is unchanged counts as changed."""
+    return shard.version or os.urandom(8).hex()
 
 
 # The workers
@@ -293,12 +274,23 @@ def _workers(setup: Setup) -> Iterator[_Workers]:
 
 
 def _write(
-    workers: _Workers, job: Job, shards: list[Shard], folder: Folder, keys: dict[str, str]
+    workers: _Workers,
+    job: Job,
+    shards: list[Shard],
+    folder: Folder,
+    keys: dict[str, str],
+    origins: dict[str, str],
 ) -> Iterator[tuple[Shard, Outcome]]:
     shards = sorted(shards, key=lambda shard: -shard.size)  # so that no large one is left for last
     progress = Progress(shards, workers.setup.listener)
     tasks = [
-        partial(ShardTask(job, shard, number).write, folder.location, keys[shard.name], threads)
+        partial(
+            ShardTask(job, shard, number).write,
+            folder,
+            keys[shard.name],
+            origins[shard.name],
+            threads,
+        )
         for number, (shard, threads) in enumerate(zip(shards, workers.threads(shards), strict=True))
     ]
     told: Counter[str] = Counter()
@@ -320,7 +312,7 @@ def _write(
 def _with_cut(workers: _Workers, job: Job, shards: Sequence[Shard], folder: Folder | None) -> Flags:
     """A folder recalls the cut, so that a run that goes on need not read every shard again."""
     fraction, listener = job.flags.keep_top or 1, workers.setup.listener
-    key = digest(_key(job, workers.model), [(shard.name, shard.version) for shard in shards])
+    key = digest(_key(job, workers.model), [(shard.name, _version(shard)) for shard in shards])
     recalled = folder.recall(CUT_RECORD) if folder else None
     if recalled and recalled[0] == key:
         _, cut, share = recalled

@@ -1,7 +1,8 @@
 """Writes a Parquet file's rows back in Arrow's own types, with columns added."""
 
+import json
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -15,6 +16,7 @@ from sentcnn.jobs.predict.writers import TYPED_PLACES, Writer, typed_fields
 from sentcnn.reading.parsers.binary import ParquetRecords
 from sentcnn.reading.texts import TextColumns
 
+SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
 ROW_GROUP_BYTES = 16 << 20
 MAX_INDEXED_BYTES = 200  # on average. Longer values gain nothing from a dictionary or statistics.
 
@@ -40,7 +42,12 @@ class ParquetWriter(Writer):
         assert columns.table and isinstance(columns.table.records, ParquetRecords)
         self._records = records = columns.table.records
         added = [pa.field(name, TYPES[field]) for field, name in self.names.items()]
-        self._schema = pa.schema([*records.schema, *added], records.schema.metadata)
+        metadata = dict(records.schema.metadata or {})
+        with suppress(KeyError, TypeError, ValueError):  # Spark reads only the columns named here
+            named = json.loads(metadata[SPARK_SCHEMA])
+            named["fields"] += _spark_type(pa.struct(added))["fields"]
+            metadata[SPARK_SCHEMA] = json.dumps(named).encode()
+        self._schema = pa.schema([*records.schema, *added], metadata)
         self._labels = [label.encode(errors="replace") for label in request.labels]
 
     def fields(self) -> list[str]:
@@ -124,6 +131,19 @@ class ParquetWriter(Writer):
         bounds = np.cumsum([0, *map(len, texts)], dtype=np.int32)
         buffers = [None, pa.py_buffer(bounds), pa.py_buffer(b"".join(texts))]
         return pa.Array.from_buffers(pa.string(), len(texts), buffers)
+
+
+def _spark_type(kind: Any) -> Any:
+    """One of `TYPES`, or a struct of them, in the JSON of Spark's schemas."""
+    if pa.types.is_list(kind):
+        return {"type": "array", "elementType": _spark_type(kind.value_type), "containsNull": True}
+    if pa.types.is_struct(kind):
+        fields = [
+            {"name": each.name, "type": _spark_type(each.type), "nullable": True, "metadata": {}}
+            for each in kind
+        ]
+        return {"type": "struct", "fields": fields}
+    return "long" if kind == pa.int64() else str(kind)
 
 
 def _numbers(values: np.ndarray, is_present: np.ndarray) -> Any:

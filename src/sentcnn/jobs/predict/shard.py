@@ -4,8 +4,8 @@ import hashlib
 import re
 import time
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -16,7 +16,7 @@ import numpy as np
 from sentcnn.errors import SentCNNError
 from sentcnn.inference.predictor import Predictor
 from sentcnn.jobs.predict.answers import Flags, Request, scores_of
-from sentcnn.jobs.predict.folder import ERRORS, Counts, Folder, NewFile
+from sentcnn.jobs.predict.folder import ERRORS, Counts, Folder, NewFile, Record
 from sentcnn.jobs.predict.stream import (
     SECONDS_BETWEEN_PROGRESS,
     reporting,
@@ -35,11 +35,12 @@ from sentcnn.reading.batches import BadRow, Batch, SetAside
 from sentcnn.reading.compression import split_compression_suffix
 from sentcnn.reading.layout import Layout
 from sentcnn.reading.parsers.json_rows import JSON, JSON_LINES
-from sentcnn.reading.shards import Shard
+from sentcnn.reading.shards import Shard, list_shards
 from sentcnn.reading.table import Choice
 from sentcnn.reading.texts import TextColumns, read_texts
 from sentcnn.system.escaping import printable
 from sentcnn.system.listener import QUIET, Listener
+from sentcnn.system.remote import without_secrets
 
 MAX_NOTICES = 5  # for one shard
 
@@ -72,6 +73,7 @@ class Job:
     flags: Flags
     layout: Layout
     choice: Choice | None
+    partitions: Sequence[str] = ()  # the columns that the names of folders give
 
 
 class Outcome(NamedTuple):
@@ -101,20 +103,32 @@ class ShardTask:
     number: int  # among the shards that the bar counts
 
     def write(
-        self, location: str, key: str, threads: int, predictor: Predictor, report: Report
+        self,
+        folder: Folder,
+        key: str,
+        origin: str,
+        threads: int,
+        predictor: Predictor,
+        report: Report,
     ) -> Outcome:
-        """Write the shard's output into the folder at `location`. A failure is an outcome too."""
+        """Write the shard's output into the folder. A failure is an outcome too."""
         request, notices = Request(predictor, self.job.flags), _Notices()
         try:
-            folder = Folder(location)
-            record = folder.read_record(self.shard.name)
+            earlier = folder.record_of(self.shard.name)
             # A worker may have died between its last step and its report.
-            if (counts := folder.finished(record, key)) is None:
-                if record:
-                    folder.remove_files(record)
-                counts = self._write(request, folder, key, threads, report, notices)
+            if (counts := folder.finished(earlier, key)) is None:
+                replaced = folder.unchanged_files(earlier)
+                with folder.new_files(replaced, _mode(self.shard.path)) as (open_file, files):
+                    counts = self._write(request, open_file, threads, report, notices)
+                    folder.publish(
+                        Record(self.shard.name, key, {}, counts, origin, replaced), files
+                    )
         except SentCNNError as error:
             return Outcome(failure=str(error))
+        except MemoryError:
+            return Outcome(
+                failure=f"out of memory in {self._name}. Lower --threads, or split that file."
+            )
         return Outcome(counts, notices=tuple(notices.heard))
 
     def sample(self, size: int, predictor: Predictor, report: Report) -> Sample | None:
@@ -137,6 +151,10 @@ class ShardTask:
             return None
         return Sample(rows, np.concatenate(scores)[np.concatenate(draws) < rate])
 
+    @property
+    def _name(self) -> str:
+        return without_secrets(self.shard.path)
+
     def _read(
         self, request: Request, set_aside: SetAside, listener: Listener
     ) -> tuple[TextColumns, Iterator[Batch]]:
@@ -146,8 +164,7 @@ class ShardTask:
     def _write(
         self,
         request: Request,
-        folder: Folder,
-        key: str,
+        open_file: Callable[..., NewFile],
         threads: int,
         report: Report,
         listener: Listener,
@@ -155,6 +172,7 @@ class ShardTask:
         name = self.shard.name
         rows = errors = 0
         error_file: NewFile | None = None
+        first_error = ""
         report_now_and_then = self._throttled(report)
 
         def count(stored_bytes: int, rows_so_far: int) -> None:
@@ -163,23 +181,29 @@ class ShardTask:
             report_now_and_then(stored_bytes, rows)
 
         def set_aside(row: BadRow) -> None:
-            nonlocal errors, error_file
+            nonlocal errors, error_file, first_error
             errors += 1
+            first_error = first_error or str(row.error)
             error_file = error_file or open_file(f"{ERRORS}/{name}.txt")
-            reason = re.sub(r"^, line \d+: ", "", str(row.error).removeprefix(self.shard.path))
+            reason = re.sub(r"^, line \d+: ", "", str(row.error).removeprefix(self._name))
             place = f"{printable(name)}\t{row.line}\t{printable(reason)}\t"
             error_file.write(place.encode(errors="replace") + row.original)
 
-        with folder.new_files(name) as (open_file, files):
-            columns, batches = self._read(request, set_aside, listener)
-            writer, suffix = _writer_for(request, columns, self.job.choice)
-            output = open_file(output_name(name, suffix), columns.source.compression)
-            with _writing(writer, output) as (pack, write):
-                work = work_for(reporting(batches, columns, count), writer, listener, pack)
-                kept = write_in_order(work, write, threads)
-            counts = Counts(rows + errors, kept, errors)
-            folder.publish(name, key, sorted(files, key=lambda file: file is not output), counts)
-        return counts
+        columns, batches = self._read(request, set_aside, listener)
+        writer, suffix = _writer_for(request, columns, self.job)
+        output = open_file(output_name(name, suffix), columns.source.compression)
+        with _writing(writer, output) as (pack, write):
+            work = work_for(reporting(batches, columns, count), writer, listener, pack)
+            kept = write_in_order(work, write, threads)
+        if list_shards(self.shard.path)[0].version != self.shard.version:
+            raise SentCNNError(
+                f"{self._name} changed during the run. Run it again once that is over."
+            )
+        if errors > rows:
+            raise SentCNNError(
+                f"{errors:,} of {rows + errors:,} rows cannot be read. The first is {first_error}"
+            )
+        return Counts(rows + errors, kept, errors)
 
     def _throttled(self, report: Report) -> Callable[[int, int], None]:
         next_time = time.monotonic() + SECONDS_BETWEEN_PROGRESS
@@ -204,11 +228,16 @@ def output_name(name: str, suffix: str) -> str:
     return stem.removesuffix(own if own.lower() in (".txt", ".xlsx") else "") + suffix + compression
 
 
-def _writer_for(
-    request: Request, columns: TextColumns, choice: Choice | None
-) -> tuple[Writer, str]:
+def _mode(path: str) -> int:
+    """The permissions of an input, so that the rows of a private file stay private."""
+    with suppress(OSError):
+        return Path(path).stat().st_mode
+    return 0o777
+
+
+def _writer_for(request: Request, columns: TextColumns, job: Job) -> tuple[Writer, str]:
     """The writer that gives rows back in their own format, or else another with its suffix."""
-    fixed_by = choice.names if choice else columns.names
+    fixed_by = [*(job.choice.names if job.choice else columns.names), *job.partitions]
     records = columns.table.records if columns.table else None
     format = records.format if records else None
     own_suffix = columns.source.suffix if columns.source.was_zipped else ""

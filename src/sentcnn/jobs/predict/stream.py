@@ -92,7 +92,8 @@ def predict_to_stream(
                 write(header := writer.header())
             elif writer.header() not in (header, b""):
                 raise SentCNNError(
-                    f"{shard.path} has other columns than the files before it. Predict it apart."
+                    f"{columns.source.name} has other columns than the files before it. "
+                    "Predict it apart."
                 )
             read = reporting(batches, columns, partial(progress.update, number))
             yield from work_for(read, writer, listener)

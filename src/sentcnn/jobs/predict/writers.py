@@ -123,7 +123,10 @@ class TsvWriter(Writer):
 
 
 class CsvWriter(Writer):
-    """Each text or row as cells that are safe in a spreadsheet, and then its answer."""
+    """Each text or row as cells, and then its answer.
+
+    Formulas are escaped for a spreadsheet, but the rows of an output folder keep their values.
+    """
 
     def __init__(
         self,
@@ -134,8 +137,11 @@ class CsvWriter(Writer):
     ) -> None:
         super().__init__(request, columns, fixed_by)
         self._delimiter = delimiter
+        self._escape: Callable[[str], str] = escape_formula if fixed_by is None else str
         self._line_end = b"\r\n" if delimiter == "," else b"\n"
-        self._labels = strings([self._cells(["", label]) for label in request.labels])
+        self._labels = strings(
+            [self._cells(["", escape_formula(label)]) for label in request.labels]
+        )
 
     def fields(self) -> list[str]:
         request = self.request
@@ -157,7 +163,7 @@ class CsvWriter(Writer):
         return _interleave(rows, self._added(answers), [self._line_end] * len(rows))
 
     def _cells(self, cells: Sequence[str]) -> str:
-        return self._delimiter.join(self._quoted(escape_formula(cell)) for cell in cells)
+        return self._delimiter.join(self._quoted(self._escape(cell)) for cell in cells)
 
     def _quoted(self, cell: str) -> str:
         needs_quotes = self._delimiter in cell or '"' in cell or "\n" in cell or "\r" in cell
@@ -168,7 +174,7 @@ class CsvWriter(Writer):
         lines, data = _split_lines(batch.data), np.frombuffer(batch.data, np.uint8)
         first_letters = data[batch.starts[:-1]] | 0x20  # in lower case
         for row in np.flatnonzero((first_letters < ord("a")) | (first_letters > ord("z"))).tolist():
-            lines[row] = escape_formula(lines[row].decode()).encode()
+            lines[row] = self._escape(lines[row].decode()).encode()
         needs_quotes = np.zeros(len(lines), bool)
         for mark in f'"\r{self._delimiter}'.encode():
             needs_quotes[
@@ -191,7 +197,7 @@ class CsvWriter(Writer):
                 pieces = [labels, delimiter, decimals(answers.values, 4)]
             added = join([*pieces, mask(answers.is_last, END)]).split(END.tobytes())[:-1]
         for row in range(len(answers.explanations)):
-            added[row] += _encode(self._cells(["", answers.phrases(row)]))
+            added[row] += _encode(self._cells(["", escape_formula(answers.phrases(row))]))
         for row in np.flatnonzero(answers.is_blank).tolist():
             added[row] = self._delimiter.encode() * len(self.names)
         return added
@@ -202,7 +208,10 @@ class CsvWriter(Writer):
         labels = [names[label] for label in answers.labels.tolist()]
         probabilities = [f"{probability:.4f}" for probability in answers.values.tolist()]
         spans = map(slice, answers.bounds[:-1].tolist(), answers.bounds[1:].tolist())
-        rows = (["", ", ".join(labels[span]), ", ".join(probabilities[span])] for span in spans)
+        rows = (
+            ["", escape_formula(", ".join(labels[span])), ", ".join(probabilities[span])]
+            for span in spans
+        )
         return [_encode(self._cells(row)) for row in rows]
 
 
