@@ -119,7 +119,7 @@ def test_the_corpus_tutorial():
     pages = [row for row in rows_of("crawl") if row.endswith(b"}")]
     scored = rows_of("scored")
     assert [re.sub(rb', "quality": [\d.]+', b"", row) for row in scored] == pages
-    (error,) = Path("scored/_errors").iterdir()
+    (error,) = Path(".scored.sentcnn/_errors").iterdir()
     assert error.read_text().startswith("part-2.jsonl.gz\t501\tnot a JSON object")
 
     cut = float(re.search(r"Keeping the scores of ([\d.]+) or more", take(step[5]))[1])

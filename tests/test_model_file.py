@@ -15,7 +15,7 @@ from sentcnn.text.vocabulary import Vocabulary
 
 def test_torch_opens_it_as_plain_data(model):
     contents = torch.load(model, weights_only=True)
-    assert (contents["version"], contents["labels"]) == (3, ["neg", "pos"])
+    assert (contents["version"], contents["labels"]) == (4, ["neg", "pos"])
     np.testing.assert_array_equal(contents["tensors"]["filters"], read_model(model).layers.filters)
 
 
@@ -47,7 +47,7 @@ class Trap:
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda saved: saved.update(version=4), "newer sentcnn"),
+        (lambda saved: saved.update(version=5), "newer sentcnn"),
         (lambda saved: saved.update(labels=["pos", "neg"]), "altered"),
         (lambda saved: saved["tensors"]["output"].mul_(2), "altered"),
         (

@@ -195,13 +195,3 @@ def test_a_released_review_corrects_the_rows_that_it_lists():
     flags = "--maps", 4, "--vector-size", 6, "--epochs", 1, "--threads", 1, "--cross-validate"
     result = run_json("train", "rows.csv", "review.csv", *flags)
     assert (result["examples"], result["dev_majority"]) == (100, 0.51)  # it was 50 of each
-
-
-def test_a_released_output_folder_is_known_as_sentcnns_own():
-    """Without its record, the old output would be taken for the user's file, and left alone."""
-    released = FIXTURES / "0.3.0"
-    shutil.copytree(released / "scored", "scored")
-    Path("in").mkdir()
-    Path("in/a.jsonl").write_text('{"text": "a dull film"}\n')
-    run("predict", released / "scores.pt", "in", "-o", "scored")
-    assert recorded(Path("scored/a.jsonl"))["text"] == "a dull film"

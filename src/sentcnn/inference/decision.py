@@ -7,7 +7,7 @@ import numpy as np
 
 from sentcnn.model.model import Model
 from sentcnn.model.task import Task
-from sentcnn.text.packed import UNKNOWN_ID, Packed
+from sentcnn.text.packed import Packed
 
 
 class Decision(NamedTuple):
@@ -25,6 +25,11 @@ class Decision(NamedTuple):
         )
 
     @property
+    def confidences(self) -> np.ndarray:
+        """[B]: the probability of each row's first candidate."""
+        return self.probabilities[self.candidates.bounds[:-1]]
+
+    @property
     def answers(self) -> Packed:
         """The labels that each row is given, which may be none."""
         given_before = np.concatenate([[0], np.cumsum(self.given)])
@@ -38,27 +43,23 @@ class DecisionRule:
     task: Task
     threshold: float | np.ndarray = 0.0  # the least probability, for all labels or for each [C]
     top_k: int | None = None
-    needs_known_token: bool = False
+    needs_readable_text: bool = False
 
     @classmethod
     def of(cls, model: Model) -> "DecisionRule":
         """The rule that is stored in a model."""
         own = model.label_thresholds
         threshold = (model.threshold or 0.0) if own is None else own
-        return cls(model.task, threshold, None, model.needs_known_token and bool(model.threshold))
+        is_wary = model.settings["precision"] if model.familiarity else model.threshold
+        return cls(model.task, threshold, None, model.needs_known_token and bool(is_wary))
 
-    def apply(self, probabilities: np.ndarray, tokens: Packed | None = None) -> Decision:
-        """The decision for probabilities [B, C]. Only `needs_known_token` reads the `tokens`."""
+    def apply(self, probabilities: np.ndarray, is_readable: np.ndarray | None = None) -> Decision:
+        """The decision for probabilities [B, C]. `is_readable` is bool [B]; by default all are."""
         threshold = self.threshold
         rows, labels = self.task.candidates(probabilities, threshold, self.top_k)
         chosen = probabilities[rows, labels]
         given = chosen >= (threshold[labels] if isinstance(threshold, np.ndarray) else threshold)
-        if self.needs_known_token and tokens is not None:
-            given &= _has_known_token(tokens)[rows]
+        if self.needs_readable_text and is_readable is not None:
+            given &= is_readable[rows]
         lengths = np.bincount(rows, minlength=len(probabilities))
         return Decision(Packed.from_lengths(labels.astype(np.int32), lengths), chosen, given)
-
-
-def _has_known_token(tokens: Packed) -> np.ndarray:
-    unknown = np.diff(np.searchsorted(np.flatnonzero(tokens.ids == UNKNOWN_ID), tokens.bounds))
-    return unknown < tokens.lengths

@@ -1,8 +1,9 @@
 """Running a model: from token ids to features, logits, probabilities and labels."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,13 +12,32 @@ from sentcnn.inference.decision import Decision, DecisionRule
 from sentcnn.linear.term import LinearTerm
 from sentcnn.model.file import read_model
 from sentcnn.model.model import Model
-from sentcnn.model.task import Scores
+from sentcnn.model.task import Scores, Task
 from sentcnn.model.weights import Layers
 from sentcnn.system.listener import QUIET, Listener
-from sentcnn.text.packed import Packed
+from sentcnn.text.familiarity import WordCounts
+from sentcnn.text.packed import UNKNOWN_ID, Packed
 from sentcnn.text.passages import mean_over_passages
+from sentcnn.text.vocabulary import Encoded
 
 _LOGITS_AT_ONCE = 1 << 20
+
+
+class Reading(NamedTuple):
+    """Some texts as a model sees them."""
+
+    tokens: Packed
+    counts: WordCounts
+    is_readable: np.ndarray  # bool [B]
+
+
+class Rating(NamedTuple):
+    """One number for each text, or NaN for a text that the model cannot read."""
+
+    scores: np.ndarray  # float32 [B]: a model of scores' answer, or a label's probability
+    # float32 [B]: the same before it is clipped, or as log odds, so the highest do not tie
+    unbounded: np.ndarray
+    confidences: np.ndarray | None  # float32 [B]: the likeliest label's probability
 
 
 class Predictor:
@@ -48,6 +68,30 @@ class Predictor:
     @classmethod
     def load(cls, path: Path, engine: str = "auto", listener: Listener = QUIET) -> "Predictor":
         return cls(read_model(path), engine, listener)
+
+    def read(self, texts: Sequence[str] | Encoded) -> Reading:
+        """The texts' tokens, and which of the texts are enough like the dev rows to be answered."""
+        model = self.model
+        encoded = (
+            texts if isinstance(texts, Encoded) else model.vocabulary.encode_with_repairs(texts)
+        )
+        tokens, counts = encoded.packed, model.word_counter.count(encoded)
+        if model.familiarity:
+            return Reading(tokens, counts, model.familiarity.is_readable(counts))
+        unknown = np.diff(np.searchsorted(np.flatnonzero(tokens.ids == UNKNOWN_ID), tokens.bounds))
+        return Reading(tokens, counts, unknown < tokens.lengths)
+
+    def rate(self, reading: Reading, label: int = 0) -> Rating:
+        """A model of scores' answers, or else those for `label`. Formats 1 to 3 rate any text."""
+        task, parts = self.model.task, []
+        for logits in map(self._logits, self._runs(reading.tokens)):
+            probabilities = task.link(logits)
+            unbounded = _unbounded(task, logits, label)
+            parts.append([task.scores(logits, label), unbounded, probabilities.max(axis=1)])
+        scores, unbounded, confidences = np.concatenate(parts, axis=1)
+        if self.model.familiarity:
+            scores[~reading.is_readable] = unbounded[~reading.is_readable] = np.nan
+        return Rating(scores, unbounded, None if isinstance(task, Scores) else confidences)
 
     def features(self, tokens: Packed) -> np.ndarray:
         """float32 [B, F]"""
@@ -81,12 +125,16 @@ class Predictor:
             return DecisionRule(model.task, threshold or 0.0, top_k, needs_known_token)
         return replace(self._rule, top_k=top_k)
 
-    def decide(self, tokens: Packed, rule: DecisionRule | None = None) -> Decision:
+    def decide(self, reading: Reading | Packed, rule: DecisionRule | None = None) -> Decision:
         """Each row's labels. It never holds the probabilities of all rows and classes at once."""
         rule = rule or self._rule
-        decisions = [
-            rule.apply(rule.task.link(self._logits(run)), run) for run in self._runs(tokens)
-        ]
+        if isinstance(reading, Packed):
+            reading = self.read(Encoded(reading, np.zeros(len(reading.ids), bool)))
+        decisions, first = [], 0
+        for run in self._runs(reading.tokens):
+            is_readable = reading.is_readable[first : first + run.row_count]
+            decisions.append(rule.apply(rule.task.link(self._logits(run)), is_readable))
+            first += run.row_count
         return decisions[0] if len(decisions) == 1 else Decision.concatenate(decisions)
 
     def on_answer_scale(self) -> tuple[Layers, LinearTerm | None]:
@@ -120,3 +168,12 @@ class Predictor:
         if self.linear:
             self.linear.add_logits(part, logits)
         return logits
+
+
+def _unbounded(task: Task, logits: np.ndarray, label: int) -> np.ndarray:
+    """[B]: a score before it is clipped, or the log odds of `label`."""
+    if isinstance(task, Scores):
+        return task.scale.mean + task.scale.deviation * logits[:, 0]
+    if task.multi_label:
+        return logits[:, label]
+    return logits[:, label] - np.logaddexp.reduce(np.delete(logits, label, axis=1), axis=1)

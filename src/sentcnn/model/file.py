@@ -18,11 +18,12 @@ from sentcnn.model.record import RunRecord
 from sentcnn.model.task import task_from_json
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.system.files import replacing
+from sentcnn.text.familiarity import Familiarity
 from sentcnn.text.packed import FIRST_WORD_ID
 from sentcnn.text.passages import Passages
 from sentcnn.text.vocabulary import Vocabulary
 
-VERSION = 3
+VERSION = 4
 # What is stored under the name that it has in Model, Embedding or Layers
 _MODEL_FIELDS = ("linear_bias", "temperature", "threshold", "settings")
 _MODEL_ARRAYS = ("window_bounds", "tap_bounds", "label_thresholds", "text_hashes")
@@ -71,6 +72,7 @@ def _write(model: Model, file: BinaryIO) -> None:
         "passages": model.passages,
         "repair_by_stem": model.vocabulary.repair_by_stem,
         "needs_known_token": model.needs_known_token,
+        "familiarity": model.familiarity and model.familiarity._asdict(),
         "training": model.training,
         "tokenizer": model.vocabulary.tokenizer,
         "words": "\n".join(model.vocabulary.words),
@@ -153,6 +155,7 @@ def assemble(fields: dict[str, Any], arrays: dict[str, Any]) -> Model:
         linear=linear,
         linear_weight=fields["ngram_share"],
         needs_known_token=bool(fields["needs_known_token"]),
+        familiarity=fields["familiarity"] and Familiarity(**fields["familiarity"]),
         layout=fields["training"].get("layout"),
         record=RunRecord.from_json(fields["training"]),
         **{name: fields[name] for name in _MODEL_FIELDS},

@@ -4,6 +4,7 @@ import re
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from sentcnn.linear.term import LinearTerm
 from sentcnn.model.record import RunRecord
 from sentcnn.model.task import Task
 from sentcnn.model.weights import Embedding, Layers
+from sentcnn.text.familiarity import Familiarity, WordCounter
 from sentcnn.text.packed import Packed
 from sentcnn.text.passages import Passages, mean_over_passages
 from sentcnn.text.vocabulary import Vocabulary
@@ -39,6 +41,7 @@ class Model:
     label_thresholds: np.ndarray | None = None  # float32 [C]: each label's own, in its place
     # Under a threshold, a text with no known token gets no label. Formats 1 and 2 answer it.
     needs_known_token: bool = False
+    familiarity: Familiarity | None = None  # what the dev rows were like; from format 4 on
     text_hashes: np.ndarray | None = None  # int32, sorted: of the texts that it was trained on
     layout: dict[str, Any] | None = None  # how its training file was read; see `Layout.with_saved`
     settings: dict[str, Any]  # as `inspect` shows them; no answer depends on them
@@ -52,6 +55,10 @@ class Model:
     def training(self) -> dict[str, Any]:
         """The record and the layout, as the file and `inspect` have them."""
         return self.record.to_json() | {"layout": self.layout}
+
+    @cached_property
+    def word_counter(self) -> WordCounter:
+        return WordCounter(self.vocabulary)
 
     def linear_logits(self, tokens: Packed) -> np.ndarray:
         """float32 [B, C]: the linear term's part of the logits, before its weight."""

@@ -16,7 +16,13 @@ def upgrade(fields: dict[str, Any], arrays: dict[str, Any]) -> Contents:
         fields, arrays = _from_format_1(fields, arrays)
     if fields["version"] == 2:
         fields, arrays = _from_format_2(fields, arrays)
+    if fields["version"] == 3:
+        fields = _from_format_3(fields)
     return fields, arrays
+
+
+def _from_format_3(fields: dict[str, Any]) -> dict[str, Any]:
+    return fields | {"familiarity": None, "version": 4}
 
 
 def _from_format_2(fields: dict[str, Any], arrays: dict[str, Any]) -> Contents:

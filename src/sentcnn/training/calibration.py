@@ -82,7 +82,7 @@ def calibrate(plan: Plan, model: Model, folds: list[Fold], rows: Examples) -> Va
     if len(folds) == 1 and len(dev.examples) < dev_rows:  # a sample chose, but all are scored
         scores = score(Predictor(model, plan.hardware.engine), folds[0].split.dev, rows)
     else:
-        decision = DecisionRule.of(model).apply(probabilities, tokens)
+        decision = DecisionRule.of(model).apply(probabilities)
         scores = summarise(plan.task, decision, dev.examples, rows)
     if len(folds) > 1:
         record = replace(record, folds=len(folds), refitted=True, epochs=_epochs(model, folds))
