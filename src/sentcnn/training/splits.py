@@ -1,7 +1,8 @@
 """Shuffled, stratified splits into training and dev rows, which keep each group on one side.
 
 A group is a text with its copies, or the rows that the user gave one name. A model that had seen
-part of a group would find the rest too easy.
+part of a group would find the rest too easy. But texts whose label follows from a code are not
+copies for sharing it: new texts will have the same codes.
 """
 
 from collections import defaultdict
@@ -12,20 +13,23 @@ import numpy as np
 
 from sentcnn.model.model import hash_texts
 from sentcnn.reading.examples import Examples
-from sentcnn.text.copies import find_copies
+from sentcnn.text.codes import find_codes
+from sentcnn.text.copies import find_copies, has_digit
 
 FOLDS = 5
 MAX_DEV_ROWS = 10_000  # more would slow each epoch's check and hardly sharpen it
 MAX_JOINED_FRACTION = 0.1  # of the rows, in named groups that are joined for sharing a text
+LONG_LINE = 500  # characters; a longer text with no copy is not searched for codes
 
 
 class Split(NamedTuple):
     train: Examples
     dev: Examples
-    train_groups: np.ndarray  # int64 [training rows]
+    train_groups: np.ndarray  # int64 [training rows], in which copies with a code are together too
     train_hashes: np.ndarray  # int32 [training rows]: of their texts
     # bool [dev rows]: one row for each text with its copies, if training has none of them
     is_independent: np.ndarray
+    codes: frozenset[str]  # the numbers that decide labels
 
 
 class Splitter:
@@ -46,8 +50,10 @@ class Splitter:
         self._rows = rows
         self._hashes = hash_texts(rows.texts)
         self._classes = strata or rows.labels
-        self._copies = _first_rows(find_copies(rows.texts) if copies is None else copies)
-        self._groups = _join_groups(self._copies, rows.groups) if rows.groups else self._copies
+        copies = _first_rows(find_copies(rows.texts) if copies is None else copies)
+        self._copies, self._codes = _part_coded_rows(copies, rows.texts, self._classes)
+        self._groups = _join_groups(self._copies, rows.groups)
+        self._whole_groups = _join_groups(copies, rows.groups) if self._codes else self._groups
         self._sizes = np.bincount(self._groups, minlength=len(rows))
         self._may_be_dev = np.ones(len(rows), bool)  # by group
         if is_learnt is not None:
@@ -55,13 +61,15 @@ class Splitter:
 
     def all_rows(self) -> Split:
         """A split with no dev rows."""
-        return Split(self._rows, self._rows.take([]), self._groups, self._hashes, np.zeros(0, bool))
+        rows, none = self._rows, np.zeros(0, bool)
+        return Split(rows, rows.take([]), self._whole_groups, self._hashes, none, self._codes)
 
     def with_dev(self, dev: Examples) -> Split:
         """All the rows for training, beside the user's own `dev` rows."""
-        copies = _first_rows(find_copies([*self._rows.texts, *dev.texts]))
+        texts, labels = [*self._rows.texts, *dev.texts], [*self._rows.labels, *dev.labels]
+        copies, _ = _part_coded_rows(find_copies(texts), texts, labels)
         is_first = copies == np.arange(len(copies))
-        return Split(self._rows, dev, self._groups, self._hashes, is_first[len(self._rows) :])
+        return self.all_rows()._replace(dev=dev, is_independent=is_first[len(self._rows) :])
 
     def hold_out(self, fraction: float, rng: np.random.Generator) -> Split:
         """Hold out about `fraction` of each class that has two groups or more."""
@@ -117,8 +125,21 @@ class Splitter:
         train, held_out = np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
         dev = held_out[~np.isin(self._copies[held_out], self._copies[train])]
         is_independent = _first_rows(self._copies[dev]) == np.arange(len(dev))
-        rows, groups, hashes = self._rows, self._groups[train], self._hashes[train]
-        return Split(rows.take(train), rows.take(dev), groups, hashes, is_independent)
+        rows, groups, hashes = self._rows, self._whole_groups[train], self._hashes[train]
+        return Split(rows.take(train), rows.take(dev), groups, hashes, is_independent, self._codes)
+
+
+def _part_coded_rows(
+    copies: np.ndarray, texts: Sequence[str], labels: Sequence[tuple[str, ...]]
+) -> tuple[np.ndarray, frozenset[str]]:
+    """Each row's first copy, where a text with a code has only exact copies; and the codes."""
+    may_be_template = (np.bincount(copies)[copies] > 1) | [len(text) < LONG_LINE for text in texts]
+    rows = [row for row in np.flatnonzero(may_be_template).tolist() if has_digit(texts[row])]
+    codes = find_codes([texts[row] for row in rows], [labels[row] for row in rows])
+    copies, firsts = copies.copy(), dict[tuple[int, str], int]()
+    for row in (rows[at] for at in codes):
+        copies[row] = firsts.setdefault((copies[row], texts[row]), len(texts) + row)
+    return _first_rows(copies), frozenset(codes.values())
 
 
 def _first_rows(keys: np.ndarray) -> np.ndarray:
@@ -133,6 +154,8 @@ def _join_groups(copies: np.ndarray, names: Sequence[str]) -> np.ndarray:
     Groups that share a text are joined, but only up to a size: if many customers have written
     "thanks", they must not become one group.
     """
+    if not names:
+        return copies
     first_row: dict[str, int] = {}
     parents = [first_row.setdefault(name, row) if name else row for row, name in enumerate(names)]
     sizes = np.bincount(parents, minlength=len(parents)).tolist()

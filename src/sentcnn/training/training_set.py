@@ -1,7 +1,8 @@
 """What the trainer learns from: token ids, target probabilities, and a weight for each row."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from string import punctuation
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +18,10 @@ from sentcnn.training.splits import Split
 
 # A model file lists its words, and a rare one may be a card number or a password. Copies of a text
 # count as one, so the first two numbers are of groups.
-MIN_GROUPS_WITH_DIGIT = 5  # for a token that has a digit
+MIN_GROUPS_WITH_DIGIT = 5  # for a token that has a digit, unless it is a code
 MIN_GROUPS_UNLABELLED = 3  # for a word that no labelled text has
-COMMON_TEXTS = 20  # a word in this many texts is not rare, however alike they are
+COMMON_TEXTS = 20  # a word with no digit in this many texts is not rare, however alike they are
+MANY_LEFT_OUT = 0.05  # of the tokens
 
 
 class Targets(NamedTuple):
@@ -82,18 +84,20 @@ def with_hard_targets(plan: Plan, split: Split) -> TrainingSet:
     rows = split.train
     targets = Targets.from_labels(plan.task, rows.labels)
     weights = row_weights(rows, targets.labels, plan.settings.class_weight)
-    vocabulary, tokens = encode_training_texts(plan, rows.texts, split.train_groups, len(rows))
+    vocabulary, tokens = encode_training_texts(
+        plan, rows.texts, split.train_groups, len(rows), split.codes
+    )
     hard_labels = HardLabels(targets.labels, weights)
     return TrainingSet(vocabulary, tokens, targets, weights, hard_labels, split.train_hashes)
 
 
 def encode_training_texts(
-    plan: Plan, texts: Sequence[str], groups: np.ndarray, labelled: int
+    plan: Plan, texts: Sequence[str], groups: np.ndarray, labelled: int, codes: Collection[str] = ()
 ) -> tuple[Vocabulary, Packed]:
     """The vocabulary for training on `texts`, and their token ids.
 
     The first `labelled` texts have the user's labels. `groups` numbers the group of each of the
-    first texts, and the rest are made from those.
+    first texts, and the rest are made from those. The `codes` are kept, even in one group.
     """
     tokenizer, initial = plan.settings.tokenizer, plan.initial_model
     known_words = initial.vocabulary.training_words if initial else []
@@ -102,34 +106,44 @@ def encode_training_texts(
         raise SentCNNError(f"the {tokenizer} tokenizer finds no word. Try another --tokenizer.")
     is_kept = np.ones(len(vocabulary.words), bool)
     if not plan.settings.follows_paper:
-        is_kept = ~_is_rare(vocabulary, tokens.span(0, len(groups)), groups, labelled)
+        is_number = np.array([bool(has_digit(word)) for word in vocabulary.words])
+        is_kept = ~_is_rare(is_number, tokens.span(0, len(groups)), groups, labelled)
         is_kept[: len(known_words)] = True
+        if codes:
+            parts = set(vocabulary.tokenize(" ".join(codes)))
+            is_kept |= [word.strip(punctuation) in parts for word in vocabulary.words]
         if plan.vectors is not None and labelled < len(groups):
             # The file lists these anyway. Without them, a small pool would teach hardly any word.
             listed = set(plan.token_index().commonest(plan.settings.extra_words)[0])
-            is_kept |= [word in listed and not has_digit(word) for word in vocabulary.words]
+            is_kept |= ~is_number & [word in listed for word in vocabulary.words]
+        left_out = (is_number & ~is_kept)[tokens.ids - FIRST_WORD_ID].mean()
+        if left_out >= MANY_LEFT_OUT:
+            plan.listener.notice(
+                f"{left_out:.0%} of the tokens are left out of the model: they have a digit and "
+                f"are in under {MIN_GROUPS_WITH_DIGIT} different texts, as card numbers are. If "
+                "their shape tells the label, change every digit to 0, in new texts too."
+            )
     fixed = len(known_words) if plan.kept_linear_term else 0  # its n-grams are hashed by id
     return vocabulary.in_alphabetical_order(tokens, is_kept, fixed)
 
 
 def _is_rare(
-    vocabulary: Vocabulary, tokens: Packed, groups: np.ndarray, labelled: int
+    is_number: np.ndarray, tokens: Packed, groups: np.ndarray, labelled: int
 ) -> np.ndarray:
     """bool [words]: those that are too rare to be stored."""
-    min_groups = np.full(len(vocabulary), MIN_GROUPS_UNLABELLED)
+    id_count = FIRST_WORD_ID + len(is_number)
+    min_groups = np.full(id_count, MIN_GROUPS_UNLABELLED)
     min_groups[tokens.span(0, labelled).ids] = 0
-    min_groups[FIRST_WORD_ID:][[bool(has_digit(word)) for word in vocabulary.words]] = (
-        MIN_GROUPS_WITH_DIGIT
-    )
+    min_groups[FIRST_WORD_ID:][is_number] = MIN_GROUPS_WITH_DIGIT
     places = np.flatnonzero((min_groups > 0)[tokens.ids])
     ids, rows = tokens.ids[places], np.searchsorted(tokens.bounds, places, "right") - 1
 
     def count_by_id(owners: np.ndarray) -> np.ndarray:
-        cells, _ = np.unique(owners * len(vocabulary) + ids, return_counts=True)
-        return np.bincount(cells % len(vocabulary), minlength=len(vocabulary))
+        cells, _ = np.unique(owners * id_count + ids, return_counts=True)
+        return np.bincount(cells % id_count, minlength=id_count)
 
-    is_rare = (count_by_id(groups[rows]) < min_groups) & (count_by_id(rows) < COMMON_TEXTS)
-    return is_rare[FIRST_WORD_ID:]
+    is_rare = (count_by_id(groups[rows]) < min_groups)[FIRST_WORD_ID:]
+    return is_rare & (is_number | (count_by_id(rows)[FIRST_WORD_ID:] < COMMON_TEXTS))
 
 
 def row_weights(examples: Examples, truth: Packed, class_weight: str) -> np.ndarray:
