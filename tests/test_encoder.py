@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from sentcnn.text import encoder
 from sentcnn.text.encoder import NativeEncoder, PythonEncoder
 from sentcnn.text.packed import FIRST_WORD_ID
+from sentcnn.text.repair import RULES
 from sentcnn.text.tokenizers import TOKENIZERS
 from sentcnn.text.vocabulary import Vocabulary
 
@@ -20,7 +21,7 @@ pytestmark = pytest.mark.skipif(not encoder.BUILT, reason="the C encoder is not 
 
 TRICKY = [
     *"  \t\r\n\x00\x85\xa0\xad\u2028\u200c\u200d\u0301\u0307\u0338\ufe0f'’＇ʼ.:=/…!¨ΣσİIıßﬁAay1óÚ",
-    *"가\u1100\u1161\u11a8ㅋㅠㄳｶﾞ面ー👍🏽❤🇰🇷〰นำ\u0e49\u0e4dـأ\u064e",
+    *"가\u1100\u1161\u11a8ㅋㅠㄳｶﾞ面ー👍🏽👩♀❤🇰🇷〰นำ\u0e49\u0e4dـأ\u064e",
     *("n't", "'s", "word", "sixteen-letters!"),
 ]
 texts = st.lists(st.sampled_from(TRICKY) | st.characters(codec="utf-8"), max_size=20).map("".join)
@@ -35,9 +36,9 @@ def tokens_of(tokenizer, batch):
     return tokens
 
 
-def assert_same_ids(tokenizer, words, counts, data, repair_by_stem=False):
+def assert_same_ids(tokenizer, words, counts, data, rule="edits"):
     native, python = (
-        kind(TOKENIZERS[tokenizer], words, counts, False, repair_by_stem).encode(data, b"\n")
+        kind(TOKENIZERS[tokenizer], words, counts, False, rule).encode(data, b"\n")
         for kind in (NativeEncoder, PythonEncoder)
     )
     assert native.ids.tolist() == python.ids.tolist()
@@ -64,7 +65,7 @@ def test_they_agree_on_every_character():
 
     every = [c for c in map(chr, range(sys.maxunicode + 1)) if not is_like_its_neighbours(c)]
     batch = [f"aΣ{c}a{c}{c} 가{c}y" for c in every]
-    assert tokens_of("folded", batch) == list(map(TOKENIZERS["folded"], batch))
+    assert tokens_of("folded-emoji", batch) == list(map(TOKENIZERS["folded-emoji"], batch))
 
 
 def test_they_agree_after_the_encoder_has_forgotten_its_segments():
@@ -87,12 +88,12 @@ long_words = st.text("ab", max_size=3).map(lambda ending: "a" * 30 + ending)
     st.sampled_from(["folded", "whitespace"]),
     st.dictionaries(near_words | long_words, st.integers(0, 2), min_size=30, max_size=60),
     st.lists(st.tuples(near_words | long_words, st.sampled_from([*"     \n,./1面", "'s "]))),
-    st.booleans(),
+    st.sampled_from(RULES),
 )
-def test_the_repairs_agree(tokenizer, counts, typed, by_stem):
+def test_the_repairs_agree(tokenizer, counts, typed, rule):
     data = "".join(word + after for word, after in typed).encode() + b"\n"
     training_counts = np.array(list(counts.values())[:-5], np.int32)  # the rest are extra words
-    assert_same_ids(tokenizer, list(counts), training_counts, data, by_stem)
+    assert_same_ids(tokenizer, list(counts), training_counts, data, rule)
 
 
 stemmed_words = st.builds(
@@ -100,12 +101,12 @@ stemmed_words = st.builds(
 ) | st.builds(str.__add__, st.text("aé", min_size=3, max_size=5), st.text("desy", max_size=2))
 
 
-@pytest.mark.parametrize("by_stem", [True, False])
+@pytest.mark.parametrize("rule", RULES)
 @given(st.dictionaries(stemmed_words, st.integers(0, 2), min_size=20), st.lists(stemmed_words))
-def test_the_repairs_by_stem_agree(by_stem, counts, typed):
+def test_the_repairs_by_stem_agree(rule, counts, typed):
     data = " ".join(typed).encode() + b"\n"
     training_counts = np.array(list(counts.values()), np.int32)
-    assert_same_ids("folded", list(counts), training_counts, data, by_stem)
+    assert_same_ids("folded", list(counts), training_counts, data, rule)
 
 
 def test_threads_share_a_vocabulary():
@@ -123,7 +124,7 @@ def test_a_tokenizers_error_passes_through_the_c_code():
             raise KeyboardInterrupt
         return text.split()
 
-    native = NativeEncoder(tokenize, ["fine"], None, grows=False, repair_by_stem=False)
+    native = NativeEncoder(tokenize, ["fine"], None, grows=False, rule="edits")
     with pytest.raises(KeyboardInterrupt):
         native.encode(b"fine it's\n", b"\n")
     assert native.encode(b"fine\n", b"\n").ids.tolist() == [FIRST_WORD_ID]

@@ -165,7 +165,10 @@ def test_onnx_for_ngrams_tanh_and_several_labels(with_ngrams):
     sentcnn.train(*tagged(100), activation="tanh", widths=(1, 6), **TINY).save("model.pt")
     check_export("model.pt", tagged(30, seed=1)[0])
     beside = json.loads(Path("out.json").read_text("utf-8"))
-    assert (beside["labels"], beside["tokenizer"]) == (["blue", "green", "grey", "red"], "folded")
+    assert (beside["labels"], beside["tokenizer"]) == (
+        ["blue", "green", "grey", "red"],
+        "folded-emoji",
+    )
     assert beside["vocabulary"]["red"] == sentcnn.load("model.pt").encode(["red"]).item()
 
 

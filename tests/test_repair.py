@@ -1,6 +1,10 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
+from support import TINY, made_up_word
 
+import sentcnn
 from sentcnn.text import encoder
 from sentcnn.text.packed import FIRST_WORD_ID, UNKNOWN_ID
 from sentcnn.text.repair import ENDINGS
@@ -67,11 +71,11 @@ def test_without_counts_a_typo_is_unknown():
 
 @pytest.fixture(params=[encoder.new_encoder, encoder.PythonEncoder])
 def read(request):
-    """Gives the known words that a text is read as, under the old rule or the new."""
+    """Gives the known words that a text is read as, under a rule."""
 
-    def read(text, counts, by_stem, extra_words=()):
+    def read(text, counts, rule, extra_words=()):
         words, counts = [*counts, *extra_words], np.array([*counts.values()])
-        coder = request.param(TOKENIZERS["folded"], words, counts, False, by_stem)
+        coder = request.param(TOKENIZERS["folded"], words, counts, False, rule)
         ids = abs(coder.encode(text.encode() + b"\n", b"\n").ids)
         return [words[id - FIRST_WORD_ID] for id in ids if id != UNKNOWN_ID]
 
@@ -80,19 +84,19 @@ def read(request):
 
 def test_an_old_model_without_extra_words_reads_a_word_by_its_stem(read):
     counts = {"transit": 9, "transfers": 1, "transfer": 2, "переводом": 1, "card": 5}
-    found = read("transferred transport переводами", counts, by_stem=True)
+    found = read("transferred transport переводами", counts, rule="stems")
     assert found == ["transfer", "transit", "переводом"]
-    assert read("cardigan transmogrify transferred_7", counts, by_stem=True) == []
-    assert read("transferred", counts, by_stem=True, extra_words=["zebra"]) == []
+    assert read("cardigan transmogrify transferred_7", counts, rule="stems") == []
+    assert read("transferred", counts, rule="stems", extra_words=["zebra"]) == []
 
 
 def test_a_new_model_reads_another_form_of_a_word(read):
     counts = {"refunds": 1, "refunded": 2, "happy": 1, "care": 1, "home": 1, "transit": 9}
-    assert read("refunding happily", counts, by_stem=False) == ["refunded", "happy"]
-    assert read("careless carefree homeless transport", counts, by_stem=False) == []
-    assert read("refunding", counts, by_stem=False, extra_words=["zebra"]) == []
+    assert read("refunding happily", counts, rule="edits") == ["refunded", "happy"]
+    assert read("careless carefree homeless transport", counts, rule="edits") == []
+    assert read("refunding", counts, rule="edits", extra_words=["zebra"]) == []
     for ending in ENDINGS:
-        assert read(f"tanzt{ending}", {"tanztments": 1}, by_stem=False) == ["tanztments"]
+        assert read(f"tanzt{ending}", {"tanztments": 1}, rule="edits") == ["tanztments"]
 
 
 @pytest.mark.parametrize(
@@ -114,9 +118,50 @@ def test_a_new_model_reads_another_form_of_a_word(read):
 def test_only_an_old_model_reads_a_word_as_its_opposite(read, pair):
     for typed, known in (pair.split(), reversed(pair.split())):
         known = TOKENIZERS["folded"](known)[0]
-        assert read(typed, {known: 1}, by_stem=True) == [known]
-        assert read(typed, {known: 1}, by_stem=False) == []
+        assert read(typed, {known: 1}, rule="stems") == [known]
+        assert read(typed, {known: 1}, rule="edits") == []
 
 
 def test_a_new_model_repairs_other_typos_in_the_first_letter(read):
-    assert read("efund xrefund tefund erfund", {"refund": 1}, by_stem=False) == ["refund"] * 4
+    assert read("efund xrefund tefund erfund", {"refund": 1}, rule="edits") == ["refund"] * 4
+
+
+def test_long_edits_take_no_short_word_or_rhyme_for_a_typo(read):
+    counts = dict.fromkeys(["idiot", "liar", "loser", "rotter", "refund", "payment"], 1)
+    words = "idiom lair closer potter"
+    assert read(words, counts, rule="edits") == ["idiot", "liar", "loser", "rotter"]
+    assert read(words, counts, rule="long-edits") == []
+    typos = "refnd refunding oayment"
+    assert read(typos, counts, rule="long-edits") == ["refund", "refund", "payment"]
+
+
+@pytest.mark.parametrize("dictionary", [0, 100, 60_000])
+def test_a_real_word_is_not_read_as_a_rude_one(dictionary):
+    """Short typos are repaired only by a model that knows the real words."""
+    known = ["what", "a", "an", "idiot", "star", "refund"]
+    options = TINY
+    if dictionary:
+        words = [*known, *map(made_up_word, range(dictionary))] + ["idiom"] * (dictionary > 100)
+        Path("vectors.txt").write_text("".join(f"{w} {len(w)} 1\n" for w in dict.fromkeys(words)))
+        options = {"vectors": "vectors.txt", "maps": 4, "threads": 1}
+    texts, labels = ["what an idiot", "what a star", "a refund"], ["rude", "fine", "fine"]
+    sentcnn.train(texts, labels, epochs=1, **options).save("model.pt")
+    classifier = sentcnn.load("model.pt")
+    idiot, idiom, typo, refund, long_typo = classifier.encode(["idiot idiom idoit refund refnud"])[
+        0
+    ]
+    assert idiom != idiot and long_typo == refund and (typo == idiot) == (dictionary > 100)
+
+
+@pytest.mark.parametrize("release", ["0.2.0", "0.3.0"])
+def test_an_old_model_keeps_its_tokens_when_saved_again_or_continued(release):
+    path = Path(__file__).parent / "fixtures" / release / "multi-label.pt"
+    old = sentcnn.load(path)
+    old.save("again.pt")
+    word = next(word for word in old._model.vocabulary.words if len(word) == 4)
+    sentcnn.train([word, "👍"] * 5, [old.labels[:1], old.labels[1:2]] * 5, init=path).save("on.pt")
+    for name in ("again.pt", "on.pt"):
+        vocabulary = sentcnn.load(name)._model.vocabulary
+        assert vocabulary.repair_rule == ("stems" if release == "0.2.0" else "edits")
+        assert repairs(vocabulary, f"{word[:3]}q") == [word]
+        assert vocabulary.tokenize("👍🏾") == ["👍🏾"]

@@ -177,15 +177,13 @@ def test_the_regressor():
     assert regressor.fit(*rated(200)).score(*rated(100, seed=1)) > 0.7
 
 
-def test_scored_documents_are_told_apart_by_their_capitals():
-    def essays(seed):
-        texts = [" ".join(reviews(25, seed + row)[0]) for row in range(60)]
-        return [text.title() if row % 2 else text for row, text in enumerate(texts)], [1, 4] * 30
-
-    classifier = sentcnn.train(*essays(0), task="scores", **TINY)
-    assert classifier.evaluate(*essays(100))["mae"] < 0.5
-    folded = sentcnn.train(*essays(0), task="scores", tokenizer="folded", **TINY)
-    assert folded.evaluate(*essays(100))["mae"] > 1
+def test_capitals_do_not_change_the_score_of_a_document():
+    texts = [" ".join(reviews(25, row)[0]) for row in range(60)]
+    classifier = sentcnn.train(texts, [text.count("good") for text in texts], task="scores", **TINY)
+    typed, capitals, title = (
+        list(classifier.predict(list(map(case, texts)))) for case in (str, str.upper, str.title)
+    )
+    assert typed == capitals == title and len(set(typed)) > 1
 
 
 def test_only_pretrained_vectors_learn_slowly_from_scores(files):

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import SHARED, needs_data
 
+from sentcnn.settings import RECIPES
 from sentcnn.text.spans import token_spans, word_spans
 from sentcnn.text.tokenizers import TOKENIZERS
 from sentcnn.text.vocabulary import Vocabulary
@@ -119,3 +120,23 @@ def test_a_korean_token_spans_its_word():
     text = "정말 재미있다! 好看 " + "가" * 13
     found = [text[start:end] for start, end in word_spans(text, folded)]
     assert found == ["정말"] * 2 + ["재미있다"] * 4 + ["!", "好", "看"] + ["가"] * 13
+
+
+@pytest.mark.parametrize(
+    ("typed", "base"),
+    [
+        ("👍🏾", "👍"),
+        ("🙅\u200d♀\ufe0f", "🙅"),
+        ("🙅🏽\u200d♂\ufe0f", "🙅"),
+        ("👩🏿\u200d💻", "🧑\u200d💻"),
+        ("👩🏻", "👩"),
+        ("♀", "♀"),
+        ("🏽", "🏽"),
+        ("❤\u200d🔥", "❤\u200d🔥"),
+    ],
+)
+def test_an_emoji_with_a_skin_tone_or_a_gender_is_its_base(typed, base):
+    tokenize = TOKENIZERS[RECIPES["default"]["tokenizer"]]
+    assert tokenize(f"{typed}Straße") == [base, "strasse"]
+    assert word_spans(f"a {typed}", tokenize) == [(0, 1), (2, 2 + len(typed))]
+    assert folded(typed) == [typed.replace("\ufe0f", "")]

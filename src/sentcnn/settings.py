@@ -12,7 +12,8 @@ VARIANTS = ("rand", "static", "non-static", "multichannel")
 RECIPE_NAMES = ("paper", "default", "best", "fast")
 TASK_NAMES = ("classes", "scores")
 ACTIVATIONS = ("relu", "tanh")
-TOKENIZERS = ("folded", "unicode", "cased", "whitespace", "paper", "paper-cased", "paper-unsplit")
+TOKENIZERS: tuple[str, ...] = ("folded-emoji", "folded", "unicode", "cased", "whitespace")
+TOKENIZERS += ("paper", "paper-cased", "paper-unsplit")
 ENGINES = ("auto", "native", "torch")
 DEFAULT_VECTORS = ("word2vec", "e5")  # the first that is cached
 DEFAULT_TEACHER_TEXTS = 100_000
@@ -25,7 +26,7 @@ FROM_DATA = ("widths", "maps", "ngrams", "cross_validate", "dropout", "word_drop
 
 # How the recipes depart from the paper
 _DEFAULT = {
-    "tokenizer": "folded",
+    "tokenizer": "folded-emoji",
     "repair_typos": True,
     "word_range": 0.1,
     "filter_range": 0.02,

@@ -151,7 +151,7 @@ def export_onnx(model_path: Path, path: Path) -> list[Path]:
         "unknown_id": UNKNOWN_ID,
         "vocabulary": model.vocabulary.ids,
         "word_counts": _as_list(model.vocabulary.counts),
-        "repair_by_stem": model.vocabulary.repair_by_stem,
+        "repair_rule": model.vocabulary.repair_rule,
         "needs_known_token": model.needs_known_token,
         "label_thresholds": _as_list(model.label_thresholds),
     }

@@ -70,7 +70,7 @@ def _write(model: Model, file: BinaryIO) -> None:
         "version": VERSION,
         **model.task.to_json(),
         "passages": model.passages,
-        "repair_by_stem": model.vocabulary.repair_by_stem,
+        "repair_rule": model.vocabulary.repair_rule,
         "needs_known_token": model.needs_known_token,
         "familiarity": model.familiarity and model.familiarity._asdict(),
         "training": model.training,
@@ -144,7 +144,7 @@ def assemble(fields: dict[str, Any], arrays: dict[str, Any]) -> Model:
         words[:split],
         words[split:],
         arrays.get("word_counts"),
-        bool(fields["repair_by_stem"]),
+        fields["repair_rule"],
     )
     return Model(
         task=task_from_json(fields),

@@ -10,7 +10,7 @@ def scan_json(lines: bytes, path: bytes, /) -> tuple[bytes, bytes, bytes]:
     keys; and the int64 rows that are left to Python. Each string and key ends in the byte 0xFF."""
 
 def new_dictionary(
-    words: bytes, counts: bytes, letter_kinds: bytes, grows: bool, repair_by_stem: bool, /
+    words: bytes, counts: bytes, letter_kinds: bytes, grows: bool, repair_rule: int, /
 ) -> object:
     """`counts` has an int32 for each of the first words, to which typos are repaired."""
 

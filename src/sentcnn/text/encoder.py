@@ -30,12 +30,12 @@ class PythonEncoder:
         words: Sequence[str],
         counts: np.ndarray | None,
         grows: bool,
-        repair_by_stem: bool,
+        repair_rule: str,
     ) -> None:
         self._tokenize, self._grows = tokenize, grows
         self._ids = {word: word_id for word_id, word in enumerate(words, FIRST_WORD_ID)}
         self._repairer = repair.Repairer(
-            words, [] if counts is None else counts.tolist(), repair_by_stem
+            words, [] if counts is None else counts.tolist(), repair_rule
         )
 
     def words(self) -> list[str]:
@@ -70,11 +70,11 @@ class NativeEncoder:
         words: Sequence[str],
         counts: np.ndarray | None,
         grows: bool,
-        repair_by_stem: bool,
+        repair_rule: str,
     ) -> None:
         count_bytes = b"" if counts is None else counts.astype(np.int32).tobytes()
         self._dictionary = _text.new_dictionary(
-            _lines(words), count_bytes, _letter_kinds(), grows, repair_by_stem
+            _lines(words), count_bytes, _letter_kinds(), grows, repair.RULES.index(repair_rule)
         )
         self._tokenize = tokenize
         self._idle: list[object] = []  # C encoders that no thread is using
@@ -101,16 +101,15 @@ def new_encoder(
     words: Sequence[str],
     counts: np.ndarray | None = None,
     grows: bool = False,
-    repair_by_stem: bool = True,
+    repair_rule: str = "edits",
 ) -> NativeEncoder | PythonEncoder:
     """The fastest encoder that is installed. The first of `words` has the id FIRST_WORD_ID.
 
     `counts` says how often training saw each of the first words, and turns the repair of typos on.
-    With `grows`, each unknown token becomes a new word. `repair_by_stem` selects the repair of
-    model formats 1 and 2, which `repair.py` describes; a new model passes False.
+    With `grows`, each unknown token becomes a new word. `repair_rule` is one of `repair.RULES`.
     """
     encoder_type = NativeEncoder if BUILT else PythonEncoder
-    return encoder_type(tokenize, words, counts, grows, repair_by_stem)
+    return encoder_type(tokenize, words, counts, grows, repair_rule)
 
 
 def _lines(words: Sequence[str]) -> bytes:

@@ -1,20 +1,23 @@
 """The repair of typos: an unknown word becomes a training word one edit or one ending away.
 
 This is the definition, which docs/formats.md spells out and `native/text/repair.c` follows. Saved
-models depend on it, so a change to the rule needs a switch that the model file records.
+models depend on it, so a changed rule needs a new name in RULES, which the model file records.
 
-`by_stem` is such a switch. It selects the rule of model formats 1 and 2, which can reverse a
-meaning: it reads "powerless" as "powerful" for their common stem, and "atypical" as "typical".
+`stems`, of model format 2, can reverse a meaning: it reads "powerless" as "powerful", and
+"atypical" as "typical". `edits` does not, but relies on the extra words to know that "idiom" is no
+typo of "idiot". `long-edits` leaves short words alone, since so many are one edit from another.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+RULES = ("stems", "edits", "long-edits")  # in the order of `native/text/repair.h`
 MIN_TYPO_LETTERS = 3
 MIN_WORD_LETTERS = 4
 MAX_LETTERS = 32  # of a typo or a word
-MIN_STEM_LETTERS = 5  # of the older rule, in which any ending may follow a stem
+MIN_STEM_LETTERS = 5  # for `stems`, in which any ending may follow a stem
+MIN_LONG_LETTERS = 6  # for `long-edits`; one more if the first letters differ, as in a rhyme
 
 # English endings that do not turn a meaning round, as "less" does
 _INFLECTIONS = "e y s es ies d ed ied ing er ers est"
@@ -61,9 +64,9 @@ class Repairer:
     """Finds the word that was meant. Two words one edit apart are equal once each has lost at most
     one letter, so the words are indexed by those shortened forms (the idea of SymSpell)."""
 
-    def __init__(self, words: Sequence[str], counts: Sequence[int], by_stem: bool) -> None:
+    def __init__(self, words: Sequence[str], counts: Sequence[int], rule: str) -> None:
         """`counts` are those of the training words, which come first in `words`."""
-        self._words, self._counts, self._by_stem = words, counts, by_stem
+        self._words, self._counts, self._rule = words, counts, rule
         self._number_of_stem: dict[str, int] = {}
         self._numbers_by_form = defaultdict[str, list[int]](list)
         # Extra words cover the other forms of a word, so a word that they lack is seldom one.
@@ -83,10 +86,14 @@ class Repairer:
             number
             for form in _shortened_forms(typed)
             for number in self._numbers_by_form.get(form, ())
-            if _is_one_edit(typed, self._words[number])
-            and (self._by_stem or not _may_be_opposites(typed, self._words[number]))
+            if _is_one_edit(typed, self._words[number]) and self._allows(typed, self._words[number])
         ]
         return min(near, key=self._rank) if near else self._find_by_stem(typed)
+
+    def _allows(self, typed: str, word: str) -> bool:
+        if self._rule == "long-edits" and len(word) < MIN_LONG_LETTERS + (typed[0] != word[0]):
+            return False
+        return self._rule == "stems" or not (_negates(typed, word) or _negates(word, typed))
 
     def _find_by_stem(self, typed: str) -> int | None:
         """The best word among those that share the longest stem with `typed`."""
@@ -98,7 +105,7 @@ class Repairer:
     def _stems(self, word: str) -> list[str]:
         """The starts of `word` that may be its stem, the longest first."""
         lengths = range(len(word), MIN_WORD_LETTERS - 1, -1)
-        if self._by_stem:
+        if self._rule == "stems":
             return [word[:length] for length in lengths if length >= MIN_STEM_LETTERS]
         return [word[:length] for length in lengths if word[length:] in ENDINGS]
 
@@ -116,12 +123,8 @@ def _shortened_forms(word: str) -> set[str]:
     return {word, *(word[:at] + word[at + 1 :] for at in range(len(word)))}
 
 
-def _may_be_opposites(a: str, b: str) -> bool:
-    """Whether either word looks like the negation of the other."""
-    return _negates(a, b) or _negates(b, a)
-
-
 def _negates(word: str, other: str) -> bool:
+    """Whether `word` looks like the negation of `other`."""
     prefixed = word[0] in NEGATING_LETTERS and word[1:] == other
     replaced = word.startswith("un") and word[1:] == other[1:]  # unable, enable
     return prefixed or replaced

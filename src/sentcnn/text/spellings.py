@@ -21,6 +21,14 @@ MOVABLE_TONES = "òóỏõọùúủũụ"
 _TONE_ON_FIRST_VOWEL = re.compile("[òóỏõọ][ae]|[ùúủũụ]y")
 # In Thai and Lao, the ring of the vowel "am" may be typed before or after the tone mark.
 _RING_BEFORE_TONE = re.compile("([\u0e4d\u0ecd])([\u0e48-\u0e4b\u0ec8-\u0ecb])")
+# A skin tone or a sign of gender after an emoji, and a man or a woman who begins a sequence
+_TONE_OR_GENDER = re.compile("(?<=.)[\U0001f3fb-\U0001f3ff]|\u200d[\u2640\u2642]")
+_MAN_OR_WOMAN = re.compile("^[\U0001f468\U0001f469](?=\u200d)")
+
+
+def base_emoji(token: str) -> str:
+    """The token, without a skin tone or a gender if it is an emoji."""
+    return _MAN_OR_WOMAN.sub("\U0001f9d1", _TONE_OR_GENDER.sub("", token))
 
 
 def fold_spellings(text: str) -> str:

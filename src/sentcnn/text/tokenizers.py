@@ -8,7 +8,7 @@ from collections.abc import Callable
 from itertools import groupby
 from typing import Any
 
-from sentcnn.text.spellings import fold_spellings
+from sentcnn.text.spellings import base_emoji, fold_spellings
 
 Tokenizer = Callable[[str], list[str]]
 
@@ -19,6 +19,7 @@ _UNSPACED_SCRIPTS = (
 # Soft hyphens, direction marks, variation selectors and byte-order marks leave a word as it looks.
 _INVISIBLE = re.compile("[\xad\u200e\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]")
 _APOSTROPHES = re.compile("[\u2018\u2019\u02bc\xb4]")
+_EMOJI_MODIFIER = re.compile("[\u200d\U0001f3fb-\U0001f3ff]")  # a joiner, or a skin tone
 # Every long stack of combining marks lies in such a run. The two kana signs normalise to marks.
 _LONG_RUN_OF_SIGNS = re.compile(r"(?:[^\w\s]|[\uff9e\uff9f]){64,}")
 
@@ -77,6 +78,11 @@ def _folded(text: str) -> list[str]:
     return _unicode_pattern().findall(fold_spellings(_normalise(text).lower()))
 
 
+def _folded_emoji(text: str) -> list[str]:
+    tokens = _folded(text)
+    return list(map(base_emoji, tokens)) if _EMOJI_MODIFIER.search(text) else tokens
+
+
 _OUTSIDE_PAPER_ALPHABET = re.compile(r"[^A-Za-z0-9(),!?'`]")
 _PAPER_CLITIC = re.compile(r"'s|'ve|n't|'re|'d|'ll")
 _PAPER_MARK = re.compile(r"[,!()?]")
@@ -98,6 +104,7 @@ def _paper_unsplit(text: str) -> list[str]:
 TOKENIZERS: dict[str, Tokenizer] = {
     "unicode": _unicode,
     "folded": _folded,
+    "folded-emoji": _folded_emoji,
     "cased": _cased,
     "whitespace": str.split,
     "paper": _paper,

@@ -11,6 +11,7 @@ from sentcnn.reading.batches import END_OF_TEXT, join_utf8
 from sentcnn.reading.examples import MAX_DOCUMENT_BYTES, MAX_TEXT_BYTES
 from sentcnn.text.encoder import NativeEncoder, PythonEncoder, new_encoder
 from sentcnn.text.packed import FIRST_WORD_ID, UNKNOWN_ID, Packed
+from sentcnn.text.repair import RULES
 from sentcnn.text.tokenizers import TOKENIZERS
 
 
@@ -23,8 +24,8 @@ class Vocabulary:
     """Ids 0 and 1 are padding and the unknown word. The training words follow, then the extra
     words, which training never saw but which have a pretrained vector. Threads may share one.
 
-    `counts` says how often training saw each of its words. With them, typos are repaired.
-    `repair_by_stem` keeps the repair that models of format 2 were saved with.
+    `counts` says how often training saw each of its words. With them, typos are repaired by
+    `repair_rule`, which `repair.py` describes.
     """
 
     def __init__(
@@ -33,16 +34,18 @@ class Vocabulary:
         training_words: Sequence[str],
         extra_words: Sequence[str] = (),
         counts: np.ndarray | None = None,
-        repair_by_stem: bool = False,
+        repair_rule: str = "edits",
     ) -> None:
         if counts is not None and counts.shape != (len(training_words),):
             raise ValueError("there must be one count for each training word")
+        if repair_rule not in RULES:
+            raise ValueError("unknown rule of repair")
         self.tokenizer = tokenizer
         self.tokenize = TOKENIZERS[tokenizer]
         self.words = [*training_words, *extra_words]  # by id, from FIRST_WORD_ID on
         self.first_extra_id = FIRST_WORD_ID + len(training_words)
         self.counts = counts
-        self.repair_by_stem = repair_by_stem
+        self.repair_rule = repair_rule
         self._encoder: NativeEncoder | PythonEncoder | None = None  # made at its first use
 
     @classmethod
@@ -75,7 +78,7 @@ class Vocabulary:
 
     def __reduce__(self) -> tuple[Any, ...]:
         words = self.training_words, self.extra_words
-        return Vocabulary, (self.tokenizer, *words, self.counts, self.repair_by_stem)
+        return Vocabulary, (self.tokenizer, *words, self.counts, self.repair_rule)
 
     @property
     def training_words(self) -> list[str]:
@@ -107,7 +110,7 @@ class Vocabulary:
     def _encode(self, texts: bytes, terminator: bytes) -> Encoded:
         if self._encoder is None:  # two threads may each make one, which does no harm
             self._encoder = new_encoder(
-                self.tokenize, self.words, self.counts, repair_by_stem=self.repair_by_stem
+                self.tokenize, self.words, self.counts, repair_rule=self.repair_rule
             )
         signed_ids, bounds = self._encoder.encode(texts, terminator)
         return Encoded(Packed(np.abs(signed_ids), bounds), repaired=signed_ids < 0)

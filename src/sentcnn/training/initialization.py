@@ -15,6 +15,7 @@ from sentcnn.training.checks import note_coverage
 from sentcnn.training.plan import Plan
 from sentcnn.training.training_set import TrainingSet
 
+DICTIONARY_WORDS = 50_000  # so many extra words have nearly every short word of their language
 _ROWS_AT_ONCE = 8192
 
 
@@ -46,13 +47,14 @@ def initial_embedding(
     if plan.initial_model:
         _copy_vectors(plan.initial_model.embedding, initial_ids, vectors, frozen)
         extra_words, extra_rows = _inherited_extra_words(plan.initial_model, words, plan.settings)
+    rule = _repair_rule(plan, len(extra_words))
     if eval_texts is not None:
         needed = Vocabulary.from_texts(settings.tokenizer, eval_texts)[0].ids
         kept = [at for at, word in enumerate(extra_words) if word in needed]
         extra_words, extra_rows = [extra_words[at] for at in kept], extra_rows[kept]
 
     counts = _word_counts(plan.initial_model, training_set) if settings.repair_typos else None
-    vocabulary = Vocabulary(settings.tokenizer, words, extra_words, counts)
+    vocabulary = Vocabulary(settings.tokenizer, words, extra_words, counts, rule)
     return vocabulary, Embedding(vectors, frozen, *_extra_vectors(plan, extra_rows))
 
 
@@ -120,6 +122,13 @@ def _extra_vectors(plan: Plan, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray
         part = slice(first, first + _ROWS_AT_ONCE)
         extra[part], scales[part] = quantize(plan.vectors.take(rows[part]))
     return extra, scales
+
+
+def _repair_rule(plan: Plan, extra_words: int) -> str:
+    """An initial model's rule stays. A short word is repaired only if it is known to be no word."""
+    if plan.initial_model and plan.initial_model.vocabulary.counts is not None:
+        return plan.initial_model.vocabulary.repair_rule
+    return "edits" if plan.has_good_vectors and extra_words >= DICTIONARY_WORDS else "long-edits"
 
 
 def _word_counts(initial_model: Model | None, training_set: TrainingSet) -> np.ndarray:

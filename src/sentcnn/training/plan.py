@@ -69,7 +69,7 @@ class Job:
         """Finds the vectors' row for each token."""
         assert self.vectors is not None
         name = self.known_settings["tokenizer"]
-        return TokenIndex(self.vectors, name, TOKENIZERS[name], normalizes=name == "folded")
+        return TokenIndex(self.vectors, name, TOKENIZERS[name], normalizes="folded" in name)
 
     def stage(self, start: float, stop: float, name: str = "") -> Self:
         """The same job, with its progress shown between two fractions of this one's."""
@@ -83,6 +83,7 @@ class Plan(Job):
     task: Task
     settings: Settings
     is_update: bool = False  # the rows add to what the initial model knows, which must be kept
+    has_good_vectors: bool = False  # pretrained ones that suit the language of the rows
 
     @property
     def kept_linear_term(self) -> LinearTerm | None:
@@ -103,7 +104,6 @@ class Plan(Job):
 
 def make_plan(job: Job, task: Task, rows: Examples, *, has_dev: bool, is_taught: bool) -> Plan:
     """Resolve every setting for training on `rows`. Refuses settings that cannot work."""
-    job = with_tokenizer_for(job, rows.texts)
     known, initial = job.known_settings, job.initial_model
     tokens, length = _sample_tokens(known["tokenizer"], rows.texts)
     has_good_vectors = _has_good_vectors(job, tokens)
@@ -128,19 +128,16 @@ def make_plan(job: Job, task: Task, rows: Examples, *, has_dev: bool, is_taught:
     if values["cross_validate"] and not has_dev:  # no one dev set is there to choose an epoch
         values |= {"choose_by": "last", "patience": 0}
     settings = Settings(**values)
-    plan = Plan(**vars(job), task=task, settings=settings, is_update=is_update)
+    plan = Plan(
+        **vars(job),
+        task=task,
+        settings=settings,
+        is_update=is_update,
+        has_good_vectors=has_good_vectors,
+    )
     _check_size(settings, len(task.labels))
     _note_idle_settings(plan, has_dev)
     return plan
-
-
-def with_tokenizer_for(job: Job, texts: Sequence[str]) -> Job:
-    """Scored documents keep their letter case, which tells how well they are written."""
-    known = job.known_settings
-    if "tokenizer" in job.options or known["task"] != "scores" or known["recipe"] == "paper":
-        return job
-    _, length = _sample_tokens(known["tokenizer"], texts)
-    return job.with_options(tokenizer="cased" if length >= DOCUMENT_TOKENS else known["tokenizer"])
 
 
 def _from_data(

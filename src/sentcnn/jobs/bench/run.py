@@ -27,7 +27,7 @@ from sentcnn.system.threads import MAX_THREADS, usable_cores
 from sentcnn.teaching.lesson import Lesson, Teaching
 from sentcnn.teaching.transformer import load_transformer
 from sentcnn.training.checks import check_task
-from sentcnn.training.plan import Job, with_tokenizer_for
+from sentcnn.training.plan import Job
 
 DEFAULT_FOLDS = 10
 
@@ -164,7 +164,6 @@ def _comparisons(
     task = check_task(data.train, job)
     if is_dataset(source) and job.known_settings["recipe"] == "paper":
         job = replace(job, options={"tokenizer": paper_tokenizer(source)} | job.options)
-    job = with_tokenizer_for(job, data.train.texts)  # one for all the folds, and for their vectors
     if job.vectors and schedule.scheduler:
         texts = [*data.train.texts, *(teaching.sample_pool(data) if teaching else ())]
         job = replace(job, vectors=VectorSubset(job, texts))

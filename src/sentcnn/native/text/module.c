@@ -42,9 +42,9 @@ static bool add_words(StringTable *table, Bytes words) {
 static PyObject *new_dictionary(PyObject *module, PyObject *args) {
     PyObject *words_object, *counts_object, *letter_kinds_object;
     Bytes words, counts, letter_kinds;
-    int grows, by_stem;
-    if (!PyArg_ParseTuple(args, "OOOpp", &words_object, &counts_object, &letter_kinds_object,
-                          &grows, &by_stem) ||
+    int grows, rule;
+    if (!PyArg_ParseTuple(args, "OOOpi", &words_object, &counts_object, &letter_kinds_object,
+                          &grows, &rule) ||
         !bytes_of(words_object, &words) || !bytes_of(counts_object, &counts) ||
         !bytes_of(letter_kinds_object, &letter_kinds))
         return NULL;
@@ -64,8 +64,7 @@ static PyObject *new_dictionary(PyObject *module, PyObject *args) {
         return refuse("no more counts than words");
     }
     if (ok && counts.size)
-        ok = repairer_build(&dictionary->repairer, &dictionary->words, counts, letter_kinds,
-                            by_stem);
+        ok = repairer_build(&dictionary->repairer, &dictionary->words, counts, letter_kinds, rule);
     if (ok) return capsule;
     Py_DECREF(capsule);
     return PyErr_NoMemory();

@@ -4,6 +4,7 @@
 #define MIN_WORD_LETTERS 4
 #define MAX_LETTERS 32
 #define MIN_STEM_LETTERS 5
+#define MIN_LONG_LETTERS 6
 
 typedef struct {
     uint16_t letters[MAX_LETTERS];
@@ -84,7 +85,7 @@ static bool is_stem(const Repairer *repairer, Bytes token, Bytes stem, int lengt
     static const char ENDINGS[][6] = {
         "",   "e",   "y",  "s",    "es", "ies", "d",   "ed",   "ied", "ing",  "er",    "ers",  "est",
         "ly", "ily", "al", "ally", "ic", "ive", "ity", "ness", "ion", "ions", "ation", "ment", "ments"};
-    if (repairer->by_stem) return length >= MIN_STEM_LETTERS;
+    if (repairer->rule == STEMS) return length >= MIN_STEM_LETTERS;
     size_t size = token.size - stem.size;
     if (size >= sizeof *ENDINGS) return false;
     char ending[sizeof *ENDINGS] = {0};
@@ -131,7 +132,7 @@ static void add_form(Repairer *repairer, uint32_t hash, int32_t number) {
 }
 
 bool repairer_build(Repairer *repairer, const StringTable *words, Bytes counts, Bytes letter_kinds,
-                    bool by_stem) {
+                    Rule rule) {
     int32_t training_words = (int32_t)(counts.size / sizeof(int32_t));
     Word word;
     memcpy(repairer->letter_kinds, letter_kinds.data, LETTER_LIMIT);
@@ -141,7 +142,7 @@ bool repairer_build(Repairer *repairer, const StringTable *words, Bytes counts, 
             forms += word.length + 1;
 
     repairer->words = words;
-    repairer->by_stem = by_stem;
+    repairer->rule = rule;
     repairer->counts = malloc(counts.size + 1);
     repairer->slot_count = slots_for(forms);
     repairer->slots = new_zeroed_table(repairer->slot_count * sizeof(FormSlot));
@@ -181,8 +182,10 @@ int32_t repair(const Repairer *repairer, Bytes token) {
             if (slots[at].hash != hashes[i] || !is_better(repairer, number, best)) continue;
             read_word(repairer, table_string(repairer->words, number), MIN_WORD_LETTERS, &word);
             if (!is_one_edit(repairer, &typed, &word)) continue;
+            bool is_short = word.length < MIN_LONG_LETTERS + (typed.letters[0] != word.letters[0]);
+            if (repairer->rule == LONG_EDITS && is_short) continue;
             bool may_be_opposites = negates(&typed, &word) || negates(&word, &typed);
-            if (repairer->by_stem || !may_be_opposites) best = number;
+            if (repairer->rule == STEMS || !may_be_opposites) best = number;
         }
     }
     return best != NOT_FOUND ? best : find_by_stem(repairer, token, typed.length);

@@ -8,6 +8,8 @@
 enum { NO_LETTER, PLAIN_LETTER, ACCENTED_LETTER };
 #define LETTER_LIMIT 0x2000
 
+typedef enum { STEMS, EDITS, LONG_EDITS } Rule; /* as RULES in `text/repair.py` */
+
 typedef struct {
     uint32_t hash;
     int32_t number_plus_one; /* 0 in a free slot */
@@ -19,7 +21,7 @@ typedef struct {
     int32_t *counts;          /* [training words] */
     FormSlot *slots;
     size_t slot_count;
-    bool by_stem;         /* whether this is the rule of model formats 1 and 2 */
+    Rule rule;
     StringTable stems;    /* empty if there are extra words */
     Buffer word_of_stem;  /* int32_t [stems]: the number of the best word that begins with each */
     uint8_t letter_kinds[LETTER_LIMIT];
@@ -27,7 +29,7 @@ typedef struct {
 
 /* Index the first words of `words`, one for each int32 in `counts`. */
 bool repairer_build(Repairer *repairer, const StringTable *words, Bytes counts, Bytes letter_kinds,
-                    bool by_stem);
+                    Rule rule);
 void repairer_free(Repairer *repairer);
 
 /* The number of the word that an unknown token was meant to be, or NOT_FOUND. */
