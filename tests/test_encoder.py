@@ -124,7 +124,7 @@ def test_a_tokenizers_error_passes_through_the_c_code():
             raise KeyboardInterrupt
         return text.split()
 
-    native = NativeEncoder(tokenize, ["fine"], None, grows=False, rule="edits")
+    native = NativeEncoder(tokenize, ["fine"], None, grows=False, repair_rule="edits")
     with pytest.raises(KeyboardInterrupt):
         native.encode(b"fine it's\n", b"\n")
     assert native.encode(b"fine\n", b"\n").ids.tolist() == [FIRST_WORD_ID]
