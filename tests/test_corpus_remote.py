@@ -23,10 +23,6 @@ def shards():
     pq.write_table(pa.table({"text": TEXTS}), "in/rest.parquet")
 
 
-def outputs(folder):
-    return {name: data for name, data in contents(folder).items() if "_sentcnn" not in name}
-
-
 @pytest.fixture
 def s3(monkeypatch):
     """A server of this test's own. Given keys and an endpoint, the client looks nowhere else."""
@@ -57,7 +53,7 @@ def test_a_corpus_in_s3_gives_what_one_on_a_disk_does(model, shards, s3):
     expected = summary(model, "in", "-o", "local", *flags)
     assert summary(model, *remote) == expected and 0 < expected["kept"] < 60
     s3.get("corpus/out/", "fetched/", recursive=True)
-    assert outputs("fetched") == outputs("local")
+    assert contents("fetched") == contents("local")
     assert not s3.glob("corpus/out/**/*.tmp")
 
     assert summary(model, *remote) == expected | {"skipped": 7}
@@ -65,6 +61,9 @@ def test_a_corpus_in_s3_gives_what_one_on_a_disk_does(model, shards, s3):
     assert "did not write" in fails("predict", model, *remote)
     printed = run("predict", model, "s3://corpus/in/rest.parquet").stdout
     assert printed == run("predict", model, "in/rest.parquet").stdout
+    s3.pipe_file("corpus/a::b.parquet", Path("in/rest.parquet").read_bytes())
+    assert run("predict", model, "s3://corpus/a::b.parquet").stdout == printed
+    assert "hunter2" not in fails("predict", model, "s3://key:hunter2@corpus/in/rest.parquet")
     assert "does not exist" in fails("predict", model, "s3://corpus/absent.jsonl")
 
 
@@ -75,11 +74,11 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_bytes(model, shards, tmp_
 
         publish = Folder.publish
 
-        def publish_or_die(folder, name, *arguments):
-            if name.endswith("3.jsonl.zst") and not marker.exists():
+        def publish_or_die(folder, record, *arguments):
+            if record.input.endswith("3.jsonl.zst") and not marker.exists():
                 marker.touch()
                 os._exit(1)
-            publish(folder, name, *arguments)
+            publish(folder, record, *arguments)
 
         Folder.publish = publish_or_die
 

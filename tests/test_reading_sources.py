@@ -138,13 +138,13 @@ PREDICTED = {
 
 
 @pytest.mark.parametrize("form", PREDICTED)
-def test_predictions_are_not_taken_for_the_truth(write, notices, form):
+def test_predictions_are_not_taken_for_the_truth(write, form):
     path = write(PREDICTED[form])
     with pytest.raises(SentCNNError, match=r"holds a model's predictions.*--label-column"):
         held_out(path, Layout(saved=SavedLayout(label_columns=("label",), header_names=("x",))))
     assert held_out(path, Layout(label_columns=("label",))).labels == [("good",)] * 4
-    assert training_rows(path, listener=notices).train.labels == [("good",)] * 4
-    assert "They are taken as true" in notices.heard
+    with pytest.raises(SentCNNError, match="holds a model's predictions"):
+        training_rows(path)
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,7 @@ BLOCK_BYTES = 1 << 20  # read at a time, and about the size of a batch
 BATCH_ROWS = 2000  # at most, in a batch of a table
 SAMPLE_BYTES = 2 << 20  # at most, of the first rows, which tell a table's shape
 END_OF_TEXT = b"\xff"  # a byte that UTF-8 never uses
+LEFT_OUT = b"\xff[...]"  # stands for most of a line that is too long to hold, and marks its row
 
 Row = tuple[int, list[str]]  # the number of the line that a record starts on, and its cells
 Faults = dict[int, SentCNNError]  # for the position of each record that cannot be read
@@ -86,6 +87,10 @@ class Batch(ABC):
         """Each record as a JSON object on one line."""
         return to_json_lines(self.lines, names, self.original_rows(names))
 
+    def lacking(self, names: Sequence[str]) -> list[int]:
+        """The records that have none of these columns. Call it once `utf8` is set."""
+        return []
+
     def own_keys(self) -> set[str]:
         """The names that the records themselves give, which may go beyond the table's columns."""
         return set()
@@ -134,7 +139,9 @@ class LineBatch(Batch):
         if is_utf8(self.data):
             return self.data, {}
         bad = (row for row in range(len(self)) if not is_utf8(self.original(row)))
-        return self.data, {row: not_text(file, self.lines[row], self.encoding) for row in bad}
+        return self.data, {
+            row: not_text(file, self.lines[row], self.encoding, self.original(row)) for row in bad
+        }
 
     def original(self, row: int) -> bytes:
         return self.data[self.starts[row] : self.starts[row + 1]]
@@ -165,9 +172,9 @@ class CellBatch(Batch):
 
     def encode_column(self, names: Sequence[str], index: int, file: str) -> tuple[bytes, Faults]:
         faults = {}
-        if not _can_encode("".join(chain.from_iterable(self.cells))):  # see `Source.lines`
-            bad = (row for row, cells in enumerate(self.cells) if not _can_encode("".join(cells)))
-            faults = {row: not_text(file, self.lines[row], None) for row in bad}
+        if not can_encode("".join(chain.from_iterable(self.cells))):  # see `Source.lines`
+            bad = (row for row, cells in enumerate(self.cells) if not can_encode("".join(cells)))
+            faults = {row: not_text(file, self.lines[row], None, self.original(row)) for row in bad}
         return join_utf8(cells[index].encode(errors="replace") for cells in self.cells), faults
 
     def original(self, row: int) -> bytes:
@@ -308,7 +315,7 @@ def is_utf8(data: bytes) -> bool:
     return data.isascii() or _decodes(data)
 
 
-def _can_encode(text: str) -> bool:
+def can_encode(text: str) -> bool:
     try:
         return text.isascii() or bool(text.encode())
     except UnicodeError:
@@ -325,10 +332,13 @@ def decode(data: bytes, name: str, first_line: int, encoding: str | None) -> str
     try:
         return data.decode()
     except UnicodeDecodeError as error:
-        raise not_text(name, first_line + data.count(b"\n", 0, error.start), encoding) from error
+        line = first_line + data.count(b"\n", 0, error.start)
+        raise not_text(name, line, encoding, data) from error
 
 
-def not_text(name: str, line: int, encoding: str | None) -> SentCNNError:
+def not_text(name: str, line: int, encoding: str | None, record: bytes = b"") -> SentCNNError:
+    if LEFT_OUT in record:
+        return SentCNNError(f"{name}, line {line}: far over the limit on a text. Split it.")
     return SentCNNError(
         f"{name}, line {line}: not {encoding or 'UTF-8'} text. Save the file as UTF-8, "
         "or name its encoding with --encoding (such as cp1252, cp949 or utf-16)."

@@ -11,6 +11,7 @@ from sentcnn.errors import SentCNNError
 from sentcnn.reading.batches import Records, to_cell
 from sentcnn.reading.header import Header, column_values
 from sentcnn.reading.hints import (
+    ID_NAMES,
     LABEL_NAMES,
     SCORE,
     SCORE_NAMES,
@@ -36,9 +37,10 @@ MAX_LABEL_LENGTH = 60  # on average, in a column that may hold labels
 
 # The columns that `predict` and `review` write
 PREDICTED_LABEL = re.compile(r"(predicted_)*label|suggested")
+PREDICTED_SCORE = re.compile(r"(predicted_)+score")
 PROBABILITY = re.compile(r"(predicted_)*probability")
 ADDED = re.compile(
-    r"(predicted_)*((label|probability)(_\d+)?|labels|(known_)?tokens|phrases|explanation)"
+    r"(predicted_)*((label|probability)(_\d+)?|labels|(known_|repaired_)?tokens|phrases|explanation)"
     r"|suggested"
 )
 FOUR_DECIMALS = re.compile(r"([01]\.\d{4}(, )?)+.{0,6}")  # a cell may be cut short in the sample
@@ -171,11 +173,12 @@ def guess_text(
     found = _narrow(
         found,
         lambda c: c in named or _is_body_of(named, c),
+        lambda c: not any(_is_body_of([c], other) for other in named),
         lambda c: not c.holds(USUAL_LABELS),
         lambda c: not (c.matches(IDENTIFIER) and 2 * c.distinct > len(c.values)),
     )
     check_texts(found[:1], name)
-    if found[0].matches(FIGURES) and normalise(found[0].name) != "text":
+    if _holds_no_texts(found[0], columns):
         raise SentCNNError(
             f"{name}: found no column of texts among {list_columns(columns)}. "
             "Add one, or choose one with --text-column."
@@ -191,6 +194,15 @@ def guess_text(
             "--text-column, by name or number, or repeat the flag to join several."
         )
     return found[0]
+
+
+def _holds_no_texts(best: Column, columns: list[Column]) -> bool:
+    """Codes and addresses can be texts, but not under the name `id` or beside an empty `body`."""
+    if best.matches(FIGURES):
+        return normalise(best.name) != "text"
+    is_emptied = any(is_named(c.name, TEXT_NAMES) and not c.values for c in columns)
+    is_wordless = not _has_words(best) and not is_named(best.name, TEXT_NAMES)
+    return is_wordless and (is_emptied or is_named(best.name, ID_NAMES))
 
 
 def _is_body_of(titles: list[Column], column: Column) -> bool:
@@ -354,7 +366,12 @@ def choose_columns(
     if not labels:
         candidates = free()
         if added:  # an `id` beside the predictions is no reason to pass them over
-            candidates = [c for c in candidates if _surely_labels(c, known_labels)]
+            wants_scores = layout.scores or PREDICTED_SCORE.fullmatch(added[0].name)
+            candidates = [
+                c
+                for c in candidates
+                if _surely_labels(c, known_labels) or (wants_scores and _holds_scores(c))
+            ]
         if not candidates and not added:
             raise SentCNNError(f"{name} has no column left for the labels. Check the flags.")
         only_predictions = not candidates
@@ -387,9 +404,11 @@ def _added_columns(columns: list[Column]) -> list[Column]:
     """The columns that `predict` or `review` added, which are not the truth. The label is first."""
     counts_tokens = any(column.name.endswith("known_tokens") for column in columns)  # as JSON does
     for label, probability in pairwise(columns):
+        if probability.name == f"{label.name}_probability" and probability.matches(FOUR_DECIMALS):
+            return [c for c in columns if c is label or c.name.startswith(f"{label.name}_")]
         if not (PREDICTED_LABEL.fullmatch(label.name) and PROBABILITY.fullmatch(probability.name)):
             continue
         # Other people's files have a `label` and a `probability` too.
         if label.name != "label" or counts_tokens or probability.matches(FOUR_DECIMALS):
             return [column for column in columns[label.index :] if ADDED.fullmatch(column.name)]
-    return []
+    return [column for column in columns if PREDICTED_SCORE.fullmatch(column.name)]

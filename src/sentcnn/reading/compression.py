@@ -60,7 +60,8 @@ COMPRESSIONS = (
         (".zst", ".zstd"),
         rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",  # pzstd begins with a skippable frame
         ZSTD_MODULE,
-        lambda zstd: zstd.ZstdDecompressor(),
+        # The window of `zstd --long=31` is over the usual limit. Only what a file fills is used.
+        lambda zstd: zstd.ZstdDecompressor(None, {zstd.DecompressionParameter.window_log_max: 31}),
         lambda zstd: zstd.ZstdCompressor(options={zstd.CompressionParameter.checksum_flag: 1}),
         is_quick=True,
     ),

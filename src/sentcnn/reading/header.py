@@ -124,6 +124,8 @@ def fit_batches(
                         f"{width}. Remove the extra ones, or put double quotes around a text that "
                         "holds the delimiter."
                     )
+                    if set_aside and batch.original(row).count(b"\n") > 1:
+                        raise faults[len(kept)]  # two stray quotes may have joined many rows
                 else:
                     if len(cells) < used and records.delimiter and count_filled(cells):
                         short_rows.append(batch.lines[row])

@@ -20,6 +20,7 @@ LABEL_NAMES = frozenset(
     "라벨 레이블 분류 标签 类别 ラベル метка".split()
 )
 SCORE_NAMES = frozenset("score scores grade quality note bewertung 점수 평점 评分".split())
+ID_NAMES = frozenset("id ids uuid guid".split())
 USUAL_LABELS = frozenset("pos neg positive negative neutral spam ham true false".split())
 # Without "a" and "it", which are also a grade and a language code.
 SENTENCE_OPENERS = frozenset(

@@ -23,6 +23,7 @@ WHOLE_NUMBER = re.compile(r"(0|-?[1-9]\d*)(?:\.0+)?")
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 LIST_ITEM = re.compile(rf"""np\.\w+\(({QUOTED}|[^()]*+)\)|({QUOTED}|[^\s,'"]++)""")
 NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # full-width forms to ASCII
+NARROW |= dict.fromkeys(map(ord, "‘’ʼ"), ord("'"))  # and the apostrophes of word processors
 MAX_PRINTED_LIST = 100_000  # characters
 PATH_ADVICE = "--label-column may be a path into an object, such as metadata.score."
 

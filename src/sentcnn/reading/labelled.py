@@ -51,7 +51,7 @@ def read_labelled(
     """Read one source. Its labelled rows are the result's `train`.
 
     `known_labels` help to find the label column, and give the classes their spellings.
-    Rows that are `for_scoring` must have true labels, not ones that `predict` wrote.
+    Rows that are only `for_scoring` need no groups, and may all have one label.
     """
     if is_folder(source) and not holds_parts(str(source)):
         if layout.group_column and not for_scoring:
@@ -82,7 +82,10 @@ def read_labelled(
     if reviewed:
         chosen = replace(chosen, written_by_sentcnn=True)
     if chosen.labels_are_predictions:
-        _report_predictions(chosen.labels[0], for_scoring, name, listener)
+        raise SentCNNError(
+            f"{name}: {chosen.labels[0]} holds a model's predictions, and no other column has "
+            "labels. Add the true labels, or name their column with --label-column."
+        )
     _refuse_undecodable(table, chosen, layout)
     listener.notice(f"{name}: {header.description}; {chosen}")
 
@@ -111,15 +114,6 @@ def read_labelled(
         # The two columns of such lines say nothing about the columns of a later table.
         to_save = replace(to_save, text_columns=(), label_columns=())
     return replace(data, layout=to_save.to_json())
-
-
-def _report_predictions(column: Column, for_scoring: bool, name: str, listener: Listener) -> None:
-    finding = f"{name}: {column} holds a model's predictions, and no other column has labels."
-    if for_scoring:
-        raise SentCNNError(
-            f"{finding} Add the true labels, or name their column with --label-column."
-        )
-    listener.notice(f"{finding} They are taken as true.")
 
 
 def _refuse_undecodable(table: WholeTable, chosen: ChosenColumns, layout: Layout) -> None:

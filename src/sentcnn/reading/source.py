@@ -16,6 +16,7 @@ import numpy as np
 from sentcnn.errors import SentCNNError
 from sentcnn.reading.batches import (
     BLOCK_BYTES,
+    LEFT_OUT,
     LineBatch,
     SetAside,
     decode,
@@ -171,7 +172,10 @@ class Source:
                 unfinished.append(block)
                 size += len(block)
                 if size > self.max_line_bytes:
-                    raise too_long(self.name, line, self.max_text_bytes)
+                    if not self.set_aside:
+                        raise too_long(self.name, line, self.max_text_bytes)
+                    quotes = sum(_count(piece, b'"') for piece in unfinished)
+                    unfinished = [b'"' * (quotes % 2) + LEFT_OUT]  # a CSV's open cell stays open
                 continue
             data = b"".join([*unfinished, block, b"\n" * (not block and size > 0)])
             if line == 1:

@@ -7,7 +7,15 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.batches import SAMPLE_BYTES, Batch, CellBatch, Records, raising, using_up
+from sentcnn.reading.batches import (
+    SAMPLE_BYTES,
+    Batch,
+    CellBatch,
+    Records,
+    decode,
+    raising,
+    using_up,
+)
 from sentcnn.reading.columns import (
     IDENTIFIER,
     Column,
@@ -90,6 +98,7 @@ def open_table(
     if header.first_data_row:
         single_rows = (row for batch in first_batches for row in batch.split(1))
         header_record = next(islice(single_rows, header.first_data_row - 1, None)).original(0)
+        decode(header_record, name, rows.lines[header.first_data_row - 1], source.encoding)
     all_batches = chain(using_up(first_batches), later_batches)
     batches = fit_batches(records, header, all_batches, name, listener, source.set_aside)
     data = rows.cells[header.first_data_row :]
@@ -235,15 +244,16 @@ class _Preview(NamedTuple):
 def has_known_columns(source: Source, layout: Layout, may_be_records: bool) -> bool:
     """Whether it has the text columns of training under a header on top.
 
-    With `may_be_records`, JSON and fastText's format count too, whatever their columns.
+    With `may_be_records`, JSON, fastText's format and a header that names a text count too.
     """
     if (preview := _preview(source, layout)) is None:
         return may_be_records and bool(DOCUMENT_START.match(source.head_text()))
-    records, header, columns, _ = preview
+    records, header, columns, widths = preview
     if may_be_records and records.names is not None:
         return True
     has_header_on_top = header.named and header.first_data_row <= 1 and len(header.names) > 1
-    return has_header_on_top and bool(_saved_texts(columns, header, layout))
+    names_a_text = may_be_records and has_name(header.names, TEXT_NAMES) and len(widths) <= 1
+    return has_header_on_top and (names_a_text or bool(_saved_texts(columns, header, layout)))
 
 
 def is_table(source: Source, layout: Layout) -> bool:

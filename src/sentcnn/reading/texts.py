@@ -1,10 +1,12 @@
 """Streams the records of files that need no labels: for `predict`, and from `--unlabelled`."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from sentcnn.errors import SentCNNError
 from sentcnn.reading.batches import (
     END_OF_TEXT,
     Batch,
@@ -63,6 +65,11 @@ class TextColumns(NamedTuple):
             faults: Faults = {}
             if batch.utf8 is None:
                 batch.utf8, faults = self._encode(batch)
+            if self.table and self.source.set_aside:  # a cut would pass them off as low scores
+                keys = [self.table.names[index] for index in self.table.indices]
+                for row in batch.lacking(keys):
+                    finding = f"{name}, line {batch.lines[row]}: no key {keys[0]!r}."
+                    faults[row] = SentCNNError(f"{finding} Add it, or check --text-column.")
             if len(batch.utf8) > limit:
                 sizes = enumerate(map(len, batch.utf8.split(batch.text_end)))
                 faults |= {
@@ -97,7 +104,7 @@ def read_texts(
     source = open_source(path, layout.encoding, wait_until_full=flagged or str(path) != "-")
     source.set_aside, source.max_text_bytes = set_aside, max_text_bytes
     is_table = flagged or source.is_packed_table or source.suffix in TABLE_SUFFIXES
-    may_be_records = str(path) != "-" and _has_keys_or_labels(source.head)
+    may_be_records = str(path) != "-" and _may_be_records(source.head)
     if is_table or may_be_records or layout.saved.text_columns:
         from sentcnn.reading import table
 
@@ -141,9 +148,9 @@ def read_unlabelled(
                         yield SourcedText(text, source.name, line)
 
 
-def _has_keys_or_labels(head: bytes) -> bool:
-    """Whether a file may be JSON or in fastText's format, which is quicker to ask than to know."""
-    return head[:100].lstrip(b"\xef\xbb\xbf \t\r\n[").startswith(b"{") or b"__label__" in head
+def _may_be_records(head: bytes) -> bool:
+    """Whether a file may have JSON, a header or fastText's labels. Knowing it takes longer."""
+    return bool(re.match(rb"[\xef\xbb\xbf\s\[]*\{|.*[\t,;]", head[:1000])) or b"__label__" in head
 
 
 def _bad_bytes_replaced(batches: Iterable[LineBatch], listener: Listener) -> Iterator[LineBatch]:

@@ -22,8 +22,11 @@ OTHER_STARTS = {
     rb"%PDF-\d|\x89PNG|\xff\xd8\xff|GIF8[79]a": "a PDF or an image",
     rb"(?i)(?:\xef\xbb\xbf)?(?:\s*+%[^\n]*+)*+\s*+@relation\s": "a Weka ARFF file",
     rb"<\?xml ": "XML",
+    rb"WARC/\d\.\d+\r?\n": "a WARC or WET file",
+    rb"(?s)ORC.{0,8}\0|Obj\x01": "an ORC or Avro file",
 }
 OTHER_SUFFIXES = {".yml": "YAML", ".yaml": "YAML", ".xml": "XML", ".spacy": "a spaCy DocBin"}
+OTHER_SUFFIXES |= {".snappy": "a Snappy file", ".lz4": "an LZ4 file", ".deflate": "a Deflate file"}
 
 
 def read_records(source: Source, layout: Layout, listener: Listener) -> Records:

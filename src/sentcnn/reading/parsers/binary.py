@@ -8,8 +8,9 @@ import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from itertools import islice, pairwise
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -171,10 +172,7 @@ class ParquetRecords(Records):
         self._name = source.name
         arrow = import_extra("pyarrow", "tables")
         with _parquet_errors(source.name):
-            # These read a row group a page at a time, since a writer may make one of a whole file.
-            parquet = import_extra("pyarrow.parquet", "tables").ParquetFile(
-                source.seekable_file(), buffer_size=COLUMN_BUFFER_BYTES, pre_buffer=False
-            )
+            parquet = _open_parquet(source.seekable_file())
             self.metadata = parquet.metadata
             self.schema = schema = parquet.schema_arrow
         row_type = arrow.struct(schema)
@@ -197,6 +195,23 @@ class ParquetRecords(Records):
         rows = self.metadata.num_rows
         check_size(self._name, rows=rows, cells=rows * len(self.names or ()))
         return _within_limits(super().inspect_all(), self._name)
+
+
+def _open_parquet(file: IO[bytes]) -> Any:
+    """Spark's INT96 times are read in nanoseconds, unless one such as 9999-12-31 would overflow."""
+    arrow, library = import_extra("pyarrow", "tables"), import_extra("pyarrow.parquet", "tables")
+    # These read a row group a page at a time, since a writer may make one of a whole file.
+    reader = partial(library.ParquetFile, file, buffer_size=COLUMN_BUFFER_BYTES, pre_buffer=False)
+    fine = reader()
+    if times := [column.path for column in fine.schema if column.physical_type == "INT96"]:
+        coarse = reader(metadata=fine.metadata, coerce_int96_timestamp_unit="us")
+        batches = (each.iter_batches(columns=times, use_threads=False) for each in (coarse, fine))
+        for true, perhaps_wrapped in zip(*batches, strict=True):
+            try:
+                true.cast(perhaps_wrapped.schema)
+            except arrow.ArrowException:
+                return coarse
+    return fine
 
 
 def _child_type(kind: Any, name: str) -> Any:

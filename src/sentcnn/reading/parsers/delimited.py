@@ -13,10 +13,12 @@ from sentcnn.reading.batches import (
     CellBatch,
     Records,
     Row,
+    can_encode,
     cell_batches,
     first_lines,
     format_rows,
     in_groups,
+    not_text,
     to_cell,
 )
 from sentcnn.reading.hints import SAMPLE_LINES, TEXT_NAMES, looks_like_label, majority
@@ -37,6 +39,7 @@ UNUSUAL_DELIMITER = re.compile(r"\|+|:{2,}|[@^~\x01]")
 QUOTED_CELL = re.compile(rf"(?<![^,;\t\n]) *{QUOTED}(?![^,;\t\n])")
 BARE_WORD = re.compile(r"[^\s,;]+|[-+]?\d+,\d+")  # or a number with a decimal comma
 MIN_REGULARITY = 0.9  # the fraction of lines that a delimiter should cut into equally many cells
+MAX_DAMAGED_LINES = 10  # among the first SAMPLE_LINES
 
 Record = tuple[int, list[str], str]  # a row's first line number, its cells, and its text as it came
 
@@ -44,6 +47,7 @@ Record = tuple[int, list[str], str]  # a row's first line number, its cells, and
 def read_lines(source: Source, layout: Layout, listener: Listener) -> Records:
     """Records in fastText's format, of delimited cells, or else of one plain line each."""
     head, originals = first_lines(source.lines(keep_cr=True), SAMPLE_LINES)
+    _refuse_other_encoding(head, source)
     lines = _without_cr(originals)
     sample = [line for line in _without_cr(head) if line.strip()]
     if is_fasttext(sample):
@@ -78,6 +82,13 @@ def read_lines(source: Source, layout: Layout, listener: Listener) -> Records:
             cut = _rejoin_texts(_line_rows(enumerate(lines, 1), delimiter), sample, delimiter)
         batches = DelimitedBatch.of(_with_records(cut, originals), delimiter)
     return Records(_format_name(delimiter), batches, delimiter=delimiter, better_delimiter=better)
+
+
+def _refuse_other_encoding(head: list[str], source: Source) -> None:
+    """A few damaged rows can be set aside. In another encoding, few but the ASCII rows decode."""
+    bad = [number for number, line in enumerate(head, 1) if not can_encode(line)]
+    if len(bad) > max(MAX_DAMAGED_LINES, sum(not line.isascii() for line in head) - len(bad)):
+        raise not_text(source.name, bad[0], source.encoding)
 
 
 def _without_cr(lines: Iterable[str]) -> Iterator[str]:
@@ -357,7 +368,8 @@ def _csv_rows(
                 "each quote, double the quotes inside a cell, and quote cells that hold line "
                 "breaks."
             )
-            if not source.set_aside or "field limit" in str(error):  # the cell's rest is no row
+            # An open quote may have taken any number of rows, and a long cell's rest is no row.
+            if not source.set_aside or len(row_lines) > 1 or "field limit" in str(error):
                 raise fault from error
             record = "".join(row_lines).encode(errors="surrogateescape")
             source.set_aside(BadRow(number, record, fault))

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -105,6 +106,16 @@ class JsonBatch(Batch):
 
     def json_lines(self, names: Sequence[str]) -> LineBatch:
         return self.block  # as written: parsing would change 1e400, or 0.10
+
+    def lacking(self, names: Sequence[str]) -> list[int]:
+        ends = np.flatnonzero(np.frombuffer(self.utf8 or b"", np.uint8) == ord(END_OF_TEXT))
+        found = []
+        for row in np.flatnonzero(np.diff(ends, prepend=-1) == 1).tolist():  # the empty texts
+            with suppress(SentCNNError):  # such a row is a fault already
+                (parsed,) = self.take(range(row, row + 1)).objects()
+                if all(follow_path(parsed, name, _member_or_blank) is None for name in names):
+                    found.append(row)
+        return found
 
     def own_keys(self) -> set[str]:
         return set().union(*self.objects()) if self._keys is None else self._keys
@@ -234,6 +245,11 @@ def _value(row: dict[str, Any], name: str) -> Any:
 
 def _member(value: Any, key: str) -> Any:
     return value.get(key) if isinstance(value, dict) else None
+
+
+def _member_or_blank(value: Any, key: str) -> Any:
+    """A key whose value is null is still there."""
+    return (value[key] or "") if isinstance(value, dict) and key in value else None
 
 
 def _without_blank_lines(block: LineBatch) -> LineBatch:
