@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sentcnn.errors import SentCNNError, import_dependency
+from sentcnn.inference.drift import MIN_ROWS, Census
 from sentcnn.inference.explanation import explain
-from sentcnn.inference.predictor import Predictor
+from sentcnn.inference.predictor import Predictor, Reading
 from sentcnn.model.file import model_from_bytes, model_to_bytes, read_model, write_model
 from sentcnn.model.model import Model
 from sentcnn.model.task import Scores
@@ -44,11 +45,17 @@ class Classifier:
 
     def predict(self, texts: Iterable[str]) -> list[Any]:
         """Each text's likeliest label, or None if that is under the threshold of `precision`.
-        From a multi-label model, the list of labels that apply. From a model of scores, floats."""
+        From a multi-label model, the list of labels that apply. From a model of scores, floats,
+        with NaN for a text that it cannot read. It logs a warning if the texts as a whole are
+        unlike the dev rows."""
+        strings = as_texts(texts)
+        reading = self._predictor.read(strings)
         if isinstance(self._model.task, Scores):
-            return self._predictor.scores(self._tokens(texts)).tolist()
+            self._warn_of_drift(strings, reading, None)
+            return self._predictor.rate(reading).scores.tolist()
         labels = self._model.labels
-        decision = self._predictor.decide(self._tokens(texts))
+        decision = self._predictor.decide(reading)
+        self._warn_of_drift(strings, reading, decision.confidences)
         if self._model.task.multi_label:
             answers = decision.answers
             rows = map(answers.row, range(answers.row_count))
@@ -115,6 +122,16 @@ class Classifier:
 
     def _tokens(self, texts: Iterable[str]) -> Packed:
         return self._predictor.encode(as_texts(texts))
+
+    def _warn_of_drift(
+        self, texts: list[str], reading: Reading, confidences: np.ndarray | None
+    ) -> None:
+        if len(texts) < MIN_ROWS:  # a call for one text must stay quick
+            return
+        model = self._model
+        census = Census.of(model, reading.counts, confidences, lambda at: [texts[n] for n in at])
+        if warning := census.warning(model):
+            LoggingListener().warning(warning)
 
 
 def load(path: str | os.PathLike[str], *, engine: str = "auto") -> Classifier:

@@ -8,7 +8,7 @@ import numpy as np
 
 from sentcnn.classifier import train
 from sentcnn.errors import SentCNNError, import_extra
-from sentcnn.reading.examples import as_labels
+from sentcnn.reading.examples import as_labels, as_texts
 
 import_extra("sklearn", "sklearn")
 
@@ -84,8 +84,10 @@ class SentCNNRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Iterable[str]) -> np.ndarray:
+        """A number for every text, as scikit-learn expects: even one that the model cannot read."""
         check_is_fitted(self)
-        return np.array(self.classifier_.predict(_texts(X)))
+        predictor = self.classifier_._predictor
+        return predictor.scores(predictor.encode(as_texts(_texts(X)))).astype(np.float64)
 
 
 class SentCNNClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]

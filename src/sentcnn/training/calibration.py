@@ -12,7 +12,9 @@ from sentcnn.inference.metrics import MEASURES, Tally, score, summarise, wilson_
 from sentcnn.inference.predictor import Predictor
 from sentcnn.linear.features import are_documents
 from sentcnn.model.model import Model
+from sentcnn.model.task import Scores
 from sentcnn.reading.examples import Examples
+from sentcnn.text.familiarity import Familiarity, WordCounts
 from sentcnn.text.packed import Packed
 from sentcnn.training.checks import format_names
 from sentcnn.training.dev import MAX_DEV_LOGITS, DevSet, Fold, Validation
@@ -55,6 +57,10 @@ def calibrate(plan: Plan, model: Model, folds: list[Fold], rows: Examples) -> Va
     if not folds:
         if not inherits:
             model = _with_usual_linear_weight(plan, model, rows.texts)
+        if rows and not model.familiarity:
+            encoded = model.vocabulary.encode_with_repairs(_sample(rows.texts, model))
+            familiarity = Familiarity.of(model.word_counter.count(encoded), None)
+            model = replace(model, familiarity=familiarity._replace(rows=0))
         linear = model.linear if model.linear_weight else None
         return Validation(replace(model, linear=linear), [], None, np.zeros((0, len(model.labels))))
 
@@ -78,16 +84,29 @@ def calibrate(plan: Plan, model: Model, folds: list[Fold], rows: Examples) -> Va
     if not (inherits and _inherits_thresholds(plan) and _meets_target(model, dev, probabilities)):
         model, warning = _with_thresholds(plan, model, dev, probabilities)
 
+    counts = WordCounts.concatenate([fold.counts for fold in folds])
+    familiarity = model.familiarity or _familiarity(model, counts, probabilities)
+    model = replace(model, familiarity=familiarity)
+
     record = replace(model.record, measure=dev.measure)
     if len(folds) == 1 and len(dev.examples) < dev_rows:  # a sample chose, but all are scored
         scores = score(Predictor(model, plan.hardware.engine), folds[0].split.dev, rows)
     else:
-        decision = DecisionRule.of(model).apply(probabilities)
+        decision = DecisionRule.of(model).apply(probabilities, familiarity.is_readable(counts))
         scores = summarise(plan.task, decision, dev.examples, rows)
     if len(folds) > 1:
         record = replace(record, folds=len(folds), refitted=True, epochs=_epochs(model, folds))
     model = replace(model, record=replace(record, dev=scores))
     return Validation(model, folds, dev, logits, warning)
+
+
+def _familiarity(model: Model, counts: WordCounts, probabilities: np.ndarray) -> Familiarity:
+    """What the dev rows are like, to a model that has its thresholds."""
+    if isinstance(model.task, Scores):
+        return Familiarity.of(counts, None)
+    is_answered = DecisionRule.of(model).apply(probabilities).answers.lengths > 0
+    coverage = float(is_answered.mean()) if model.settings["precision"] else None
+    return Familiarity.of(counts, probabilities.max(axis=1), coverage)
 
 
 def _epochs(model: Model, folds: list[Fold]) -> list[dict[str, Any]]:
@@ -163,6 +182,7 @@ def _with_initial_calibration(plan: Plan, model: Model) -> Model:
     assert initial is not None
     weight = initial.linear_weight if model.linear else 0.0
     model = replace(model, linear_weight=weight, temperature=initial.temperature)
+    model = replace(model, familiarity=initial.familiarity)
     if not _inherits_thresholds(plan):
         return model
     own = initial.label_thresholds

@@ -12,6 +12,7 @@ from sentcnn.inference.predictor import Predictor
 from sentcnn.model.model import Model
 from sentcnn.model.task import Scores, SingleLabel, parse_scores
 from sentcnn.reading.examples import Examples
+from sentcnn.text.familiarity import WordCounts
 from sentcnn.text.packed import Packed
 from sentcnn.training.plan import Plan
 from sentcnn.training.splits import Split
@@ -90,6 +91,7 @@ class Fold(NamedTuple):
     split: Split
     dev: DevSet
     tokens: Packed  # of the dev rows
+    counts: WordCounts
     network_logits: np.ndarray  # [dev rows, C]
     linear_logits: np.ndarray | None
     epochs: list[dict[str, Any]]
@@ -98,9 +100,10 @@ class Fold(NamedTuple):
     @classmethod
     def scored(cls, split: Split, dev: DevSet, model: Model, engine: str) -> "Fold":
         predictor = Predictor(model, engine)
-        tokens = predictor.encode(dev.examples.texts)
+        tokens, counts, _ = predictor.read(dev.examples.texts)
         linear = model.linear_logits(tokens) if model.linear else None
-        return cls(split, dev, tokens, predictor.logits(tokens), linear, model.record.epochs, model)
+        network = predictor.logits(tokens)
+        return cls(split, dev, tokens, counts, network, linear, model.record.epochs, model)
 
 
 class Validation(NamedTuple):
