@@ -56,3 +56,17 @@ def test_a_threshold_does_not_change_what_accuracy_means(part):
     plain, careful = run_json(*command), run_json(*command, "--precision", 0.9)
     assert careful[f"{part}_coverage"] < 0.9 and plain[f"{part}_coverage"] == 1
     assert careful[f"{part}_accuracy"] == plain[f"{part}_accuracy"]
+
+
+@pytest.mark.parametrize("case", ["all labelled", "some unlabelled", "a target"])
+def test_several_labels_are_never_none_if_no_row_had_none(case):
+    texts, labels = tagged(200)
+    if case == "some unlabelled":
+        texts, labels = [*texts, "the story", "a film"], [*labels, [], []]
+    precision = 0.9 if case == "a target" else None
+    sentcnn.train(texts, labels, precision=precision, cross_validate=False, **TINY).save("model.pt")
+    without_tags = [sentence(np.random.default_rng(seed), ["the"]) for seed in range(50)]
+    answers = sentcnn.load("model.pt").predict(without_tags)
+    assert all(answers) == (case == "all labelled")
+    lines = run("predict", "model.pt", input="\n".join(without_tags)).stdout.splitlines()
+    assert [bool(line.split("\t")[0]) for line in lines] == list(map(bool, answers))

@@ -202,6 +202,7 @@ def _refit(
     refitted = replace(
         _with_linear_term(plan.stage(0.8, 1), loop.best_model(), training_set),
         linear_weight=model.linear_weight,
+        always_answers=model.always_answers,
         familiarity=model.familiarity,
         settings=model.settings,
         record=replace(model.record, refitted=True),

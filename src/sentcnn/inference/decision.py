@@ -44,6 +44,7 @@ class DecisionRule:
     threshold: float | np.ndarray = 0.0  # the least probability, for all labels or for each [C]
     top_k: int | None = None
     needs_readable_text: bool = False
+    always_answers: bool = False  # a readable text gets its likeliest label at least
 
     @classmethod
     def of(cls, model: Model) -> "DecisionRule":
@@ -51,7 +52,8 @@ class DecisionRule:
         own = model.label_thresholds
         threshold = (model.threshold or 0.0) if own is None else own
         is_wary = model.settings["precision"] if model.familiarity else model.threshold
-        return cls(model.task, threshold, None, model.needs_known_token and bool(is_wary))
+        needs_readable_text = model.needs_known_token and bool(is_wary)
+        return cls(model.task, threshold, None, needs_readable_text, model.always_answers)
 
     def apply(self, probabilities: np.ndarray, is_readable: np.ndarray | None = None) -> Decision:
         """The decision for probabilities [B, C]. `is_readable` is bool [B]; by default all are."""
@@ -62,4 +64,7 @@ class DecisionRule:
         if self.needs_readable_text and is_readable is not None:
             given &= is_readable[rows]
         lengths = np.bincount(rows, minlength=len(probabilities))
-        return Decision(Packed.from_lengths(labels.astype(np.int32), lengths), chosen, given)
+        candidates = Packed.from_lengths(labels.astype(np.int32), lengths)
+        if self.always_answers:
+            given[candidates.bounds[:-1]] |= True if is_readable is None else is_readable
+        return Decision(candidates, chosen, given)

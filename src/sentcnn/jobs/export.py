@@ -153,6 +153,7 @@ def export_onnx(model_path: Path, path: Path) -> list[Path]:
         "word_counts": _as_list(model.vocabulary.counts),
         "repair_rule": model.vocabulary.repair_rule,
         "needs_known_token": model.needs_known_token,
+        "always_answers": model.always_answers,
         "label_thresholds": _as_list(model.label_thresholds),
     }
     graph = _graph(predictor).SerializeToString()

@@ -41,6 +41,7 @@ class Model:
     label_thresholds: np.ndarray | None = None  # float32 [C]: each label's own, in its place
     # Under a threshold, a text with no known token gets no label. Formats 1 and 2 answer it.
     needs_known_token: bool = False
+    always_answers: bool = False  # a readable text gets its likeliest label, whatever the threshold
     familiarity: Familiarity | None = None  # what the dev rows were like; from format 4 on
     text_hashes: np.ndarray | None = None  # int32, sorted: of the texts that it was trained on
     layout: dict[str, Any] | None = None  # how its training file was read; see `Layout.with_saved`

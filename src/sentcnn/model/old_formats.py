@@ -23,7 +23,12 @@ def upgrade(fields: dict[str, Any], arrays: dict[str, Any]) -> Contents:
 
 def _from_format_3(fields: dict[str, Any]) -> dict[str, Any]:
     rule = "stems" if fields["repair_by_stem"] else "edits"
-    return fields | {"repair_rule": rule, "familiarity": None, "version": 4}
+    return fields | {
+        "repair_rule": rule,
+        "always_answers": False,
+        "familiarity": None,
+        "version": 4,
+    }
 
 
 def _from_format_2(fields: dict[str, Any], arrays: dict[str, Any]) -> Contents:

@@ -49,7 +49,8 @@ def calibrate(plan: Plan, model: Model, folds: list[Fold], rows: Examples) -> Va
 
     `rows` are all the labelled rows.
     """
-    model = replace(model, record=replace(model.record, examples=len(rows)))
+    record = replace(model.record, examples=len(rows))
+    model = replace(model, record=record, always_answers=_always_answers(plan, folds, rows))
     dev_rows = sum(len(fold.split.dev) for fold in folds)
     inherits = _inherits_calibration(plan, folds)
     if inherits:
@@ -98,6 +99,16 @@ def calibrate(plan: Plan, model: Model, folds: list[Fold], rows: Examples) -> Va
         record = replace(record, folds=len(folds), refitted=True, epochs=_epochs(model, folds))
     model = replace(model, record=replace(record, dev=scores))
     return Validation(model, folds, dev, logits, warning)
+
+
+def _always_answers(plan: Plan, folds: list[Fold], rows: Examples) -> bool:
+    """Whether no row of a multi-label model lacks a label, so that no answer should."""
+    initial = plan.initial_model
+    if plan.is_update and initial and initial.task.multi_label and not initial.always_answers:
+        return False
+    labels = [*rows.labels, *(row for fold in folds for row in fold.split.dev.labels)]
+    is_free = not (plan.settings.precision or plan.settings.follows_paper)
+    return plan.task.multi_label and is_free and bool(labels) and all(labels)
 
 
 def _familiarity(model: Model, counts: WordCounts, probabilities: np.ndarray) -> Familiarity:
