@@ -26,6 +26,8 @@ def find_codes(texts: Sequence[str], labels: Sequence[Hashable]) -> dict[int, st
     codes: dict[int, str] = {}
     for rows in forms.values():
         truth = [labels[row] for row in rows]
+        if len(set(truth)) == 1:
+            continue
         places = [
             [number if counts[number] >= RARE_NUMBER_TEXTS else "" for number in place]
             for place in zip(*(numbers[row] for row in rows), strict=True)
