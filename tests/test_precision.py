@@ -5,6 +5,11 @@ import pytest
 from support import SMALL, TINY, made_up_word, reviews, run, run_json, sentence, tagged, write_tsv
 
 import sentcnn
+from sentcnn.inference.decision import DecisionRule
+from sentcnn.inference.metrics import Tally
+from sentcnn.model.task import SingleLabel
+from sentcnn.text.packed import Packed
+from sentcnn.training.thresholds import thresholds_for_precision
 
 
 def unbalanced(count, seed):
@@ -70,3 +75,35 @@ def test_several_labels_are_never_none_if_no_row_had_none(case):
     assert all(answers) == (case == "all labelled")
     lines = run("predict", "model.pt", input="\n".join(without_tags)).stdout.splitlines()
     assert [bool(line.split("\t")[0]) for line in lines] == list(map(bool, answers))
+
+
+def calibrated_answers(count, seed, classes=20):
+    """Probabilities that mean what they say, and true labels. Nine answers in ten are right."""
+    rng = np.random.default_rng(seed)
+    sure, likeliest = 1 - 0.7 * rng.beta(0.3, 1.8, count), rng.integers(classes, size=count)
+    probabilities = np.repeat((1 - sure)[:, None] / (classes - 1), classes, axis=1)
+    probabilities[np.arange(count), likeliest] = sure
+    truth = (likeliest + (rng.random(count) > sure)) % classes
+    return probabilities.astype(np.float32), Packed(truth.astype(np.int32), np.arange(count + 1))
+
+
+def test_the_guard_for_each_of_many_labels_costs_few_answers():
+    task = SingleLabel(list("abcdefghijklmnopqrst"))
+    found = thresholds_for_precision(task, *calibrated_answers(1600, seed=0), 0.95)
+    probabilities, truth = calibrated_answers(20_000, seed=1)
+    answered = Tally.of(DecisionRule(task, found.by_label).apply(probabilities).answers, truth)
+    assert 0.95 <= answered.precision <= 0.97 and answered.coverage > 0.78
+
+
+def test_a_catch_all_class_does_not_count_towards_the_precision():
+    """Its 1,000 right answers would cover for 20 of its texts that get another label."""
+    likeliest = np.array([0] * 60 + [1] * 1000)
+    sure = np.array([0.99] * 40 + [0.95] * 20 + [0.92] * 1000, np.float32)
+    probabilities = np.where(np.eye(2)[likeliest], sure[:, None], 1 - sure[:, None])
+    truth = Packed(np.array([0] * 40 + [1] * 1020), np.arange(1061))
+
+    def threshold(name):
+        task = SingleLabel(["billing", name])
+        return thresholds_for_precision(task, probabilities, truth, 0.9).shared
+
+    assert threshold("greeting") < 0.95 < threshold("Other")

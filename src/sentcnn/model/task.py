@@ -12,7 +12,6 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-import regex
 
 from sentcnn.errors import SentCNNError
 from sentcnn.text.packed import Packed
@@ -29,9 +28,7 @@ CATCH_ALLS = {
     *("sonstiges", "andere", "autre", "autres", "otro", "otros", "altro", "outros", "overig"),
     *("другое", "прочее", "其他", "その他", "기타"),
 }
-_BETWEEN_WORDS = regex.compile(
-    r"[_./-]+|(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})|(?<=\p{L})(?=\d)"
-)
+_BETWEEN_WORDS = r"[_./-]+|(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})|(?<=\p{L})(?=\d)"
 
 
 @dataclass(frozen=True)
@@ -289,7 +286,9 @@ class Scores(Task):
 
 def in_words(name: str) -> str:
     """`lost card` for `LostCard`, `lost_card` and `LOST-CARD`."""
-    return " ".join(_BETWEEN_WORDS.sub(" ", name.removeprefix("__label__")).lower().split())
+    import regex  # a program that only predicts need not wait for it
+
+    return " ".join(regex.sub(_BETWEEN_WORDS, " ", name.removeprefix("__label__")).lower().split())
 
 
 def _first_output(rows: int) -> Packed:

@@ -72,7 +72,7 @@ def best_label_thresholds(probabilities: np.ndarray, truth: Packed, shared: floa
 
 
 class PrecisionThresholds(NamedTuple):
-    shared: float  # for the labels with too few dev rows for their own
+    shared: float  # no label has a lower one
     by_label: np.ndarray | None  # float32 [C], or None if all have `shared`
     is_reached: bool  # if not, no threshold gives the precision with a margin
     silenced: list[str]  # the labels whose answers fall short at any threshold
@@ -83,40 +83,44 @@ def thresholds_for_precision(
 ) -> PrecisionThresholds:
     """Thresholds at which the answers have this `precision`, from dev rows' probabilities [B, C].
 
-    A label with enough rows must reach it by itself, or a large and easy class would cover for the
-    others. No threshold is under that of the least confident right answers: dev rows that are all
-    right say nothing about doubtful texts, and those that fit no class are among these.
+    One threshold gives all the answers together that precision, with a margin. It rises for a
+    label whose own answers fall short, or a large and easy class would cover for the others. A
+    label's own margin shrinks with its share of the answers: among many labels, a whole margin for
+    each would withhold many good answers.
+
+    No threshold is under that of the least confident right answers: dev rows that are all right
+    say nothing about doubtful texts, and those that fit no class are among these.
     """
     lowest = float(CANDIDATES[0]) if task.multi_label else 0.0
     candidates, confidences, _ = DecisionRule(task, lowest).apply(probabilities)
-    is_right = is_true(candidates, truth)
-    floor = float(np.quantile(confidences[is_right], FLOOR_QUANTILE)) if is_right.any() else 0.0
+    is_catch_all = task.is_catch_all
+    counts = ~is_catch_all[candidates.ids]  # the answer `other` is as good as none
+    labels, confidences = candidates.ids[counts], confidences[counts]
+    is_right = is_true(candidates, truth)[counts]
+    floor = np.quantile(confidences[is_right], FLOOR_QUANTILE) if is_right.any() else 0
+    passes = confidences >= floor
+    shared, is_reached, _ = lowest_threshold(confidences[passes], is_right[passes], precision)
+    if not is_reached:
+        return PrecisionThresholds(shared, None, False, [])
 
-    def threshold_among(answers: np.ndarray) -> Threshold:
-        answers = answers & (confidences >= floor)
-        if not answers.any():
-            return Threshold(NEVER, False, 0.0)
-        return lowest_threshold(confidences[answers], is_right[answers], precision)
-
-    shared, is_reached, _ = threshold_among(np.ones(len(confidences), bool))
     # With fewer rows than this, even answers that are all right leave the precision in doubt.
     min_rows = max(MIN_LABEL_ROWS, MARGIN_DEVIATIONS**2 * precision / (1 - precision))
-    has_own = np.bincount(truth.ids, minlength=len(task.labels))[: len(task.labels)] >= min_rows
-    if not (is_reached and has_own.any()):
-        return PrecisionThresholds(shared, None, is_reached, [])
-
-    of_other_labels = ~has_own[candidates.ids]
-    if np.count_nonzero(of_other_labels & (confidences >= floor)) >= min_rows:
-        shared = max(shared, threshold_among(of_other_labels).value)
-    by_label = np.full(len(task.labels), shared, np.float32)
-    for label in np.flatnonzero(has_own):
-        own = threshold_among(candidates.ids == label)
-        # A gap under a label's least confident answer is no evidence against what lies in it.
-        answers = confidences[(candidates.ids == label) & (confidences >= floor)]
-        is_lowest = own.value == answers.min(initial=NEVER)
-        by_label[label] = NEVER if own.precision < precision else floor if is_lowest else own.value
-    silenced = [task.labels[label] for label in np.flatnonzero(by_label == NEVER)]
-    return PrecisionThresholds(shared, by_label, True, silenced)
+    ids, passes = np.arange(len(task.labels)), confidences >= shared
+    has_own = np.bincount(truth.ids, minlength=len(ids))[ids] >= min_rows
+    groups = [ids == label for label in ids[has_own & ~is_catch_all]]
+    if np.count_nonzero(passes & ~has_own[labels]) >= min_rows:
+        groups.append(~has_own & ~is_catch_all)  # the rare labels are judged together
+    by_label = np.full(len(ids), shared, np.float32)
+    for group in groups:
+        answers = passes & group[labels]
+        margin = MARGIN_DEVIATIONS * min(1, 2 * answers.sum() / passes.sum())
+        own = lowest_threshold(confidences[answers], is_right[answers], precision, margin)
+        if own.precision < precision:
+            by_label[group] = NEVER
+        elif own.value > confidences[answers].min():
+            by_label[group] = own.value
+    silenced = [task.labels[label] for label in ids[by_label == NEVER]]
+    return PrecisionThresholds(shared, by_label if groups else None, True, silenced)
 
 
 class Threshold(NamedTuple):
@@ -125,18 +129,25 @@ class Threshold(NamedTuple):
     precision: float  # of the answers that pass it
 
 
-def lowest_threshold(confidences: np.ndarray, is_right: np.ndarray, precision: float) -> Threshold:
+def lowest_threshold(
+    confidences: np.ndarray,
+    is_right: np.ndarray,
+    precision: float,
+    deviations: float = MARGIN_DEVIATIONS,
+) -> Threshold:
     """The lowest threshold at which these answers have the `precision` with a margin.
 
     The margin makes the low end of the precision's Wilson interval reach the target, so it is wider
     when there are fewer answers. Dev rows can be easy by luck, which moves the calibrated
     confidences far less than the count, so where it can their mean must reach the target too.
     """
+    if not is_right.any():
+        return Threshold(NEVER, False, 0.0)
     order = np.argsort(-confidences, kind="stable")
     falling = confidences[order]
     answers = np.arange(1, len(order) + 1)
     observed = is_right[order].cumsum() / answers
-    lower_bounds, _ = wilson_interval(observed, answers, MARGIN_DEVIATIONS)
+    lower_bounds, _ = wilson_interval(observed, answers, deviations)
     lower_bounds[:-1][falling[:-1] == falling[1:]] = -1  # no threshold parts equal confidences
     reaching = np.flatnonzero(lower_bounds >= precision)
     expected = falling.cumsum(dtype=np.float64) / answers
