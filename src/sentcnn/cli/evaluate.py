@@ -52,12 +52,14 @@ def command(model: Path, data: str, as_json: bool, **flags: Any) -> None:
         summary, tables = evaluate_files(model, data, layout, listener=display, **flags)
     if as_json:
         print_json(summary)
+        for sentence in tables.shortfalls:
+            print_text(sentence, err=True)
     else:
         _print_tables(tables)
 
 
 def _print_tables(tables: "Tables") -> None:
-    for sentence in tables.headline:
+    for sentence in tables.shortfalls + tables.headline:
         print_text(sentence)
     if tables.verdict:
         click.echo()
@@ -67,7 +69,6 @@ def _print_tables(tables: "Tables") -> None:
     _print_top(tables.cuts, MAX_ROWS)
     _print_top(tables.thresholds, MAX_ROWS)
     _print_top(tables.labels, MAX_ROWS)
-    _print_top(tables.answered_labels, MAX_ROWS)
     _print_top(tables.confusion, MAX_MISTAKES)
     mistakes = [[*cells, _excerpt(text)] for *cells, text in tables.mistakes.rows]
     _print_top(tables.mistakes._replace(rows=mistakes), MAX_MISTAKES)

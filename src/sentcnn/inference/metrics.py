@@ -17,6 +17,8 @@ CLASS_MEASURES = ("accuracy", "macro_f1", "micro_f1")
 SCORE_MEASURES = ("spearman", "mae")
 MEASURES = (*CLASS_MEASURES, *SCORE_MEASURES)
 WEAKEST_LABELS = 3
+RARE_FRACTION = 2 / 3  # of the rows of the commonest label, which a rare one has at most
+MIN_ROWS_TO_MISS = 5  # with fewer rows, a label's recall is chance
 
 
 def wilson_interval(share: Any, count: Any, deviations: float = 1.959964) -> tuple[Any, Any]:
@@ -76,6 +78,12 @@ class Tally:
         """The share of the given labels that are true."""
         return float(self.hits.sum() / self.given.sum()) if self.given.any() else None
 
+    def precision_without(self, is_catch_all: np.ndarray) -> tuple[float | None, int]:
+        """The precision of the answers that are no catch-all, and their number."""
+        counted = np.flatnonzero(~is_catch_all[: len(self.given)])
+        answers = int(self.given[counted].sum())
+        return float(self.hits[counted].sum() / answers) if answers else None, answers
+
     @property
     def coverage(self) -> float:
         return float(self.answered.mean())
@@ -101,34 +109,55 @@ def score_measures(predicted: np.ndarray, true: np.ndarray) -> dict[str, float]:
 
 
 def summarise(
-    task: Task, decision: Decision, rows: Examples, training_rows: Examples
+    task: Task, decision: Decision, rows: Examples, training_rows: object = None
 ) -> HeldOutScores:
-    """The scores of a model's `decision` for labelled `rows`. `training_rows` give the baseline."""
+    """The scores of a model's `decision` for labelled `rows`."""
     if isinstance(task, Scores):
-        found = score_measures(
-            task.scores(decision.probabilities[:, None]), parse_scores(rows.labels)
-        )
-        return HeldOutScores(examples=len(rows), spearman=found["spearman"], mae=found["mae"])
+        predicted = task.scores(decision.probabilities[:, None])
+        return summarise_scores(predicted, parse_scores(rows.labels))
     truth, _ = task.label_ids(rows.labels)
     answered = Tally.of(decision.answers, truth)
     likeliest = answered if task.multi_label else Tally.of(decision.candidates, truth)
-    ((commonest, _),) = Counter(training_rows.labels).most_common(1)
+    known = set(task.labels)
+    counts = Counter(map(frozenset, rows.labels))
+    in_classes = np.array([not row or not known.isdisjoint(row) for row in rows.labels])
+    precision, answers = answered.precision_without(task.is_catch_all)
     return HeldOutScores(
         examples=len(rows),
-        majority=rows.labels.count(commonest) / len(rows),
+        majority=max((n for row, n in counts.items() if row <= known), default=0) / len(rows),
         accuracy=likeliest.accuracy,
         macro_f1=likeliest.macro_f1,
         micro_f1=likeliest.micro_f1,
         coverage=answered.coverage,
-        precision=answered.precision,
+        precision=precision,
+        answers=answers,
         weakest_labels=_weakest_labels(task.labels, answered),
+        missed_labels=_missed_labels(task.labels, likeliest),
+        no_class=int((~in_classes).sum()),
+        accuracy_in_classes=float(likeliest.right[in_classes].mean()) if in_classes.any() else None,
     )
 
 
-def score(predictor: Predictor, rows: Examples, training_rows: Examples) -> HeldOutScores:
+def summarise_scores(predicted: np.ndarray, true: np.ndarray) -> HeldOutScores:
+    found = score_measures(predicted, true)
+    baseline = float(np.abs(true - np.median(true)).mean())
+    return HeldOutScores(
+        len(true), spearman=found["spearman"], mae=found["mae"], baseline_mae=baseline
+    )
+
+
+def score(predictor: Predictor, rows: Examples, training_rows: object = None) -> HeldOutScores:
     """`summarise` for the answers that `predict` would give."""
     decision = predictor.decide(predictor.encode(rows.texts))
-    return summarise(predictor.model.task, decision, rows, training_rows)
+    return summarise(predictor.model.task, decision, rows)
+
+
+def _missed_labels(labels: list[str], scores: Tally) -> list[str]:
+    """The rare labels that most of their rows do not get, those with the most rows first."""
+    support = scores.support[: len(labels)]
+    is_rare = (support >= MIN_ROWS_TO_MISS) & (support <= RARE_FRACTION * support.max())
+    missed = np.flatnonzero(is_rare & (2 * scores.hits[: len(labels)] < support))
+    return [labels[label] for label in missed[np.argsort(-support[missed], kind="stable")]]
 
 
 def _weakest_labels(labels: list[str], scores: Tally) -> list[dict[str, Any]]:

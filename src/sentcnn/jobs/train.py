@@ -8,8 +8,10 @@ from typing import Any
 
 from sentcnn.inference.metrics import score
 from sentcnn.inference.predictor import Predictor
+from sentcnn.inference.verdict import trained_on_warning
 from sentcnn.jobs.data import read_splits, read_teaching
 from sentcnn.jobs.prepare import prepare_job
+from sentcnn.jobs.train_summary import RunSummary
 from sentcnn.model.file import read_model, write_model
 from sentcnn.model.model import Model
 from sentcnn.model.record import HeldOutScores
@@ -39,8 +41,9 @@ def train_files(
     device: str,
     threads: int | None,
     listener: Listener,
-) -> dict[str, Any]:
-    """Write the model to `output`, and return the dict of `train --json`.
+) -> tuple[dict[str, Any], list[str], list[str]]:
+    """Write the model to `output`. Return the dict of `train --json`, and the same in sentences:
+    what is wrong with the model, and then the figures.
 
     After a Ctrl-C, the best model so far is saved before the interrupt goes on.
     """
@@ -79,21 +82,28 @@ def train_files(
         raise
     _save(model, output)
 
+    if not teaching:  # any teacher's scores are those of an earlier run
+        model = replace(model, record=replace(model.record, teacher=None))
     test_scores = HeldOutScores()
     if data.test:
-        predictor = Predictor(model, job.hardware.engine)
-        test_scores = score(predictor, data.test, data.train or data.test)
-    return {
+        test_scores = score(Predictor(model, job.hardware.engine), data.test)
+        if initial and (learnt := int(model.was_trained_on(data.test.texts).sum())):
+            listener.warning(trained_on_warning(learnt, len(data.test), "the model"))
+    is_scored = model.record.dev.examples and model.record.dev.agreement is None
+    summary = {
         "model": str(output),
         **model.task.to_json(),
         "variant": model.settings["variant"],
         "recipe": model.settings["recipe"],
         **model.record.to_json(),
-        "dev_is_biased": bool(data.chosen_rows and model.record.dev.examples and not data.dev),
+        "dev_is_biased": bool(data.chosen_rows and is_scored and not data.dev),
         "precision_target": model.settings["precision"] or None,
+        "meets_target": test_scores.meets(model.settings["precision"]),
         "threshold": model.threshold,
         **test_scores.to_json("test"),
     }
+    run = RunSummary(model, test_scores, bool(data.dev), summary["dev_is_biased"])
+    return summary, run.shortfalls(), list(run.lines())
 
 
 def _save(model: Model, path: Path) -> None:

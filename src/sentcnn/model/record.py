@@ -9,19 +9,41 @@ class HeldOutScores:
     """How a model does on dev or test rows. What was not measured is None.
 
     The accuracy and the F1s of a single-label model are those of its likeliest labels. Coverage,
-    precision and the weakest labels are those of the answers that pass its thresholds.
+    precision and the weakest labels are those of the answers that pass its thresholds. An answer
+    of a catch-all class is no part of the precision, since nobody acts on it.
     """
 
     examples: int = 0
-    majority: float | None = None  # the accuracy of always giving the commonest training answer
+    majority: float | None = None  # the accuracy of always giving the commonest answer
     accuracy: float | None = None
+    agreement: float | None = None  # in place of the accuracy, where a model gave the labels
     macro_f1: float | None = None
     micro_f1: float | None = None
     spearman: float | None = None
     mae: float | None = None  # the mean absolute error of a model of scores
+    baseline_mae: float | None = None  # that of always giving the median
     coverage: float | None = None
     precision: float | None = None
+    answers: int = 0  # that the precision counts
     weakest_labels: list[dict[str, Any]] | None = None  # each a label, its precision and recall
+    missed_labels: list[str] | None = None  # the rare ones that most of their rows do not get
+    no_class: int = 0  # rows that have a label, and none of the model's
+    accuracy_in_classes: float | None = None  # on the other rows
+
+    def as_agreement(self) -> "HeldOutScores":
+        """These scores, for rows that a model labelled. They cannot show what is right."""
+        return HeldOutScores(self.examples, self.majority, agreement=self.accuracy)
+
+    @property
+    def share_right(self) -> float | None:
+        """The accuracy or the agreement, whichever was measured."""
+        return self.accuracy if self.agreement is None else self.agreement
+
+    def meets(self, precision_target: float) -> bool | None:
+        """None without a target, or without answers that could be checked."""
+        if not precision_target or self.coverage is None:
+            return None
+        return (self.precision or 0) >= precision_target
 
     def to_json(self, part: str) -> dict[str, Any]:
         return {f"{part}_{name}": value for name, value in asdict(self).items()}
@@ -39,6 +61,8 @@ class TeacherRecord:
     agreement: float | None = None
     dev_spearman: float | None = None
     dev_spearman_without: float | None = None
+    test_accuracy: float | None = None
+    test_spearman: float | None = None
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import logging
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self
 
@@ -42,6 +42,13 @@ class Listener:
 
 
 QUIET = Listener()
+
+
+def format_names(names: Iterable[str], limit: int = 5) -> str:
+    """Up to `limit` of the names, quoted, and the number of the others."""
+    names = list(names)
+    shown = ", ".join(repr(name[:40]) for name in names[:limit])
+    return shown + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
 
 
 def format_measure(measure: str, value: float) -> str:

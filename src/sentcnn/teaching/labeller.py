@@ -13,13 +13,13 @@ from sentcnn.model.task import Scores, SingleLabel, Task, classification
 from sentcnn.reading.examples import Examples
 from sentcnn.reading.label_values import Labels, match_labels
 from sentcnn.settings import Settings
-from sentcnn.system.listener import Listener
+from sentcnn.system.listener import Listener, format_names
 from sentcnn.teaching.head import Head, HeadRows, choose_penalty, fit_head
 from sentcnn.teaching.names import Names
 from sentcnn.teaching.refining import MAX_POOL_TEXTS, ROUNDS, head_from_names
 from sentcnn.teaching.teacher import Teacher
 from sentcnn.teaching.transformer import EXAMPLE
-from sentcnn.training.checks import check_task, format_names
+from sentcnn.training.checks import check_task
 from sentcnn.training.dev import DevSet
 from sentcnn.training.plan import Job, Plan
 from sentcnn.training.training_set import Targets, row_weights

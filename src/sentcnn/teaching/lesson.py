@@ -15,13 +15,15 @@ from typing import Any
 import numpy as np
 
 from sentcnn.errors import SentCNNError, import_extra
+from sentcnn.inference.decision import Decision, DecisionRule
+from sentcnn.inference.metrics import summarise
 from sentcnn.model.model import Model
-from sentcnn.model.record import HeldOutScores, TeacherRecord
+from sentcnn.model.record import TeacherRecord
 from sentcnn.model.task import Task
 from sentcnn.reading.examples import DataSet, Examples
 from sentcnn.reading.label_values import Labels
 from sentcnn.settings import DEFAULT_TEACHER_TEXTS
-from sentcnn.system.listener import Listener
+from sentcnn.system.listener import Listener, format_names
 from sentcnn.teaching import student
 from sentcnn.teaching.labeller import (
     SAME_LOSS,
@@ -32,6 +34,7 @@ from sentcnn.teaching.labeller import (
     are_few,
     hard_answers,
     head_plan,
+    in_parts,
     model_labeller,
     note_classes,
     teachers_task,
@@ -41,7 +44,6 @@ from sentcnn.teaching.teacher import Teacher
 from sentcnn.teaching.texts import TeacherTexts, excluding, sample, without_copies
 from sentcnn.teaching.transformer import EXAMPLE
 from sentcnn.text.copies import find_copies
-from sentcnn.training.checks import format_names
 from sentcnn.training.dev import DevSet, Validation
 from sentcnn.training.plan import Job, Plan
 from sentcnn.training.splits import Split, Splitter
@@ -174,7 +176,7 @@ class Lesson:
         )
         names = self._names.texts if self._names else []
         self._other_texts = names + (data.dev.texts if data.dev else [])
-        teacher.announce(texts.all + self._other_texts)
+        teacher.announce(texts.all + self._other_texts + (data.test.texts if data.test else []))
 
         sets_threshold = job.options.get("precision") or task.multi_label
         needs_true_labels = sets_threshold or len(texts.unlabelled) < len(data.train)
@@ -212,6 +214,8 @@ class Lesson:
                 dev_spearman=scores.get("spearman"),
                 dev_spearman_without=alone.model.record.dev.spearman,
             )
+        if self._data.test:
+            self._note_test_score(plan.task, self._data.test)
         if self._blend.share:
             self.embed_all()
         else:
@@ -266,14 +270,14 @@ class Lesson:
         return True
 
     def recorded(self, model: Model) -> Model:
-        """The model with the teacher's part in its record, and no score against mere guesses."""
+        """The model with the teacher's part in its record, and no accuracy against its answers."""
         record = replace(model.record, teacher=self.record, examples=len(self._data.train))
-        if self._has_guessed_dev and self._names:  # a classifier's labels are more than guesses
+        if self._has_guessed_dev:
             epochs = [
                 {name: None if name.startswith("dev_") else value for name, value in each.items()}
                 for each in record.epochs
             ]
-            record = replace(record, dev=HeldOutScores(), epochs=epochs)
+            record = replace(record, dev=record.dev.as_agreement(), epochs=epochs)
         return replace(model, record=record)
 
     @property
@@ -310,6 +314,19 @@ class Lesson:
                     fold.model, linear_weight=model.linear_weight, temperature=model.temperature
                 )
         return model_labeller(model, self._job.hardware.engine)
+
+    def _note_test_score(self, task: Task, test: Examples) -> None:
+        """Record how the teacher does on the test rows, with a head of all the labelled rows."""
+        texts = self._texts
+        self._teacher.embed(texts.labelled + test.texts)
+        pool = texts.unlabelled if self._names else []
+        labeller = self._guesser or self._labellers(self._data.train, pool)
+        rule = DecisionRule(task, task.default_threshold or 0.0)
+        parts = [rule.apply(task.link(labeller(part))) for _, part in in_parts(test.texts)]
+        scores = summarise(task, Decision.concatenate(parts), test)
+        self.record = replace(
+            self.record, test_accuracy=scores.accuracy, test_spearman=scores.spearman
+        )
 
     def _note_agreement(self, task: Task, dev: DevSet, taught: Validation) -> None:
         """Record how a student that had no rival, and its teacher, do on the dev rows."""

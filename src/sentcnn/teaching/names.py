@@ -5,25 +5,13 @@ from typing import NamedTuple
 import regex
 
 from sentcnn.errors import SentCNNError
-from sentcnn.model.task import Task
+from sentcnn.model.task import Task, in_words
 from sentcnn.reading.examples import Examples
-from sentcnn.system.listener import Listener
-from sentcnn.training.checks import format_names
+from sentcnn.system.listener import Listener, format_names
 
-# Names of the class for texts that fit no other. Nothing in such a text is like its name.
-CATCH_ALLS = {
-    *("other", "others", "misc", "miscellaneous", "none", "none of the above", "unknown"),
-    *("something else", "anything else", "everything else", "uncategorized", "uncategorised"),
-    *("out of scope", "oos", "off topic", "unrelated", "irrelevant", "no intent", "fallback"),
-    *("sonstiges", "andere", "autre", "autres", "otro", "otros", "altro", "outros", "overig"),
-    *("другое", "прочее", "其他", "その他", "기타"),
-}
 # A name such as `0`, `B`, `LABEL_3` or `topic 12`, once it is in words
 _PLACEHOLDER = regex.compile(
     r"((label|class|category|cat|cluster|group|topic|type|intent|tag)\b ?)?([a-z]\b)?[\P{L}]*"
-)
-_BETWEEN_WORDS = regex.compile(
-    r"[_./-]+|(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})|(?<=\p{L})(?=\d)"
 )
 
 
@@ -53,7 +41,7 @@ class Names(NamedTuple):
         stems = {label: regex.sub(r" (\d+|[a-z])$", "", text) for label, text in meanings.items()}
         if len(set(stems.values())) == 1:
             meanings = dict.fromkeys(meanings, "")
-        is_catch_all = [in_words(label) in CATCH_ALLS for label in task.labels]
+        is_catch_all = task.is_catch_all.tolist()
         if all(is_catch_all[at] for at, text in enumerate(meanings.values()) if text):
             meanings = dict.fromkeys(meanings, "")
 
@@ -71,11 +59,6 @@ class Names(NamedTuple):
     @property
     def texts(self) -> list[str]:
         return list(filter(None, self.meanings))
-
-
-def in_words(name: str) -> str:
-    """`lost card` for `LostCard`, `lost_card` and `LOST-CARD`."""
-    return " ".join(_BETWEEN_WORDS.sub(" ", name.removeprefix("__label__")).lower().split())
 
 
 def _meaning(name: str, description: str) -> str:

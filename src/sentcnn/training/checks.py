@@ -2,18 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sentcnn.errors import SentCNNError
-from sentcnn.model.model import Model
+from sentcnn.model.model import Model, hash_texts
 from sentcnn.model.task import Scores, Task, classification, parse_score, parse_scores
 from sentcnn.reading.examples import MAX_CLASSES, Examples
 from sentcnn.settings import Settings
-from sentcnn.system.listener import Listener
+from sentcnn.system.listener import Listener, format_names
 from sentcnn.text.copies import are_copies_of
 from sentcnn.text.packed import FIRST_WORD_ID, Packed
 from sentcnn.training.splits import Split
@@ -24,14 +24,8 @@ if TYPE_CHECKING:
 RARE_ROWS = 5
 IMBALANCE = 10
 POOR_COVERAGE = 0.5
+ROWS_OF_A_TEMPLATE = 5  # in an average group of near-copies
 _GROUPED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
-
-
-def format_names(names: Iterable[str], limit: int = 5) -> str:
-    """Up to `limit` of the names, quoted, and the number of the others."""
-    names = list(names)
-    shown = ", ".join(repr(name[:40]) for name in names[:limit])
-    return shown + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
 
 
 def check_task(rows: Examples, job: "Job", named: Sequence[str] = ()) -> Task:
@@ -166,10 +160,14 @@ def note_unknown_labels(
 
 
 def note_overlap(name: str, held_out: Examples, train: Examples, listener: Listener) -> None:
-    if overlap := int(are_copies_of(held_out.texts, train.texts).sum()):
+    """The first count is the one that `evaluate` gives, which has no texts to find copies in."""
+    is_same = np.isin(hash_texts(held_out.texts), hash_texts(train.texts))
+    near = int((are_copies_of(held_out.texts, train.texts) & ~is_same).sum())
+    if near or is_same.any():
         listener.notice(
-            f"{overlap:,} of the {len(held_out):,} {name} texts are also in the training rows, or "
-            f"nearly so, which can flatter the {name} score."
+            f"{is_same.sum():,} of the {len(held_out):,} {name} texts are also in the training rows"
+            + f", and {near:,} more nearly so" * bool(near)
+            + f", which can flatter the {name} score."
         )
 
 
@@ -199,6 +197,14 @@ def note_splits(
         if initial:
             reason = "The --init model was trained on these rows"
         listener.notice(f"{reason}, so none can serve as dev.")
+    elif dev and not train.groups:
+        groups = len(np.unique(splits[0].train_groups)) + int(splits[0].is_independent.sum())
+        if len(train) + len(dev) >= ROWS_OF_A_TEMPLATE * groups:
+            listener.warning(
+                f"The rows form only {groups:,} groups of near-copies, as lines from templates do. "
+                "Whole groups are held out, so the dev score is that of unseen templates, and more "
+                "rows of these will not raise it. To score fresh rows of them, give --dev."
+            )
 
 
 def note_coverage(words: list[str], tokens: Packed, found: np.ndarray, listener: Listener) -> None:

@@ -11,12 +11,12 @@ import numpy as np
 from sentcnn.errors import SentCNNError
 from sentcnn.inference.decision import Decision, DecisionRule
 from sentcnn.inference.explanation import Explanation, explain
-from sentcnn.inference.metrics import Tally, is_true, wilson_interval
+from sentcnn.inference.metrics import Tally, is_true, summarise, wilson_interval
 from sentcnn.inference.predictor import Predictor
 from sentcnn.reading.examples import Examples
 from sentcnn.reading.label_values import match_labels
+from sentcnn.system.listener import format_names
 from sentcnn.text.packed import Packed
-from sentcnn.training.checks import format_names
 
 MAX_MISTAKES = 50
 CALIBRATION_BINS = 15
@@ -46,6 +46,7 @@ class Evaluation:
 
     `scores` are the accuracy and the F1s. A single-label model's are those of each row's likeliest
     label, so that no threshold changes them. `answered` scores what `predict` gives.
+    `held_out` has the figures that `train --test` gives too.
     """
 
     def __init__(self, predictor: Predictor, examples: Examples, threads: int = 1) -> None:
@@ -58,6 +59,7 @@ class Evaluation:
         self._tokens = tokens = predictor.encode(examples.texts)
         self._decision = self._decide(tokens, predictor.rule(), threads)
         self.answered = Tally.of(self._decision.answers, self._truth)
+        self.held_out = summarise(self.model.task, self._decision, examples)
 
         multi_label = self.model.task.multi_label
         self._predicted = self._decision.answers if multi_label else self._decision.candidates
@@ -77,20 +79,25 @@ class Evaluation:
 
     def summary(self) -> dict[str, Any]:
         """Those figures of `evaluate --json` that apply to labels."""
-        scores = self.scores
+        scores, target = self.held_out, self.model.settings["precision"]
         return {
             "examples": len(self.examples),
             "trained_on": self.trained_on,
             "accuracy": scores.accuracy,
+            "agreement": scores.agreement,
             "accuracy_interval": list(
-                map(float, wilson_interval(scores.accuracy, len(self.examples)))
+                map(float, wilson_interval(scores.share_right, len(self.examples)))
             ),
+            "majority": scores.majority,
+            "accuracy_in_classes": scores.accuracy_in_classes,
             "macro_f1": scores.macro_f1,
             "micro_f1": scores.micro_f1,
             "calibration_error": None if self.model.task.multi_label else self._calibration_error(),
             "threshold": self.threshold,
-            "coverage": self.answered.coverage,
-            "precision": self.answered.precision,
+            "coverage": scores.coverage,
+            "precision": scores.precision,
+            "precision_target": target or None,
+            "meets_target": scores.meets(target),
             "no_class": self._no_class(),
             "thresholds": [self.at_threshold(each)._asdict() for each in self.listed_thresholds],
             "per_label": self.per_label(),
@@ -191,12 +198,11 @@ class Evaluation:
 
     def at_threshold(self, threshold: float) -> AtThreshold:
         """The coverage and precision at any threshold from `min_threshold` up."""
-        if threshold == 0:
-            return AtThreshold(threshold, 1.0, self.scores.accuracy)
         lenient = self._lenient
-        given = lenient.given & (lenient.probabilities >= threshold)
+        given = (lenient.given & (lenient.probabilities >= threshold)) | (threshold == 0)
+        counted = given & ~self.model.task.is_catch_all[lenient.candidates.ids]
         likeliest = lenient.candidates.bounds[:-1]  # a row's likeliest label is its first
-        precision = float(self._lenient_is_true[given].mean()) if given.any() else None
+        precision = float(self._lenient_is_true[counted].mean()) if counted.any() else None
         return AtThreshold(threshold, float(given[likeliest].mean()), precision)
 
     def _calibration_error(self) -> float:

@@ -6,12 +6,13 @@ from typing import Any
 
 from sentcnn.errors import SentCNNError
 from sentcnn.inference.predictor import Predictor
+from sentcnn.inference.verdict import shortfalls, trained_on_warning
 from sentcnn.jobs.data import read_held_out
 from sentcnn.jobs.evaluate.comparison import compare, respelled
 from sentcnn.jobs.evaluate.evaluation import Evaluation
 from sentcnn.jobs.evaluate.report import write_report
 from sentcnn.jobs.evaluate.scores import ScoreEvaluation
-from sentcnn.jobs.evaluate.tables import Tables, make_tables, trained_on_warning
+from sentcnn.jobs.evaluate.tables import Tables, make_tables
 from sentcnn.model.task import Scores
 from sentcnn.reading.examples import Examples
 from sentcnn.reading.layout import Layout
@@ -21,7 +22,8 @@ from sentcnn.system.threads import thread_count
 
 # Every summary has all of these. One that does not apply to the task is None.
 KEYS = (
-    *("examples", "trained_on", "accuracy", "accuracy_interval", "macro_f1", "micro_f1"),
+    *("examples", "trained_on", "accuracy", "agreement", "accuracy_interval", "majority"),
+    *("accuracy_in_classes", "macro_f1", "micro_f1", "precision_target", "meets_target"),
     *("calibration_error", "threshold", "coverage", "precision", "no_class", "thresholds"),
     *("per_label", "answered_per_label", "confusion", "spearman", "mae", "rmse", "baseline_mae"),
     *("mistakes", "cuts", "against"),
@@ -32,7 +34,10 @@ def evaluate_examples(
     predictor: Predictor, examples: Examples, listener: Listener = QUIET
 ) -> dict[str, Any]:
     """The dict of `evaluate --json`, for rows that are in memory."""
-    return dict.fromkeys(KEYS) | _evaluate(predictor, examples, "the model", 1, listener).summary()
+    evaluation = _evaluate(predictor, examples, "the model", 1, listener)
+    for sentence in shortfalls(predictor.model, evaluation.held_out):
+        listener.warning(sentence)
+    return dict.fromkeys(KEYS) | evaluation.summary()
 
 
 def evaluate_files(
@@ -77,7 +82,9 @@ def evaluate_files(
             if isinstance(evaluation, Evaluation)
             else evaluation.compare(rival)
         )
-    tables = make_tables(summary, task, str(model), str(against), score)
+    tables = make_tables(
+        summary, evaluation.model, evaluation.held_out, str(model), str(against), score
+    )
     if report:
         write_report(evaluation, tables, f"{model.name} on {Path(data).name}", report)
         listener.notice(f"Wrote {report}")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sentcnn.inference.explanation import Explanation, explain
-from sentcnn.inference.metrics import score_measures, spearman
+from sentcnn.inference.metrics import score_measures, spearman, summarise_scores
 from sentcnn.inference.predictor import Predictor
 from sentcnn.jobs.evaluate.evaluation import MAX_MISTAKES
 from sentcnn.model.task import parse_scores
@@ -36,6 +36,7 @@ class ScoreEvaluation:
         parts = predictor.parts(predictor.encode(examples.texts))
         with ThreadPoolExecutor(threads) as pool:
             self.predicted = np.concatenate(list(pool.map(predictor.scores, parts)))
+        self.held_out = summarise_scores(self.predicted, self.true)
 
     def summary(self) -> dict[str, Any]:
         """Those figures of `evaluate --json` that apply to scores."""
@@ -44,7 +45,7 @@ class ScoreEvaluation:
             "trained_on": self.trained_on,
             **score_measures(self.predicted, self.true),
             "rmse": float(np.sqrt(np.square(self.predicted - self.true).mean())),
-            "baseline_mae": float(np.abs(self.true - np.median(self.true)).mean()),
+            "baseline_mae": self.held_out.baseline_mae,
             "mistakes": [
                 {"text": miss.text, "true": miss.true, "predicted": miss.predicted}
                 for miss in self.mistakes

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sentcnn.model.task import Scores, Task
+from sentcnn.inference.verdict import answers_line, remarks, shortfalls, trained_on_warning
+from sentcnn.model.model import Model
+from sentcnn.model.record import HeldOutScores
+from sentcnn.model.task import Scores
 
 MAX_MATRIX_LABELS = 8
 MAX_CONFUSIONS = 25
@@ -23,6 +26,7 @@ class Table(NamedTuple):
 class Tables:
     """A table that does not apply to this evaluation is None."""
 
+    shortfalls: list[str]  # sentences that come first
     warnings: list[str]  # sentences for the page; the terminal has had them as notices
     headline: list[str]  # sentences
     verdict: list[str]  # sentences about the other model, if there is one
@@ -31,43 +35,42 @@ class Tables:
     cuts: Table | None = None
     thresholds: Table | None = None
     labels: Table | None = None
-    answered_labels: Table | None = None
     confusion: Table | None = None
 
 
 def make_tables(
-    summary: Summary, task: Task, name: str, other_name: str, cut_label: str | None
+    summary: Summary,
+    model: Model,
+    scores: HeldOutScores,
+    name: str,
+    other_name: str,
+    cut_label: str | None,
 ) -> Tables:
     """`name` and `other_name` are what to call the model and that of `--against`."""
-    against, multi_label = summary["against"], task.multi_label
+    against, multi_label = summary["against"], model.task.multi_label
+    lead = shortfalls(model, scores)
     warnings = [
-        trained_on_warning(figures["trained_on"], summary["examples"], model)
-        for model, figures in ((name, summary), (other_name, against))
+        trained_on_warning(figures["trained_on"], summary["examples"], whose)
+        for whose, figures in ((name, summary), (other_name, against))
         if figures and figures["trained_on"]
     ]
-    if isinstance(task, Scores):
+    if isinstance(model.task, Scores):
         verdict = _scores_verdict(against, other_name) if against else []
-        return Tables(warnings, _scores_headline(summary), verdict, _misses(summary["mistakes"]))
+        headline = _scores_headline(summary) + remarks(scores)
+        return Tables(lead, warnings, headline, verdict, _misses(summary["mistakes"]))
     has_threshold = not multi_label and summary["threshold"] is not None
     abstains = has_threshold or (not multi_label and summary["coverage"] < 1)
     return Tables(
+        shortfalls=lead,
         warnings=warnings,
-        headline=_headline(summary, multi_label, abstains),
+        headline=_headline(summary, model, scores, abstains),
         verdict=_verdict(against, other_name) if against else [],
         moved_labels=_moved_labels(against, other_name) if against else None,
         cuts=_cuts(summary["cuts"], cut_label) if cut_label else None,
         thresholds=_thresholds(summary),
-        labels=_labels(summary["per_label"], abstains),
-        answered_labels=_answered_labels(summary) if has_threshold else None,
+        labels=_labels(summary, abstains, has_threshold),
         confusion=_confusion(summary),
         mistakes=_mistakes(summary["mistakes"]),
-    )
-
-
-def trained_on_warning(trained_on: int, rows: int, model_name: str) -> str:
-    return (
-        f"{trained_on:,} of the {rows:,} texts are among those that {model_name} was trained on, "
-        "which flatters its score. Evaluate on rows that had no part in training."
     )
 
 
@@ -75,8 +78,8 @@ def _percent(fraction: float | None) -> str:
     return "" if fraction is None else f"{fraction:.1%}"
 
 
-def _headline(summary: Summary, multi_label: bool, abstains: bool) -> list[str]:
-    low, high = summary["accuracy_interval"]
+def _headline(summary: Summary, model: Model, scores: HeldOutScores, abstains: bool) -> list[str]:
+    (low, high), multi_label = summary["accuracy_interval"], model.task.multi_label
     name = "all labels right" if multi_label else "accuracy"
     rows = f"{summary['examples']:,} rows{', if all are answered' if abstains else ''}"
     if multi_label:
@@ -84,16 +87,17 @@ def _headline(summary: Summary, multi_label: bool, abstains: bool) -> list[str]:
     else:
         more = f"calibration error {summary['calibration_error']:.3f}"
     lines = [
-        f"{rows}: {name} {summary['accuracy']:.1%} (95% interval {low:.1%} to {high:.1%})",
-        f"macro F1 {summary['macro_f1']:.1%}, {more}",
+        f"{rows}: {name} {scores.accuracy:.1%} (95% interval {low:.1%} to {high:.1%})",
+        f"majority baseline {scores.majority:.1%}, macro F1 {summary['macro_f1']:.1%}, {more}",
+        *remarks(scores),
     ]
     if abstains or multi_label:
-        precision = summary["precision"]
-        right = "" if precision is None else f", precision {precision:.1%}"
-        lines.append(f"As predict answers: coverage {summary['coverage']:.1%}{right}")
-    if count := summary["no_class"]["examples"]:
-        unanswered = summary["no_class"]["unanswered"]
-        lines.append(f"Texts of no class: {count:,}, of which {unanswered:,} went unanswered")
+        target = summary["precision_target"]
+        aim = f", for a precision of {100 * target:g}%" if target else ""
+        lines.append(f"As predict answers{aim}: {answers_line(model, scores)}")
+        if count := summary["no_class"]["examples"]:
+            unanswered = summary["no_class"]["unanswered"]
+            lines.append(f"Texts of no class: {count:,}, of which {unanswered:,} went unanswered")
     return lines
 
 
@@ -173,37 +177,28 @@ def _thresholds(summary: Summary) -> Table:
     return Table("Choosing a threshold", ["threshold", "coverage", "precision"], rows)
 
 
-def _labels(per_label: dict[str, dict[str, Any]], abstains: bool) -> Table:
-    weakest_first = sorted(per_label.items(), key=lambda item: (item[1]["f1"], -item[1]["support"]))
-    rows = [
-        [
-            label,
-            *(_percent(scores[name]) for name in ("precision", "recall", "f1")),
-            f"{scores['support']:,}",
-        ]
-        for label, scores in weakest_first
-    ]
-    title = f"Labels{' if all rows are answered' if abstains else ''}, weakest first"
-    return Table(title, ["label", "precision", "recall", "F1", "rows"], rows)
+def _labels(summary: Summary, abstains: bool, has_threshold: bool) -> Table:
+    """The weakest first. Last come the labels that have no rows, and those that the model lacks."""
+    per_label, answered = summary["per_label"], summary["answered_per_label"]
+    headers = ["label", "precision", "recall", "F1", "rows"]
+    if has_threshold:
+        headers += ["threshold", "answers", "their precision", "their recall"]
 
+    def weakness(label: str) -> tuple[bool, float, int]:
+        scores = per_label[label]
+        return not (scores["support"] and label in answered), scores["f1"], -scores["support"]
 
-def _answered_labels(summary: Summary) -> Table:
-    least_precise_first = sorted(
-        summary["answered_per_label"].items(),
-        key=lambda item: (item[1]["precision"] or 0, item[1]["recall"]),
-    )
-    rows = [
-        [
-            label,
-            f"{scores['threshold']:.3f}",
-            _percent(scores["precision"]),
-            _percent(scores["recall"]),
-            f"{scores['answers']:,}",
-        ]
-        for label, scores in least_precise_first
-    ]
-    headers = ["label", "threshold", "precision", "recall", "answers"]
-    return Table("Labels as predict answers, least precise first", headers, rows)
+    rows = []
+    for label in sorted(per_label, key=weakness):
+        scores = per_label[label]
+        row = [label, *(_percent(scores[name]) for name in ("precision", "recall", "f1"))]
+        row.append(f"{scores['support']:,}")
+        if has_threshold and (given := answered.get(label)):
+            row += [f"{given['threshold']:.3f}", f"{given['answers']:,}"]
+            row += [_percent(given["precision"]), _percent(given["recall"])]
+        rows.append(row + [""] * (len(headers) - len(row)))
+    title = "Labels, weakest first" + ", if all rows are answered" * abstains
+    return Table(title + " and then as predict answers" * has_threshold, headers, rows)
 
 
 def _confusion(summary: Summary) -> Table:
