@@ -12,7 +12,7 @@ from tiny_transformers import KNOWN, write_classifier, write_encoder
 
 import sentcnn
 from sentcnn.errors import SentCNNError
-from sentcnn.model.task import SingleLabel
+from sentcnn.model.task import SingleLabel, in_words
 from sentcnn.reading.examples import Examples
 from sentcnn.reading.label_names import as_label_names, read_label_names
 from sentcnn.reading.layout import Layout
@@ -20,7 +20,7 @@ from sentcnn.system.listener import QUIET, LoggingListener
 from sentcnn.teaching import neighbours, teacher
 from sentcnn.teaching.head import HeadRows
 from sentcnn.teaching.labeller import FEW_ROWS_PENALTY
-from sentcnn.teaching.names import Names, in_words
+from sentcnn.teaching.names import Names
 from sentcnn.teaching.refining import head_from_names
 
 QUICK = {"variant": "rand", "vector_size": 16, "maps": 10, "epochs": 8, "teacher_texts": 240}

@@ -57,7 +57,7 @@ def _lost_to_baseline(scores: HeldOutScores, rows: str) -> str:
         return ""
     return (
         f"On {rows}, the model does no better than always giving the {answer} ({figures}). "
-        "More labelled rows of this kind help, and so do word vectors or a teacher."
+        "Labelled rows that are more like these help, and so do word vectors or a teacher."
     )
 
 

@@ -18,6 +18,7 @@ MAX_ROWS = 5000
 
 FIRST_SPREAD = 2.5  # the standard deviation of the first guess's logits
 CATCH_ALL_REACH = 0.25  # of the way from a text's similarity to any name to that to its nearest
+CLAIM = 0.4  # of the way from a name's least similar texts to its most, from where it claims them
 ROUNDS = 3
 NEIGHBOURS = 15
 TEXTS_PER_NEIGHBOUR = 3  # of an average class, so that a small pool's classes are not bridged
@@ -42,16 +43,22 @@ def head_from_names(
     def corrected(head: Head) -> Head:
         return fit_head(rows, penalty, prior=head) if len(rows.targets) else head
 
-    head = corrected(_nearest_name(names, is_catch_all, embeddings))
+    head = _nearest_name(names, is_catch_all, embeddings)
     count = min(NEIGHBOURS, len(pool) // (TEXTS_PER_NEIGHBOUR * len(names)))
     if not (count and rounds):
-        return head
+        return corrected(head)
     features = standardised(embeddings, head.centre)
     neighbours = nearest(features, features, 1 + count)  # a text is its own nearest
+    unclaimed = _unclaimed_share(names[~is_catch_all], embeddings, neighbours)
+
+    def settled(head: Head) -> Head:
+        return corrected(_with_catch_all_share(head, is_catch_all, embeddings, unclaimed))
+
+    head = settled(head)
     for _ in range(rounds):
         guesses = _spread(rows.task.link(head.logits(embeddings)), neighbours, known.targets)
         weights = _discriminant(features, guesses) / DISCRIMINANT_TEMPERATURE
-        head = corrected(Head(head.centre, (head.weights + weights) / 2))
+        head = settled(Head(head.centre, (head.weights + weights) / 2))
     return head
 
 
@@ -79,6 +86,31 @@ def _nearest_name(names: np.ndarray, is_catch_all: np.ndarray, embeddings: np.nd
     deviation = np.sqrt(similarities[:, is_topic].var(axis=0).mean())
     weights -= weights.mean(axis=1, keepdims=True)
     return Head(centre, weights * FIRST_SPREAD / max(deviation, 1e-6))
+
+
+def _unclaimed_share(topics: np.ndarray, embeddings: np.ndarray, neighbours: np.ndarray) -> float:
+    """The fraction of the texts that, with their neighbours, are far from every topic's name."""
+    if not topics.any(axis=1).all():  # a name that says nothing may stand for any of the texts
+        return 0.0
+    similarities = embeddings @ topics.T  # [N, topics]
+    around = sum(similarities[column] for column in neighbours.T)
+    low, high = np.min(around, axis=0), np.max(around, axis=0)
+    return float((around < low + CLAIM * (high - low)).all(axis=1).mean())
+
+
+def _with_catch_all_share(
+    head: Head, is_catch_all: np.ndarray, embeddings: np.ndarray, share: float
+) -> Head:
+    """Raise any catch-all until it has `share` of the texts.
+
+    A discriminant makes the classes about equal in size, and so would give one topic half a pool.
+    """
+    if not (share and is_catch_all.any()):
+        return head
+    logits, weights = head.logits(embeddings), head.weights.copy()
+    behind = logits[:, ~is_catch_all].max(axis=1) - logits[:, is_catch_all].max(axis=1)
+    weights[-1, is_catch_all] += max(0.0, float(np.quantile(behind, share)))
+    return Head(head.centre, weights)
 
 
 def _spread(probabilities: np.ndarray, neighbours: np.ndarray, truth: np.ndarray) -> np.ndarray:

@@ -77,8 +77,7 @@ def check_scores(rows: Examples) -> None:
             )
     cells = {label for (label,) in rows.labels}
     with_commas = sorted(cell for cell in cells if "," in cell)
-    has_hundreds = any(re.fullmatch(r"-?\d{3}", cell) for cell in cells)
-    if with_commas and has_hundreds and all(map(_GROUPED_THOUSANDS.fullmatch, with_commas)):
+    if with_commas and all(map(_GROUPED_THOUSANDS.fullmatch, with_commas)):
         raise SentCNNError(
             f"the comma in scores such as {with_commas[0]} could mark thousands or decimals. "
             "Save the numbers without it, or with a decimal point."

@@ -18,6 +18,7 @@ from sentcnn.reading.examples import Examples
 from sentcnn.reading.layout import Layout
 from sentcnn.system.files import check_stdout, check_writable
 from sentcnn.system.listener import QUIET, Listener
+from sentcnn.system.remote import without_secrets
 from sentcnn.system.threads import thread_count
 
 # Every summary has all of these. One that does not apply to the task is None.
@@ -86,7 +87,9 @@ def evaluate_files(
         summary, evaluation.model, evaluation.held_out, str(model), str(against), score
     )
     if report:
-        write_report(evaluation, tables, f"{model.name} on {Path(data).name}", report)
+        write_report(
+            evaluation, tables, f"{model.name} on {Path(without_secrets(data)).name}", report
+        )
         listener.notice(f"Wrote {report}")
     return summary, tables
 
