@@ -178,10 +178,10 @@ def test_a_threshold_that_no_row_reaches_has_no_precision(model):
     assert "coverage 0.0%" in run("evaluate", "mute.pt", "data.tsv", "--report", "a.html").stdout
 
 
-def test_the_weakest_label_comes_first(model):
+def test_the_weakest_label_comes_first_and_one_that_the_model_lacks_last(model):
     texts, labels = reviews(60)
     shown = run("evaluate", model, write_tsv("a.tsv", [*texts, "good"], [*labels, "zebra"])).stdout
-    assert re.findall(r"^(\w+) +[\d.]+% +[\d.]+% +[\d.]+%", shown, re.M) == ["zebra", "pos", "neg"]
+    assert re.findall(r"^(\w+) +[\d.]+% +[\d.]+% +[\d.]+%", shown, re.M) == ["pos", "neg", "zebra"]
 
 
 def test_scoring_the_training_rows_is_said_everywhere(files, model):

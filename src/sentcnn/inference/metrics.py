@@ -1,16 +1,19 @@
 """Comparing answers with the truth. A row's labels are packed as a sentence's tokens are."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from sentcnn.inference.decision import Decision
-from sentcnn.inference.predictor import Predictor
+from sentcnn.inference.drift import Census
+from sentcnn.inference.predictor import Predictor, Reading
+from sentcnn.model.model import Model
 from sentcnn.model.record import HeldOutScores
 from sentcnn.model.task import Scores, Task, parse_scores
 from sentcnn.reading.examples import Examples
+from sentcnn.system.listener import QUIET, Listener
 from sentcnn.text.packed import Packed
 
 CLASS_MEASURES = ("accuracy", "macro_f1", "micro_f1")
@@ -109,7 +112,11 @@ def score_measures(predicted: np.ndarray, true: np.ndarray) -> dict[str, float]:
 
 
 def summarise(
-    task: Task, decision: Decision, rows: Examples, training_rows: object = None
+    task: Task,
+    decision: Decision,
+    rows: Examples,
+    training_rows: object = None,
+    is_readable: np.ndarray | bool = True,
 ) -> HeldOutScores:
     """The scores of a model's `decision` for labelled `rows`."""
     if isinstance(task, Scores):
@@ -135,21 +142,45 @@ def summarise(
         missed_labels=_missed_labels(task.labels, likeliest),
         no_class=int((~in_classes).sum()),
         accuracy_in_classes=float(likeliest.right[in_classes].mean()) if in_classes.any() else None,
+        unreadable=int((~(answered.answered | is_readable)).sum()),
     )
 
 
 def summarise_scores(predicted: np.ndarray, true: np.ndarray) -> HeldOutScores:
+    """A row that is `predicted` as NaN is counted, and is no part of the measures."""
+    is_scored = ~np.isnan(predicted)
+    scores = HeldOutScores(len(true), unreadable=int((~is_scored).sum()))
+    if not is_scored.any():
+        return scores
+    predicted, true = predicted[is_scored], true[is_scored]
     found = score_measures(predicted, true)
     baseline = float(np.abs(true - np.median(true)).mean())
-    return HeldOutScores(
-        len(true), spearman=found["spearman"], mae=found["mae"], baseline_mae=baseline
-    )
+    return replace(scores, spearman=found["spearman"], mae=found["mae"], baseline_mae=baseline)
 
 
-def score(predictor: Predictor, rows: Examples, training_rows: object = None) -> HeldOutScores:
-    """`summarise` for the answers that `predict` would give."""
-    decision = predictor.decide(predictor.encode(rows.texts))
-    return summarise(predictor.model.task, decision, rows)
+def score(
+    predictor: Predictor, rows: Examples, training_rows: object = None, listener: Listener = QUIET
+) -> HeldOutScores:
+    """`summarise` for the answers that `predict` would give, with its warning of unusual texts."""
+    reading = predictor.read(rows.texts)
+    if isinstance(predictor.model.task, Scores):
+        note_drift(predictor.model, rows, reading, None, listener)
+        return summarise_scores(predictor.rate(reading).scores, parse_scores(rows.labels))
+    decision = predictor.decide(reading)
+    note_drift(predictor.model, rows, reading, decision.confidences, listener)
+    return summarise(predictor.model.task, decision, rows, is_readable=reading.is_readable)
+
+
+def note_drift(
+    model: Model,
+    rows: Examples,
+    reading: Reading,
+    confidences: np.ndarray | None,
+    listener: Listener,
+) -> None:
+    census = Census.of(model, reading.counts, confidences, lambda at: rows.take(at).texts)
+    if warning := census.warning(model):
+        listener.warning(warning)
 
 
 def _missed_labels(labels: list[str], scores: Tally) -> list[str]:

@@ -64,18 +64,14 @@ def _lost_to_baseline(scores: HeldOutScores, rows: str) -> str:
 def trained_on_warning(trained_on: int, rows: int, model_name: str) -> str:
     return (
         f"{trained_on:,} of the {rows:,} texts are among those that {model_name} was trained on, "
-        "which flatters its score. Evaluate on rows that had no part in training."
+        "long numbers aside, which flatters its score. Evaluate on rows that had no part in it."
     )
 
 
-def answers_line(model: Model, scores: HeldOutScores, rows: str = "the rows") -> str:
-    """The coverage and precision of what `predict` gives."""
-    line = f"{scores.coverage:.1%} of {rows} are answered"
-    if scores.precision is not None:
-        catch_alls = list(compress(model.labels, model.task.is_catch_all))
-        besides = f" other than {format_names(catch_alls)}" if catch_alls else ""
-        line += f", and {scores.precision:.1%} of the answers{besides} are right"
-    return line
+def without_catch_all(model: Model) -> str:
+    """What follows a precision, if the model has a class that it does not count."""
+    catch_alls = list(compress(model.labels, model.task.is_catch_all))
+    return f", not counting {format_names(catch_alls)}" if catch_alls else ""
 
 
 def remarks(scores: HeldOutScores) -> list[str]:
@@ -87,4 +83,6 @@ def remarks(scores: HeldOutScores) -> list[str]:
             f"{scores.examples - scores.no_class:,}, the accuracy is "
             f"{scores.accuracy_in_classes:.1%}."
         )
+    if scores.unreadable:
+        lines.append(f"{scores.unreadable:,} rows get no answer, since the model cannot read them.")
     return lines

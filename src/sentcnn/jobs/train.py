@@ -86,7 +86,7 @@ def train_files(
         model = replace(model, record=replace(model.record, teacher=None))
     test_scores = HeldOutScores()
     if data.test:
-        test_scores = score(Predictor(model, job.hardware.engine), data.test)
+        test_scores = score(Predictor(model, job.hardware.engine), data.test, listener=listener)
         if initial and (learnt := int(model.was_trained_on(data.test.texts).sum())):
             listener.warning(trained_on_warning(learnt, len(data.test), "the model"))
     is_scored = model.record.dev.examples and model.record.dev.agreement is None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
-from sentcnn.inference.verdict import answers_line, dev_shortfalls, remarks, shortfalls
+from sentcnn.inference.verdict import dev_shortfalls, remarks, shortfalls, without_catch_all
 from sentcnn.model.model import Model
 from sentcnn.model.record import HeldOutScores
 
@@ -47,11 +47,11 @@ class RunSummary:
         parts = {"dev": record.dev, "test": self.test}
         parts = {part: scores for part, scores in parts.items() if scores.examples}
         for part, scores in parts.items():
-            yield self._score_line(part, scores)
+            if scores.mae is not None or scores.share_right is not None:
+                yield self._score_line(part, scores)
             yield from remarks(scores)
             if target and scores.coverage is not None:
-                line = answers_line(self.model, scores, f"the {part} rows")
-                yield f"for a precision of {100 * target:g}%, {line}"
+                yield self._precision_line(part, scores)
             if part == "dev":
                 yield from self._what_dev_rests_on()
         for part, scores in list(parts.items())[-1:]:
@@ -71,6 +71,16 @@ class RunSummary:
                 "Label a random sample of those, and set the thresholds on it: "
                 "train --init MODEL --dev ROWS."
             )
+
+    def _precision_line(self, part: str, scores: HeldOutScores) -> str:
+        line = (
+            f"for a precision of {100 * self.model.settings['precision']:g}%, "
+            f"{scores.coverage:.1%} of the {part} rows are answered"
+        )
+        if scores.precision is None:
+            return line
+        right = f"{scores.precision:.1%} of the answers are right"
+        return f"{line}, and {right}{without_catch_all(self.model)}"
 
     def _score_line(self, part: str, scores: HeldOutScores) -> str:
         record, rows = self.model.record, f"on {scores.examples:,} rows"

@@ -29,6 +29,7 @@ class HeldOutScores:
     missed_labels: list[str] | None = None  # the rare ones that most of their rows do not get
     no_class: int = 0  # rows that have a label, and none of the model's
     accuracy_in_classes: float | None = None  # on the other rows
+    unreadable: int = 0  # rows that get no answer because the model cannot read them
 
     def as_agreement(self) -> "HeldOutScores":
         """These scores, for rows that a model labelled. They cannot show what is right."""

@@ -254,7 +254,7 @@ class Lesson:
         labeller = self._labeller(split)
         if self._alone:
             labeller = self._blend.labeller(labeller, self._cnn_labeller(self._alone, split))
-        return student.with_soft_targets(plan, train, groups, texts, labeller)
+        return student.with_soft_targets(plan, train, groups, texts, labeller, split.codes)
 
     def accepts(self, plan: Plan, taught: Validation) -> bool:
         """Whether the student is kept, which it is unless the dev rows prefer the CNN alone."""

@@ -43,7 +43,12 @@ def student_plan(plan: Plan, texts: TeacherTexts) -> Plan:
 
 
 def with_soft_targets(
-    plan: Plan, train: Examples, groups: np.ndarray, texts: TeacherTexts, labeller: Labeller
+    plan: Plan,
+    train: Examples,
+    groups: np.ndarray,
+    texts: TeacherTexts,
+    labeller: Labeller,
+    codes: frozenset[str],
 ) -> TrainingSet:
     """The `train` rows, in these `groups`, and the other `texts` with the `labeller`'s answers."""
     task = plan.task
@@ -60,7 +65,7 @@ def with_soft_targets(
     groups = np.concatenate([groups, groups.max(initial=0) + 1 + find_copies(texts.unlabelled)])
     all_texts = whole_texts + list(texts.crops) + train.texts * repeats
     return TrainingSet(
-        *encode_training_texts(plan, all_texts, groups, len(train)),
+        *encode_training_texts(plan, all_texts, groups, len(train), codes),
         Targets.concatenate(whole + crops + labelled * repeats),
         np.concatenate([weights, other_weights, np.tile(weights, repeats)]),
         HardLabels(

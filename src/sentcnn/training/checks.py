@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 RARE_ROWS = 5
 IMBALANCE = 10
 POOR_COVERAGE = 0.5
+COMMON_WORDS, MIN_COMMON_FRACTION = 20_000, 0.6
 ROWS_OF_A_TEMPLATE = 5  # in an average group of near-copies
 _GROUPED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
@@ -196,7 +197,7 @@ def note_splits(
         if initial:
             reason = "The --init model was trained on these rows"
         listener.notice(f"{reason}, so none can serve as dev.")
-    elif dev and not train.groups:
+    elif dev and not train.groups and len(dev) >= 2 * splits[0].is_independent.sum():
         groups = len(np.unique(splits[0].train_groups)) + int(splits[0].is_independent.sum())
         if len(train) + len(dev) >= ROWS_OF_A_TEMPLATE * groups:
             listener.warning(
@@ -204,6 +205,24 @@ def note_splits(
                 "Whole groups are held out, so the dev score is that of unseen templates, and more "
                 "rows of these will not raise it. To score fresh rows of them, give --dev."
             )
+
+
+def note_language(words: list[str], tokens: Packed, common: list[str], listener: Listener) -> None:
+    """Warn if the vectors' `common` words look English, and the training `words` are others.
+
+    Coverage cannot show that: vectors that are made of pieces of words cover any language.
+    """
+    if len(common) < COMMON_WORDS / 2 or np.mean([word.isascii() for word in common]) < 0.9:
+        return
+    counts = np.bincount(tokens.ids, minlength=FIRST_WORD_ID + len(words))[FIRST_WORD_ID:]
+    counts *= np.array([word.isalpha() for word in words], bool)
+    is_common = np.array(list(map(set(common).__contains__, words)), bool)
+    if counts[is_common].sum() < MIN_COMMON_FRACTION * counts.sum():
+        listener.warning(
+            "The word vectors seem to be for another language: their common words are only "
+            f"{counts[is_common].sum() / counts.sum():.0%} of this text. Try --vectors for its "
+            "language, a multilingual --teacher, or --variant rand."
+        )
 
 
 def note_coverage(words: list[str], tokens: Packed, found: np.ndarray, listener: Listener) -> None:

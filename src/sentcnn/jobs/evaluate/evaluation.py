@@ -1,10 +1,12 @@
 """How well a model does on labelled rows, and where it goes wrong."""
 
+import math
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,11 +14,12 @@ from sentcnn.errors import SentCNNError
 from sentcnn.inference.decision import Decision, DecisionRule
 from sentcnn.inference.explanation import Explanation, explain
 from sentcnn.inference.metrics import Tally, is_true, summarise, wilson_interval
-from sentcnn.inference.predictor import Predictor
+from sentcnn.inference.predictor import Predictor, Reading
 from sentcnn.reading.examples import Examples
 from sentcnn.reading.label_values import match_labels
 from sentcnn.system.listener import format_names
-from sentcnn.text.packed import Packed
+
+_Answers = TypeVar("_Answers")
 
 MAX_MISTAKES = 50
 CALIBRATION_BINS = 15
@@ -41,6 +44,16 @@ class AtThreshold(NamedTuple):
     precision: float | None  # the fraction of the labels given that are right, if any is given
 
 
+def in_threads(
+    answer: Callable[[Reading], _Answers], predictor: Predictor, texts: list[str], threads: int
+) -> list[_Answers]:
+    """The answers for each thread's run of the texts."""
+    size = math.ceil(len(texts) / threads)
+    runs = (texts[first : first + size] for first in range(0, len(texts), size))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(lambda run: answer(predictor.read(run)), runs))
+
+
 class Evaluation:
     """A model's answers to labelled rows, beside the true labels.
 
@@ -56,10 +69,13 @@ class Evaluation:
         self.trained_on = int(self.model.was_trained_on(examples.texts).sum())
         # Labels that the model lacks get the ids after its own.
         self._truth, self.labels = self.model.task.label_ids(examples.labels)
-        self._tokens = tokens = predictor.encode(examples.texts)
-        self._decision = self._decide(tokens, predictor.rule(), threads)
+        self.reading = predictor.read(examples.texts)
+        self._decision = self._decide(predictor.rule(), threads)
         self.answered = Tally.of(self._decision.answers, self._truth)
-        self.held_out = summarise(self.model.task, self._decision, examples)
+        self.confidences = self._decision.confidences
+        self.held_out = summarise(
+            self.model.task, self._decision, examples, is_readable=self.reading.is_readable
+        )
 
         multi_label = self.model.task.multi_label
         self._predicted = self._decision.answers if multi_label else self._decision.candidates
@@ -69,13 +85,14 @@ class Evaluation:
         # At 0, a multi-label model would give every label to every row.
         self.min_threshold = THRESHOLDS[0] if multi_label else 0.0
         lenient_rule = predictor.rule(threshold=self.min_threshold or TINY_THRESHOLD)
-        self._lenient = self._decide(tokens, lenient_rule, threads)
+        self._lenient = self._decide(lenient_rule, threads)
         self._lenient_is_true = is_true(self._lenient.candidates, self._truth)
 
-    def _decide(self, tokens: Packed, rule: DecisionRule, threads: int) -> Decision:
+    def _decide(self, rule: DecisionRule, threads: int) -> Decision:
         decide = partial(self.predictor.decide, rule=rule)
-        with ThreadPoolExecutor(threads) as pool:
-            return Decision.concatenate(list(pool.map(decide, self.predictor.parts(tokens))))
+        return Decision.concatenate(
+            in_threads(decide, self.predictor, self.examples.texts, threads)
+        )
 
     def summary(self) -> dict[str, Any]:
         """Those figures of `evaluate --json` that apply to labels."""
@@ -83,6 +100,7 @@ class Evaluation:
         return {
             "examples": len(self.examples),
             "trained_on": self.trained_on,
+            "unreadable": scores.unreadable,
             "accuracy": scores.accuracy,
             "agreement": scores.agreement,
             "accuracy_interval": list(
@@ -123,7 +141,8 @@ class Evaluation:
                 f"{format_names(self.model.labels, 20)}"
             )
         number = self.model.labels.index(matches[label])
-        probabilities = self.predictor.scores(self._tokens, number).round(6)  # as `predict` cuts
+        # As `predict` cuts: rounded, and keeping no text that the model cannot read.
+        probabilities = self.predictor.rate(self.reading, number).scores.round(6)
         has_label = np.zeros(len(probabilities), bool)
         has_label[self._truth.row_of_id[self._truth.ids == number]] = True
         return [

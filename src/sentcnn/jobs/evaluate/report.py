@@ -87,7 +87,7 @@ def _threshold_plots(evaluation: Evaluation) -> list[Plot]:
 
 def _score_plots(evaluation: ScoreEvaluation) -> list[Plot]:
     """Predicted against true scores, on equal axes."""
-    rows = slice(None, None, 1 + len(evaluation.true) // MAX_DOTS)
+    rows = evaluation.scored[:: 1 + len(evaluation.scored) // MAX_DOTS]
     true, predicted = evaluation.true[rows].tolist(), evaluation.predicted[rows].tolist()
     ticks = _ticks(true + predicted, min_step=1e-12 + 1e-6 * max(map(abs, true)))
     x_axis = Axis("true score", ticks, FRAME["left"], FRAME["right"])

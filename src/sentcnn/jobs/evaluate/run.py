@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sentcnn.errors import SentCNNError
+from sentcnn.inference.metrics import note_drift
 from sentcnn.inference.predictor import Predictor
 from sentcnn.inference.verdict import shortfalls, trained_on_warning
 from sentcnn.jobs.data import read_held_out
@@ -27,7 +28,7 @@ KEYS = (
     *("accuracy_in_classes", "macro_f1", "micro_f1", "precision_target", "meets_target"),
     *("calibration_error", "threshold", "coverage", "precision", "no_class", "thresholds"),
     *("per_label", "answered_per_label", "confusion", "spearman", "mae", "rmse", "baseline_mae"),
-    *("mistakes", "cuts", "against"),
+    *("unreadable", "mistakes", "cuts", "against"),
 )
 
 
@@ -103,4 +104,5 @@ def _evaluate(
     evaluation = kind(predictor, examples, threads)
     if evaluation.trained_on:
         listener.warning(trained_on_warning(evaluation.trained_on, len(examples), name))
+    note_drift(predictor.model, examples, evaluation.reading, evaluation.confidences, listener)
     return evaluation

@@ -1,15 +1,15 @@
 """How well a model of scores does on scored rows, and whether it differs from another."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from sentcnn.errors import SentCNNError
 from sentcnn.inference.explanation import Explanation, explain
 from sentcnn.inference.metrics import score_measures, spearman, summarise_scores
 from sentcnn.inference.predictor import Predictor
-from sentcnn.jobs.evaluate.evaluation import MAX_MISTAKES
+from sentcnn.jobs.evaluate.evaluation import MAX_MISTAKES, in_threads
 from sentcnn.model.task import parse_scores
 from sentcnn.reading.examples import Examples
 from sentcnn.training.checks import check_scores
@@ -26,16 +26,26 @@ class Miss(NamedTuple):
 
 
 class ScoreEvaluation:
-    """A model's `predicted` scores beside the `true` ones, each [rows]."""
+    """A model's `predicted` scores beside the `true` ones, each [rows].
+
+    The rows that it cannot read are predicted as NaN, and `scored` lists the others.
+    """
+
+    confidences = None
 
     def __init__(self, predictor: Predictor, examples: Examples, threads: int = 1) -> None:
         check_scores(examples)
         self.predictor, self.examples, self.model = predictor, examples, predictor.model
         self.trained_on = int(self.model.was_trained_on(examples.texts).sum())
         self.true = parse_scores(examples.labels)
-        parts = predictor.parts(predictor.encode(examples.texts))
-        with ThreadPoolExecutor(threads) as pool:
-            self.predicted = np.concatenate(list(pool.map(predictor.scores, parts)))
+        self.reading = predictor.read(examples.texts)
+        ratings = in_threads(predictor.rate, predictor, examples.texts, threads)
+        self.predicted = np.concatenate([rating.scores for rating in ratings])
+        self.scored = np.flatnonzero(~np.isnan(self.predicted))
+        if not len(self.scored):
+            raise SentCNNError(
+                "the model can read none of these texts. Check the column and the language."
+            )
         self.held_out = summarise_scores(self.predicted, self.true)
 
     def summary(self) -> dict[str, Any]:
@@ -43,8 +53,10 @@ class ScoreEvaluation:
         return {
             "examples": len(self.examples),
             "trained_on": self.trained_on,
-            **score_measures(self.predicted, self.true),
-            "rmse": float(np.sqrt(np.square(self.predicted - self.true).mean())),
+            "unreadable": self.held_out.unreadable,
+            "spearman": self.held_out.spearman,
+            "mae": self.held_out.mae,
+            "rmse": float(np.sqrt(np.nanmean(np.square(self.predicted - self.true)))),
             "baseline_mae": self.held_out.baseline_mae,
             "mistakes": [
                 {"text": miss.text, "true": miss.true, "predicted": miss.predicted}
@@ -55,26 +67,33 @@ class ScoreEvaluation:
     @cached_property
     def mistakes(self) -> list[Miss]:
         """The rows with the largest errors, the worst first."""
-        worst = np.argsort(-np.abs(self.predicted - self.true), kind="stable")[:MAX_MISTAKES]
+        errors = np.abs(self.predicted - self.true)[self.scored]
+        worst = self.scored[np.argsort(-errors, kind="stable")[:MAX_MISTAKES]]
         texts = [self.examples.texts[row] for row in worst]
         scores = self.true[worst].tolist(), self.predicted[worst].tolist()
         return list(map(Miss, texts, *scores, explain(self.predictor, texts)))
 
     def compare(self, other: "ScoreEvaluation") -> dict[str, Any]:
-        """The `against` of `evaluate --json`, by a paired bootstrap of the Spearman difference."""
+        """The `against` of `evaluate --json`, by a paired bootstrap of the Spearman difference.
+
+        It is of the rows that both models score.
+        """
+        both = np.intersect1d(self.scored, other.scored)
+        if not len(both):
+            raise SentCNNError("no text can be read by both models. Leave out --against.")
 
         def difference(rows: np.ndarray) -> float:
             true = self.true[rows]
             return spearman(self.predicted[rows], true) - spearman(other.predicted[rows], true)
 
-        count, rng = len(self.true), np.random.default_rng(0)
-        size, observed = min(count, MAX_RESAMPLED_ROWS), difference(np.arange(count))
-        resampled = np.array([difference(rng.integers(count, size=size)) for _ in range(RESAMPLES)])
+        count, rng = len(both), np.random.default_rng(0)
+        size, observed = min(count, MAX_RESAMPLED_ROWS), difference(both)
+        resampled = np.array([difference(rng.choice(both, size)) for _ in range(RESAMPLES)])
         # Resamples that are smaller than the rows vary more, by the root of the ratio.
         resampled = observed + (resampled - observed) * np.sqrt(size / count)
         beyond_zero = min((resampled <= 0).sum(), (resampled >= 0).sum())
         return {
-            **score_measures(other.predicted, other.true),
+            **score_measures(other.predicted[both], other.true[both]),
             "trained_on": other.trained_on,
             "difference": observed,
             "interval": np.quantile(resampled, [0.025, 0.975]).tolist(),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sentcnn.inference.verdict import answers_line, remarks, shortfalls, trained_on_warning
+from sentcnn.inference.verdict import remarks, shortfalls, trained_on_warning, without_catch_all
 from sentcnn.model.model import Model
 from sentcnn.model.record import HeldOutScores
 from sentcnn.model.task import Scores
@@ -93,8 +93,11 @@ def _headline(summary: Summary, model: Model, scores: HeldOutScores, abstains: b
     ]
     if abstains or multi_label:
         target = summary["precision_target"]
-        aim = f", for a precision of {100 * target:g}%" if target else ""
-        lines.append(f"As predict answers{aim}: {answers_line(model, scores)}")
+        right = "" if scores.precision is None else f", precision {scores.precision:.1%}"
+        right += without_catch_all(model) + (
+            f" (the target is {100 * target:g}%)" if target else ""
+        )
+        lines.append(f"As predict answers: coverage {scores.coverage:.1%}{right}")
         if count := summary["no_class"]["examples"]:
             unanswered = summary["no_class"]["unanswered"]
             lines.append(f"Texts of no class: {count:,}, of which {unanswered:,} went unanswered")
