@@ -73,6 +73,11 @@ def evaluate_files(
     examples = read_held_out(data, "test", layout, task.known_labels, listener)
 
     evaluation = _evaluate(predictor, examples, str(model), threads, listener)
+    if isinstance(evaluation, ScoreEvaluation) and evaluation.is_circular:
+        raise SentCNNError(
+            f"{without_secrets(data)} holds this model's predictions, and not true scores. "
+            "Add the true scores, or name their column with --label-column."
+        )
     summary = dict.fromkeys(KEYS) | evaluation.summary()
     if score is not None and isinstance(evaluation, Evaluation):
         summary["cuts"] = evaluation.cuts(score)

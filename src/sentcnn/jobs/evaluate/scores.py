@@ -48,6 +48,12 @@ class ScoreEvaluation:
             )
         self.held_out = summarise_scores(self.predicted, self.true)
 
+    @property
+    def is_circular(self) -> bool:
+        """Whether the true scores are the model's own. Only the ends of its range are ever hit."""
+        errors = np.abs(self.predicted - self.true)[self.scored]
+        return len(np.unique(self.true)) > 2 and bool(errors.max() < 1e-4 * np.ptp(self.true))
+
     def summary(self) -> dict[str, Any]:
         """Those figures of `evaluate --json` that apply to scores."""
         return {
