@@ -8,6 +8,7 @@ curl http://127.0.0.1:8000/health
 import argparse
 import contextlib
 import json
+import math
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -22,7 +23,10 @@ def answers(classifier: sentcnn.Classifier, texts: list[str]) -> list[dict]:
     predictions = classifier.predict(texts)
     if isinstance(predictions[0], float):
         scores = zip(texts, predictions, strict=True)
-        return [{"score": score if text.strip() else None} for text, score in scores]
+        return [
+            {"score": score if text.strip() and not math.isnan(score) else None}
+            for text, score in scores
+        ]
     probabilities = classifier.predict_proba(texts).max(axis=1).tolist()
     results = []
     # A label is None where a model with a threshold is unsure, and a list from a multi-label model.

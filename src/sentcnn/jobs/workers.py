@@ -197,7 +197,7 @@ def _cluster_errors() -> Iterator[None]:
             "Give them more, and run the command again: the finished work is kept."
         ) from error
     except Exception as error:  # a lost scheduler alone has several kinds
-        cause = f"{type(error).__name__}: {error}".splitlines()[0][:200]
+        cause = f"{type(error).__name__}: {error}".splitlines()[0][:200].rstrip(": ")
         raise SentCNNError(
             f"the Dask cluster failed ({cause}). Check that it runs, with this sentcnn on every "
             "machine, and run the command again: the finished work is kept."
@@ -215,9 +215,8 @@ def dask_cluster(scheduler: str, listener: Listener) -> Iterator[Cluster]:
     distributed = import_extra("distributed", "dask")
     address = without_secrets(scheduler)
     with ExitStack() as stack:
-        log = logging.getLogger("distributed")  # it prints a traceback for each failure
-        stack.callback(log.setLevel, log.level)
-        log.setLevel(logging.CRITICAL + 1)
+        stack.callback(logging.disable, logging.root.manager.disable)
+        logging.disable()  # Dask logs a traceback for each failure
         try:
             client = stack.enter_context(distributed.Client(scheduler, timeout=10))
         except (OSError, ValueError) as error:

@@ -1,5 +1,6 @@
 """What is asked of a model, and its answers for one batch of records."""
 
+import dataclasses
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sentcnn.errors import SentCNNError
+from sentcnn.inference.drift import Census
 from sentcnn.inference.explanation import Explanation, explain
-from sentcnn.inference.predictor import Predictor
+from sentcnn.inference.predictor import Predictor, Rating, Reading
 from sentcnn.model.task import Scores
 from sentcnn.reading.batches import Batch
 from sentcnn.reading.examples import MAX_DOCUMENT_BYTES, MAX_TEXT_BYTES
@@ -34,6 +36,8 @@ class Flags:
     keep_above: float | None = None  # a score of just this much is kept too
     keep_below: float | None = None
     keep_top: float | None = None  # a fraction of the rows, which `keep_above` is then set for
+    # That cut before scores are clipped and rounded. It is not in the repr, which old records hash.
+    unbounded_cut: float | None = dataclasses.field(default=None, repr=False)
 
     @property
     def filters(self) -> bool:
@@ -124,7 +128,7 @@ class Answers(NamedTuple):
     labels: np.ndarray  # [N]: an index into `Request.labels`
     values: np.ndarray  # [N]: probabilities in float32, or scores as they are written
     given: np.ndarray  # bool [N]: whether the candidate reaches its threshold
-    is_blank: np.ndarray  # bool [B]: whether the text is only white space
+    is_blank: np.ndarray  # bool [B]: whether the text is only white space, or gets no score
     encoded: Encoded | None = None  # only with labels
     explanations: tuple[Explanation, ...] = ()  # one for each record, if they were asked for
 
@@ -154,31 +158,65 @@ class Answers(NamedTuple):
         return printable("; ".join(f"{each.text} ({each.contribution:+.2f})" for each in phrases))
 
 
-def answer(request: Request, columns: TextColumns, batch: Batch) -> tuple[Batch, Answers]:
-    """The records of `batch` that are kept, and the model's answers for their texts."""
-    flags, predictor = request.flags, request.predictor
-    if request.gives_score:
-        batch, answers = _kept(request, batch, scores_of(request, columns, batch))
-        explained = answers.labels
-    else:
-        encoded, is_blank = _encode(request, columns, batch)
-        rule = predictor.rule(flags.top_k, flags.threshold)
-        candidates, probabilities, given = predictor.decide(encoded.packed, rule)
-        labels = np.where(given, candidates.ids, len(predictor.model.labels))
-        rows = candidates.row_of_id
-        answers = Answers(candidates.bounds, rows, labels, probabilities, given, is_blank, encoded)
-        explained = candidates.ids[candidates.bounds[:-1]]
-    if flags.explain and batch:
-        explanations = explain(predictor, columns.texts(batch), explained.tolist())
-        answers = answers._replace(explanations=tuple(explanations))
-    return batch, answers
+class Answered(NamedTuple):
+    """What became of one batch."""
+
+    kept: Batch
+    answers: Answers  # for those
+    unanswered: list[int]  # the records whose text the model cannot read, in the whole batch
+    census: Census
 
 
-def scores_of(request: Request, columns: TextColumns, batch: Batch) -> np.ndarray:
-    """float64 [B], or NaN for a blank text. They are rounded, so that a cut meets what is shown."""
+def answer(
+    request: Request, columns: TextColumns, batch: Batch, is_first: bool, sets_aside: bool
+) -> Answered:
+    """`is_first` in its file. With `sets_aside`, no unanswered record is kept, blank or not."""
+    flags, predictor, model = request.flags, request.predictor, request.predictor.model
     encoded, is_blank = _encode(request, columns, batch)
-    scores = request.predictor.scores(encoded.packed, request.score_output)
-    return np.where(is_blank, np.nan, scores.astype(np.float64).round(request.score_places))
+    reading = predictor.read(encoded)
+    if request.gives_score:
+        rating = _rate(request, reading, is_blank)
+        is_unanswered, confidences = np.isnan(rating.scores), rating.confidences
+        is_kept = _passes(flags, rating) & ~(is_unanswered & sets_aside)
+        scores, no_score = np.nan_to_num(rating.scores[is_kept]), is_unanswered[is_kept]
+        bounds = np.arange(len(scores) + 1)
+        explained = np.full(len(scores), request.score_output)
+        answers = Answers(bounds, bounds[:-1], explained, scores, ~no_score, no_score)
+    else:
+        rule = predictor.rule(flags.top_k, flags.threshold)
+        candidates, probabilities, given = decision = predictor.decide(reading, rule)
+        is_unanswered = ~reading.is_readable & bool(rule.needs_readable_text and model.familiarity)
+        is_kept, confidences = ~(is_unanswered & sets_aside), decision.confidences
+        if not is_kept.all():  # an output folder has no token counts, so `encoded` may stay whole
+            stays = is_kept[candidates.row_of_id]
+            candidates = candidates.take(np.flatnonzero(is_kept))
+            probabilities, given = probabilities[stays], given[stays]
+        labels, rows = np.where(given, candidates.ids, len(model.labels)), candidates.row_of_id
+        answers = Answers(
+            candidates.bounds, rows, labels, probabilities, given, is_blank[is_kept], encoded
+        )
+        explained = candidates.ids[candidates.bounds[:-1]]
+    kept = batch if is_kept.all() else batch.take(np.flatnonzero(is_kept).tolist())
+    if flags.explain and kept:
+        explanations = explain(predictor, columns.texts(kept), explained.tolist())
+        answers = answers._replace(explanations=tuple(explanations))
+    census = Census.of(
+        model, reading.counts, confidences, lambda rows: columns.texts(batch.take(rows)), is_first
+    )
+    unanswered = np.flatnonzero(is_unanswered & (sets_aside | ~is_blank)).tolist()
+    return Answered(kept, answers, unanswered, census)
+
+
+def rating_of(request: Request, columns: TextColumns, batch: Batch) -> Rating:
+    encoded, is_blank = _encode(request, columns, batch)
+    return _rate(request, request.predictor.read(encoded), is_blank)
+
+
+def _rate(request: Request, reading: Reading, is_blank: np.ndarray) -> Rating:
+    """In float64, and NaN for a blank text. Scores are rounded, so a cut meets what is shown."""
+    scores, unbounded, confidences = request.predictor.rate(reading, request.score_output)
+    scores, unbounded = np.where(is_blank, np.nan, np.array([scores, unbounded], np.float64))
+    return Rating(scores.round(request.score_places), unbounded, confidences)
 
 
 def _encode(request: Request, columns: TextColumns, batch: Batch) -> tuple[Encoded, np.ndarray]:
@@ -192,13 +230,10 @@ def _encode(request: Request, columns: TextColumns, batch: Batch) -> tuple[Encod
     return encoded, is_blank
 
 
-def _kept(request: Request, batch: Batch, scores: np.ndarray) -> tuple[Batch, Answers]:
-    flags = request.flags
-    if flags.filters:  # a blank text has no score, and so passes no cut
-        low = -np.inf if flags.keep_above is None else flags.keep_above
-        high = np.inf if flags.keep_below is None else flags.keep_below
-        kept = np.flatnonzero((low <= scores) & (scores < high))
-        batch, scores = batch.take(kept.tolist()), scores[kept]
-    bounds, is_blank = np.arange(len(scores) + 1), np.isnan(scores)
-    labels = np.full(len(scores), request.score_output)
-    return batch, Answers(bounds, bounds[:-1], labels, np.nan_to_num(scores), ~is_blank, is_blank)
+def _passes(flags: Flags, rating: Rating) -> np.ndarray:
+    """bool [B]. A text without a score passes no cut."""
+    if flags.unbounded_cut is not None:
+        return rating.unbounded >= flags.unbounded_cut
+    low = -np.inf if flags.keep_above is None else flags.keep_above
+    high = np.inf if flags.keep_below is None else flags.keep_below
+    return ((low <= rating.scores) & (rating.scores < high)) | (not flags.filters)

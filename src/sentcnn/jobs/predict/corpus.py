@@ -11,11 +11,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sentcnn.errors import SentCNNError
+from sentcnn.inference.drift import Census
 from sentcnn.inference.predictor import Predictor
 from sentcnn.jobs.predict.answers import Flags, Request
 from sentcnn.jobs.predict.folder import ERRORS, INNER_ANNEX, Counts, Folder, digest
@@ -125,12 +126,15 @@ def predict_to_folder(setup: Setup, sources: Sequence[str], location: str) -> Su
         records = [each for each in records if each.input in keys and each.input not in failures]
         done = folder.map(lambda record: folder.finished(record, keys[record.input]), records)
         counts = {each.input: found for each, found in zip(records, done, strict=True) if found}
-        skipped = len(counts)
+        skipped, census = len(counts), Census()
         waiting = [each for each in shards if each.name not in counts and each.name not in failures]
         for shard, outcome in _write(workers, job, waiting, folder, keys, origins):
             if outcome.failure:
                 failures[shard.name] = outcome.failure
             counts[shard.name] = outcome.counts
+            census += outcome.census
+    if message := census.warning(setup.request.predictor.model):
+        listener.warning(message)
     total = Counts(*map(sum, zip(Counts(), *counts.values(), strict=True)))
     cut = job.flags.keep_below if job.flags.keep_above is None else job.flags.keep_above
     failed = [failures[name] for name in names if name in failures]
@@ -196,7 +200,8 @@ def _key(job: Job, model: ModelFile) -> str:
     texts, names, has_header, _ = job.choice or ((), [], False, None)
     # The first shard's other columns may change.
     avoided = sorted(filter(USUAL_FIELD.search, [*names, *job.partitions]))
-    return digest(model.digest, model.engine, job.flags, job.layout, texts, avoided, has_header)
+    key = digest(model.digest, model.engine, job.flags, job.layout, texts, avoided, has_header)
+    return key if job.flags.unbounded_cut is None else digest(key, job.flags.unbounded_cut)
 
 
 def _version(shard: Shard) -> str:
@@ -309,23 +314,30 @@ def _write(
 # The cut of --keep-top
 
 
+class Cut(NamedTuple):
+    score: float | None = None  # as it is shown; None keeps every row that has a score
+    percentage: float = 0.0  # of the rows, that reach it
+    unbounded: float | None = None
+
+
 def _with_cut(workers: _Workers, job: Job, shards: Sequence[Shard], folder: Folder | None) -> Flags:
     """A folder recalls the cut, so that a run that goes on need not read every shard again."""
     fraction, listener = job.flags.keep_top or 1, workers.setup.listener
     key = digest(_key(job, workers.model), [(shard.name, _version(shard)) for shard in shards])
     recalled = folder.recall(CUT_RECORD) if folder else None
     if recalled and recalled[0] == key:
-        _, cut, share = recalled
+        cut = Cut(*recalled[1:])
     else:
         samples = _sample(workers, job, shards, fraction)
-        cut, share = _cut([sample for sample in samples if sample], fraction)
+        cut = _cut([sample for sample in samples if sample], fraction)
         if folder and all(samples):  # a shard that failed may be readable next time
-            folder.remember(CUT_RECORD, [key, cut, share])
-    if cut is not None:
+            folder.remember(CUT_RECORD, [key, *cut])
+    if cut.score is not None:
         listener.notice(
-            f"Keeping the scores of {cut} or more, which are about {share:.3g}% of the rows"
+            f"Keeping the scores of {cut.score} or more, ranked before they are clipped and "
+            f"rounded: about {cut.percentage:.3g}% of the rows"
         )
-    return replace(job.flags, keep_above=cut)
+    return replace(job.flags, keep_above=cut.score, unbounded_cut=cut.unbounded)
 
 
 def _sample(
@@ -350,16 +362,18 @@ def _sample(
     return samples
 
 
-def _cut(samples: list[Sample], fraction: float) -> tuple[float | None, float]:
-    """The highest score that `fraction` of the rows reach, and the percentage that do reach it."""
-    scores = np.concatenate([[], *(sample.scores for sample in samples)])
-    if np.isnan(scores).all():
-        return None, 0.0
-    sizes = [len(sample.scores) for sample in samples]
+def _cut(samples: list[Sample], fraction: float) -> Cut:
+    """The highest cut that `fraction` of the rows reach."""
+    scores, unbounded = np.hstack([np.empty((2, 0)), *(sample.scores for sample in samples)])
+    sizes = [sample.scores.shape[1] for sample in samples]
     weights = np.repeat(
         [s.rows / max(1, size) for s, size in zip(samples, sizes, strict=True)], sizes
     )
-    order = np.argsort(-scores, kind="stable")[: np.count_nonzero(~np.isnan(scores))]
+    order = np.argsort(-unbounded, kind="stable")[: np.count_nonzero(~np.isnan(unbounded))]
     shares = np.cumsum(weights[order]) / weights.sum()
-    cut = scores[order[min(int(np.searchsorted(shares, fraction - 1e-9)), len(order) - 1)]]
-    return float(cut), float(100 * weights[scores >= cut].sum() / weights.sum())
+    place = int(np.searchsorted(shares, fraction - 1e-9))
+    if place >= len(order) - 1:  # the sample's lowest score need not be the lowest of all
+        return Cut()
+    row = order[place]
+    percentage = 100 * weights[unbounded >= unbounded[row]].sum() / weights.sum()
+    return Cut(float(scores[row]), float(percentage), float(unbounded[row]))

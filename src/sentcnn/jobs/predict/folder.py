@@ -137,10 +137,11 @@ class Folder:
         folder = cls(location, f"{above}/.{name}.sentcnn", os.urandom(8).hex())
         folder._make_folder(folder._root)
         if not (above.endswith(":/") if is_url(location) else os.path.ismount(location)):
-            with suppress(SentCNNError):
-                folder._make_folder(folder._annex_root)
-                folder.remember(f"{folder.owner}.tmp", None)
-                folder.forget(f"{folder.owner}.tmp")
+            with suppress(SentCNNError), folder.naming_errors():
+                if not folder.system.isdir(folder._annex_root):
+                    folder._make_folder(folder._annex_root)
+                    folder.system.pipe_file(f"{folder._annex_root}/{folder.owner}", b"")
+                    folder.forget(folder.owner)  # it only showed that the annex can be written
                 return folder
         folder = cls(location, f"{location}/{INNER_ANNEX}", folder.owner)
         folder._make_folder(folder._annex_root)

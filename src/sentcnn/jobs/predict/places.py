@@ -72,11 +72,16 @@ def check_earlier_outputs(
     """Compare the folder's outputs with the inputs, whose origins and keys are given by name."""
     names = {origin: name for name, origin in origins.items()}
     new = origins.keys() - {record.input for record in records}
+    inputs = {_path_of(origin, folder) for origin in origins.values()}
     others = []
     for record in records:
         name, output = record.input, folder.place_of(record.outputs[0])
         earlier = _path_of(record.origin, folder) if record.origin else "a run of sentcnn 0.3"
         problem = None
+        if output in inputs:  # through a link
+            raise SentCNNError(
+                f"{folder.place_of()} holds the input {output}. Choose another folder."
+            )
         if name not in origins:
             others.append(output)
             if record.origin in names:
@@ -120,7 +125,9 @@ def _real(path: str) -> str:
 
 
 def _path_of(origin: str, folder: Folder) -> str:
-    return origin if is_url(origin) else os.path.normpath(Path(folder.location, origin))
+    if is_url(origin):
+        return origin
+    return Path(os.path.normpath(Path(folder.location, origin))).as_posix()
 
 
 def _exists(path: str) -> bool | None:

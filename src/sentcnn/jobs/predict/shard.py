@@ -7,15 +7,16 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sentcnn.errors import SentCNNError
+from sentcnn.inference.drift import Census
 from sentcnn.inference.predictor import Predictor
-from sentcnn.jobs.predict.answers import Flags, Request, scores_of
+from sentcnn.jobs.predict.answers import Flags, Request, rating_of
 from sentcnn.jobs.predict.folder import ERRORS, Counts, Folder, NewFile, Record
 from sentcnn.jobs.predict.stream import (
     SECONDS_BETWEEN_PROGRESS,
@@ -80,11 +81,12 @@ class Outcome(NamedTuple):
     counts: Counts = Counts()
     failure: str | None = None
     notices: tuple[str, ...] = ()
+    census: Census = Census()
 
 
 class Sample(NamedTuple):
     rows: int  # of the whole shard
-    scores: np.ndarray  # of rows that each had the same chance; NaN for a blank text
+    scores: np.ndarray  # [2, N]: as shown and unbounded, of rows that each had the same chance
 
 
 class _Notices(Listener):
@@ -116,27 +118,26 @@ class ShardTask:
         try:
             earlier = folder.record_of(self.shard.name)
             # A worker may have died between its last step and its report.
-            if (counts := folder.finished(earlier, key)) is None:
-                replaced = folder.unchanged_files(earlier)
-                with folder.new_files(replaced, _mode(self.shard.path)) as (open_file, files):
-                    counts = self._write(request, open_file, threads, report, notices)
-                    folder.publish(
-                        Record(self.shard.name, key, {}, counts, origin, replaced), files
-                    )
+            if counts := folder.finished(earlier, key):
+                return Outcome(counts)
+            replaced = folder.unchanged_files(earlier)
+            with folder.new_files(replaced, _mode(self.shard.path)) as (open_file, files):
+                counts, census = self._write(request, open_file, threads, report, notices)
+                folder.publish(Record(self.shard.name, key, {}, counts, origin, replaced), files)
         except SentCNNError as error:
             return Outcome(failure=str(error))
         except MemoryError:
             return Outcome(
                 failure=f"out of memory in {self._name}. Lower --threads, or split that file."
             )
-        return Outcome(counts, notices=tuple(notices.heard))
+        return Outcome(counts, notices=tuple(notices.heard), census=census)
 
     def sample(self, size: int, predictor: Predictor, report: Report) -> Sample | None:
         """Score about `size` rows from all over the shard. None if it is damaged."""
         request, shard = Request(predictor, self.job.flags), self.shard
         generator = np.random.default_rng(zlib.crc32(shard.name.encode(errors="replace")))
         rows, rate = 0, 1.0  # each row draws a number, and is in the sample if it is under the rate
-        draws, scores = [np.empty(0)], [np.empty(0)]
+        draws, scores = [np.empty(0)], [np.empty((2, 0))]
         try:
             columns, batches = self._read(request, lambda row: None, QUIET)
             for batch in reporting(batches, columns, self._throttled(report)):
@@ -146,10 +147,10 @@ class ShardTask:
                 drawn = generator.random(len(batch))
                 if chosen := np.flatnonzero(drawn < rate).tolist():
                     draws.append(drawn[chosen])
-                    scores.append(scores_of(request, columns, batch.take(chosen)))
+                    scores.append(np.array(rating_of(request, columns, batch.take(chosen))[:2]))
         except SentCNNError:
             return None
-        return Sample(rows, np.concatenate(scores)[np.concatenate(draws) < rate])
+        return Sample(rows, np.hstack(scores)[:, np.concatenate(draws) < rate])
 
     @property
     def _name(self) -> str:
@@ -168,10 +169,10 @@ class ShardTask:
         threads: int,
         report: Report,
         listener: Listener,
-    ) -> Counts:
+    ) -> tuple[Counts, Census]:
         name = self.shard.name
         rows = errors = 0
-        error_file: NewFile | None = None
+        aside_file = cache(lambda suffix: open_file(f"{ERRORS}/{name}{suffix}"))
         first_error = ""
         report_now_and_then = self._throttled(report)
 
@@ -180,21 +181,26 @@ class ShardTask:
             rows = rows_so_far
             report_now_and_then(stored_bytes, rows)
 
+        def format_aside(reason: str, line: int, original: bytes) -> bytes:
+            return f"{printable(name)}\t{line}\t{reason}\t".encode(errors="replace") + original
+
         def set_aside(row: BadRow) -> None:
-            nonlocal errors, error_file, first_error
+            nonlocal errors, first_error
             errors += 1
             first_error = first_error or str(row.error)
-            error_file = error_file or open_file(f"{ERRORS}/{name}.txt")
             reason = re.sub(r"^, line \d+: ", "", str(row.error).removeprefix(self._name))
-            place = f"{printable(name)}\t{row.line}\t{printable(reason)}\t"
-            error_file.write(place.encode(errors="replace") + row.original)
+            aside_file(".txt").write(format_aside(printable(reason), row.line, row.original))
 
         columns, batches = self._read(request, set_aside, listener)
         writer, suffix = _writer_for(request, columns, self.job)
         output = open_file(output_name(name, suffix), columns.source.compression)
         with _writing(writer, output) as (pack, write):
-            work = work_for(reporting(batches, columns, count), writer, listener, pack)
-            kept = write_in_order(work, write, threads)
+            read = reporting(batches, columns, count)
+            work = work_for(read, writer, listener, pack, partial(format_aside, "unanswered"))
+            # These have a file of their own, since another thread than the reader's writes them.
+            tally = write_in_order(
+                work, write, threads, lambda rows: aside_file(".unanswered").write(rows)
+            )
         if list_shards(self.shard.path)[0].version != self.shard.version:
             raise SentCNNError(
                 f"{self._name} changed during the run. Run it again once that is over."
@@ -203,7 +209,7 @@ class ShardTask:
             raise SentCNNError(
                 f"{errors:,} of {rows + errors:,} rows cannot be read. The first is {first_error}"
             )
-        return Counts(rows + errors, kept, errors)
+        return Counts(rows + errors, tally.kept, errors, tally.unanswered), tally.census
 
     def _throttled(self, report: Report) -> Callable[[int, int], None]:
         next_time = time.monotonic() + SECONDS_BETWEEN_PROGRESS

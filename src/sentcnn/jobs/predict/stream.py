@@ -6,9 +6,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, partial
+from operator import add
 from typing import Any, NamedTuple
 
 from sentcnn.errors import SentCNNError
+from sentcnn.inference.drift import Census
 from sentcnn.jobs.predict.answers import Request, answer
 from sentcnn.jobs.predict.writers import Writer
 from sentcnn.reading.batches import BLOCK_BYTES, Batch
@@ -26,8 +28,22 @@ SECONDS_BEFORE_PROGRESS = 0.5
 SECONDS_BETWEEN_PROGRESS = 0.25
 
 
+class Tally(NamedTuple):
+    kept: int = 0
+    unanswered: int = 0
+    census: Census = Census()
+
+
+class Done(NamedTuple):
+    """The result of one batch."""
+
+    tally: Tally
+    output: Any  # of the rows that are kept, if any are
+    set_aside: bytes
+
+
 class Work(NamedTuple):
-    run: Callable[[], tuple[int, Any]]  # answers a batch: the rows that it keeps, and their output
+    run: Callable[[], Done]
     text_bytes: int
 
 
@@ -98,8 +114,14 @@ def predict_to_stream(
             read = reporting(batches, columns, partial(progress.update, number))
             yield from work_for(read, writer, listener)
 
-    write_in_order(all_work(), write, threads)
+    tally = write_in_order(all_work(), write, threads)
     progress.finish()
+    if tally.unanswered:
+        listener.notice(
+            f"The model cannot read {tally.unanswered:,} of the texts, which got no answer"
+        )
+    if message := tally.census.warning(request.predictor.model):
+        listener.warning(message)
 
 
 def reporting(
@@ -118,21 +140,31 @@ def work_for(
     writer: Writer,
     listener: Listener,
     finish: Callable[[Any], Any] = lambda output: output,
+    format_aside: Callable[[int, bytes], bytes] | None = None,
 ) -> Iterator[Work]:
-    """The work on one file, in pieces whose memory is bounded. It ends with `finish`."""
+    """The work on one file, in pieces whose memory is bounded. It ends with `finish`.
 
-    def run(batch: Batch, writer: Writer) -> tuple[int, Any]:
-        kept, answers = answer(writer.request, writer.columns, batch)
-        return len(kept), finish(writer.format(kept, answers)) if kept else None
+    With `format_aside(line, original)`, the rows that get no answer are set aside.
+    """
+
+    def run(batch: Batch, writer: Writer, is_first: bool) -> Done:
+        kept, answers, unanswered, census = answer(
+            writer.request, writer.columns, batch, is_first, format_aside is not None
+        )
+        output = finish(writer.format(kept, answers)) if kept else None
+        aside = [
+            format_aside(batch.lines[n], batch.original(n)) for n in unanswered if format_aside
+        ]
+        return Done(Tally(len(kept), len(unanswered), census), output, b"".join(aside))
 
     request = writer.request
     record_bytes = request.max_candidates * (64 + max(map(len, request.labels)))
     max_rows = MAX_EXPLAINED_ROWS if request.flags.explain else MAX_ROWS
     max_rows = max(1, min(max_rows, MAX_OUTPUT_BYTES // record_bytes))
-    for batch in batches:
+    for number, batch in enumerate(batches):
         writer = writer.for_batch(batch, listener)
         for part in batch.split(max_rows):
-            yield Work(partial(run, part, writer), len(writer.columns.utf8(part)))
+            yield Work(partial(run, part, writer, number == 0), len(writer.columns.utf8(part)))
 
 
 @cache
@@ -144,29 +176,33 @@ def _keep_freed_memory() -> None:
     bytes(8 * BLOCK_BYTES)
 
 
-def write_in_order(all_work: Iterable[Work], write: Callable[[Any], None], threads: int) -> int:
-    """Do the work on `threads` threads, and return the number of rows that were written.
-
-    A result never waits for the next batch to be read.
-    """
+def write_in_order(
+    all_work: Iterable[Work],
+    write: Callable[[Any], None],
+    threads: int,
+    set_aside: Callable[[bytes], object] = lambda rows: None,
+) -> Tally:
+    """Do the work on `threads` threads. A result never waits for the next batch to be read."""
     _keep_freed_memory()
-    written = 0
+    total = Tally()
 
-    def write_result(rows: int, output: Any) -> None:
-        nonlocal written
-        if rows:
-            write(output)
-            written += rows
+    def write_result(done: Done) -> None:
+        nonlocal total
+        if done.tally.kept:
+            write(done.output)
+        if done.set_aside:
+            set_aside(done.set_aside)
+        total = Tally(*map(add, total, done.tally))
 
-    def write_next(result: Future[tuple[int, Any]], previous_write: Future[None] | None) -> None:
+    def write_next(result: Future[Done], previous_write: Future[None] | None) -> None:
         if previous_write:
             previous_write.result()  # nothing is written after a failure
-        write_result(*result.result())
+        write_result(result.result())
 
     if threads == 1:
         for work in all_work:
-            write_result(*work.run())
-        return written
+            write_result(work.run())
+        return total
 
     writes: deque[Future[None]] = deque()
     sizes: deque[int] = deque()
@@ -189,4 +225,4 @@ def write_in_order(all_work: Iterable[Work], write: Callable[[Any], None], threa
             raise
         for pending in writes:
             pending.result()
-    return written
+    return total
