@@ -4,6 +4,7 @@ import bz2
 import csv
 import datetime
 import gzip
+import itertools
 import json
 import lzma
 import os
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import time
 import zipfile
+from collections import Counter
 from importlib import import_module
 from pathlib import Path
 
@@ -19,15 +21,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import TINY, fails, reviews, run, run_json, tagged
+from support import TINY, fails, posix, reviews, run, run_json, spawn, tagged
 
 import sentcnn
-from sentcnn.jobs.predict import corpus, folder, stream
+from sentcnn.cli.display import Display
 from sentcnn.reading import source
 from sentcnn.reading.compression import ZSTD_MODULE
-from sentcnn.reading.shards import Shard
 from sentcnn.reading.texts import read_unlabelled
-from sentcnn.system.listener import Listener
 
 TEXTS, LABELS = reviews(60, seed=5)
 ROWS = [
@@ -221,14 +221,68 @@ def test_keep_top_takes_one_cut_from_all_over_all_the_shards(score_model, monkey
     assert exact["threshold"] == pytest.approx(np.sort(scores)[-600], abs=1e-4)
     assert len(lines(score_model, "in", "--keep-top", 0.1)) == exact["kept"] >= 600
 
-    monkeypatch.setattr(corpus, "MAX_SAMPLE_ROWS", 1500)
-    monkeypatch.setattr(source, "BLOCK_BYTES", 5000)
+    for path in Path("in").iterdir():  # too many rows to sample them all
+        path.write_bytes(20 * path.read_bytes())
     first, again = (summary(score_model, "in", "-o", out, "--keep-top", 0.1) for out in "xy")
-    assert first == again and first["threshold"] != exact["threshold"]
-    assert first["kept"] == pytest.approx(600, abs=150) and read("x/a.tsv") == b"text\tscore\n"
-    monkeypatch.setattr(corpus, "_sample", None)  # the folder recalls the cut
+    assert first == again and first["kept"] == pytest.approx(12_000, rel=0.05)
+    assert read("x/a.tsv") == b"text\tscore\n"
+
+    opened, open_path = [], Path.open
+    monkeypatch.setattr(
+        Path, "open", lambda path, *a, **k: opened.append(path.name) or open_path(path, *a, **k)
+    )
     result = run("predict", score_model, "in", "-o", "x", "--keep-top", 0.1)
     assert f"{first['threshold']} or more" in result.stderr and "3 already done" in result.stdout
+    assert "a.txt" in opened and "c.txt" not in opened  # the folder recalls the cut
+
+
+@pytest.mark.parametrize("task", ["scores", "label"])
+def test_keep_top_does_not_tie_where_scores_are_clipped_or_rounded(model, score_model, task):
+    rng = np.random.default_rng(0)
+    cues = (rng.choice(["good", "lovely", "fine", "warm", "film"], 30) for _ in range(200))
+    write("in.txt", [" ".join(words) for words in cues])
+    flags = [score_model] if task == "scores" else [model, "--score=pos"]
+    assert lines(*flags, "in.txt", "--keep-top", 1) == (every := lines(*flags, "in.txt"))
+    assert Counter(every)[max(every, key=float)] > 30
+    assert 20 <= len(lines(*flags, "in.txt", "--keep-top", 0.1)) <= 23
+
+
+FOREIGN = [f"der Zug fährt heute wieder nicht zum Bahnhof Nummer {n}" for n in range(30)]
+
+
+@pytest.mark.parametrize("task", ["scores", "label", "precision"])
+def test_a_text_that_the_model_cannot_read_gets_no_answer(model, score_model, task):
+    flags = [score_model] if task == "scores" else [model, "--score=pos"]
+    if task == "precision":
+        sentcnn.train(*reviews(400), variant="rand", epochs=6, precision=0.8, **TINY).save("p.pt")
+        flags = ["p.pt", "--top-k=2"]
+    texts = [text for pair in zip(FOREIGN, TEXTS, strict=False) for text in pair]
+    rows = [json.dumps({"text": text}) for text in [*texts, " "]]
+    write("in.jsonl", [*rows, "{bad"])
+    printed = run("predict", *flags, input="\n".join([*texts, " "]))
+    assert not any(line.split("\t")[0] for line in printed.stdout.splitlines()[::2])
+    assert "cannot read 30 of the texts" in printed.stderr
+
+    for skipped in (0, 1):
+        found = summary(*flags, "in.jsonl", "-o", "out", "--explain")
+        figures = [found[key] for key in ("skipped", "rows", "kept", "errors", "unanswered")]
+        assert figures == [skipped, 62, 30, 1, 31]
+    run("predict", *flags, write("alone.jsonl", rows[1::2]), "-o", "alone", "--explain")
+    assert read("out/in.jsonl") == read("alone/alone.jsonl")
+    aside = read(".out.sentcnn/_errors/in.jsonl.unanswered").decode().splitlines()
+    assert aside == [f"in.jsonl\t{n + 1}\tunanswered\t{rows[n]}" for n in range(0, 61, 2)]
+
+
+@pytest.mark.parametrize("flags", [(), ("-o", "out")])
+def test_a_run_ends_with_one_warning_if_its_texts_are_unlike_the_dev_rows(model, flags):
+    for number in range(6):  # each is too short to tell
+        write(f"usual/{number}.txt", TEXTS[number::6])
+        write(
+            f"html/h{number}.txt", [f"<div><span>{text}</span></div>" for text in TEXTS[number::6]]
+        )
+    assert "unlike" not in run("predict", model, "usual", *flags).stderr
+    said = run("predict", model, "html", *flags).stderr
+    assert said.count("unlike") == 1 and "'span'" in said.splitlines()[-1]
 
 
 # Rows come back as they were
@@ -236,8 +290,13 @@ def test_keep_top_takes_one_cut_from_all_over_all_the_shards(score_model, monkey
 
 @pytest.mark.parametrize("suffix", ["", *CODECS])
 def test_json_comes_back_byte_for_byte_in_its_compression(model, monkeypatch, suffix):
-    monkeypatch.setattr(stream, "MAX_ROWS", 25)
-    rows = [*ROWS, '{ "text" : "\\u0067ood", "n": 1.50, "x": NaN } \r', '{"text": null}', "{ }"]
+    monkeypatch.setattr(source, "BLOCK_BYTES", 1000)
+    rows = [
+        *ROWS,
+        '{ "text" : "\\u0067ood", "n": 1.50, "x": NaN } \r',
+        '{"text": null}',
+        '{"text": ""}',
+    ]
     write(f"in/deep/a.jsonl{suffix}", rows)
     write(f"in/empty.jsonl{suffix}", [])
     found = summary(model, "in", "-o", "out", "--field", "tone", "--threads", 2)
@@ -270,14 +329,13 @@ def test_a_short_row_is_filled_so_that_its_answer_is_in_its_column(model):
     assert [row[:-1] for row in rows] == [["text", "n"], ["good", ""], ["bad", "1"]]
 
 
-def test_lines_become_tsv_and_excel_csv_and_an_array_stays_one(model, monkeypatch):
-    monkeypatch.setattr(stream, "MAX_ROWS", 1)
+def test_lines_become_tsv_and_excel_csv_and_an_array_stays_one(model):
     texts = ['good\t"film"', "", "@bad"]
     write("in/a.txt.gz", texts)
     pytest.importorskip("pandas").DataFrame({"text": texts, "n": 1}).to_excel(
         "in/b.xlsx", index=False
     )
-    write("in/c.json", [json.dumps([{"text": text} for text in texts], indent=1)])
+    write("in/c.json", [json.dumps([{"text": text} for text in 30 * texts], indent=1)])
     run("predict", model, "in", "-o", "out", "--top-k", 2, "--explain")
     for name, delimiter in (("a.tsv.gz", "\t"), ("b.csv", ",")):
         rows = list(csv.DictReader(read(f"out/{name}").decode().splitlines(), delimiter=delimiter))
@@ -288,7 +346,7 @@ def test_lines_become_tsv_and_excel_csv_and_an_array_stays_one(model, monkeypatc
         ]
         assert "good" in rows[0]["phrases"]
     array = json.loads(read("out/c.json"))
-    assert [(row["text"], row["label"]) for row in array] == list(
+    assert [(row["text"], row["label"]) for row in array] == 30 * list(
         zip(texts, ["pos", "", "neg"], strict=True)
     )
     assert list(array[0]) == ["text", "label", "probability", "labels", "explanation"]
@@ -455,59 +513,58 @@ def test_no_file_of_the_users_is_replaced(model, shards):
     assert contents(".") == before
 
 
-class Killed(BaseException):
-    pass
-
-
-def test_after_a_kill_at_any_step_a_run_gives_the_bytes_of_an_unbroken_one(model, monkeypatch):
-    write("in.jsonl", [*ROWS, "{bad"])
-    run("predict", model, "in.jsonl", "-o", "whole", "--score", "neg")
-    enter = folder.Folder.naming_errors  # every step on the folder passes through it
-
-    for last_step in range(1, 100):
-        out = f"out{last_step}"
-        run("predict", model, "in.jsonl", "-o", out, "--score", "pos")  # of the very same size
-        old, steps = read(f"{out}/in.jsonl"), iter(range(last_step))
-
-        def step(*arguments, steps=steps):
-            if next(steps, None) is None:
-                raise Killed
-            return enter(*arguments)
-
-        with monkeypatch.context() as patch:
-            patch.setattr(folder.Folder, "naming_errors", step)
-            patch.setattr(folder.NewFile, "discard", lambda file: file._file.close())
-            try:
-                run("predict", model, "in.jsonl", "-o", out, "--score", "neg")
-                break
-            except Killed:
-                assert contents(out).get("in.jsonl") in (None, old, read("whole/in.jsonl"))
-        run("predict", model, "in.jsonl", "-o", out, "--score", "neg")
-        assert contents(out) == contents("whole")
-    assert 15 < last_step < 99
-
-
-ALWAYS_IN_PROCESSES = """
+# It runs the command once for each folder out1, out2, ..., and kills it at that change to the disk.
+KILL_AT_EACH_STEP = """
+import itertools, os, shutil, sys
 from sentcnn.cli import main
-from sentcnn.jobs.predict import corpus
 
-corpus.MIN_BYTES_FOR_PROCESSES = 0
-main()
+def die_at_step(event, details):
+    global left
+    if event in ("os.rename", "os.remove") or (event == "open" and details[1] == "w"):
+        if not (left := left - 1):
+            os._exit(9)
+
+main([*sys.argv[1:], "-o", "warm"], standalone_mode=False)  # it imports all that a run needs
+for left in itertools.count(1):
+    shutil.copytree("old", f"out{left}")
+    shutil.copytree(".old.sentcnn", f".out{left}.sentcnn")
+    if not os.fork():
+        sys.addaudithook(die_at_step)
+        main([*sys.argv[1:], "-o", f"out{left}"])
+    if os.waitstatus_to_exitcode(os.wait()[1]) != 9:
+        break
 """
 
 
-def test_processes_that_are_killed_and_started_again_give_one_threads_bytes(model, monkeypatch):
+@posix
+def test_after_a_kill_at_any_step_a_run_gives_the_bytes_of_an_unbroken_one(model):
+    write("in.jsonl", [*ROWS, "{bad"])
+    arguments = "predict", model, "in.jsonl", "--threads=1"
+    run(*arguments, "-o", "old", "--score=pos")  # of the very same size
+    run(*arguments, "-o", "whole", "--score=neg")
+    subprocess.run([sys.executable, "-c", KILL_AT_EACH_STEP, *arguments, "--score=neg"], check=True)
+    killed = sorted(Path().glob("out*"))
+    assert len(killed) > 8
+    assert {read(out / "in.jsonl") for out in killed} == {
+        read(f"{name}/in.jsonl") for name in ("old", "whole")
+    }
+    for out in killed:
+        run(*arguments, "-o", out, "--score=neg")
+        assert contents(out) == contents("whole")
+        assert contents(f".{out}.sentcnn") == contents(".whole.sentcnn")
+
+
+def test_processes_that_are_killed_and_started_again_give_one_threads_bytes(model):
+    padded = json.dumps({"text": "good", "pad": "." * 800_000})  # to be worth processes
     for number in range(60):
-        write(f"in/{number % 3}/{number}.jsonl", ROWS[number:])
+        write(f"in/{number % 3}/{number}.jsonl", [*ROWS[number:], padded])
     arguments = "in", "-o", "out", "--threads", "2"
-    command = [sys.executable, "-c", ALWAYS_IN_PROCESSES, "predict", model, *arguments]
-    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+    with spawn("predict", model, *arguments) as process:
         while not list(Path("out").glob("*/*.jsonl")) and process.poll() is None:
             time.sleep(0.002)
         process.kill()
         process.communicate()  # this ends when the workers have, too
-    monkeypatch.setattr(corpus, "MIN_BYTES_FOR_PROCESSES", 0)
-    assert summary(model, *arguments)["skipped"] > 0
+    assert 0 < summary(model, *arguments)["skipped"] < 60
     run("predict", model, "in", "-o", "one", "--threads", 1)
     assert contents("out") == contents("one")
 
@@ -518,21 +575,13 @@ def test_a_pipe_in_a_folder_is_refused_and_not_waited_for(model, shards):
     assert "pipe.jsonl" in fails("predict", model, "in", "-o", "out")
 
 
-def test_one_bar_counts_the_bytes_and_rows_of_all_the_shards(monkeypatch):
-    class Bar(Listener):
-        def progress(self, task, done, total, *, in_bytes=False):
-            shown.append((task, done, total))
-
-    shown, clock = [], iter(range(0, 100, 2))
+def test_one_bar_counts_the_bytes_and_rows_of_all_the_shards(model, monkeypatch):
+    sizes = [write(f"in/{n}.txt", TEXTS[: 60 - 20 * n]).stat().st_size for n in range(3)]
+    shown, clock = [], itertools.count()
     with monkeypatch.context() as patch:
         patch.setattr(time, "monotonic", lambda: next(clock))
-        progress = stream.Progress([Shard("", "", size, "") for size in (100, 300)], Bar())
-        for report in [(0, 50, 10), (1, 300, 30), (1, 200, 20)]:
-            progress.update(*report)
-        progress.finish()
-    assert shown == [
-        ("5 rows/s", 50, 400),
-        ("10 rows/s", 350, 400),
-        ("7 rows/s", 350, 400),
-        ("", 400, 400),
-    ]
+        patch.setattr(Display, "progress", lambda _, *figures, **unit: shown.append(figures))
+        run("predict", model, "in", "-o", "out", "--threads", 1)
+    rates, done, totals = zip(*shown, strict=True)
+    assert sorted(done) == list(done) and set(done) == set(itertools.accumulate(sizes))
+    assert set(totals) == {sum(sizes)} and re.fullmatch(r"[1-9]\d* rows/s", rates[0])
