@@ -108,6 +108,21 @@ def test_a_failure_names_its_cause_and_no_secret(model, url, path, cause):
         assert_no_secret(message)
 
 
+def test_what_takes_no_such_url_does_not_repeat_it(url, monkeypatch):
+    assert_no_secret(fails("train", "rows.csv", "--vectors", url("whole/vectors.txt")))
+    monkeypatch.setenv("SENTCNN_MIRROR", url("whole"))
+    assert "cannot have a password" in (message := fails("fetch", "mr"))
+    assert_no_secret(message)
+
+
+def test_a_file_without_an_etag_is_done_again_and_its_records_hold_no_secret(model, url):
+    command = "predict", model, url("whole/rows.csv"), "-o", "out"
+    run(*command)
+    Path("rows.csv").write_text(Path("rows.csv").read_text().replace("film", "show"))
+    assert run_json(*command)["skipped"] == 0 and "film" not in Path("out/rows.csv").read_text()
+    assert_no_secret(*(path.read_bytes() for path in Path().rglob("*") if path.is_file()))
+
+
 def test_a_traceback_has_no_secret(url):
     with pytest.raises(SentCNNError) as caught:
         list_shards(url("private/rows.csv"))

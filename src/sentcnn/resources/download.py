@@ -15,6 +15,7 @@ from sentcnn.resources import cache
 from sentcnn.resources.catalogue import RemoteFile
 from sentcnn.system.files import naming_write_errors
 from sentcnn.system.listener import Listener
+from sentcnn.system.remote import without_secrets
 
 TIMEOUT = 30.0  # seconds of silence from the server
 PAUSES = (1.0, 2.0, 4.0, 8.0)  # seconds before each retry; a try that gains bytes starts them anew
@@ -81,6 +82,8 @@ def _address(file: RemoteFile) -> str:
         return f"{hub.rstrip('/')}/{repository}/resolve/{commit}/{name}"
     if not mirror:
         return file.url
+    if without_secrets(mirror) != mirror:
+        raise SentCNNError("SENTCNN_MIRROR cannot have a password or a query. Give a plain URL.")
     if not mirror.startswith(("http://", "https://", "file://")):
         raise SentCNNError(
             f"SENTCNN_MIRROR is {mirror!r}, not a URL. Begin it with https://, http:// or file://."

@@ -17,6 +17,7 @@ from sentcnn.resources.pieces import compose_bert_words, read_bert_pieces
 from sentcnn.resources.store import DamagedStore, StoreWriter, WordVectors, is_whole
 from sentcnn.system.files import naming_write_errors
 from sentcnn.system.listener import QUIET, Listener
+from sentcnn.system.remote import without_secrets
 
 
 class Vectors(Protocol):
@@ -43,7 +44,7 @@ def open_vectors(source: str | Path, listener: Listener = QUIET) -> Vectors:
 
     A file is imported into the cache at its first use.
     """
-    path, name = Path(source).expanduser(), str(source)
+    path, name = Path(source).expanduser(), without_secrets(source)
     if path.is_file():
         return _open_file(path, listener)
     if name not in VECTORS:

@@ -11,7 +11,7 @@ from sentcnn.errors import SentCNNError, import_extra
 
 URL_START = re.compile(r"([a-zA-Z][a-zA-Z0-9+]+)://")
 # A user and a password. The latter may hold a slash, which a port's number would be followed by.
-CREDENTIALS = re.compile(r"(?<=://)(?:[^/:?\[]*:(?!\d*/).*?@(?![^/?]*@)|[^/?]*@)", re.DOTALL)
+CREDENTIALS = re.compile(r"(?<=://)(?:[^/:?\[]*:(?!\d+[/?]).*?@(?![^/?]*@)|[^/?]*@)", re.DOTALL)
 EXTRAS = {"s3": ("s3fs", "s3"), "s3a": ("s3fs", "s3")}  # a scheme's module, and the extra with it
 EXTRAS |= dict.fromkeys(("http", "https"), ("aiohttp", "http"))
 BUFFER_BYTES = 8 << 20  # of one request
