@@ -111,7 +111,8 @@ def test_a_failure_names_its_cause_and_no_secret(model, url, path, cause):
 def test_what_takes_no_such_url_does_not_repeat_it(url, monkeypatch):
     assert_no_secret(fails("train", "rows.csv", "--vectors", url("whole/vectors.txt")))
     monkeypatch.setenv("SENTCNN_MIRROR", url("whole"))
-    assert "cannot have a password" in (message := fails("fetch", "mr"))
+    message = fails("fetch", "mr")
+    assert "cannot have a password" in message
     assert_no_secret(message)
 
 
@@ -148,7 +149,7 @@ def test_every_command_takes_a_url_and_a_review_still_matches_it(url):
         csv.writer(file).writerows(table[:2])
     again = run("train", rows.replace("sig=", "fresh="), "review.csv", *flags, "--json")
     assert "earlier rows replaced: 1; texts edited: 1" in again.stderr
-    files = [Path(name).read_bytes() for name in ("model.pt",)]
+    files = [Path(name).read_bytes() for name in ("model.pt", "page.html")]
     assert_no_secret(*files, *(each.output for each in (trained, scored, review, again)))
 
 

@@ -162,6 +162,7 @@ def _bad_bytes_replaced(batches: Iterable[LineBatch], listener: Listener) -> Ite
                 f"{batch.name}, line {line}: undecodable bytes. Does it need --encoding?"
             )
             listener = QUIET
-            batch.data = batch.data.decode(errors="replace").encode()
+            data = batch.data.decode(errors="replace").encode()
+            batch = LineBatch(batch.lines, data, batch.name, batch.encoding)  # its lines have moved
         batch.utf8 = batch.data
         yield batch
