@@ -11,8 +11,8 @@ from sentcnn.model.weights import Embedding, Layers, quantize
 from sentcnn.settings import Settings
 from sentcnn.text.packed import FIRST_WORD_ID
 from sentcnn.text.vocabulary import Vocabulary
-from sentcnn.training.checks import note_coverage
-from sentcnn.training.plan import Plan
+from sentcnn.training.checks import note_coverage, note_language
+from sentcnn.training.plan import COMMON_WORDS, Plan
 from sentcnn.training.training_set import TrainingSet
 
 DICTIONARY_WORDS = 50_000  # so many extra words have nearly every short word of their language
@@ -41,6 +41,8 @@ def initial_embedding(
         vectors[FIRST_WORD_ID:][rows >= 0] = plan.vectors.take(rows[rows >= 0])
         note_coverage(words, training_set.tokens, ~is_new | (rows >= 0), plan.listener)
         if plan.initial_model is None:
+            common = index.commonest(COMMON_WORDS)[0]
+            note_language(words, training_set.tokens, common, plan.listener)
             extra_words, extra_rows = index.commonest(settings.extra_words, without=set(words))
     frozen = vectors.copy() if settings.variant == "multichannel" else None
 
