@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sentcnn import native
-from sentcnn.linear.ngrams import add_ngram_logits, ngram_hashes
+from sentcnn.linear.ngrams import add_ngram_rows, ngram_hashes
 from sentcnn.linear.svm import DesignMatrix, squared_row_norms, svm_epoch, unit_weights
 
 ROWS, UNITS, FEATURES = 30, 12, 20
@@ -91,7 +91,7 @@ def test_a_design_that_points_outside_itself_is_refused(field, value):
         fit(design, machines=2, passes=1)
 
 
-def ngram_case(lengths, longest=3, buckets=101, classes=2, kept=None):
+def ngram_case(lengths, longest=3, buckets=101, classes=2, kept=None, repeats=False):
     rng = np.random.default_rng(0)
     some = [0, 1, FIRST_EXTRA_ID, 2, FIRST_EXTRA_ID - 1, *rng.integers(2, FIRST_EXTRA_ID, 20)]
     weights = rng.standard_normal((FIRST_EXTRA_ID + RUNS, kept or classes), np.float32)
@@ -104,7 +104,8 @@ def ngram_case(lengths, longest=3, buckets=101, classes=2, kept=None):
         "row_of_bucket": rng.choice(np.int32([0, *range(FIRST_EXTRA_ID, len(weights))]), buckets),
         "weights": weights,
         "labels": rng.integers(0, classes, weights.shape, np.int16) if kept else None,
-        "logits": np.ones((len(lengths), classes), np.float32),
+        "sums": np.ones((len(lengths), classes), np.float32),
+        "distinct_words": None if repeats else np.zeros(len(lengths), np.int32),
     }
 
 
@@ -120,22 +121,31 @@ def test_the_hash_of_a_run():
     buckets=st.sampled_from([1, 2, 101, 1024, 65_537]),
     classes=st.sampled_from([1, 2, 9]),
     kept=st.sampled_from([None, 2]),
+    repeats=st.booleans(),
 )
 def test_ngram_logits_are_the_same_in_c_and_numpy(**sizes):
     in_c, in_numpy = ngram_case(**sizes), ngram_case(**sizes)
-    add_ngram_logits(**in_c)
+    add_ngram_rows(**in_c)
     with without_the_extension():
-        add_ngram_logits(**in_numpy)
-    np.testing.assert_allclose(in_c["logits"], in_numpy["logits"], atol=1e-3)
+        add_ngram_rows(**in_numpy)
+    np.testing.assert_allclose(in_c["sums"], in_numpy["sums"], atol=1e-2)
+    np.testing.assert_array_equal(in_c["distinct_words"], in_numpy["distinct_words"])
 
 
 @pytest.mark.parametrize("classes", [2, 5])
 def test_ngram_logits_do_not_depend_on_the_neighbours(classes):
-    case = ngram_case([250, 20, 300, 3], classes=classes)
-    add_ngram_logits(**case)
-    for b, together in enumerate(case["logits"]):
+    case = ngram_case([250, 20, 300, 3], longest=2, classes=classes)
+    add_ngram_rows(**case)
+    for b, together in enumerate(case["sums"]):
         alone = np.ones((1, classes), np.float32)
-        add_ngram_logits(**case | {"bounds": case["bounds"][b : b + 2], "logits": alone})
+        add_ngram_rows(
+            **case
+            | {
+                "bounds": case["bounds"][b : b + 2],
+                "sums": alone,
+                "distinct_words": np.zeros(1, np.int32),
+            }
+        )
         np.testing.assert_array_equal(alone[0], together)
 
 
@@ -152,7 +162,7 @@ def test_an_ngram_table_that_points_outside_itself_is_refused(name, value):
     case = ngram_case([50], classes=9, kept=2)
     case[name][:] = value
     with pytest.raises(ValueError, match="indices in range"):
-        add_ngram_logits(**case)
+        add_ngram_rows(**case)
 
 
 @pytest.mark.parametrize(
@@ -161,9 +171,9 @@ def test_an_ngram_table_that_points_outside_itself_is_refused(name, value):
         {"longest": 9},
         {"first_extra_id": FIRST_EXTRA_ID + RUNS + 1},
         {"row_of_bucket": np.int32([])},
-        {"logits": np.zeros((1, 3), np.float32)},
+        {"sums": np.zeros((1, 3), np.float32)},
     ],
 )
 def test_ngram_arguments_that_disagree_are_refused(change):
     with pytest.raises(ValueError, match="kernel needs"):
-        add_ngram_logits(**ngram_case([50]) | change)
+        add_ngram_rows(**ngram_case([50]) | change)

@@ -54,7 +54,7 @@ def _print_summary(summary: dict[str, Any]) -> None:
         "labels": None if scale else ", ".join(summary["labels"]),
         "scores": scale and "from {low:g} to {high:g}, with a mean of {mean:.3g}".format(**scale),
         "passages": passages
-        and "of {length:,} tokens, in a text of over {longest:,}".format(**passages),
+        and "of {length:,} tokens, in a text of over {longest:,}; rule {rule}".format(**passages),
         "rows": f"{training['examples']:,}",
         "temperature": f"{summary['temperature']:.3f}",
         "threshold": _thresholds(summary),

@@ -16,7 +16,10 @@ from sentcnn.inference.predictor import Predictor
 from sentcnn.model.task import Scores
 from sentcnn.reading.examples import MAX_TEXT_BYTES
 from sentcnn.text.packed import Packed
+from sentcnn.text.passages import Cut, Passages
 from sentcnn.text.spans import word_spans
+
+_WHOLE = Passages(1 << 40, 1 << 40)  # no text is this long
 
 
 @dataclass(frozen=True)
@@ -74,30 +77,38 @@ def explain(
     """Explain each text's calibrated logit for a label, by default its first candidate."""
     tokens = predictor.encode(texts, MAX_TEXT_BYTES)  # its phrases take far more memory than a text
     if labels is None:
-        candidates = predictor.decide(tokens).candidates
+        candidates = predictor.decide(predictor.read(texts)).candidates
         labels = candidates.ids[candidates.bounds[:-1]].tolist()
-    rows, owners = tokens, np.arange(len(texts))
-    if predictor.model.passages:
-        rows, owners = predictor.model.passages.cut(tokens)
-    windows = _windows(predictor, rows)
-    explanations = []
-    for text, label, count in zip(texts, labels, np.bincount(owners).tolist(), strict=True):
-        terms = _text_terms(predictor, islice(windows, count), label)
-        explanations.append(_gather(predictor, text, label, terms, count))
-    return explanations
+    passages = predictor.model.passages or _WHOLE
+    cut = passages.cut(tokens.lengths)
+    found = _passages(predictor, passages, cut, tokens)
+    return [
+        _gather(predictor, text, label, _text_terms(predictor, list(islice(found, count)), label))
+        for text, label, count in zip(texts, labels, np.bincount(cut.texts).tolist(), strict=True)
+    ]
 
 
 class _Passage(NamedTuple):
     tokens: Packed  # one row
+    offset: int  # in its text
+    weight: float
     features: np.ndarray  # [F]
     starts: np.ndarray  # [F]: the token at which each feature's window starts
 
 
-def _windows(predictor: Predictor, rows: Packed) -> Iterator[_Passage]:
-    for part in predictor.parts(rows):
-        features, starts = predictor.scorer.windows(part)
-        for row in range(part.row_count):
-            yield _Passage(part.span(row, row + 1), features[row], starts[row])
+def _passages(
+    predictor: Predictor, passages: Passages, cut: Cut, tokens: Packed
+) -> Iterator[_Passage]:
+    first = 0
+    for rows in predictor.parts(cut.of(tokens)):
+        part = cut.span(first, first + rows.row_count)
+        features, starts = predictor.scorer.windows(rows)
+        weights = passages.weights(part, predictor.model.layers.logits(features))
+        for row, (offset, weight) in enumerate(
+            zip(part.offsets.tolist(), weights.tolist(), strict=True)
+        ):
+            yield _Passage(rows.span(row, row + 1), offset, weight, features[row], starts[row])
+        first += rows.row_count
 
 
 class _Term(NamedTuple):
@@ -108,30 +119,28 @@ class _Term(NamedTuple):
     stop: int
 
 
-def _text_terms(predictor: Predictor, passages: Iterator[_Passage], label: int) -> Iterator[_Term]:
+def _text_terms(predictor: Predictor, passages: list[_Passage], label: int) -> Iterator[_Term]:
     """The terms of all of a text's passages. A window that hangs over its passage is clipped."""
-    first = 0
+    total = sum(passage.weight for passage in passages)
     for passage in passages:
-        length = len(passage.tokens.ids)
+        first, length, share = passage.offset, len(passage.tokens.ids), passage.weight / total
         for value, start, stop in _passage_terms(predictor, passage, label):
-            yield _Term(value, first + max(start, 0), first + min(stop, length))
-        first += length
+            yield _Term(share * value, first + max(start, 0), first + min(stop, length))
 
 
 def _passage_terms(predictor: Predictor, passage: _Passage, label: int) -> Iterator[_Term]:
-    layers, (tokens, features, starts) = predictor.layers, passage
+    layers, (tokens, _, _, features, starts) = predictor.layers, passage
     values = features * layers.output[label]
     stops = starts + np.repeat(layers.widths, layers.maps)
     yield from map(_Term, values.tolist(), starts.tolist(), stops.tolist())
     if predictor.linear:
-        yield _Term(float(predictor.linear.intercepts(tokens)[0, label]), 0, 0)
-        for width, ngrams in enumerate(predictor.linear.contributions(tokens, label).tolist(), 1):
+        intercept, contributions = predictor.linear.terms(tokens, label)
+        yield _Term(intercept, 0, 0)
+        for width, ngrams in enumerate(contributions.tolist(), 1):
             yield from (_Term(value, start, start + width) for start, value in enumerate(ngrams))
 
 
-def _gather(
-    predictor: Predictor, text: str, label: int, terms: Iterator[_Term], passages: int
-) -> Explanation:
+def _gather(predictor: Predictor, text: str, label: int, terms: Iterator[_Term]) -> Explanation:
     """Add up the terms that come from the same characters of the text."""
     spans = word_spans(text, predictor.model.vocabulary.tokenize)
     task = predictor.model.task
@@ -139,7 +148,7 @@ def _gather(
     bias = mean + unit * float(predictor.layers.output_bias[label])
     by_span: defaultdict[tuple[int, int], float] = defaultdict(float)
     for term in terms:
-        value = term.value * unit / passages
+        value = term.value * unit
         if not spans or term.stop <= term.start:  # an empty text's features are constants too
             bias += value
         elif value:

@@ -1,6 +1,6 @@
 """Running a model: from token ids to features, logits, probabilities and labels."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from sentcnn.model.weights import Layers
 from sentcnn.system.listener import QUIET, Listener
 from sentcnn.text.familiarity import WordCounts
 from sentcnn.text.packed import UNKNOWN_ID, Packed
-from sentcnn.text.passages import mean_over_passages
+from sentcnn.text.passages import Compute, over_passages
 from sentcnn.text.vocabulary import Encoded
 
 _LOGITS_AT_ONCE = 1 << 20
@@ -60,6 +60,7 @@ class Predictor:
             output=model.layers.output / model.temperature,
             output_bias=output_bias / model.temperature,
         )
+        self._row_cost = 8 + self.scorer.tokens_at_once * len(model.labels) // _LOGITS_AT_ONCE
         self._rule = DecisionRule.of(model)
         self.linear = None
         if model.linear and model.linear_weight:
@@ -95,9 +96,24 @@ class Predictor:
 
     def features(self, tokens: Packed) -> np.ndarray:
         """float32 [B, F]"""
-        return np.concatenate(
-            [self._mean(self.scorer.features, part) for part in self.parts(tokens)]
-        )
+
+        def compute(passages: Packed) -> tuple[np.ndarray, np.ndarray]:
+            features = self.scorer.features(passages)
+            return features, self.scorer.logits(features, self.model.layers)
+
+        return np.concatenate([self._over_passages(compute, part) for part in self.parts(tokens)])
+
+    def linear_logits(self, tokens: Packed) -> np.ndarray:
+        """float32 [B, C]: the linear term's part of the logits, before its weight."""
+        model = self.model
+        assert model.linear
+        term = model.linear.scaled(1)
+
+        def compute(passages: Packed) -> tuple[np.ndarray, np.ndarray]:
+            network = self.scorer.logits(self.scorer.features(passages), model.layers)
+            return term.logits(passages), network
+
+        return self._over_passages(compute, tokens) + model.linear_bias
 
     def logits(self, tokens: Packed) -> np.ndarray:
         """float32 [B, C], calibrated."""
@@ -125,11 +141,9 @@ class Predictor:
             return DecisionRule(model.task, threshold or 0.0, top_k, needs_known_token)
         return replace(self._rule, top_k=top_k)
 
-    def decide(self, reading: Reading | Packed, rule: DecisionRule | None = None) -> Decision:
+    def decide(self, reading: Reading, rule: DecisionRule | None = None) -> Decision:
         """Each row's labels. It never holds the probabilities of all rows and classes at once."""
         rule = rule or self._rule
-        if isinstance(reading, Packed):
-            reading = self.read(Encoded(reading, np.zeros(len(reading.ids), bool)))
         decisions, first = [], 0
         for run in self._runs(reading.tokens):
             is_readable = reading.is_readable[first : first + run.row_count]
@@ -150,24 +164,23 @@ class Predictor:
 
     def parts(self, tokens: Packed) -> Iterator[Packed]:
         """Runs of rows that are small enough to score at once."""
-        size = self.scorer.tokens_at_once
-        return tokens.parts(size, row_cost=8 + size * len(self.model.labels) // _LOGITS_AT_ONCE)
+        return tokens.parts(self.scorer.tokens_at_once, self._row_cost)
 
     def _runs(self, tokens: Packed) -> Iterator[Packed]:
         """Runs of rows whose logits may be held at once. Each is scored in several `parts`."""
         return tokens.parts(_LOGITS_AT_ONCE, row_cost=8 + len(self.model.labels))
 
-    def _mean(self, compute: Callable[[Packed], np.ndarray], part: Packed) -> np.ndarray:
-        return mean_over_passages(self.model.passages, part, compute, self.parts)
+    def _over_passages(self, compute: Compute, tokens: Packed) -> np.ndarray:
+        size = self.scorer.tokens_at_once
+        return over_passages(self.model.passages, tokens, compute, size, self._row_cost)
 
-    def _logits(self, part: Packed) -> np.ndarray:
-        return self._mean(self._passage_logits, part)
+    def _logits(self, tokens: Packed) -> np.ndarray:
+        def compute(passages: Packed) -> tuple[np.ndarray, np.ndarray]:
+            network = self.scorer.logits(self.scorer.features(passages), self.layers)
+            logits = network + self.linear.logits(passages) if self.linear else network
+            return logits, network * self.model.temperature
 
-    def _passage_logits(self, part: Packed) -> np.ndarray:
-        logits = self.scorer.logits(self.scorer.features(part), self.layers)
-        if self.linear:
-            self.linear.add_logits(part, logits)
-        return logits
+        return self._over_passages(compute, tokens)
 
 
 def _unbounded(task: Task, logits: np.ndarray, label: int) -> np.ndarray:

@@ -17,6 +17,7 @@ def model_summary(model: Model) -> dict[str, Any]:
     return {
         **model.task.to_json(),
         "passages": model.passages and model.passages._asdict(),
+        "familiarity": model.familiarity and model.familiarity._asdict(),
         "trained_words": len(model.vocabulary.training_words),
         "extra_words": len(model.vocabulary.extra_words),
         "parameters": sum(array.size for array in arrays),

@@ -63,7 +63,6 @@ def make_features(
     character_values = _weights(ngram_counts, class_sizes)[ngrams]
     if are_documents(tokens):
         occurrences = np.bincount(rows.ids, minlength=unit_count)
-        token_values *= _damping(occurrences, frequencies, for_scores)
         ngram_occurrences = np.bincount(ngrams, occurrences[owners])
         damping = _damping(ngram_occurrences, ngram_counts.sum(axis=0), for_scores)
         character_values *= damping[ngrams]
@@ -103,9 +102,8 @@ def _empty_term(
     if len(buckets) > max_ngrams:
         buckets = np.sort(buckets[np.argsort(-counts[buckets], kind="stable")[:max_ngrams]])
     weights = np.zeros((first_extra_id + len(buckets), 0), np.float16)
-    return LinearTerm(
-        weights, None, buckets.astype(np.int32), bucket_count, MAX_NGRAM_TOKENS, np.zeros(0)
-    )
+    table = weights, None, buckets.astype(np.int32), bucket_count, MAX_NGRAM_TOKENS
+    return LinearTerm(*table, np.zeros(0), counts_repeats=bool(like and like.counts_repeats))
 
 
 def _units(term: LinearTerm, tokens: Packed) -> Packed:
@@ -157,10 +155,10 @@ def _weights(counts: np.ndarray, class_sizes: np.ndarray) -> np.ndarray:
 
 
 def _damping(occurrences: np.ndarray, frequencies: np.ndarray, for_scores: bool) -> np.ndarray:
-    """[features]: a factor that is smaller for those that a document tends to repeat.
+    """[character n-grams]: a factor that is smaller for those that many words of a document have.
 
     TF-IDF takes 1 + the log of a count, which a linear term cannot. This gives that value at each
-    feature's usual count. Repeated words tell the topic, which matters far less to a score.
+    feature's usual count. Such repeats tell the topic, which matters far less to a score.
     """
     usual_counts = np.maximum(1, (occurrences + 1) / (frequencies + 1))
     return usual_counts**-2 if for_scores else (1 + np.log(usual_counts)) / usual_counts

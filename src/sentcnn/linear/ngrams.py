@@ -36,16 +36,26 @@ def ngram_rows(
     first_extra_id: int,
     longest: int,
     row_of_bucket: np.ndarray,
+    keeps_repeats: bool,
 ) -> np.ndarray:
-    """[longest, tokens]: the table row of each of the n-grams of `ngram_hashes`, or 0 for none."""
+    """[longest, tokens]: the table row of each of the n-grams of `ngram_hashes`, or 0 for none.
+
+    Unless it `keeps_repeats`, a row that its text has had already becomes 0.
+    """
     codes = ngram_hashes(tokens, bounds, first_extra_id, longest)
     rows = row_of_bucket[codes % len(row_of_bucket)]
     rows[0] = codes[0]
     rows[codes < 0] = 0
-    return rows
+    if keeps_repeats:
+        return rows
+    texts = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    _, firsts = np.unique((texts << 32) + rows, return_index=True)
+    distinct = np.zeros_like(rows)
+    distinct.flat[firsts] = rows.flat[firsts]
+    return distinct
 
 
-def add_ngram_logits(
+def add_ngram_rows(
     tokens: np.ndarray,
     bounds: np.ndarray,
     first_extra_id: int,
@@ -53,22 +63,26 @@ def add_ngram_logits(
     row_of_bucket: np.ndarray,
     weights: np.ndarray,
     labels: np.ndarray | None,
-    logits: np.ndarray,
+    sums: np.ndarray,
+    distinct_words: np.ndarray | None,
 ) -> None:
-    """Add to `logits` [B, C] the sum of each text's `ngram_rows`, over the root of its length.
+    """Add to `sums` [B, C] the weights of each text's `ngram_rows`.
+
+    Given `distinct_words`, int32 [B], it leaves out repeats, and adds the number of each text's
+    distinct training words there.
 
     `weights` is float32 [first_extra_id + n-grams, K], and its row 0 is zero. `labels`, int16 of
     the same shape, gives each weight's class, or is None if the K columns are the C classes.
     `row_of_bucket` is int32 and not empty, and `longest` is at most 8.
     """
+    ngrams = tokens, bounds, first_extra_id, longest, row_of_bucket
     if native.BUILT:
-        native.kernels.add_ngram_logits(
-            tokens, bounds, first_extra_id, longest, row_of_bucket, weights, labels, logits
-        )
+        native.kernels.add_ngram_rows(*ngrams, weights, labels, sums, distinct_words)
         return
-    lengths = np.diff(bounds)
-    sentences = np.repeat(np.arange(len(lengths)), lengths)[:, None]
-    scales = 1 / np.sqrt(lengths[sentences], dtype=np.float32)
-    for rows in ngram_rows(tokens, bounds, first_extra_id, longest, row_of_bucket):
+    texts = np.repeat(np.arange(len(sums)), np.diff(bounds))
+    rows_by_length = ngram_rows(*ngrams, keeps_repeats=distinct_words is None)
+    for rows in rows_by_length:
         classes = np.arange(weights.shape[1]) if labels is None else labels[rows]
-        np.add.at(logits, (sentences, classes), scales * weights[rows])
+        np.add.at(sums, (texts[:, None], classes), weights[rows])
+    if distinct_words is not None:
+        np.add.at(distinct_words, texts, rows_by_length[0] > 0)

@@ -26,8 +26,10 @@ def fit_ridge_term(
     """The term for texts with these `tokens` and standardised `scores`, and the constant to add."""
     one_class = np.zeros(tokens.row_count, np.int64)
     features = make_features(vocabulary, tokens, one_class, MAX_TABLE_WEIGHTS, for_scores=True)
-    # A score needs the very scale that prediction gives a row: one over the root of its length.
-    scales = 1 / np.sqrt(np.maximum(tokens.lengths, 1))
+    # A score needs the very scale that prediction gives a row: one over the root of its words.
+    units = Packed(features.design.row_units, features.design.row_bounds)
+    is_word = (units.ids != INTERCEPT_UNIT) & (units.ids < vocabulary.first_extra_id)
+    scales = 1 / np.sqrt(np.maximum(np.add.reduceat(is_word, units.bounds[:-1], dtype=int), 1))
     factor = 1 / np.sqrt(np.mean(np.square(scales / features.design.scales)))
     roots = np.sqrt(row_weights)
     design = features.design._replace(scales=factor * scales * roots)

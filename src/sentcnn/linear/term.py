@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from sentcnn.linear.ngrams import add_ngram_logits, ngram_rows
+from sentcnn.linear.ngrams import add_ngram_rows, ngram_rows
 from sentcnn.text.packed import Packed
 
 MAX_STORED_BUCKETS = 1 << 24
@@ -15,7 +15,8 @@ MAX_STORED_BUCKETS = 1 << 24
 class LinearTerm:
     """A table with a row for each id below the extra words, then one for each of `buckets`.
 
-    A text's score is `intercept` plus its words' and n-grams' rows, over the root of its length.
+    A text's score is `intercept` plus the rows of its distinct words and n-grams, over the root of
+    the number of those words. So it gains nothing by repeating them.
     With many classes, a row keeps only its K largest weights, and `labels` says whose they are.
     """
 
@@ -25,6 +26,7 @@ class LinearTerm:
     bucket_count: int
     longest: int  # tokens in an n-gram
     intercept: np.ndarray  # float32 [C]
+    counts_repeats: bool = False  # as formats 1 to 3 do: each token counts, in the sum and the root
     row_of_bucket: np.ndarray = field(init=False)  # int32 [bucket_count]; 0 for an empty bucket
 
     @property
@@ -39,24 +41,22 @@ class LinearTerm:
         object.__setattr__(self, "row_of_bucket", row_of_bucket)
 
     def rows(self, tokens: Packed) -> np.ndarray:
-        """[longest, tokens]: the row of the n-gram of each length that starts at each token."""
-        return ngram_rows(*tokens, self.first_extra_id, self.longest, self.row_of_bucket)
+        """[longest, tokens]: the row that the n-gram of each length from each token on adds."""
+        table = self.first_extra_id, self.longest, self.row_of_bucket
+        return ngram_rows(*tokens, *table, self.counts_repeats)
 
-    def contributions(self, tokens: Packed, label: int) -> np.ndarray:
-        """[longest, tokens]: what each n-gram adds to the logit of `label`."""
-        rows = self.rows(tokens)
+    def terms(self, text: Packed, label: int) -> tuple[float, np.ndarray]:
+        """What the intercept, and each n-gram [longest, tokens], adds to one text's `label`."""
+        rows = self.rows(text)
         if self.labels is None:
             weights = self.weights[rows, label]
         else:
             weights = (self.weights[rows] * (self.labels[rows] == label)).sum(axis=-1)
-        return weights / np.sqrt(tokens.lengths[tokens.row_of_id])
-
-    def intercepts(self, tokens: Packed) -> np.ndarray:
-        """float32 [B, C]: the part of each text's score that none of its tokens gives."""
-        return self.intercept / np.sqrt(np.maximum(tokens.lengths, 1), dtype=np.float32)[:, None]
+        root = max(1, len(text.ids) if self.counts_repeats else np.count_nonzero(rows[0])) ** 0.5
+        return float(self.intercept[label] / root), weights / root
 
     def scaled(self, factor: float) -> "LinearTerm":
-        """This term times `factor`, in the float32 that `add_logits` needs."""
+        """This term times `factor`, in the float32 that `logits` needs."""
         scale, term = np.float32(factor), copy(self)  # `replace` would fill row_of_bucket again
         vars(term).update(weights=self.weights * scale, intercept=self.intercept * scale)
         return term
@@ -88,21 +88,12 @@ class LinearTerm:
             intercept=np.concatenate([self.intercept, other.intercept[classes:]]),
         )
 
-    def add_logits(self, tokens: Packed, logits: np.ndarray) -> None:
-        """Add each text's score to its row of `logits`, float32 [B, C]."""
-        logits += self.intercepts(tokens)
-        add_ngram_logits(
-            tokens.ids,
-            tokens.bounds,
-            self.first_extra_id,
-            self.longest,
-            self.row_of_bucket,
-            self.weights,
-            self.labels,
-            logits,
-        )
-
     def logits(self, tokens: Packed) -> np.ndarray:
-        logits = np.zeros((tokens.row_count, len(self.intercept)), np.float32)
-        self.add_logits(tokens, logits)
-        return logits
+        """float32 [B, C]"""
+        sums = np.tile(self.intercept, (tokens.row_count, 1))
+        table = self.first_extra_id, self.longest, self.row_of_bucket, self.weights, self.labels
+        words = None if self.counts_repeats else np.zeros(tokens.row_count, np.int32)
+        add_ngram_rows(*tokens, *table, sums, words)
+        sizes = tokens.lengths if words is None else words
+        sums /= np.sqrt(np.maximum(sizes, 1), dtype=np.float32)[:, None]
+        return sums

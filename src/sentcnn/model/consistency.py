@@ -7,6 +7,7 @@ from sentcnn.model.model import Model
 from sentcnn.model.task import Scores
 from sentcnn.settings import ACTIVATIONS, MAX_WIDTH
 from sentcnn.text.packed import FIRST_WORD_ID
+from sentcnn.text.passages import RULES
 
 MAX_NGRAM_TOKENS = 8
 
@@ -26,8 +27,13 @@ def check_consistent(model: Model) -> None:
         _require(classes == 1 and scale.deviation > 0 and scale.low <= scale.mean <= scale.high)
     else:
         _require(classes >= 2)
-    _require(all(type(length) is int and length > 0 for length in model.passages or ()))
-    _require(model.passages is None or model.passages.length <= model.passages.longest)
+    if model.passages:
+        length, longest, rule, prior = model.passages
+        _require(type(length) is type(longest) is int and 0 < length <= longest and rule in RULES)
+        _require(prior is None or (len(prior) == classes and 0 < min(prior) <= max(prior) <= 1))
+    if familiarity := model.familiarity:
+        _require(0 <= familiarity.min_share < 1 and familiarity.min_words >= 0)
+        _require(np.shape([familiarity.means, familiarity.deviations]) == (2, 3))
     _require(filters > 0 and size > 0 and len(embedding.vectors) >= FIRST_WORD_ID)
     for channel in (embedding.vectors, embedding.frozen):
         if channel is not None:

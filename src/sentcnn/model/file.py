@@ -88,6 +88,7 @@ def _write(model: Model, file: BinaryIO) -> None:
     arrays["word_counts"] = model.vocabulary.counts
     if linear := model.linear:
         fields |= {"ngram_bucket_count": linear.bucket_count, "ngram_longest": linear.longest}
+        fields["ngram_counts_repeats"] = linear.counts_repeats
         arrays["ngram_weights"] = linear.weights
         arrays["ngram_intercept"] = linear.intercept
         arrays["ngram_labels"] = linear.labels
@@ -138,6 +139,7 @@ def assemble(fields: dict[str, Any], arrays: dict[str, Any]) -> Model:
             bucket_count=fields["ngram_bucket_count"],
             longest=fields["ngram_longest"],
             intercept=arrays["ngram_intercept"],
+            counts_repeats=bool(fields["ngram_counts_repeats"]),
         )
     split = len(embedding.vectors) - FIRST_WORD_ID
     vocabulary = Vocabulary(

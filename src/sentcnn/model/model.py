@@ -15,7 +15,7 @@ from sentcnn.model.task import Task
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.text.familiarity import Familiarity, WordCounter
 from sentcnn.text.packed import Packed
-from sentcnn.text.passages import Passages, mean_over_passages
+from sentcnn.text.passages import Passages
 from sentcnn.text.vocabulary import Vocabulary
 
 _LONG_NUMBER = re.compile(r"\d\d\d\d+")  # `re` finds this sooner than \d{4,}
@@ -64,8 +64,7 @@ class Model:
     def linear_logits(self, tokens: Packed) -> np.ndarray:
         """float32 [B, C]: the linear term's part of the logits, before its weight."""
         assert self.linear
-        term = self.linear.scaled(1)
-        return mean_over_passages(self.passages, tokens, term.logits) + self.linear_bias
+        return self.linear.scaled(1).logits(tokens) + self.linear_bias
 
     def was_trained_on(self, texts: Sequence[str]) -> np.ndarray:
         """bool [texts]. All false for a model of format 1, which does not record its texts."""

@@ -88,27 +88,33 @@ class Network(nn.Module):
         x = (self.embed(ids) * is_token[..., None]).transpose(1, 2)
         z = self.features(x, lengths)
         logits = self.classify(z, dropout_mask)
+        return logits if self.linear is None else logits + self._linear_logits(ids, logits)
 
-        if self.linear is not None:
-            tokens = Packed.from_lengths(ids[is_token].int().numpy(force=True), lengths.tolist())
-            logits = logits + logits.new_tensor(self.linear.logits(tokens))
-        return logits
+    def _linear_logits(self, ids: Tensor, like: Tensor) -> Tensor:
+        assert self.linear
+        return like.new_tensor(self.linear.logits(_packed(ids)))
 
 
 class PassageNetwork(Network):
-    """Not in the paper: a long text is cut into passages, and their logits are averaged."""
+    """Not in the paper: a long text's logits are a weighted mean of its passages'."""
 
     passages: Passages
+    temperature = 1.0  # by which the output layer has been divided
 
     def forward(self, ids: Tensor, dropout_mask: Tensor | float = 1.0) -> Tensor:
-        is_token = ids != PADDING_ID
-        if is_token.sum(dim=1).le(self.passages.longest).all():
-            return super().forward(ids, dropout_mask)
-        tokens = Packed.from_lengths(ids[is_token].numpy(force=True), is_token.sum(dim=1).tolist())
-        rows, owners = self.passages.cut(tokens)
-        texts = ids.new_tensor(owners)  # [passages]
+        tokens = _packed(ids)
+        cut = self.passages.cut(tokens.lengths)
+        texts, rows = ids.new_tensor(cut.texts), ids.new_tensor(cut.of(tokens).padded())
         if isinstance(dropout_mask, Tensor):
             dropout_mask = dropout_mask[texts]
-        logits = super().forward(ids.new_tensor(rows.padded()), dropout_mask)
-        sums = logits.new_zeros(len(ids), logits.shape[1]).index_add(0, texts, logits)
-        return sums / texts.bincount()[:, None]
+        logits = super().forward(rows, dropout_mask)  # [passages, C]
+        network = logits if self.linear is None else logits - self._linear_logits(rows, logits)
+        weights = self.passages.weights(cut, self.temperature * network.numpy(force=True))
+        shares = logits.new_tensor(weights / np.bincount(cut.texts, weights)[cut.texts])
+        sums = logits.new_zeros(len(ids), logits.shape[1])
+        return sums.index_add(0, texts, shares[:, None] * logits)
+
+
+def _packed(ids: Tensor) -> Packed:
+    is_token = ids != PADDING_ID
+    return Packed.from_lengths(ids[is_token].int().numpy(force=True), is_token.sum(dim=1).tolist())

@@ -22,11 +22,11 @@ def upgrade(fields: dict[str, Any], arrays: dict[str, Any]) -> Contents:
 
 
 def _from_format_3(fields: dict[str, Any]) -> dict[str, Any]:
-    rule = "stems" if fields["repair_by_stem"] else "edits"
     return fields | {
-        "repair_rule": rule,
-        "always_answers": False,
+        "repair_rule": "stems" if fields["repair_by_stem"] else "edits",
         "familiarity": None,
+        "always_answers": False,
+        "ngram_counts_repeats": True,
         "version": 4,
     }
 

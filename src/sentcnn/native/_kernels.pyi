@@ -97,7 +97,7 @@ def svm_epoch(
     largest_gradient: Array,
     /,
 ) -> None: ...
-def add_ngram_logits(
+def add_ngram_rows(
     tokens: Array,
     bounds: Array,
     first_extra_id: int,
@@ -105,7 +105,8 @@ def add_ngram_logits(
     row_of_bucket: Array,
     weights: Array,
     labels: Array | None,
-    logits: Array,
+    sums: Array,
+    distinct_words: Array | None,
     /,
 ) -> None: ...
 def use_level(wanted: int, /) -> int:

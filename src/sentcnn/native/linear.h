@@ -34,13 +34,14 @@ typedef struct {
     Size buckets;
     Matrix weights; /* [first_extra_id + runs, K] */
     Matrix labels;  /* int16, of the same shape: each weight's class; no data if K is C */
-    Matrix logits;  /* updated [B, C] */
+    Matrix sums;    /* updated [B, C] */
+    int32_t *distinct_words; /* updated [B]; NULL if repeats count */
 } NgramLookup;
 
 #define MAX_NGRAM_LENGTH 8
 
 Status sum_squares(const DesignMatrix *design, Size features, float *squared_norms);
 Status svm_epoch(const SvmEpoch *epoch);
-Status add_ngram_logits(const NgramLookup *lookup);
+Status add_ngram_rows(const NgramLookup *lookup);
 
 #endif

@@ -53,7 +53,7 @@ static PyObject *call_svm_epoch(PyObject *module, PyObject *arguments) {
 }
 
 /* The tables are too large to check at every call, so the kernel checks what it reads of them. */
-static PyObject *call_add_ngram_logits(PyObject *module, PyObject *arguments) {
+static PyObject *call_add_ngram_rows(PyObject *module, PyObject *arguments) {
     Call call = {.arguments = arguments};
     NgramLookup lookup = {0};
     lookup.sentences = take_packed(&call, "sentences", ANY);
@@ -68,16 +68,19 @@ static PyObject *call_add_ngram_logits(PyObject *module, PyObject *arguments) {
     int is_dense = take_none(&call);
     if (!is_dense) lookup.labels = take_matrix(&call, "labels", DTYPE_I16, READ, rows, columns);
     Size classes = is_dense ? columns : ANY;
-    lookup.logits = take_matrix(&call, "logits", DTYPE_F32, WRITE, lookup.sentences.rows, classes);
+    lookup.sums = take_matrix(&call, "sums", DTYPE_F32, WRITE, lookup.sentences.rows, classes);
+    if (!take_none(&call)) {
+        lookup.distinct_words = take_vector(&call, "words", DTYPE_I32, WRITE, lookup.sums.rows);
+    }
     require(&call, 0 < lookup.buckets && lookup.buckets <= INT32_MAX, "row_of_bucket", "buckets");
     require(&call, rows >= lookup.first_extra_id, "weights", "a row for each word");
-    Status status = start_kernel(&call) ? add_ngram_logits(&lookup) : OK;
+    Status status = start_kernel(&call) ? add_ngram_rows(&lookup) : OK;
     return finish_call(&call, status);
 }
 
 PyMethodDef linear_functions[] = {
     {"sum_squares", call_sum_squares, METH_VARARGS, NULL},
     {"svm_epoch", call_svm_epoch, METH_VARARGS, NULL},
-    {"add_ngram_logits", call_add_ngram_logits, METH_VARARGS, NULL},
+    {"add_ngram_rows", call_add_ngram_rows, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -1,6 +1,6 @@
 /* The linear term at prediction: a table row for each known token, and for each run of them.
  * A bucket is seldom in the cache, so one chunk's buckets are fetched while the last is added up. */
-#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "linear.h"
@@ -105,8 +105,8 @@ static inline void prefetch_later(const NgramLookup *lookup, const Chunk *chunk,
 
 /* `add_rows` for two classes, the commonest case, which is kept in registers. */
 static inline void add_pairs(const NgramLookup *lookup, Size longest, const Chunk *chunk,
-                             const Chunk *next, Size start, Size end, float scale, float *logits) {
-    float pair[2] = {logits[0], logits[1]};
+                             const Chunk *next, Size start, Size end, float *sums) {
+    float pair[2] = {sums[0], sums[1]};
     for (Size i = start; i < end; i++) {
         float token[2] = {0, 0};
         for (Size last = 0; last < longest; last++) {
@@ -114,23 +114,23 @@ static inline void add_pairs(const NgramLookup *lookup, Size longest, const Chun
             token[0] += ROW(float, lookup->weights, chunk->rows[last][i])[0];
             token[1] += ROW(float, lookup->weights, chunk->rows[last][i])[1];
         }
-        pair[0] += scale * token[0];
-        pair[1] += scale * token[1];
+        pair[0] += token[0];
+        pair[1] += token[1];
     }
-    memcpy(logits, pair, sizeof pair);
+    memcpy(sums, pair, sizeof pair);
 }
 
-/* logits [C] += scale * the table rows of the chunk's tokens from `start` to before `end`.
+/* sums [C] += the table rows of the chunk's tokens from `start` to before `end`.
  * Each weight is added in the same order wherever the chunks begin. */
 static Status add_rows(const NgramLookup *lookup, const Chunk *chunk, const Chunk *next, Size start,
-                       Size end, float scale, float *restrict logits) {
+                       Size end, float *restrict sums) {
     Matrix weights = lookup->weights;
-    Size classes = lookup->logits.columns;
+    Size classes = lookup->sums.columns;
     if (classes == 2 && !lookup->labels.data) {
         if (lookup->longest == 2) { /* a constant unrolls the loop */
-            add_pairs(lookup, 2, chunk, next, start, end, scale, logits);
+            add_pairs(lookup, 2, chunk, next, start, end, sums);
         } else {
-            add_pairs(lookup, lookup->longest, chunk, next, start, end, scale, logits);
+            add_pairs(lookup, lookup->longest, chunk, next, start, end, sums);
         }
         return OK;
     }
@@ -141,7 +141,7 @@ static Status add_rows(const NgramLookup *lookup, const Chunk *chunk, const Chun
             const float *restrict row = ROW(float, weights, row_number);
             if (!lookup->labels.data) {
                 for (Size k = 0; k < classes; k++) {
-                    logits[k] += scale * row[k];
+                    sums[k] += row[k];
                 }
                 continue;
             }
@@ -149,14 +149,48 @@ static Status add_rows(const NgramLookup *lookup, const Chunk *chunk, const Chun
             const int16_t *labels = ROW(int16_t, lookup->labels, row_number);
             for (Size k = 0; k < weights.columns; k++) {
                 if (labels[k] < 0 || labels[k] >= classes) return INDEX_OUT_OF_RANGE;
-                logits[labels[k]] += scale * row[k];
+                sums[labels[k]] += row[k];
             }
         }
     }
     return OK;
 }
 
-Status add_ngram_logits(const NgramLookup *lookup) {
+/* The rows that one sentence has had so far: a bit for each row, and a list to clear them by. */
+typedef struct {
+    uint32_t *bits;
+    uint32_t *rows;
+    Size count;
+} RowSet;
+
+/* Put the rows of the chunk's tokens from `start` to before `end` in the set, and turn those that
+ * were in it into 0. Returns how many words were new. */
+static int32_t drop_repeats(RowSet *set, Size longest, Chunk *chunk, Size start, Size end) {
+    uint32_t *restrict bits = set->bits, *restrict list = set->rows;
+    Size count = set->count;
+    int32_t new_words = 0;
+    for (Size last = 0; last < longest; last++) {
+        for (Size i = start; i < end; i++) {
+            uint32_t row = chunk->rows[last][i];
+            uint32_t is_new = ~bits[row / 32] >> row % 32 & (row != 0);
+            bits[row / 32] |= 1u << row % 32;
+            list[count] = row;
+            count += is_new;
+            chunk->rows[last][i] = row * is_new;
+        }
+        if (last == 0) new_words = (int32_t)(count - set->count);
+    }
+    set->count = count;
+    return new_words;
+}
+
+static void clear(RowSet *set) {
+    while (set->count) {
+        set->bits[set->rows[--set->count] / 32] = 0;
+    }
+}
+
+static Status add_all_rows(const NgramLookup *lookup, RowSet *seen) {
     const int64_t *bounds = lookup->sentences.bounds;
     Size total = bounds[lookup->sentences.rows];
     Divider buckets = new_divider((uint32_t)lookup->buckets);
@@ -174,14 +208,25 @@ Status add_ngram_logits(const NgramLookup *lookup) {
         while (status == OK && start < count) {
             while (bounds[b + 1] <= first + start) {
                 b++;
+                clear(seen);
             }
             Size end = MIN(count, bounds[b + 1] - first);
-            float scale = 1 / sqrtf((float)(bounds[b + 1] - bounds[b]));
-            float *logits = ROW(float, lookup->logits, b);
-            status = add_rows(lookup, chunk, next, start, end, scale, logits);
+            if (lookup->distinct_words) {
+                lookup->distinct_words[b] += drop_repeats(seen, lookup->longest, chunk, start, end);
+            }
+            status = add_rows(lookup, chunk, next, start, end, ROW(float, lookup->sums, b));
             start = end;
         }
         if (status != OK) return status;
     }
     return OK;
+}
+
+Status add_ngram_rows(const NgramLookup *lookup) {
+    Size rows = lookup->weights.rows;
+    RowSet seen = {calloc(rows / 32 + 1, sizeof(uint32_t)), malloc(rows * sizeof(uint32_t)), 0};
+    Status status = seen.bits && seen.rows ? add_all_rows(lookup, &seen) : OUT_OF_MEMORY;
+    free(seen.bits);
+    free(seen.rows);
+    return status;
 }

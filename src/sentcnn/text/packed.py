@@ -45,15 +45,15 @@ class Packed(NamedTuple):
 
     def positions(self, rows: np.ndarray) -> "Packed":
         """The chosen rows, with each id's position in `ids` in place of the id."""
-        starts = self.bounds[rows]
-        lengths = self.bounds[rows + 1] - starts
-        bounds = np.zeros(len(rows) + 1, np.int64)
-        np.cumsum(lengths, out=bounds[1:])
-        return Packed(np.repeat(starts - bounds[:-1], lengths) + np.arange(bounds[-1]), bounds)
+        return _runs(self.bounds[rows], self.bounds[rows + 1] - self.bounds[rows])
 
     def take(self, rows: np.ndarray) -> "Packed":
         """A copy of the rows with these numbers."""
-        positions, bounds = self.positions(rows)
+        return self.gather(self.bounds[rows], self.bounds[rows + 1] - self.bounds[rows])
+
+    def gather(self, starts: np.ndarray, lengths: np.ndarray) -> "Packed":
+        """A row for each run of `ids` with one of these `starts` and `lengths`."""
+        positions, bounds = _runs(starts, lengths)
         return Packed(self.ids[positions], bounds)
 
     def span(self, start: int, stop: int) -> "Packed":
@@ -87,3 +87,10 @@ class Packed(NamedTuple):
         ids = np.full(present.shape, PADDING_ID, np.int64)
         ids[present] = self.ids
         return ids
+
+
+def _runs(starts: np.ndarray, lengths: np.ndarray) -> Packed:
+    """Rows of consecutive numbers."""
+    bounds = np.zeros(len(starts) + 1, np.int64)
+    np.cumsum(lengths, out=bounds[1:])
+    return Packed(np.repeat(starts - bounds[:-1], lengths) + np.arange(bounds[-1]), bounds)

@@ -15,9 +15,10 @@ from sentcnn.errors import SentCNNError
 from sentcnn.inference.metrics import MEASURES
 from sentcnn.model.model import Model
 from sentcnn.model.record import RunRecord
+from sentcnn.model.task import Scores
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.text.packed import Packed
-from sentcnn.text.passages import Passages, mean_over_passages
+from sentcnn.text.passages import DOCUMENT_TOKENS, Passages, over_passages
 from sentcnn.training.batches import Batches
 from sentcnn.training.dev import DevSet
 from sentcnn.training.initialization import initial_embedding, initial_layers
@@ -154,11 +155,12 @@ class EpochLoop:
         """A key by which a better epoch sorts later, and the epoch's dev scores."""
         engine, device, _ = self._plan.hardware
         scorer = make_scorer(engine, current.embedding, current.layers, device=device)
-        features = [
-            mean_over_passages(self._passages, part, lambda rows: scorer.windows(rows)[0])
-            for part in tokens.parts(scorer.tokens_at_once)
-        ]
-        logits = current.layers.logits(np.concatenate(features))
+
+        def compute(passages: Packed) -> tuple[np.ndarray, np.ndarray]:
+            logits = current.layers.logits(scorer.windows(passages)[0])
+            return logits, logits
+
+        logits = over_passages(self._passages, tokens, compute, scorer.tokens_at_once)
         scores = dev.scores(logits)
         if not math.isfinite(scores["loss"]):
             raise SentCNNError(DIVERGED)
@@ -170,11 +172,20 @@ class EpochLoop:
 
 
 def _passages(plan: Plan, training_set: TrainingSet) -> Passages | None:
-    if plan.initial_model and plan.is_update:
-        return plan.initial_model.passages
-    whole_texts = training_set.hard_labels.labels.row_count  # a student's crops come after them
-    lengths = training_set.tokens.lengths[:whole_texts]
-    return None if plan.settings.follows_paper else Passages.suiting(lengths)
+    """How the model is to read a text that is longer than its training texts."""
+    task, initial = plan.task, plan.initial_model
+    if initial and plan.is_update and initial.task == task:
+        return initial.passages
+    if plan.settings.follows_paper:
+        return None
+    labels, weights = training_set.hard_labels
+    lengths = training_set.tokens.lengths[: labels.row_count]  # a student's crops come after them
+    if isinstance(task, Scores) or lengths.mean() >= DOCUMENT_TOKENS:
+        return Passages.suiting(lengths)
+    if task.multi_label or len(task.labels) == 2:  # one sentence can make the answer a yes
+        return None
+    shares = np.bincount(labels.ids, weights[labels.row_of_id], len(task.labels))
+    return Passages.suiting(lengths, shares / shares.sum())
 
 
 def _to_float16(embedding: Embedding) -> Embedding:
