@@ -168,6 +168,14 @@ def test_a_catch_all_class_takes_the_texts_that_fit_no_name():
     assert accuracy(points, classes, names, catch_all=3) > 0.9
 
 
+def test_one_topic_leaves_the_other_clusters_to_the_catch_all():
+    points, classes, names = clusters([100] * 6)
+    names[1] = np.random.default_rng(1).normal(size=64)
+    assert (
+        accuracy(points, classes.clip(max=1), names[:2], catch_all=1) > 0.9
+    )  # the majority is 5/6
+
+
 def test_representatives_cover_each_cluster_that_has_weight_in_any_number_of_batches(monkeypatch):
     points, classes, _ = clusters([200, 100, 40, 100])
     weights = (classes < 3).astype(np.float32)
@@ -182,7 +190,8 @@ def test_representatives_cover_each_cluster_that_has_weight_in_any_number_of_bat
 def test_names_alone_train_a_model_and_claim_no_accuracy(named):
     result = run("train", *named, *FLAGS)
     assert sentcnn.load("model.pt").predict(NEW_TEXTS) == ["pos", "neg"]
-    assert "agrees with the student" in result.stdout and "accuracy" not in result.output
+    assert "agreement with the teacher" in result.stdout and "accuracy" not in result.output
+    assert result.stdout.startswith("Nothing has been checked")
     for label in KNOWN:
         (line,) = [each for each in result.stderr.splitlines() if each.startswith(f"  {label} ")]
         _, count, typical = line.split(maxsplit=2)

@@ -180,6 +180,8 @@ def test_no_text_is_read_twice_even_after_an_interruption(encoder, texts_read, m
 def test_a_classifier_teaches_without_any_labelled_row(classifier):
     result = run_json("train", "--teacher", classifier, "--unlabelled", "inbox.txt", *QUICK)
     assert result["labels"] == ["neg", "pos"] and result["teacher"]["agreement"] > 0.9
+    assert result["dev_agreement"] == result["teacher"]["agreement"] > result["dev_majority"]
+    assert result["dev_accuracy"] is result["epochs"][0]["dev_accuracy"] is None
     assert sentcnn.load("model.pt").predict(ONLY_TAUGHT) == ["pos", "neg"]
     assert "--unlabelled" in fails("train", "--teacher", classifier)
     Path("same.txt").write_text("good\nGood\n")
@@ -286,7 +288,21 @@ def student_rows(multi_label, logits):
     def labeller(texts):
         return TEMPERATURE * np.array([logits.get(text, [0, 0, 0]) for text in texts], np.float32)
 
-    return with_soft_targets(plan_for(task), train, np.zeros(1, int), texts, labeller)
+    return with_soft_targets(plan_for(task), train, np.zeros(1, int), texts, labeller, frozenset())
+
+
+@pytest.mark.parametrize("with_rows", [False, True])
+def test_the_test_rows_score_the_teacher_too(with_rows):
+    texts, labels = reviews(40, seed=5)
+    labels[:10] = [{"pos": "neg", "neg": "pos"}[label] for label in labels[:10]]
+    Path("pool.txt").write_text("\n".join(reviews(60, seed=3)[0]))
+    write = write_encoder if with_rows else write_classifier
+    flags = "--teacher", write(Path("teacher")), "--unlabelled", "pool.txt", "--teacher-texts", 200
+    flags += "--test", write_tsv("test.tsv", texts, labels), "--no-cross-validate", *WEAK_NETWORK
+    shown = run("train", *[write_tsv("rows.tsv", *reviews(60))] * with_rows, *flags).stdout
+    (line,) = [each for each in shown.splitlines() if each.startswith("teacher:")]
+    assert "test accuracy 75.0%" in line and "Nothing has been checked" not in shown
+    assert ("dev accuracy" in shown) == with_rows != ("dev agreement" in shown)
 
 
 def test_targets_mix_the_teachers_answer_with_the_true_label_or_the_source():

@@ -163,24 +163,23 @@ def score(
 ) -> HeldOutScores:
     """`summarise` for the answers that `predict` would give, with its warning of unusual texts."""
     reading = predictor.read(rows.texts)
-    if isinstance(predictor.model.task, Scores):
-        note_drift(predictor.model, rows, reading, None, listener)
-        return summarise_scores(predictor.rate(reading).scores, parse_scores(rows.labels))
-    decision = predictor.decide(reading)
-    note_drift(predictor.model, rows, reading, decision.confidences, listener)
-    return summarise(predictor.model.task, decision, rows, is_readable=reading.is_readable)
-
-
-def note_drift(
-    model: Model,
-    rows: Examples,
-    reading: Reading,
-    confidences: np.ndarray | None,
-    listener: Listener,
-) -> None:
-    census = Census.of(model, reading.counts, confidences, lambda at: rows.take(at).texts)
-    if warning := census.warning(model):
+    task, confidences = predictor.model.task, None
+    if isinstance(task, Scores):
+        scores = summarise_scores(predictor.rate(reading).scores, parse_scores(rows.labels))
+    else:
+        decision = predictor.decide(reading)
+        scores = summarise(task, decision, rows, is_readable=reading.is_readable)
+        confidences = decision.confidences
+    if warning := drift_warning(predictor.model, rows, reading, confidences):
         listener.warning(warning)
+    return scores
+
+
+def drift_warning(
+    model: Model, rows: Examples, reading: Reading, confidences: np.ndarray | None
+) -> str | None:
+    census = Census.of(model, reading.counts, confidences, lambda at: rows.take(at).texts)
+    return census.warning(model)
 
 
 def _missed_labels(labels: list[str], scores: Tally) -> list[str]:

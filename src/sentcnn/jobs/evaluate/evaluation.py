@@ -13,7 +13,7 @@ import numpy as np
 from sentcnn.errors import SentCNNError
 from sentcnn.inference.decision import Decision, DecisionRule
 from sentcnn.inference.explanation import Explanation, explain
-from sentcnn.inference.metrics import Tally, is_true, summarise, wilson_interval
+from sentcnn.inference.metrics import Tally, drift_warning, is_true, summarise, wilson_interval
 from sentcnn.inference.predictor import Predictor, Reading
 from sentcnn.reading.examples import Examples
 from sentcnn.reading.label_values import match_labels
@@ -72,7 +72,7 @@ class Evaluation:
         self.reading = predictor.read(examples.texts)
         self._decision = self._decide(predictor.rule(), threads)
         self.answered = Tally.of(self._decision.answers, self._truth)
-        self.confidences = self._decision.confidences
+        self.drift = drift_warning(self.model, examples, self.reading, self._decision.confidences)
         self.held_out = summarise(
             self.model.task, self._decision, examples, is_readable=self.reading.is_readable
         )
@@ -87,6 +87,7 @@ class Evaluation:
         lenient_rule = predictor.rule(threshold=self.min_threshold or TINY_THRESHOLD)
         self._lenient = self._decide(lenient_rule, threads)
         self._lenient_is_true = is_true(self._lenient.candidates, self._truth)
+        self._lenient_counts = ~self.model.task.is_catch_all[self._lenient.candidates.ids]
 
     def _decide(self, rule: DecisionRule, threads: int) -> Decision:
         decide = partial(self.predictor.decide, rule=rule)
@@ -219,7 +220,7 @@ class Evaluation:
         """The coverage and precision at any threshold from `min_threshold` up."""
         lenient = self._lenient
         given = (lenient.given & (lenient.probabilities >= threshold)) | (threshold == 0)
-        counted = given & ~self.model.task.is_catch_all[lenient.candidates.ids]
+        counted = given & self._lenient_counts
         likeliest = lenient.candidates.bounds[:-1]  # a row's likeliest label is its first
         precision = float(self._lenient_is_true[counted].mean()) if counted.any() else None
         return AtThreshold(threshold, float(given[likeliest].mean()), precision)

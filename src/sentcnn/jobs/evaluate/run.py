@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from sentcnn.errors import SentCNNError
-from sentcnn.inference.metrics import note_drift
 from sentcnn.inference.predictor import Predictor
 from sentcnn.inference.verdict import shortfalls, trained_on_warning
 from sentcnn.jobs.data import read_held_out
@@ -89,9 +88,7 @@ def evaluate_files(
             if isinstance(evaluation, Evaluation)
             else evaluation.compare(rival)
         )
-    tables = make_tables(
-        summary, evaluation.model, evaluation.held_out, str(model), str(against), score
-    )
+    tables = make_tables(summary, evaluation, str(model), str(against), score)
     if report:
         write_report(
             evaluation, tables, f"{model.name} on {Path(without_secrets(data)).name}", report
@@ -109,5 +106,6 @@ def _evaluate(
     evaluation = kind(predictor, examples, threads)
     if evaluation.trained_on:
         listener.warning(trained_on_warning(evaluation.trained_on, len(examples), name))
-    note_drift(predictor.model, examples, evaluation.reading, evaluation.confidences, listener)
+    if evaluation.drift:
+        listener.warning(evaluation.drift)
     return evaluation

@@ -7,7 +7,7 @@ import numpy as np
 
 from sentcnn.errors import SentCNNError
 from sentcnn.inference.explanation import Explanation, explain
-from sentcnn.inference.metrics import score_measures, spearman, summarise_scores
+from sentcnn.inference.metrics import drift_warning, score_measures, spearman, summarise_scores
 from sentcnn.inference.predictor import Predictor
 from sentcnn.jobs.evaluate.evaluation import MAX_MISTAKES, in_threads
 from sentcnn.model.task import parse_scores
@@ -31,14 +31,12 @@ class ScoreEvaluation:
     The rows that it cannot read are predicted as NaN, and `scored` lists the others.
     """
 
-    confidences = None
-
     def __init__(self, predictor: Predictor, examples: Examples, threads: int = 1) -> None:
         check_scores(examples)
         self.predictor, self.examples, self.model = predictor, examples, predictor.model
         self.trained_on = int(self.model.was_trained_on(examples.texts).sum())
         self.true = parse_scores(examples.labels)
-        self.reading = predictor.read(examples.texts)
+        self.drift = drift_warning(self.model, examples, predictor.read(examples.texts), None)
         ratings = in_threads(predictor.rate, predictor, examples.texts, threads)
         self.predicted = np.concatenate([rating.scores for rating in ratings])
         self.scored = np.flatnonzero(~np.isnan(self.predicted))

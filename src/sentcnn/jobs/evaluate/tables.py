@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from sentcnn.inference.verdict import remarks, shortfalls, trained_on_warning, without_catch_all
+from sentcnn.jobs.evaluate.evaluation import Evaluation
+from sentcnn.jobs.evaluate.scores import ScoreEvaluation
 from sentcnn.model.model import Model
 from sentcnn.model.record import HeldOutScores
 from sentcnn.model.task import Scores
@@ -40,13 +42,13 @@ class Tables:
 
 def make_tables(
     summary: Summary,
-    model: Model,
-    scores: HeldOutScores,
+    evaluation: Evaluation | ScoreEvaluation,
     name: str,
     other_name: str,
     cut_label: str | None,
 ) -> Tables:
     """`name` and `other_name` are what to call the model and that of `--against`."""
+    model, scores = evaluation.model, evaluation.held_out
     against, multi_label = summary["against"], model.task.multi_label
     lead = shortfalls(model, scores)
     warnings = [
@@ -54,6 +56,7 @@ def make_tables(
         for whose, figures in ((name, summary), (other_name, against))
         if figures and figures["trained_on"]
     ]
+    warnings += filter(None, [evaluation.drift])
     if isinstance(model.task, Scores):
         verdict = _scores_verdict(against, other_name) if against else []
         headline = _scores_headline(summary) + remarks(scores)
