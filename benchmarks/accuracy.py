@@ -2,10 +2,13 @@
 
     python benchmarks/accuracy.py VECTORS FOLDER [--only PART]... [--threads N]
 
-FOLDER holds banking77/, nsmc/ and goemotions/, as docs/benchmarks.md describes.
+FOLDER holds the other data sets, as docs/benchmarks.md describes.
 """
 
 import argparse
+import base64
+import json
+import logging
 import random
 import tempfile
 from collections import defaultdict
@@ -34,7 +37,22 @@ PARTS = (
     "long_texts",
     "precision",
     "multi_label",
+    "offensive",
+    "real_messages",
+    "footers",
+    "one_toxic_sentence",
+    "unfamiliar",
+    "gaming",
+    "codes",
 )
+FOOTER = (
+    " Best wishes, Kim Example, Example Trading Ltd. This message and its attachments are "
+    "confidential and meant only for the addressee. If it reached you by mistake, please inform "
+    "the sender and delete all copies. Opinions in it are the author's own, and the company "
+    "accepts no liability for them or for any virus."
+)
+TOXIC_EMOTIONS = {"2", "11"}  # anger and disgust
+NO_INTENT = "NO_NODES_DETECTED"
 
 
 class Benchmark:
@@ -106,10 +124,7 @@ class Benchmark:
         data = load("banking77", self.folder)
         for seed in range(DRAWS):
             classifier = self.train(data.train, seed, vectors=self.vectors, precision=0.95)
-            answers = zip(classifier.predict(data.test.texts), data.test.labels, strict=True)
-            right = [(answer,) == labels for answer, labels in answers if answer is not None]
-            coverage = len(right) / len(data.test)
-            print(f"  precision {np.mean(right):.2%} at a coverage of {coverage:.2%}", flush=True)
+            print(f"  {answered(classifier, data.test)}", flush=True)
 
     def multi_label(self) -> None:
         """goemotions with word vectors; each threshold is chosen on its dev file"""
@@ -145,6 +160,134 @@ class Benchmark:
         answers = peer.predict_proba(vectorizer.transform(test.texts)) >= threshold
         report("TF-IDF + one-vs-rest logistic regression", [answers])
 
+    def offensive(self) -> None:
+        """Macro F1 on offensive tweets, with word vectors"""
+        data = load("offensive", self.folder)
+        truth = [label for (label,) in data.test.labels]
+        ours = self.train(data.train, 0, vectors=self.vectors)
+        for name, model in (("sentcnn", ours), ("TF-IDF", TfidfSvm().fit(data.train))):
+            score = f1_score(truth, model.predict(data.test.texts), average="macro")
+            print(f"  {name} {score:.1%}", flush=True)
+
+    def real_messages(self) -> None:
+        """HINT3 with word vectors: half of the users' messages may set the thresholds for 0.9"""
+        for name in ("hint3/curekart", "hint3/sofmattress"):
+            data = load(name, self.folder)
+            order = np.random.default_rng(0).permutation(len(data.test))
+            dev, test = data.test.take(order[::2]), data.test.take(order[1::2])
+            fitting = [row for row, label in enumerate(data.test.labels) if label != (NO_INTENT,)]
+            self.compare(name, [(data.train, data.test.take(fitting))], vectors=self.vectors)
+            first = self.train(data.train, 0, vectors=self.vectors, precision=0.9)
+            again = sentcnn.train(init=first, dev=(dev.texts, [label for (label,) in dev.labels]))
+            print(f"    as trained: {answered(first, test)}; set again: {answered(again, test)}")
+
+    def footers(self) -> None:
+        """banking77 with word vectors, and a legal footer that grows word by word"""
+        data, words = load("banking77", self.folder), FOOTER.split()
+        ours = self.train(data.train, 0, vectors=self.vectors)
+        scores = [
+            accuracy(ours.predict(" ".join([t, *words[:n]]) for t in data.test.texts), data.test)
+            for n in range(len(words) + 1)
+        ]
+        peer = TfidfSvm().fit(data.train).predict([text + FOOTER for text in data.test.texts])
+        step = np.abs(np.diff(scores)).max()
+        print(f"  none {scores[0]:.1%}, whole {scores[-1]:.1%}, worst {min(scores):.1%}")
+        print(f"  largest step {step:.1%}; TF-IDF, whole {accuracy(peer, data.test):.1%}")
+
+    def one_toxic_sentence(self) -> None:
+        """goemotions' anger and disgust against the rest: the texts that score 0.2 or more"""
+        data, rng = load("goemotions", self.folder), random.Random(0)
+        ours = sentcnn.train(
+            data.train.texts,
+            [bool(TOXIC_EMOTIONS.intersection(row)) for row in data.train.labels],
+            vectors=self.vectors,
+            threads=self.threads,
+        )
+        rows = data.test.texts, data.test.labels, ours.predict_proba(data.test.texts)[:, 1]
+        rows = [
+            (text, TOXIC_EMOTIONS.intersection(row), p) for text, row, p in zip(*rows, strict=True)
+        ]
+        clean = [text for text, is_toxic, _ in rows if not is_toxic]
+        toxic = [text for text, is_toxic, probability in rows if is_toxic and probability >= 0.8]
+
+        def caught(texts: list[str]) -> str:
+            return f"{np.mean(ours.predict_proba(texts)[:, 1] >= 0.2):.0%}"
+
+        hidden = [" ".join(rng.sample([t, *rng.sample(clean, 8)], 9)) for t in toxic * 10]
+        print(f"  a sentence that scores 0.8 alone, among eight clean ones: {caught(hidden)}")
+        cut = [" ".join([text, *rng.sample(clean, 30)]).split() for text in toxic * 10]
+        by_length = {n: caught([" ".join(words[:n]) for words in cut]) for n in (50, 55, 60, 150)}
+        print(f"  such a sentence and then clean ones, by words: {by_length}")
+        by_count = {
+            n: caught([" ".join(rng.sample(clean, n)) for _ in range(1000)]) for n in (1, 9, 30)
+        }
+        print(f"  only clean sentences, by their number: {by_count}", flush=True)
+
+    def essay_model(self) -> tuple[sentcnn.Classifier, list[str]]:
+        """A model of scores with word vectors, and the test essays."""
+        train, test = (
+            list(map(json.loads, (self.folder / "essays" / name).read_bytes().splitlines()))
+            for name in ("train.jsonl", "test.jsonl")
+        )
+        texts, scores = [row["text"] for row in train], [row["metadata"]["score"] for row in train]
+        settings = {"task": "scores", "vectors": self.vectors, "threads": self.threads}
+        return sentcnn.train(texts, scores, **settings), [row["text"] for row in test]
+
+    def unfamiliar(self) -> None:
+        """A model of essays: the texts that get a score, and whether the run is warned of"""
+        ours, essays = self.essay_model()
+        rng, warnings = random.Random(0), []
+        logging.getLogger("sentcnn").addFilter(warnings.append)
+        inputs = {
+            "other essays": essays,
+            "essays as HTML": [
+                "".join(f'<p class="text">{part}</p>' for part in text.split("\n\n"))
+                for text in essays
+            ],
+            "film reviews": joined(load("mr").train, 0).texts,
+            "bank messages": joined(load("banking77", self.folder).test, 0).texts,
+            "Korean": joined(load("nsmc", self.folder).test, 0).texts,
+            "base64": [base64.encodebytes(rng.randbytes(2000)).decode() for _ in range(100)],
+        }
+        for name, texts in inputs.items():
+            warnings.clear()
+            scored = np.mean(~np.isnan(ours.predict(texts)))
+            print(f"  {name:16}{scored:.1%} scored, {len(warnings)} warnings", flush=True)
+        logging.getLogger("sentcnn").removeFilter(warnings.append)
+
+    def gaming(self) -> None:
+        """A model of essays: what a text gains, in standard deviations of the essays' scores"""
+        ours, essays = self.essay_model()
+        sentences = [
+            f"{each}." for text in essays for each in text.split(".")[2:3] if len(each) > 60
+        ]
+        for name, before, after in (
+            ("a sentence 25 times", sentences, [" ".join([each] * 25) for each in sentences]),
+            ("an essay twice", essays, [f"{each} {each}" for each in essays]),
+            ("capitals", essays, [each.upper() for each in essays]),
+        ):
+            gains = np.subtract(ours.predict(after), ours.predict(before))
+            gains /= np.nanstd(ours.predict(essays))
+            print(f"  {name}: mean {np.nanmean(gains):+.2f}, most {np.nanmax(gains):+.2f}")
+
+    def codes(self) -> None:
+        """Log lines whose error code, one of 150, decides which of five teams gets them"""
+        rng = random.Random(0)
+
+        def lines(count: int) -> Examples:
+            codes = list(range(1000, 1150)) * count
+            texts = [f"Job {rng.randrange(10**5)} failed with error E{code}" for code in codes]
+            return Examples(texts, [(f"team {code * 7 % 5}",) for code in codes])
+
+        for count in (5, 19, 20):
+            self.compare(f"{count} a code", [(lines(count), lines(2))], variant="rand")
+
+
+def answered(classifier: sentcnn.Classifier, rows: Examples) -> str:
+    pairs = zip(classifier.predict(rows.texts), rows.labels, strict=True)
+    right = [(answer,) == labels for answer, labels in pairs if answer is not None]
+    return f"precision {np.mean(right):.1%} at a coverage of {len(right) / len(rows):.1%}"
+
 
 def joined(rows: Examples, seed: int, passes: int = 1) -> Examples:
     """Each pass shuffles the rows, and joins those of one class until they have 200 words."""
@@ -168,6 +311,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int)
     arguments = parser.parse_args()
     benchmark = Benchmark(arguments.vectors, arguments.folder, arguments.threads)
+    logging.getLogger("sentcnn").addHandler(logging.NullHandler())
     run_parts(benchmark, arguments.only or PARTS)
 
 

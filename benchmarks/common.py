@@ -28,6 +28,9 @@ FILES = {  # in the folder of other data sets: the training file, the test file,
     "banking77": ("train.csv", "test.csv", None),
     "nsmc": ("train.tsv", "test.tsv", None),
     "goemotions": ("train.tsv", "test.tsv", ","),
+    "offensive": ("train.csv", "test.csv", None),
+    "hint3/curekart": ("../curekart_train.csv", "../curekart_test.csv", None),
+    "hint3/sofmattress": ("../sofmattress_train.csv", "../sofmattress_test.csv", None),
 }
 
 
@@ -38,11 +41,8 @@ def load(name: str, folder: Path | None = None) -> DataSet:
     assert folder, f"{name} needs the folder of other data sets"
     train, test, separator = FILES[name]
     dev = folder / name / "dev.tsv"
-    paths = (
-        [str(folder / name / train)],
-        str(dev) if dev.exists() else None,
-        str(folder / name / test),
-    )
+    train, test = (os.path.normpath(folder / name / file) for file in (train, test))
+    paths = [train], str(dev) if dev.exists() else None, test
     return read_splits(*paths, Layout(label_separator=separator), (), QUIET)
 
 

@@ -23,8 +23,8 @@ import torch
 from common import DRAWS, SENTCNN, load, peak_memory, run, run_parts, splits, timed, write_tsv
 from peers import MINILM, FrozenEncoder, accuracy
 
+from sentcnn.model.task import in_words
 from sentcnn.reading.examples import Examples
-from sentcnn.teaching.names import in_words
 
 NLI = "facebook/bart-large-mnli"
 NLI_PAIRS = 1540  # of a text and a name, each of which is one pass of that model

@@ -10,10 +10,11 @@ import numpy as np
 
 from sentcnn.model.model import Model
 from sentcnn.text.familiarity import MARKS, WordCounts, traits
+from sentcnn.text.packed import FIRST_WORD_ID
 
 MIN_ROWS = 20
 # A trait's mean must move by this much, and then by more than chance would move it.
-MIN_CHANGES = np.array([0.02, math.log(1.5), 0.05])
+MIN_CHANGES = np.array([0.02, math.log(1.5), 0.05, 0.03])
 CHANCE_DEVIATIONS = 3
 NAMED_WORDS = 8
 _SAMPLE_TEXTS, _SAMPLE_TEXTS_OF_BATCH, _SAMPLE_CHARACTERS = 64, 2, 400
@@ -24,7 +25,7 @@ class Census:
     """A summary of some texts, of bounded size. Those of several batches or shards are added."""
 
     rows: int = 0
-    sums: np.ndarray = field(default_factory=lambda: np.zeros(3))  # of the texts' `traits`
+    sums: np.ndarray = field(default_factory=lambda: np.zeros(4))  # of the texts' `traits`
     samples: tuple[str, ...] = ()  # the starts of some texts that have unknown words
 
     @classmethod
@@ -42,7 +43,7 @@ class Census:
         """
         if model.familiarity is None:
             return cls()
-        values = traits(counts, confidences, model.familiarity.sure_from)[:, counts.words > 0]
+        values = traits(counts, confidences, model.familiarity.sure_from)[:, counts.tokens > 0]
         rows = np.flatnonzero(counts.known < counts.words)
         rows = rows[:: 1 + len(rows) // (_SAMPLE_TEXTS if is_first else _SAMPLE_TEXTS_OF_BATCH)]
         texts = texts_at(rows.tolist()) if len(rows) else []
@@ -61,7 +62,7 @@ class Census:
         means = self.sums / self.rows
         chance = np.array(dev.deviations) * math.sqrt(1 / dev.rows + 1 / self.rows)
         falls = dev.means - means
-        falls[1] = abs(falls[1])  # a length is unusual either way
+        falls[1::2] = abs(falls[1::2])  # the length and the punctuation are unusual either way
         has_moved = falls > MIN_CHANGES + CHANCE_DEVIATIONS * chance
         if not has_moved.any():
             return None
@@ -70,6 +71,7 @@ class Census:
             f"their usual length is {math.exp(means[1]):,.0f} words, "
             f"against {math.exp(dev.means[1]):,.0f}",
             f"the model is sure of {means[2]:.0%} of them, against {dev.means[2]:.0%}",
+            f"{means[3]:.0%} of their tokens are punctuation, against {dev.means[3]:.0%}",
         )
         how = "; ".join(phrase for phrase, moved in zip(phrases, has_moved, strict=True) if moved)
         unknown = ", ".join(repr(word[:30]) for word in self._commonest_unknown_words(model))
@@ -81,7 +83,7 @@ class Census:
 
     def _commonest_unknown_words(self, model: Model) -> list[str]:
         vocabulary = model.vocabulary
-        known = MARKS.union(vocabulary.words[: model.word_counter.first_rare_id - 2])
+        known = MARKS.union(vocabulary.words[: model.word_counter.first_rare_id - FIRST_WORD_ID])
         texts = (dict.fromkeys(vocabulary.tokenize(text)) for text in self.samples)
         counts = Counter(token for tokens in texts for token in tokens if token not in known)
         return [word for word, _ in counts.most_common(NAMED_WORDS)]

@@ -43,7 +43,7 @@ class LinearTerm:
     def rows(self, tokens: Packed) -> np.ndarray:
         """[longest, tokens]: the row that the n-gram of each length from each token on adds."""
         table = self.first_extra_id, self.longest, self.row_of_bucket
-        return ngram_rows(*tokens, *table, self.counts_repeats)
+        return ngram_rows(tokens.ids, tokens.bounds, *table, self.counts_repeats)
 
     def terms(self, text: Packed, label: int) -> tuple[float, np.ndarray]:
         """What the intercept, and each n-gram [longest, tokens], adds to one text's `label`."""
@@ -93,7 +93,7 @@ class LinearTerm:
         sums = np.tile(self.intercept, (tokens.row_count, 1))
         table = self.first_extra_id, self.longest, self.row_of_bucket, self.weights, self.labels
         words = None if self.counts_repeats else np.zeros(tokens.row_count, np.int32)
-        add_ngram_rows(*tokens, *table, sums, words)
+        add_ngram_rows(tokens.ids, tokens.bounds, *table, sums, words)
         sizes = tokens.lengths if words is None else words
         sums /= np.sqrt(np.maximum(sizes, 1), dtype=np.float32)[:, None]
         return sums

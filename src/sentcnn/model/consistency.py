@@ -33,7 +33,7 @@ def check_consistent(model: Model) -> None:
         _require(prior is None or (len(prior) == classes and 0 < min(prior) <= max(prior) <= 1))
     if familiarity := model.familiarity:
         _require(0 <= familiarity.min_share < 1 and familiarity.min_words >= 0)
-        _require(np.shape([familiarity.means, familiarity.deviations]) == (2, 3))
+        _require(np.shape([familiarity.means, familiarity.deviations]) == (2, 4))
     _require(filters > 0 and size > 0 and len(embedding.vectors) >= FIRST_WORD_ID)
     for channel in (embedding.vectors, embedding.frozen):
         if channel is not None:

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from sentcnn.text.packed import UNKNOWN_ID
+from sentcnn.text.packed import FIRST_WORD_ID, UNKNOWN_ID
 from sentcnn.text.vocabulary import Encoded, Vocabulary
 
 # Saved models depend on these.
@@ -32,6 +32,7 @@ _FIELD_BITS = 26  # a text has fewer tokens than this many bits can count
 class WordCounts(NamedTuple):
     """Each is [B]."""
 
+    tokens: np.ndarray
     words: np.ndarray
     known: np.ndarray
     has_vector: np.ndarray  # bool: whether any word is in the vocabulary, if only by a repair
@@ -44,11 +45,15 @@ class WordCounts(NamedTuple):
 class WordCounter:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.first_rare_id = max(vocabulary.first_extra_id, MIN_KNOWN_IDS)
-        is_word = [word not in MARKS for word in vocabulary.words[: self.first_rare_id - 2]]
+        is_word = [
+            word not in MARKS for word in vocabulary.words[: self.first_rare_id - FIRST_WORD_ID]
+        ]
         # Each id has 1 if it is a word, and a 1 in higher bits if it is a known one. So one pass
         # over the tokens sums both.
         self._codes = np.ones(len(vocabulary), np.int64)
-        self._codes[2 : 2 + len(is_word)] = np.array(is_word) * (1 + (1 << _FIELD_BITS))
+        self._codes[FIRST_WORD_ID : self.first_rare_id] = np.array(is_word) * (
+            1 + (1 << _FIELD_BITS)
+        )
 
     def count(self, encoded: Encoded) -> WordCounts:
         tokens, is_repaired = encoded
@@ -62,7 +67,7 @@ class WordCounter:
             rest = tokens.take(rows)
             unknown = np.bincount(rest.row_of_id, rest.ids == UNKNOWN_ID, len(rows))
             has_vector[rows] = unknown < words[rows]
-        return WordCounts(words, known, has_vector)
+        return WordCounts(tokens.lengths, words, known, has_vector)
 
 
 class Familiarity(NamedTuple):
@@ -95,14 +100,16 @@ class Familiarity(NamedTuple):
 
     def is_readable(self, counts: WordCounts) -> np.ndarray:
         """bool [B]: whether each text is long enough, and has enough known words."""
-        words, known, has_vector = counts
+        _, words, known, has_vector = counts
         expected = self.min_share * words
         chance = CHANCE_DEVIATIONS * np.sqrt(expected * (1 - self.min_share))
         return has_vector & (words >= self.min_words) & (known >= expected - chance)
 
 
 def traits(counts: WordCounts, confidences: np.ndarray | None, sure_from: float) -> np.ndarray:
-    """[3, B]: a text's share of known words, the log of its length, and 1 if the model is sure."""
+    """[4, B]: each text's share of known words, the log of its length, whether the model is sure
+    of it, and its share of punctuation."""
     words = np.maximum(counts.words, 1)
     is_sure = np.ones(len(words)) if confidences is None else confidences >= sure_from
-    return np.stack([counts.known / words, np.log(words), is_sure])
+    punctuation = 1 - counts.words / np.maximum(counts.tokens, 1)
+    return np.stack([counts.known / words, np.log(words), is_sure, punctuation])
