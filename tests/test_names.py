@@ -170,10 +170,9 @@ def test_a_catch_all_class_takes_the_texts_that_fit_no_name():
 
 def test_one_topic_leaves_the_other_clusters_to_the_catch_all():
     points, classes, names = clusters([100] * 6)
+    names[0] = (names[0] + 2 * points[classes == 0].mean(axis=0)) / 3
     names[1] = np.random.default_rng(1).normal(size=64)
-    assert (
-        accuracy(points, classes.clip(max=1), names[:2], catch_all=1) > 0.9
-    )  # the majority is 5/6
+    assert accuracy(points, classes.clip(max=1), names[:2], catch_all=1) > 0.9  # 5/6 are others
 
 
 def test_representatives_cover_each_cluster_that_has_weight_in_any_number_of_batches(monkeypatch):

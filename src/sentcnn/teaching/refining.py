@@ -18,7 +18,9 @@ MAX_ROWS = 5000
 
 FIRST_SPREAD = 2.5  # the standard deviation of the first guess's logits
 CATCH_ALL_REACH = 0.25  # of the way from a text's similarity to any name to that to its nearest
-CLAIM = 0.4  # of the way from a name's least similar texts to its most, from where it claims them
+# A topic claims the texts that are this far from unrelated to its nearest ones. A lone topic needs
+# twice as much, since no other competes for a text.
+CLAIM = 0.2
 ROUNDS = 3
 NEIGHBOURS = 15
 TEXTS_PER_NEIGHBOUR = 3  # of an average class, so that a small pool's classes are not bridged
@@ -49,7 +51,7 @@ def head_from_names(
         return corrected(head)
     features = standardised(embeddings, head.centre)
     neighbours = nearest(features, features, 1 + count)  # a text is its own nearest
-    unclaimed = _unclaimed_share(names[~is_catch_all], embeddings, neighbours)
+    unclaimed = _unclaimed_share(names, is_catch_all, embeddings, neighbours)
 
     def settled(head: Head) -> Head:
         return corrected(_with_catch_all_share(head, is_catch_all, embeddings, unclaimed))
@@ -88,14 +90,22 @@ def _nearest_name(names: np.ndarray, is_catch_all: np.ndarray, embeddings: np.nd
     return Head(centre, weights * FIRST_SPREAD / max(deviation, 1e-6))
 
 
-def _unclaimed_share(topics: np.ndarray, embeddings: np.ndarray, neighbours: np.ndarray) -> float:
-    """The fraction of the texts that, with their neighbours, are far from every topic's name."""
-    if not topics.any(axis=1).all():  # a name that says nothing may stand for any of the texts
+def _unclaimed_share(
+    names: np.ndarray, is_catch_all: np.ndarray, embeddings: np.ndarray, neighbours: np.ndarray
+) -> float:
+    """The fraction of the texts that, with their neighbours, are far from every topic's name.
+
+    The texts' similarity to a catch-all's name shows what that to an unrelated one is like.
+    """
+    lengths = np.linalg.norm(names, axis=1)
+    if not (is_catch_all.any() and lengths.all()):  # a silent name may stand for any of the texts
         return 0.0
-    similarities = embeddings @ topics.T  # [N, topics]
-    around = sum(similarities[column] for column in neighbours.T)
-    low, high = np.min(around, axis=0), np.max(around, axis=0)
-    return float((around < low + CLAIM * (high - low)).all(axis=1).mean())
+    similarities = embeddings @ names.T / lengths
+    around = np.asarray(sum(similarities[column] for column in neighbours.T))  # [N, C]
+    topics = around[:, ~is_catch_all]
+    unrelated = np.minimum(around[:, is_catch_all].mean(), np.median(topics, axis=0))
+    reach = CLAIM * (1 + 1 / topics.shape[1]) * (topics.max(axis=0) - unrelated)
+    return float((topics < unrelated + reach).all(axis=1).mean())
 
 
 def _with_catch_all_share(
@@ -105,7 +115,7 @@ def _with_catch_all_share(
 
     A discriminant makes the classes about equal in size, and so would give one topic half a pool.
     """
-    if not (share and is_catch_all.any()):
+    if not share:
         return head
     logits, weights = head.logits(embeddings), head.weights.copy()
     behind = logits[:, ~is_catch_all].max(axis=1) - logits[:, is_catch_all].max(axis=1)
