@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import ROOT, fails, posix, run, spawn
 from test_corpus import ROWS, TEXTS, contents, objects, read, summary, write
@@ -40,9 +40,12 @@ shard_names = st.builds(
     st.sampled_from(["a", "deep/b"]),
     st.sampled_from([".jsonl", ".jsonl.gz", ".csv", ".csv.gz", ".txt", ".parquet"]),
 )
-months = st.sampled_from(["jan", "jan", "jan", "feb"])
+months = st.sampled_from(["jan", "jan", "feb"])
 changes = st.one_of(
     st.tuples(st.just("write"), months, shard_names, shard_rows),
+    st.tuples(
+        st.just("write"), months, st.integers(0, 2), shard_rows | st.lists(texts, max_size=3)
+    ),
     st.tuples(st.sampled_from(["rename", "delete", "damage"]), months, st.integers(0, 3)),
     st.just(("nothing", "jan")),
 )
@@ -83,7 +86,10 @@ def read_output(path):
     return [(int(row["id"]), row["text"]) for row in rows]
 
 
-@settings(max_examples=30)
+@settings(max_examples=35)
+@example(  # each shard also has two good rows, so these are on either side of a half
+    first={"a.jsonl": [BAD] * 2}, steps=[(("write", "jan", 0, [BAD] * 3), None)]
+)
 @given(
     first=st.dictionaries(shard_names, shard_rows, min_size=1, max_size=3),
     steps=st.lists(st.tuples(changes, cuts), min_size=2, max_size=4),
@@ -100,7 +106,8 @@ def test_each_row_is_kept_dropped_or_set_aside_whatever_came_before(files, first
     def change(kind, month, *details):
         paths = [path for path in inputs if path.parts[0] == month]
         if kind == "write":
-            add(Path(month, details[0]), details[1])
+            name, rows = details  # a number stands for one of the first names
+            add(Path(month, name if isinstance(name, str) else [*first][name % len(first)]), rows)
         elif kind != "nothing" and paths:
             path = paths[details[0] % len(paths)]
             if kind == "damage" and path.suffix in (".gz", ".parquet"):
