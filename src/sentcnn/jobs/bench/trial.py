@@ -56,7 +56,7 @@ class Trial:
         job = replace(self.job, hardware=self.job.hardware._replace(threads=threads))
         model = train_model(job, data, self.teaching).model
         assert data.test
-        scores = score(Predictor(model, job.hardware.engine), data.test, data.train)
+        scores = score(Predictor(model, job.hardware.engine), data.test)
         seconds = time.perf_counter() - began
         figures = {name: getattr(scores, name) for name in MEASURES} | {"seconds": seconds}
         return {name: figure for name, figure in figures.items() if figure is not None}

@@ -265,6 +265,7 @@ class Folder:
 
     def recall(self, name: str) -> Any:
         """What was remembered under `name`, or None."""
+        self.system.invalidate_cache()  # another run may have written it since it was listed
         with self.naming_errors(), suppress(FileNotFoundError, json.JSONDecodeError):
             return json.loads(self.system.cat_file(f"{self._annex_root}/{name}"))
         return None
