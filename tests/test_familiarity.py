@@ -8,6 +8,7 @@ import pytest
 from support import TINY, made_up_word, run
 
 import sentcnn
+from sentcnn import native
 
 WORDS = [made_up_word(number) for number in range(400)]
 FOREIGN = [f"{word}x{word}" for word in WORDS]
@@ -33,7 +34,9 @@ def scorer(tmp_path_factory):
     return path
 
 
-def test_junk_gets_no_score_and_another_subject_does(scorer):
+@pytest.mark.parametrize("is_built", [True, False])
+def test_junk_gets_no_score_and_another_subject_does(scorer, is_built, monkeypatch):
+    monkeypatch.setattr(native, "BUILT", is_built)
     junk = [
         " ".join(FOREIGN[:80]),
         pages(1, 1, unknown=0.8)[0][0],

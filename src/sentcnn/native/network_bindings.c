@@ -143,6 +143,26 @@ static PyObject *call_look_up_rows(PyObject *module, PyObject *arguments) {
     return PyLong_FromSsize_t(missing_count);
 }
 
+/* sums [B] = the sum of codes[id] over each sentence, in which a token that is marked adds 1. */
+static PyObject *call_sum_codes(PyObject *module, PyObject *arguments) {
+    Call call = {.arguments = arguments};
+    Matrix table = take_matrix(&call, "codes", DTYPE_I64, READ, 1, ANY);
+    Packed sentences = take_packed(&call, "sentences", table.columns);
+    Size tokens = call.failed ? 0 : sentences.bounds[sentences.rows];
+    const uint8_t *marks = take_vector(&call, "marks", DTYPE_U8, READ, tokens);
+    int64_t *sums = take_vector(&call, "sums", DTYPE_I64, WRITE, sentences.rows);
+    const int64_t *codes = table.data;
+    Size rows = start_kernel(&call) ? sentences.rows : 0;
+    for (Size b = 0; b < rows; b++) {
+        int64_t sum = 0;
+        for (Size i = sentences.bounds[b]; i < sentences.bounds[b + 1]; i++) {
+            sum += marks[i] ? 1 : codes[sentences.ids[i]];
+        }
+        sums[b] = sum;
+    }
+    return finish_call(&call, OK);
+}
+
 static PyObject *call_backward(PyObject *module, PyObject *arguments) {
     Call call = {.arguments = arguments};
     Backward pass;
@@ -195,6 +215,7 @@ PyMethodDef network_functions[] = {
     {"largest_products_int8", call_largest_products_int8, METH_VARARGS, NULL},
     {"pool_table", call_pool_table, METH_VARARGS, NULL},
     {"pool_bytes", call_pool_bytes, METH_VARARGS, NULL},
+    {"sum_codes", call_sum_codes, METH_VARARGS, NULL},
     {"look_up_rows", call_look_up_rows, METH_VARARGS, NULL},
     {"backward", call_backward, METH_VARARGS, NULL},
     {"adadelta", call_adadelta, METH_VARARGS, NULL},

@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from sentcnn import native
 from sentcnn.text.packed import FIRST_WORD_ID, UNKNOWN_ID
 from sentcnn.text.vocabulary import Encoded, Vocabulary
 
@@ -57,11 +58,14 @@ class WordCounter:
 
     def count(self, encoded: Encoded) -> WordCounts:
         tokens, is_repaired = encoded
-        codes = np.zeros(len(tokens.ids) + 1, np.int64)  # the last is for an empty last row
-        self._codes.take(tokens.ids, out=codes[:-1], mode="clip")
-        codes[np.flatnonzero(is_repaired)] = 1
-        sums = np.add.reduceat(codes, tokens.bounds[:-1]) * (tokens.lengths > 0)
-        known, words = np.divmod(sums, 1 << _FIELD_BITS)
+        sums = np.zeros(tokens.row_count, np.int64)
+        if native.BUILT:
+            native.kernels.sum_codes(
+                self._codes, tokens.ids, tokens.bounds, is_repaired.view("B"), sums
+            )
+        else:
+            np.add.at(sums, tokens.row_of_id, np.where(is_repaired, 1, self._codes[tokens.ids]))
+        known, words = sums >> _FIELD_BITS, sums & ((1 << _FIELD_BITS) - 1)
         has_vector = known > 0
         if len(rows := np.flatnonzero(~has_vector & (words > 0))):
             rest = tokens.take(rows)
