@@ -1,6 +1,6 @@
 """The record of the run that made a model."""
 
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Self
 
 
@@ -32,8 +32,8 @@ class HeldOutScores:
     unreadable: int = 0  # rows that get no answer because the model cannot read them
 
     def as_agreement(self) -> "HeldOutScores":
-        """These scores, for rows that a model labelled. They cannot show what is right."""
-        return HeldOutScores(self.examples, self.majority, agreement=self.accuracy)
+        """These scores, for rows that a model labelled, which cannot show what is right."""
+        return replace(self, accuracy=None, accuracy_in_classes=None, agreement=self.accuracy)
 
     @property
     def share_right(self) -> float | None:

@@ -18,7 +18,7 @@ from sentcnn.errors import SentCNNError, import_extra
 from sentcnn.inference.decision import Decision, DecisionRule
 from sentcnn.inference.metrics import summarise
 from sentcnn.model.model import Model
-from sentcnn.model.record import TeacherRecord
+from sentcnn.model.record import HeldOutScores, TeacherRecord
 from sentcnn.model.task import Task
 from sentcnn.reading.examples import DataSet, Examples
 from sentcnn.reading.label_values import Labels
@@ -277,7 +277,8 @@ class Lesson:
                 {name: None if name.startswith("dev_") else value for name, value in each.items()}
                 for each in record.epochs
             ]
-            record = replace(record, dev=record.dev.as_agreement(), epochs=epochs)
+            dev = HeldOutScores(record.dev.examples, record.dev.majority, record.dev.accuracy)
+            record = replace(record, dev=dev.as_agreement(), epochs=epochs)
         return replace(model, record=record)
 
     @property

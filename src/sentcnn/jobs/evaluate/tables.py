@@ -84,13 +84,14 @@ def _percent(fraction: float | None) -> str:
 def _headline(summary: Summary, model: Model, scores: HeldOutScores, abstains: bool) -> list[str]:
     (low, high), multi_label = summary["accuracy_interval"], model.task.multi_label
     name = "all labels right" if multi_label else "accuracy"
+    name = name if scores.agreement is None else "agreement"
     rows = f"{summary['examples']:,} rows{', if all are answered' if abstains else ''}"
     if multi_label:
         more = f"micro F1 {summary['micro_f1']:.1%}"
     else:
         more = f"calibration error {summary['calibration_error']:.3f}"
     lines = [
-        f"{rows}: {name} {scores.accuracy:.1%} (95% interval {low:.1%} to {high:.1%})",
+        f"{rows}: {name} {scores.share_right:.1%} (95% interval {low:.1%} to {high:.1%})",
         f"majority baseline {scores.majority:.1%}, macro F1 {summary['macro_f1']:.1%}, {more}",
         *remarks(scores),
     ]
