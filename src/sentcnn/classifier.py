@@ -107,6 +107,7 @@ class Classifier:
             return Network(*weights).eval()
         network = PassageNetwork(*weights)
         network.passages = self._model.passages
+        network.temperature = self._model.temperature
         return network.eval()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -162,16 +163,18 @@ def train(
 
     `labels` has a label for each text, or for a multi-label task a list of them. `dev` is a pair of
     texts and labels to use instead of held-out rows. `vectors` is a file or a fetched name, and
-    `init` a model to go on from. A `teacher` also labels the `unlabelled` texts; if it is a text
-    classifier, or has `label_names` to go by, `texts` and `labels` may be left out. `label_names`
-    is a list of the classes, or a dict of their descriptions. `groups` has a value for each text,
-    such as its customer, and equal ones stay on one side of the dev split. `progress` shows a bar.
+    `init` a model to go on from; with `dev` and no `texts`, it is only calibrated on those rows.
+    A `teacher` also labels the `unlabelled` texts; if it is a text classifier, or has `label_names`
+    to go by, `texts` and `labels` may be left out. `label_names` is a list of the classes, or a
+    dict of their descriptions. `groups` has a value for each text, such as its customer, and equal
+    ones stay on one side of the dev split. `progress` shows a bar.
     Each flag of `sentcnn train` that sets up the model is a keyword: `recipe="fast"`,
     `task="scores"`, `precision=0.95`.
 
     Notices go to the logger named `sentcnn`.
     """
     # A program that only predicts need not wait for these.
+    from sentcnn.inference.verdict import dev_shortfalls
     from sentcnn.jobs.prepare import prepare_job
     from sentcnn.pipeline import train_model
     from sentcnn.reading.label_names import as_label_names
@@ -181,14 +184,13 @@ def train(
     if init is not None:
         initial_model = init._model if isinstance(init, Classifier) else read_model(Path(init))
     names = {} if label_names is None else as_label_names(label_names)
-    examples = as_examples(
-        texts, labels, [*(initial_model.task.known_labels if initial_model else ()), *names]
-    )
+    known = [*(initial_model.task.known_labels if initial_model else ()), *names]
+    examples = as_examples(texts, labels, known)
     if groups is not None:
         examples = with_groups(examples, groups)
     if sample_weight is not None:
         examples = with_weights(examples, sample_weight)
-    dev_examples = dev and as_examples(*dev, sorted(set().union(*examples.labels)))
+    dev_examples = dev and as_examples(*dev, sorted(set(known).union(*examples.labels)))
     pool = None if unlabelled is None else each_text(unlabelled, "unlabelled")
     teaching = Teaching.from_options(teacher, pool, teacher_texts, device, names)
     with LoggingListener(progress) as listener:
@@ -204,4 +206,6 @@ def train(
             listener=listener,
         )
         model = train_model(job, DataSet(examples, dev_examples), teaching).model
+        for sentence in dev_shortfalls(model):
+            listener.warning(sentence)
     return Classifier(model, job.hardware.engine)

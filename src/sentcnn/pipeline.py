@@ -19,18 +19,17 @@ from sentcnn.model.model import Model
 from sentcnn.model.task import Scores
 from sentcnn.reading.examples import DataSet, Examples
 from sentcnn.teaching.lesson import Lesson, Teaching
-from sentcnn.training import checks
+from sentcnn.training import checks, corrections
 from sentcnn.training.calibration import calibrate, check_precision_target, match_confidence
 from sentcnn.training.continuation import with_stand_in_weights
 from sentcnn.training.dev import DevSet, Fold, Validation
 from sentcnn.training.loop import EpochLoop
 from sentcnn.training.plan import Job, Plan, make_plan
+from sentcnn.training.recalibration import recalibrate
 from sentcnn.training.splits import FOLDS, Split, Splitter
-from sentcnn.training.training_set import TrainingSet, with_hard_targets
+from sentcnn.training.training_set import MakeTargets, TrainingSet, with_hard_targets
 
 REFIT_FRACTION, FAST_REFIT_FRACTION = 0.4, 0.25  # of the epochs up to the best one
-
-MakeTargets = Callable[[Plan, Split], TrainingSet]
 
 
 @dataclass
@@ -48,6 +47,8 @@ def train_model(
     Without `data.dev`, some of the training rows serve as dev rows first. The texts of `data.test`
     are only kept from the teacher. The numbers given to `stage` divide the progress bar.
     """
+    if job.initial_model and data.dev and not (data.train or teaching):
+        return recalibrate(job, job.initial_model, data.dev)
     best = best or BestSoFar()
     lesson = Lesson(job.stage(0.1, 0.7), teaching, data) if teaching else None
     task = lesson.task() if lesson else checks.check_task(data.train, job)
@@ -57,12 +58,15 @@ def train_model(
     plan = make_plan(job, task, rows, has_dev=bool(data.dev), is_taught=bool(lesson))
     if plan.initial_model and plan.is_update:
         rows = with_stand_in_weights(plan.initial_model, rows)
+    targets: MakeTargets = with_hard_targets
+    needs_check = False
+    if not lesson:
+        plan, targets, needs_check = corrections.plan_for(plan, rows, bool(data.dev))
     splits, all_rows = _split(plan, rows, data.dev)
     if not (lesson and lesson.has_guessed_rows):
         checks.note_splits(splits, plan.settings, plan.initial_model, bool(data.dev), job.listener)
     check_precision_target(plan, splits)
 
-    targets: MakeTargets = with_hard_targets
     run, done = None, 0.1 if lesson else 1.0 if len(splits) > 1 else 0.7
     if not lesson or lesson.has_rival:
         run = _validate(plan.stage(0, done), splits, all_rows, targets, best, bool(lesson))
@@ -84,6 +88,8 @@ def train_model(
     if plan.settings.refit and len(run.folds) == 1 and not data.dev:
         stage = plan.stage(done, 1, "Refitting")
         model = _refit(stage, model, all_rows, targets, splits[0].train.texts)
+    if needs_check:
+        corrections.check_corrected(plan, model, rows)
     job.listener.progress("Training", 1, 1)
     return run._replace(model=replace(model, layout=data.layout))
 
@@ -95,6 +101,8 @@ def _split(plan: Plan, rows: Examples, dev: Examples | None) -> tuple[list[Split
     splitter = Splitter(rows, is_learnt, strata=plan.task.strata(rows.labels))
     if dev:
         splits = [splitter.with_dev(dev)]
+        if initial:
+            splits[0].is_independent[initial.was_trained_on(dev.texts)] = False
     else:
         splits = splitter.folds(FOLDS, plan.rng("split")) if settings.cross_validate else []
         if len(splits) < 2:

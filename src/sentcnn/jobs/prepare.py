@@ -42,13 +42,17 @@ def prepare_job(
 ) -> Job:
     """`settings` are those that the user chose, where None is no choice.
 
-    `texts`, the training texts, only show whether English vectors are worth suggesting.
+    `texts` are the training texts. With none and no teacher, an initial model is only calibrated.
     """
     if teaching and engine != "torch":  # the device is the teacher's alone
         choose_hardware("torch", device, threads, listener)
         device = "cpu"
     hardware = choose_hardware(engine, device, threads, listener)
     given = checked_settings(settings)
+    if initial_model and not (texts or teaching):
+        for idle in [*sorted(given.keys() - {"precision"}), *["vectors"] * (vectors is not None)]:
+            listener.notice(f"{flag_of(idle)} has no effect without DATA.")
+        given, vectors = checked_settings({"precision": given.get("precision")}), None
     settings = (
         _inherited_settings(initial_model, given, listener) if initial_model else {}
     ) | given

@@ -14,7 +14,6 @@ from sentcnn.model.record import RunRecord
 from sentcnn.model.task import Task
 from sentcnn.model.weights import Embedding, Layers
 from sentcnn.text.familiarity import Familiarity, WordCounter
-from sentcnn.text.packed import Packed
 from sentcnn.text.passages import Passages
 from sentcnn.text.vocabulary import Vocabulary
 
@@ -60,11 +59,6 @@ class Model:
     @cached_property
     def word_counter(self) -> WordCounter:
         return WordCounter(self.vocabulary)
-
-    def linear_logits(self, tokens: Packed) -> np.ndarray:
-        """float32 [B, C]: the linear term's part of the logits, before its weight."""
-        assert self.linear
-        return self.linear.scaled(1).logits(tokens) + self.linear_bias
 
     def was_trained_on(self, texts: Sequence[str]) -> np.ndarray:
         """bool [texts]. All false for a model of format 1, which does not record its texts."""

@@ -14,9 +14,9 @@ from sentcnn.linear.features import are_documents
 from sentcnn.model.model import Model
 from sentcnn.model.task import Scores
 from sentcnn.reading.examples import Examples
+from sentcnn.system.listener import format_names
 from sentcnn.text.familiarity import Familiarity, WordCounts
 from sentcnn.text.packed import Packed
-from sentcnn.training.checks import format_names
 from sentcnn.training.dev import MAX_DEV_LOGITS, DevSet, Fold, Validation
 from sentcnn.training.plan import Plan
 from sentcnn.training.splits import Split
@@ -50,21 +50,27 @@ def calibrate(plan: Plan, model: Model, folds: list[Fold], rows: Examples) -> Va
     `rows` are all the labelled rows.
     """
     record = replace(model.record, examples=len(rows))
-    model = replace(model, record=record, always_answers=_always_answers(plan, folds, rows))
-    dev_rows = sum(len(fold.split.dev) for fold in folds)
+    model = replace(model, record=record, always_answers=always_answers(plan, folds, rows))
     inherits = _inherits_calibration(plan, folds)
+    if inherits and plan.initial_model:
+        model = replace(model, familiarity=plan.initial_model.familiarity)
+    if folds:
+        return on_dev_rows(plan, model, folds, inherits)
     if inherits:
         model = _with_initial_calibration(plan, model)
-    if not folds:
-        if not inherits:
-            model = _with_usual_linear_weight(plan, model, rows.texts)
-        if rows and not model.familiarity:
-            encoded = model.vocabulary.encode_with_repairs(_sample(rows.texts, model))
-            familiarity = Familiarity.of(model.word_counter.count(encoded), None)
-            model = replace(model, familiarity=familiarity._replace(rows=0))
-        linear = model.linear if model.linear_weight else None
-        return Validation(replace(model, linear=linear), [], None, np.zeros((0, len(model.labels))))
+    else:
+        model = _with_usual_linear_weight(plan, model, rows.texts)
+    if rows and not model.familiarity:
+        encoded = model.vocabulary.encode_with_repairs(_sample(rows.texts, model))
+        familiarity = Familiarity.of(model.word_counter.count(encoded), None)
+        model = replace(model, familiarity=familiarity._replace(rows=0))
+    linear = model.linear if model.linear_weight else None
+    return Validation(replace(model, linear=linear), [], None, np.zeros((0, len(model.labels))))
 
+
+def on_dev_rows(plan: Plan, given: Model, folds: list[Fold], inherits: bool) -> Validation:
+    """A model that `inherits` the initial one's calibration only ever raises its thresholds."""
+    model = _with_initial_calibration(plan, given) if inherits else given
     dev = DevSet.concatenate([fold.dev for fold in folds], plan)
     tokens = Packed.concatenate([fold.tokens for fold in folds])
     logits, weight = np.concatenate([fold.network_logits for fold in folds]), 0.0
@@ -72,7 +78,7 @@ def calibrate(plan: Plan, model: Model, folds: list[Fold], rows: Examples) -> Va
         linear_logits = np.concatenate(parts)
         weight = (
             model.linear_weight
-            if inherits
+            if inherits or not plan.settings.epochs
             else _best_weight(dev, logits, linear_logits, _usual_ratio(tokens))
         )
         logits = logits + weight * linear_logits
@@ -82,26 +88,32 @@ def calibrate(plan: Plan, model: Model, folds: list[Fold], rows: Examples) -> Va
     model = replace(model, linear=linear, linear_weight=weight, temperature=temperature)
 
     probabilities, warning = plan.task.link(logits), ""
-    if not (inherits and _inherits_thresholds(plan) and _meets_target(model, dev, probabilities)):
-        model, warning = _with_thresholds(plan, model, dev, probabilities)
+    has_thresholds = inherits and _inherits_thresholds(plan)
+    if not (has_thresholds and _meets_target(model, dev, probabilities)):
+        found, warning, is_reached = _with_thresholds(plan, model, dev, probabilities)
+        if not (is_reached or inherits) and _inherits_thresholds(plan):
+            # Rows that cannot show the target must not loosen a model that had it.
+            return on_dev_rows(plan, given, folds, inherits=True)._replace(warning=warning)
+        model = _with_higher_thresholds(found, model) if has_thresholds else found
 
     counts = WordCounts.concatenate([fold.counts for fold in folds])
     familiarity = model.familiarity or _familiarity(model, counts, probabilities)
     model = replace(model, familiarity=familiarity)
 
     record = replace(model.record, measure=dev.measure)
-    if len(folds) == 1 and len(dev.examples) < dev_rows:  # a sample chose, but all are scored
-        scores = score(Predictor(model, plan.hardware.engine), folds[0].split.dev, rows)
+    rows = folds[0].split.dev
+    if len(folds) == 1 and len(dev.examples) < len(rows):  # a sample chose, but all are scored
+        scores = score(Predictor(model, plan.hardware.engine), rows)
     else:
         decision = DecisionRule.of(model).apply(probabilities, familiarity.is_readable(counts))
-        scores = summarise(plan.task, decision, dev.examples, rows)
+        scores = summarise(plan.task, decision, dev.examples)
     if len(folds) > 1:
         record = replace(record, folds=len(folds), refitted=True, epochs=_epochs(model, folds))
     model = replace(model, record=replace(record, dev=scores))
     return Validation(model, folds, dev, logits, warning)
 
 
-def _always_answers(plan: Plan, folds: list[Fold], rows: Examples) -> bool:
+def always_answers(plan: Plan, folds: list[Fold], rows: Examples) -> bool:
     """Whether no row of a multi-label model lacks a label, so that no answer should."""
     initial = plan.initial_model
     if plan.is_update and initial and initial.task.multi_label and not initial.always_answers:
@@ -154,7 +166,7 @@ def _with_usual_linear_weight(plan: Plan, model: Model, texts: list[str]) -> Mod
         return model
     predictor = Predictor(model, plan.hardware.engine)
     tokens = predictor.encode(_sample(texts, model))
-    weight = _spread(predictor.logits(tokens)) / _spread(model.linear_logits(tokens))
+    weight = _spread(predictor.logits(tokens)) / _spread(predictor.linear_logits(tokens))
     ratio = _usual_ratio(tokens)
     return replace(model, linear_weight=ratio * weight, temperature=1 + ratio)  # a weighted mean
 
@@ -177,7 +189,8 @@ def _inherits_calibration(plan: Plan, folds: list[Fold]) -> bool:
         return False
     rows = [row for fold in folds for row in fold.split.dev.labels]
     lacks_labels = 2 * len(set().union(*rows)) <= len(plan.task.known_labels)
-    is_worth_keeping = plan.is_update or initial.record.dev.examples > 0
+    dev = initial.record.dev
+    is_worth_keeping = plan.is_update or (dev.examples > 0 and dev.agreement is None)
     return not rows or (is_worth_keeping and (lacks_labels or len(rows) < MIN_ROWS_TO_RECALIBRATE))
 
 
@@ -193,7 +206,6 @@ def _with_initial_calibration(plan: Plan, model: Model) -> Model:
     assert initial is not None
     weight = initial.linear_weight if model.linear else 0.0
     model = replace(model, linear_weight=weight, temperature=initial.temperature)
-    model = replace(model, familiarity=initial.familiarity)
     if not _inherits_thresholds(plan):
         return model
     own = initial.label_thresholds
@@ -202,22 +214,32 @@ def _with_initial_calibration(plan: Plan, model: Model) -> Model:
     return replace(model, threshold=initial.threshold, label_thresholds=own)
 
 
+def _with_higher_thresholds(model: Model, other: Model) -> Model:
+    """`model`, with each label's threshold raised to the `other`'s."""
+    own = np.maximum(DecisionRule.of(model).threshold, DecisionRule.of(other).threshold)
+    return replace(
+        model,
+        threshold=max(model.threshold or 0, other.threshold or 0),
+        label_thresholds=own.astype(np.float32) if own.ndim else None,
+    )
+
+
 def _meets_target(model: Model, dev: DevSet, probabilities: np.ndarray) -> bool:
     """Whether the dev rows are consistent with the model's precision target, if it has one."""
     if not model.settings["precision"]:
         return True
-    answers = DecisionRule.of(model).apply(probabilities).answers
-    precision = Tally.of(answers, dev.truth).precision
+    answered = Tally.of(DecisionRule.of(model).apply(probabilities).answers, dev.truth)
+    precision, answers = answered.precision_without(model.task.is_catch_all)
     if precision is None:
         return True
-    _, upper_bound = wilson_interval(precision, len(answers.ids), MARGIN_DEVIATIONS)
+    _, upper_bound = wilson_interval(precision, answers, MARGIN_DEVIATIONS)
     return bool(upper_bound >= model.settings["precision"])
 
 
 def _with_thresholds(
     plan: Plan, model: Model, dev: DevSet, probabilities: np.ndarray
-) -> tuple[Model, str]:
-    """The model, and a warning if it misses its precision target."""
+) -> tuple[Model, str, bool]:
+    """The model, any warning, and whether its answers together reach any precision target."""
     task, precision, warning = plan.task, plan.settings.precision, ""
     if precision:
         rows = np.flatnonzero(dev.is_independent)  # copies would make the margin look narrow
@@ -226,21 +248,22 @@ def _with_thresholds(
         if not found.is_reached:
             warning = (
                 f"{target} with a margin for {len(rows):,} dev rows. The safest threshold is "
-                "stored. Label more rows, or ask for less."
+                "stored. Label more varied rows, or ask for less."
             )
         elif found.silenced:
             warning = (
                 f"{target} for {format_names(found.silenced)}, so no text gets such a label. "
                 "Label more of those rows, or ask for less."
             )
-        return replace(model, threshold=found.shared, label_thresholds=found.by_label), warning
+        model = replace(model, threshold=found.shared, label_thresholds=found.by_label)
+        return model, warning, found.is_reached
     if not task.multi_label:
-        return model, warning
+        return model, warning, True
     shared = best_shared_threshold(probabilities, dev.truth, dev.measure)
     own = None
     if not plan.settings.follows_paper:
         own = best_label_thresholds(probabilities, dev.truth, shared)
-    return replace(model, threshold=shared, label_thresholds=own), warning
+    return replace(model, threshold=shared, label_thresholds=own), warning, True
 
 
 def match_confidence(model: Model, calibrated: Model, texts: list[str], engine: str) -> Model:

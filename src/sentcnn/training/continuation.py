@@ -14,7 +14,7 @@ from sentcnn.errors import SentCNNError
 from sentcnn.model.model import Model
 from sentcnn.model.task import Task
 from sentcnn.reading.examples import Examples
-from sentcnn.training.checks import format_names
+from sentcnn.system.listener import format_names
 
 MAX_MISSING_FRACTION = 0.25  # old rows that are absent, over the rows given, in a full retraining
 UPDATE_EPOCHS = 3

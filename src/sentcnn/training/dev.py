@@ -101,7 +101,7 @@ class Fold(NamedTuple):
     def scored(cls, split: Split, dev: DevSet, model: Model, engine: str) -> "Fold":
         predictor = Predictor(model, engine)
         tokens, counts, _ = predictor.read(dev.examples.texts)
-        linear = model.linear_logits(tokens) if model.linear else None
+        linear = predictor.linear_logits(tokens) if model.linear else None
         network = predictor.logits(tokens)
         return cls(split, dev, tokens, counts, network, linear, model.record.epochs, model)
 

@@ -133,7 +133,8 @@ def _part_coded_rows(
     copies: np.ndarray, texts: Sequence[str], labels: Sequence[tuple[str, ...]]
 ) -> tuple[np.ndarray, frozenset[str]]:
     """Each row's first copy, where a text with a code has only exact copies; and the codes."""
-    may_be_template = (np.bincount(copies)[copies] > 1) | [len(text) < LONG_LINE for text in texts]
+    is_short = np.array([len(text) < LONG_LINE for text in texts], bool)
+    may_be_template = (np.bincount(copies)[copies] > 1) | is_short
     rows = [row for row in np.flatnonzero(may_be_template).tolist() if has_digit(texts[row])]
     codes = find_codes([texts[row] for row in rows], [labels[row] for row in rows])
     copies, firsts = copies.copy(), dict[tuple[int, str], int]()

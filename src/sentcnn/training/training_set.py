@@ -1,6 +1,6 @@
 """What the trainer learns from: token ids, target probabilities, and a weight for each row."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from string import punctuation
 from typing import NamedTuple
@@ -77,6 +77,9 @@ class TrainingSet:
 
     def __len__(self) -> int:
         return self.tokens.row_count
+
+
+MakeTargets = Callable[[Plan, Split], TrainingSet]
 
 
 def with_hard_targets(plan: Plan, split: Split) -> TrainingSet:

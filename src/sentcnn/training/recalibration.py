@@ -1,0 +1,49 @@
+"""Calibrating a saved model on other dev rows, such as real messages. Its weights stay."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sentcnn.errors import SentCNNError
+from sentcnn.model.model import Model
+from sentcnn.model.task import Scores
+from sentcnn.reading.examples import Examples
+from sentcnn.settings import Settings
+from sentcnn.training import checks
+from sentcnn.training.calibration import always_answers, on_dev_rows
+from sentcnn.training.corrections import mistake_share
+from sentcnn.training.dev import DevSet, Fold, Validation
+from sentcnn.training.plan import Job, Plan
+from sentcnn.training.splits import Splitter
+
+MAX_MISTAKE_SHARE = 0.9
+
+
+def recalibrate(job: Job, model: Model, dev: Examples) -> Validation:
+    """The `model` with the temperature, thresholds and familiarity of the `dev` rows."""
+    kept = {name: model.settings[name] for name in ("recipe", "class_weight")}
+    precision = job.options.get("precision", model.settings.get("precision", 0.0))
+    settings = Settings(**kept, precision=precision, epochs=0)
+    plan = Plan(**vars(job), task=model.task, settings=settings, is_update=True)
+    if isinstance(model.task, Scores):
+        checks.check_task(dev, job)
+    rows = dev.take(np.flatnonzero(~model.was_trained_on(dev.texts)))
+    if learnt := len(dev) - len(rows):
+        job.listener.notice(f"{learnt:,} dev rows are left out: the model was trained on them.")
+    unset = replace(model, threshold=model.task.default_threshold, label_thresholds=None)
+    if not rows or mistake_share(replace(plan, initial_model=unset), rows) > MAX_MISTAKE_SHARE:
+        raise SentCNNError(
+            "the --init model was trained on these dev rows, or gets nearly all of them wrong. "
+            "Give --dev a random sample of new texts, and give corrected mistakes as DATA."
+        )
+    split = Splitter(rows.take([])).with_dev(rows)
+    uncalibrated = replace(model, linear_weight=0.0, temperature=1.0)
+    folds = [Fold.scored(split, DevSet.of(split, plan), uncalibrated, job.hardware.engine)]
+    model = replace(
+        unset,
+        always_answers=always_answers(plan, folds, rows),
+        familiarity=None,
+        settings=model.settings | {"precision": precision},
+        record=replace(model.record, folds=None, refitted=False),
+    )
+    return on_dev_rows(plan, model, folds, inherits=False)
