@@ -153,6 +153,8 @@ def test_every_released_json_key_is_still_there(path):
         output = json.loads(run(*command.split(), input="good film").stdout)
         if "confusion" in shape:  # its inner keys are labels
             shape["confusion"] = {}
+        if "passages" in shape:  # it may be null, and is for a new model of two classes
+            shape["passages"] = None
         if "imitated.pt" in command:  # agreement with a teacher is no longer given as a dev score
             shape = {k: None if k.startswith(("dev_", "epochs")) else v for k, v in shape.items()}
         assert_has_shape(output, shape, command)

@@ -86,7 +86,8 @@ class Census:
         known = MARKS.union(vocabulary.words[: model.word_counter.first_rare_id - FIRST_WORD_ID])
         texts = (dict.fromkeys(vocabulary.tokenize(text)) for text in self.samples)
         counts = Counter(token for tokens in texts for token in tokens if token not in known)
-        return [word for word, _ in counts.most_common(NAMED_WORDS)]
+        # A number may be a customer's, and says nothing of what has changed.
+        return [word for word, _ in counts.most_common() if not word.isdigit()][:NAMED_WORDS]
 
 
 def _random_place(text: str) -> int:

@@ -103,13 +103,11 @@ void *take_vector(Call *call, const char *name, Dtype dtype, Access access, Size
 void require_range(Call *call, const char *name, const int32_t *indices, Size count, Size min,
                    Size limit) {
     if (call->failed || count == 0) return;
-    int32_t lowest = INT32_MAX;
-    int32_t highest = INT32_MIN;
+    uint32_t span = (uint32_t)MAX(0, MIN(limit, INT32_MAX) - min), outside = 0;
     for (Size i = 0; i < count; i++) {
-        lowest = MIN(lowest, indices[i]);
-        highest = MAX(highest, indices[i]);
+        outside |= (uint32_t)indices[i] - (uint32_t)min >= span; /* one under `min` wraps round */
     }
-    require(call, lowest >= min && highest < limit, name, "indices in range");
+    require(call, !outside, name, "indices in range");
 }
 
 Matrix take_indices(Call *call, const char *name, Size min, Size limit) {
