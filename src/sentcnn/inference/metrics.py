@@ -112,11 +112,7 @@ def score_measures(predicted: np.ndarray, true: np.ndarray) -> dict[str, float]:
 
 
 def summarise(
-    task: Task,
-    decision: Decision,
-    rows: Examples,
-    training_rows: object = None,
-    is_readable: np.ndarray | bool = True,
+    task: Task, decision: Decision, rows: Examples, is_readable: np.ndarray | bool = True
 ) -> HeldOutScores:
     """The scores of a model's `decision` for labelled `rows`."""
     if isinstance(task, Scores):
@@ -158,9 +154,7 @@ def summarise_scores(predicted: np.ndarray, true: np.ndarray) -> HeldOutScores:
     return replace(scores, spearman=found["spearman"], mae=found["mae"], baseline_mae=baseline)
 
 
-def score(
-    predictor: Predictor, rows: Examples, training_rows: object = None, listener: Listener = QUIET
-) -> HeldOutScores:
+def score(predictor: Predictor, rows: Examples, listener: Listener = QUIET) -> HeldOutScores:
     """`summarise` for the answers that `predict` would give, with its warning of unusual texts."""
     reading = predictor.read(rows.texts)
     task, confidences = predictor.model.task, None
