@@ -2,6 +2,7 @@
 
 import base64
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -87,3 +88,16 @@ def test_the_warning_names_the_markup(scorer, caplog):
     markup = "<div class=note><span style=bold>{}</span></div>"
     sentcnn.load(scorer).predict(map(markup.format, pages(50, 2)[0]))
     assert "'div'" in caplog.text and "'span'" in caplog.text
+
+
+def test_cross_validation_counts_the_same_words_as_known_as_the_model_does(caplog):
+    """The vectors have far more words than count as known, and the texts use them all."""
+    rng, words = np.random.default_rng(0), [made_up_word(number) for number in range(9000)]
+    rows = (f"{word} {' '.join(map(str, rng.integers(9, size=4)))}\n" for word in words)
+    Path("vectors.txt").write_text("".join(rows))
+    texts = [" ".join(rng.choice(words, 10)) for _ in range(300)]
+    settings = {"vectors": "vectors.txt", "maps": 2, "epochs": 1, "threads": 1}
+    classifier = sentcnn.train(texts[:100], ["a", "b"] * 50, **settings)
+    assert classifier._model.record.folds == 5
+    classifier.predict(texts[100:])
+    assert "the model knows" not in caplog.text

@@ -9,6 +9,7 @@ import numpy as np
 from sentcnn.model.model import Model
 from sentcnn.model.weights import Embedding, Layers, quantize
 from sentcnn.settings import Settings
+from sentcnn.text.familiarity import MIN_KNOWN_IDS
 from sentcnn.text.packed import FIRST_WORD_ID
 from sentcnn.text.vocabulary import Vocabulary
 from sentcnn.training.checks import note_coverage, note_language
@@ -25,7 +26,7 @@ def initial_embedding(
     """The training words followed by the extra words, and a vector for each.
 
     A word's vector is the initial model's, else the pretrained one, else random. With `eval_texts`,
-    the only extra words are those that these texts have.
+    the only rarer extra words are those that these texts have.
     """
     settings, words = plan.settings, training_set.vocabulary.words
     shape = FIRST_WORD_ID + len(words), settings.vector_size
@@ -52,7 +53,8 @@ def initial_embedding(
     rule = _repair_rule(plan, len(extra_words))
     if eval_texts is not None:
         needed = Vocabulary.from_texts(settings.tokenizer, eval_texts)[0].ids
-        kept = [at for at, word in enumerate(extra_words) if word in needed]
+        common = MIN_KNOWN_IDS - len(vectors)  # these stay, so that the same words count as known
+        kept = [at for at, word in enumerate(extra_words) if at < common or word in needed]
         extra_words, extra_rows = [extra_words[at] for at in kept], extra_rows[kept]
 
     counts = _word_counts(plan.initial_model, training_set) if settings.repair_typos else None
