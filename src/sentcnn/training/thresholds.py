@@ -72,7 +72,7 @@ def best_label_thresholds(probabilities: np.ndarray, truth: Packed, shared: floa
 
 
 class PrecisionThresholds(NamedTuple):
-    shared: float  # no label has a lower one
+    shared: float  # for the labels that need no other
     by_label: np.ndarray | None  # float32 [C], or None if all have `shared`
     is_reached: bool  # if not, no threshold gives the precision with a margin
     silenced: list[str]  # the labels whose answers fall short at any threshold
@@ -86,7 +86,7 @@ def thresholds_for_precision(
     One threshold gives all the answers together that precision, with a margin. It rises for a
     label whose own answers fall short, or a large and easy class would cover for the others. A
     label's own margin shrinks with its share of the answers: among many labels, a whole margin for
-    each would withhold many good answers.
+    each would withhold many good answers. Only with a whole one may its threshold fall.
 
     No threshold is under that of the least confident right answers: dev rows that are all right
     say nothing about doubtful texts, and those that fit no class are among these.
@@ -98,8 +98,10 @@ def thresholds_for_precision(
     labels, confidences = candidates.ids[counts], confidences[counts]
     is_right = is_true(candidates, truth)[counts]
     floor = np.quantile(confidences[is_right], FLOOR_QUANTILE) if is_right.any() else 0
-    passes = confidences >= floor
-    shared, is_reached, _ = lowest_threshold(confidences[passes], is_right[passes], precision)
+    labels, is_right, confidences = (
+        each[confidences >= floor] for each in (labels, is_right, confidences)
+    )
+    shared, is_reached, _ = lowest_threshold(confidences, is_right, precision)
     if not is_reached:
         return PrecisionThresholds(shared, None, False, [])
 
@@ -112,10 +114,14 @@ def thresholds_for_precision(
         groups.append(~has_own & ~is_catch_all)  # the rare labels are judged together
     by_label = np.full(len(ids), shared, np.float32)
     for group in groups:
-        answers = passes & group[labels]
+        answers = group[labels]
+        alone = lowest_threshold(confidences[answers], is_right[answers], precision)
+        answers &= passes
         margin = MARGIN_DEVIATIONS * min(1, 2 * answers.sum() / passes.sum())
         own = lowest_threshold(confidences[answers], is_right[answers], precision, margin)
-        if own.precision < precision:
+        if alone.is_reached and alone.value < shared:
+            by_label[group] = alone.value
+        elif own.precision < precision:
             by_label[group] = NEVER
         elif own.value > confidences[answers].min():
             by_label[group] = own.value
