@@ -136,7 +136,11 @@ def test_real_messages_set_the_thresholds_again_and_change_no_weight(first):
     assert None not in sentcnn.train(init=before, dev=(texts, labels), precision=0).predict(texts)
 
 
-@pytest.mark.parametrize("rows", [topics(200, 0), contradictions(200, 1)], ids=["learnt", "wrong"])
+@pytest.mark.parametrize(
+    "rows",
+    [topics(200, 0), contradictions(200, 1), topics(200, 1, [30, 31])],
+    ids=["learnt", "wrong", "no class"],
+)
 def test_rows_that_are_no_fair_sample_cannot_calibrate(first, rows):
     write_tsv("dev.tsv", *rows)
     assert "a random sample" in fails("train", "--init", first, "--dev", "dev.tsv")

@@ -31,7 +31,10 @@ def recalibrate(job: Job, model: Model, dev: Examples) -> Validation:
     if learnt := len(dev) - len(rows):
         job.listener.notice(f"{learnt:,} dev rows are left out: the model was trained on them.")
     unset = replace(model, threshold=model.task.default_threshold, label_thresholds=None)
-    if not rows or mistake_share(replace(plan, initial_model=unset), rows) > MAX_MISTAKE_SHARE:
+    labels = set(model.task.known_labels)
+    has_no_class = labels and all(map(labels.isdisjoint, rows.labels))
+    mistakes = mistake_share(replace(plan, initial_model=unset), rows)
+    if not rows or has_no_class or mistakes > MAX_MISTAKE_SHARE:
         raise SentCNNError(
             "the --init model was trained on these dev rows, or gets nearly all of them wrong. "
             "Give --dev a random sample of new texts, and give corrected mistakes as DATA."
