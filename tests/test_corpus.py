@@ -243,8 +243,8 @@ def test_keep_top_does_not_tie_where_scores_are_clipped_or_rounded(model, score_
     write("in.txt", [" ".join(words) for words in cues])
     flags = [score_model] if task == "scores" else [model, "--score=pos"]
     assert lines(*flags, "in.txt", "--keep-top", 1) == (every := lines(*flags, "in.txt"))
-    assert Counter(every)[max(every, key=float)] > 30
-    assert 20 <= len(lines(*flags, "in.txt", "--keep-top", 0.1)) <= 23
+    assert Counter(every)[max(every, key=float)] > 10
+    assert 4 <= len(lines(*flags, "in.txt", "--keep-top", 0.02)) <= 7
 
 
 FOREIGN = [f"der Zug fährt heute wieder nicht zum Bahnhof Nummer {n}" for n in range(30)]

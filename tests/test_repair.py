@@ -159,7 +159,8 @@ def test_an_old_model_keeps_its_tokens_when_saved_again_or_continued(release):
     old = sentcnn.load(path)
     old.save("again.pt")
     word = next(word for word in old._model.vocabulary.words if len(word) == 4)
-    sentcnn.train([word, "👍"] * 5, [old.labels[:1], old.labels[1:2]] * 5, init=path).save("on.pt")
+    texts = [*old.labels, word, "👍"]
+    sentcnn.train(texts, old.predict(texts), init=path).save("on.pt")
     for name in ("again.pt", "on.pt"):
         vocabulary = sentcnn.load(name)._model.vocabulary
         assert vocabulary.repair_rule == ("stems" if release == "0.2.0" else "edits")

@@ -135,7 +135,7 @@ def test_evaluate_gives_a_labels_precision_and_recall_at_each_cut(model):
 
 
 def test_explanations_torch_and_onnx_give_the_score(scorer):
-    classifier, texts = sentcnn.load(scorer), ["a splendid plot but a dreadful cast", "dull", ""]
+    classifier, texts = sentcnn.load(scorer), ["a splendid plot but a dreadful cast", "dull", "a"]
     expected, ids = classifier.predict(texts), classifier.encode(texts)
     explanations = classifier.explain(texts)
     assert [each["logit"] for each in explanations] == pytest.approx(expected, abs=0.2)

@@ -53,8 +53,8 @@ def initial_embedding(
     rule = _repair_rule(plan, len(extra_words))
     if eval_texts is not None:
         needed = Vocabulary.from_texts(settings.tokenizer, eval_texts)[0].ids
-        common = MIN_KNOWN_IDS - len(vectors)  # these stay, so that the same words count as known
-        kept = [at for at, word in enumerate(extra_words) if at < common or word in needed]
+        first_rare = MIN_KNOWN_IDS - len(vectors)  # the same words must count as known
+        kept = [at for at, word in enumerate(extra_words) if at < first_rare or word in needed]
         extra_words, extra_rows = [extra_words[at] for at in kept], extra_rows[kept]
 
     counts = _word_counts(plan.initial_model, training_set) if settings.repair_typos else None
