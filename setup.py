@@ -5,7 +5,7 @@ from pathlib import Path
 
 from setuptools import Extension, setup
 
-NATIVE = Path("src/sentcnn/native")
+NATIVE = Path("src/sentcnn/core/native")
 FLAGS = ["-std=gnu11", "-O3", "-fno-math-errno", "-fvisibility=hidden"]
 
 
@@ -14,7 +14,7 @@ def extension(name: str, folder: Path) -> Extension:
         return sorted(path.as_posix() for path in folder.glob(pattern))
 
     return Extension(
-        f"sentcnn.native.{name}",
+        f"sentcnn.core.native.{name}",
         sources=files("*.c"),
         depends=files("*.h") + files("*.inc"),
         define_macros=[("Py_LIMITED_API", "0x030B0000")],

@@ -17,8 +17,8 @@ import numpy as np
 from common import by_row, load, splits, word_source
 
 import sentcnn
-from sentcnn.reading.examples import DataSet
-from sentcnn.settings import Settings
+from sentcnn.core.settings import Settings
+from sentcnn.examples import DataSet
 
 DATA = ("mr", "trec", "cr", "mpqa", "banking77", "nsmc")
 

@@ -24,7 +24,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MultiLabelBinarizer
 
 import sentcnn
-from sentcnn.reading.examples import Examples
+from sentcnn.examples import Examples
 from sentcnn.resources.catalogue import DATASETS
 
 NINE_SETS = (*DATASETS, "banking77", "nsmc")

@@ -15,11 +15,11 @@ import onnxruntime
 from common import load, splits
 
 import sentcnn
-from sentcnn.inference.explanation import explain
-from sentcnn.inference.predictor import Predictor
+from sentcnn.core.inference.explanation import explain
+from sentcnn.core.inference.predictor import Predictor
+from sentcnn.core.model.file import write_model
+from sentcnn.core.model.model import Model
 from sentcnn.jobs.export import export_onnx
-from sentcnn.model.file import write_model
-from sentcnn.model.model import Model
 
 SETS = ("mr", "sst1", "sst2", "subj", "trec", "cr", "mpqa")
 MAX_TRAINING_ROWS = 12_000  # of SST's phrases

@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from sentcnn.examples import DataSet, Examples
+from sentcnn.files.layout import Layout
 from sentcnn.jobs.bench.trial import outer_folds
 from sentcnn.jobs.data import is_dataset, read_splits
 from sentcnn.jobs.fetch import fetch
-from sentcnn.reading.examples import DataSet, Examples
-from sentcnn.reading.layout import Layout
 from sentcnn.system.listener import QUIET
 
 SENTCNN = [str(Path(sys.executable).with_name("sentcnn"))]

@@ -27,7 +27,7 @@ VECTOR_WORK = """
 import sys, time
 from sentcnn.resources.derived import TokenIndex
 from sentcnn.resources.vectors import open_vectors
-from sentcnn.text.tokenizers import TOKENIZERS
+from sentcnn.core.text.tokenizers import TOKENIZERS
 own = open(sys.argv[1], encoding="utf-8").read().split()
 start = time.perf_counter()
 vectors = open_vectors("word2vec")

@@ -23,8 +23,8 @@ import torch
 from common import DRAWS, SENTCNN, load, peak_memory, run, run_parts, splits, timed, write_tsv
 from peers import MINILM, FrozenEncoder, accuracy
 
-from sentcnn.model.task import in_words
-from sentcnn.reading.examples import Examples
+from sentcnn.core.model.task import in_words
+from sentcnn.examples import Examples
 
 NLI = "facebook/bart-large-mnli"
 NLI_PAIRS = 1540  # of a text and a name, each of which is one pass of that model
@@ -34,7 +34,7 @@ DATA = ("banking77", "mr", "trec")
 PARTS = ("no_labels", "chosen", "random", "peers", "large_pool")
 LARGE_POOL = """
 import numpy as np
-from sentcnn.model.task import SingleLabel
+from sentcnn.core.model.task import SingleLabel
 from sentcnn.teaching.head import HeadRows
 from sentcnn.teaching.refining import head_from_names
 

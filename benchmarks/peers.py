@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from sentcnn.reading.examples import Examples
+from sentcnn.examples import Examples
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 TOKEN = r"\w+|[^\w\s]"  # both peers do better with one-letter words and punctuation as tokens

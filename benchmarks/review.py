@@ -16,7 +16,7 @@ from common import SENTCNN, load, run, write_tsv
 from peers import accuracy
 
 import sentcnn
-from sentcnn.reading.examples import Examples
+from sentcnn.examples import Examples
 
 HEADER_LINES = 1
 

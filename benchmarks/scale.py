@@ -8,7 +8,7 @@ from functools import partial
 from common import in_turn, peak_memory, run, show, spliced, timed, write_tsv
 from workbench import OURS, Workbench
 
-from sentcnn.reading.examples import Examples
+from sentcnn.examples import Examples
 
 
 def measure_scale(bench: Workbench, rounds: int) -> None:

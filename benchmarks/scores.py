@@ -19,9 +19,9 @@ from sklearn.pipeline import make_pipeline
 from workbench import processor_seconds
 
 import sentcnn
+from sentcnn.examples import Examples
+from sentcnn.files.layout import Layout
 from sentcnn.jobs.data import read_splits
-from sentcnn.reading.examples import Examples
-from sentcnn.reading.layout import Layout
 from sentcnn.system.listener import QUIET
 
 PARTS = ("emobank", "essays", "two_classes", "training_time")

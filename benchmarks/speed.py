@@ -32,8 +32,8 @@ from workbench import (
 )
 
 import sentcnn
-from sentcnn.native import kernels
-from sentcnn.text.vocabulary import Vocabulary
+from sentcnn.core.native import kernels
+from sentcnn.core.text.vocabulary import Vocabulary
 
 HERE = Path(__file__).parent
 USUAL_PARTS = (

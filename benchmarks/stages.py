@@ -30,9 +30,9 @@ def charge(stage: str, owner: Any, name: str) -> None:
 
 
 def run() -> None:
-    from sentcnn.engines.table import ByteRounding, Int16Rounding, ProjectionTable
-    from sentcnn.linear.term import LinearTerm
-    from sentcnn.text.vocabulary import Vocabulary
+    from sentcnn.core.engines.table import ByteRounding, Int16Rounding, ProjectionTable
+    from sentcnn.core.linear.term import LinearTerm
+    from sentcnn.core.text.vocabulary import Vocabulary
 
     charge("encoder", Vocabulary, "_encode")
     charge("finding and filling rows", ProjectionTable, "rows_of")

@@ -25,7 +25,7 @@ from names import ROUND, Inbox
 from peers import MINILM, FrozenEncoder, SetFit, TfidfSvm, accuracy, mean_accuracy
 
 import sentcnn
-from sentcnn.reading.examples import Examples
+from sentcnn.examples import Examples
 from sentcnn.resources.catalogue import DATASETS
 
 E5 = "intfloat/e5-small-v2"

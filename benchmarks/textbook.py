@@ -12,12 +12,12 @@ import torch
 from common import THREADS
 from torch import nn
 
-from sentcnn.engines import Batch, Hardware, make_trainer
-from sentcnn.model.model import Model
-from sentcnn.model.task import SingleLabel
-from sentcnn.model.weights import Embedding, Layers
-from sentcnn.settings import Settings
-from sentcnn.text.packed import Packed
+from sentcnn.core.engines import Batch, Hardware, make_trainer
+from sentcnn.core.model.model import Model
+from sentcnn.core.model.task import SingleLabel
+from sentcnn.core.model.weights import Embedding, Layers
+from sentcnn.core.settings import Settings
+from sentcnn.core.text.packed import Packed
 
 WARM_UP_STEPS, STEPS = 5, 30
 

@@ -18,7 +18,7 @@ from common import load, run, spliced, splits, timed, with_typos, write_tsv
 from documents import all_sentences, documents
 
 import sentcnn
-from sentcnn.reading.examples import Examples
+from sentcnn.examples import Examples
 from sentcnn.system.files import replacing
 
 ONE_THREAD = ["env", "OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "RAYON_NUM_THREADS=1"]
@@ -26,7 +26,7 @@ OURS = [sys.executable, "-m", "sentcnn"]
 OURS_WITH_AVX2 = [
     sys.executable,
     "-c",
-    "from sentcnn.cli import main; from sentcnn.native import kernels\n"
+    "from sentcnn.cli import main; from sentcnn.core.native import kernels\n"
     "assert kernels.use_level(1) == 1, 'this processor has no AVX2'; main()",
 ]
 FASTTEXT_FLAGS = "-wordNgrams 2 -bucket 200000 -epoch 25 -lr 0.5 -thread 1"

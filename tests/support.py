@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from sentcnn.cli import main
-from sentcnn.native import kernels
+from sentcnn.core.native import kernels
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared" / "data"

@@ -5,14 +5,14 @@ import pytest
 from support import TINY, reviews
 
 import sentcnn
+from sentcnn.core.model.task import SingleLabel
+from sentcnn.core.text.packed import UNKNOWN_ID
+from sentcnn.core.training.batches import Batches
+from sentcnn.core.training.plan import make_plan
+from sentcnn.core.training.splits import Splitter
+from sentcnn.core.training.training_set import Targets, with_hard_targets
+from sentcnn.files.sequences import as_examples
 from sentcnn.jobs.prepare import prepare_job
-from sentcnn.model.task import SingleLabel
-from sentcnn.reading.examples import as_examples
-from sentcnn.text.packed import UNKNOWN_ID
-from sentcnn.training.batches import Batches
-from sentcnn.training.plan import make_plan
-from sentcnn.training.splits import Splitter
-from sentcnn.training.training_set import Targets, with_hard_targets
 
 
 def epochs(**settings):

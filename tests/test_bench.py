@@ -16,10 +16,11 @@ from support import SHARED, needs_data, reviews, run, run_json, spawn, write_tsv
 
 import sentcnn
 from sentcnn.cli.display import Display
+from sentcnn.core.settings import VARIANTS
+from sentcnn.examples import DataSet
+from sentcnn.files.sequences import as_examples
 from sentcnn.jobs.bench.trial import Trial, outer_folds
 from sentcnn.jobs.workers import run_side_by_side
-from sentcnn.reading.examples import DataSet, as_examples
-from sentcnn.settings import VARIANTS
 from sentcnn.system import code
 
 QUICK = ("--maps", 10, "--vector-size", 20, "--folds", 3, "--epochs", 3)

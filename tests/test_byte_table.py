@@ -7,12 +7,12 @@ import pytest
 from support import TINY, reviews, run, simd_level
 
 import sentcnn
-from sentcnn.engines import make_scorer
-from sentcnn.engines.bounds import bytes_suffice, measure_tap_bounds, window_bounds_of
-from sentcnn.inference.predictor import Predictor
-from sentcnn.model.file import read_model, write_model
-from sentcnn.model.weights import Embedding, Layers
-from sentcnn.text.packed import Packed
+from sentcnn.core.engines import make_scorer
+from sentcnn.core.engines.bounds import bytes_suffice, measure_tap_bounds, window_bounds_of
+from sentcnn.core.inference.predictor import Predictor
+from sentcnn.core.model.file import read_model, write_model
+from sentcnn.core.model.weights import Embedding, Layers
+from sentcnn.core.text.packed import Packed
 
 
 def random_network(widths=(1, 5), maps=37, size=20, words=300):

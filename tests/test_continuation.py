@@ -7,8 +7,8 @@ import pytest
 from support import fails, made_up_word, run_json, sentence, write_tsv
 
 import sentcnn
-from sentcnn.inference.decision import DecisionRule
-from sentcnn.model.file import read_model
+from sentcnn.core.inference.decision import DecisionRule
+from sentcnn.core.model.file import read_model
 
 CLASSES = 20
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -7,9 +7,9 @@ import pytest
 from support import SMALL, TINY, fails, made_up_word, reviews, run, run_json, write_tsv
 
 import sentcnn
-from sentcnn.reading.examples import as_examples, with_groups
-from sentcnn.text.copies import find_copies
-from sentcnn.training.splits import Splitter
+from sentcnn.core.text.copies import find_copies
+from sentcnn.core.training.splits import Splitter
+from sentcnn.files.sequences import as_examples, with_groups
 
 EDITS = {
     "the same": lambda row, text: text,

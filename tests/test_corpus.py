@@ -25,9 +25,9 @@ from support import TINY, fails, posix, reviews, run, run_json, spawn, tagged
 
 import sentcnn
 from sentcnn.cli.display import Display
-from sentcnn.reading import source
-from sentcnn.reading.compression import ZSTD_MODULE
-from sentcnn.reading.texts import read_unlabelled
+from sentcnn.files import source
+from sentcnn.files.compression import ZSTD_MODULE
+from sentcnn.files.texts import read_unlabelled
 
 TEXTS, LABELS = reviews(60, seed=5)
 ROWS = [

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.corrections import join_data
-from sentcnn.reading.labelled import read_labelled
-from sentcnn.reading.layout import Layout
+from sentcnn.files.corrections import join_data
+from sentcnn.files.labelled import read_labelled
+from sentcnn.files.layout import Layout
 from sentcnn.system.listener import QUIET
 
 TEXTS = [

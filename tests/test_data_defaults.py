@@ -7,10 +7,10 @@ import pytest
 from support import SMALL, TINY, fails, made_up_word, reviews, run, run_json, sentence, write_tsv
 
 import sentcnn
-from sentcnn.model.file import read_model
-from sentcnn.text.packed import Packed
-from sentcnn.training.plan import FEW_ROWS
-from sentcnn.training.thresholds import best_label_thresholds, lowest_threshold
+from sentcnn.core.model.file import read_model
+from sentcnn.core.text.packed import Packed
+from sentcnn.core.training.plan import FEW_ROWS
+from sentcnn.core.training.thresholds import best_label_thresholds, lowest_threshold
 
 
 def chosen(rows, *flags):

@@ -7,11 +7,11 @@ import pytest
 from mirror_server import MirrorServer
 from support import SHARED, needs_data, run, run_json
 
+from sentcnn.core.text.tokenizers import TOKENIZERS
 from sentcnn.errors import SentCNNError
+from sentcnn.files.datasets import load_dataset
 from sentcnn.jobs.fetch import fetch
-from sentcnn.reading.datasets import load_dataset
 from sentcnn.resources.catalogue import DATASETS
-from sentcnn.text.tokenizers import TOKENIZERS
 
 POLARITY = {"negative", "positive"}
 GRADES = POLARITY | {"very negative", "neutral", "very positive"}

@@ -7,7 +7,7 @@ import torch
 from support import SMALL, fails, needs_gpu, reviews, run, run_json, write_tsv
 from tiny_transformers import write_classifier, write_encoder
 
-from sentcnn.model.file import read_model
+from sentcnn.core.model.file import read_model
 
 
 def test_a_device_that_torch_lacks_is_refused():

@@ -10,12 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sentcnn.text import encoder
-from sentcnn.text.encoder import NativeEncoder, PythonEncoder
-from sentcnn.text.packed import FIRST_WORD_ID
-from sentcnn.text.repair import RULES
-from sentcnn.text.tokenizers import TOKENIZERS
-from sentcnn.text.vocabulary import Vocabulary
+from sentcnn.core.text import encoder
+from sentcnn.core.text.encoder import NativeEncoder, PythonEncoder
+from sentcnn.core.text.packed import FIRST_WORD_ID
+from sentcnn.core.text.repair import RULES
+from sentcnn.core.text.tokenizers import TOKENIZERS
+from sentcnn.core.text.vocabulary import Vocabulary
 
 pytestmark = pytest.mark.skipif(not encoder.BUILT, reason="the C encoder is not built")
 

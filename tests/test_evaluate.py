@@ -13,9 +13,9 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from support import SMALL, TINY, fails, reviews, run, run_json, tagged, write_tsv
 
 import sentcnn
+from sentcnn.core.model.file import read_model, write_model
+from sentcnn.core.model.task import SingleLabel
 from sentcnn.jobs.evaluate.comparison import mcnemar_p_value, paired_interval
-from sentcnn.model.file import read_model, write_model
-from sentcnn.model.task import SingleLabel
 
 
 def test_the_figures_equal_scikit_learns(model):

@@ -9,7 +9,7 @@ import pytest
 from support import TINY, made_up_word, run
 
 import sentcnn
-from sentcnn import native
+from sentcnn.core import native
 
 WORDS = [made_up_word(number) for number in range(400)]
 FOREIGN = [f"{word}x{word}" for word in WORDS]

@@ -20,8 +20,8 @@ from mirror_server import MirrorServer
 from support import SHARED, needs_data, posix, run
 
 from sentcnn.errors import SentCNNError
+from sentcnn.files.datasets import load_dataset
 from sentcnn.jobs.fetch import fetch, listing
-from sentcnn.reading.datasets import load_dataset
 from sentcnn.resources import cache, download
 from sentcnn.resources.catalogue import DATASETS, VECTORS, RemoteFile
 from sentcnn.resources.vectors import open_vectors

@@ -25,7 +25,7 @@ from test_corpus_remote import s3  # noqa: F401 (a fixture)
 
 import sentcnn
 from sentcnn.cli import main
-from sentcnn.inference.predictor import Predictor
+from sentcnn.core.inference.predictor import Predictor
 
 FIXTURES = ROOT / "tests" / "fixtures"
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sentcnn.engines.bounds import measure_tap_bounds, window_bounds_of
-from sentcnn.model.weights import Embedding, Layers
-from sentcnn.native import kernels
+from sentcnn.core.engines.bounds import measure_tap_bounds, window_bounds_of
+from sentcnn.core.model.weights import Embedding, Layers
+from sentcnn.core.native import kernels
 
 
 def forward(kernel, words, filters, widths, lengths):

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sentcnn.reading.batches import LineBatch
-from sentcnn.reading.parsers import json_rows
+from sentcnn.files.batches import LineBatch
+from sentcnn.files.formats import json_rows
 
 KEYS = st.sampled_from(["a", "b", "a.b", "", "é", "ab"])
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters())
@@ -86,7 +86,7 @@ def test_any_row_and_any_damage_to_it_is_read_as_python_reads_it(objects, escape
 
 
 def test_ordinary_rows_need_no_python():
-    native = pytest.importorskip("sentcnn.native._text")
+    native = pytest.importorskip("sentcnn.core.native._text")
     row = {"id": -1.5e9, "data": {"tags": [True, None, {}], "text": 'naïve "soup"\n😀' * 3}}
     lines = "".join(json.dumps(row, ensure_ascii=escaped) + "\n" for escaped in (True, False))
     texts = (row["data"]["text"].encode() + b"\xff") * 2

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sentcnn.native import kernels, product
+from sentcnn.core.native import kernels, product
 
 SENTENCE_KERNELS = ["convolve", "convolve_int8", "pool_table", "pool_bytes", "backward"]
 many = settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])

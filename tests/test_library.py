@@ -19,7 +19,7 @@ from sklearn.preprocessing import FunctionTransformer, MultiLabelBinarizer
 from support import TINY, fails, reviews, run, run_json, tagged, write_tsv
 
 import sentcnn
-from sentcnn.settings import RECIPES, VARIANTS
+from sentcnn.core.settings import RECIPES, VARIANTS
 from sentcnn.sklearn import SentCNNClassifier
 
 TEXTS, LABELS = reviews(120)

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sentcnn import native
-from sentcnn.linear.ngrams import add_ngram_rows, ngram_hashes
-from sentcnn.linear.svm import DesignMatrix, squared_row_norms, svm_epoch, unit_weights
+from sentcnn.core import native
+from sentcnn.core.linear.ngrams import add_ngram_rows, ngram_hashes
+from sentcnn.core.linear.svm import DesignMatrix, squared_row_norms, svm_epoch, unit_weights
 
 ROWS, UNITS, FEATURES = 30, 12, 20
 FIRST_EXTRA_ID, RUNS = 30_000, 40

@@ -9,8 +9,8 @@ import torch
 from support import TINY, made_up_word, reviews, run, run_json, tagged, write_tsv
 
 import sentcnn
-from sentcnn.linear.fit import MAX_DENSE_CLASSES, naive_bayes_weights
-from sentcnn.model.file import read_model
+from sentcnn.core.linear.fit import MAX_DENSE_CLASSES, naive_bayes_weights
+from sentcnn.core.model.file import read_model
 
 NO_NETWORK = TINY | {"variant": "rand", "learning_rate": 0, "vector_rate": 0, "epochs": 1}
 

@@ -8,9 +8,9 @@ import torch
 from support import fails
 
 import sentcnn
-from sentcnn.model.file import read_model, write_model
-from sentcnn.model.task import SingleLabel
-from sentcnn.text.vocabulary import Vocabulary
+from sentcnn.core.model.file import read_model, write_model
+from sentcnn.core.model.task import SingleLabel
+from sentcnn.core.text.vocabulary import Vocabulary
 
 
 def test_torch_opens_it_as_plain_data(model):

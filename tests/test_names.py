@@ -11,11 +11,11 @@ from support import fails, reviews, run, run_json, sentence, tagged, write_tsv
 from tiny_transformers import KNOWN, write_classifier, write_encoder
 
 import sentcnn
+from sentcnn.core.model.task import SingleLabel, in_words
 from sentcnn.errors import SentCNNError
-from sentcnn.model.task import SingleLabel, in_words
-from sentcnn.reading.examples import Examples
-from sentcnn.reading.label_names import as_label_names, read_label_names
-from sentcnn.reading.layout import Layout
+from sentcnn.examples import Examples
+from sentcnn.files.label_names import as_label_names, read_label_names
+from sentcnn.files.layout import Layout
 from sentcnn.system.listener import QUIET, LoggingListener
 from sentcnn.teaching import neighbours, teacher
 from sentcnn.teaching.head import HeadRows

@@ -8,13 +8,13 @@ import torch
 from support import SIMD_LEVELS, needs_gpu, simd_level
 from torch import nn
 
-from sentcnn.engines import Batch, Hardware, make_scorer, make_trainer
-from sentcnn.engines.torch import MAX_POSITIONS, MAX_STORED_TOKENS
-from sentcnn.model.network import Network
-from sentcnn.model.task import classification
-from sentcnn.model.weights import Embedding, Layers
-from sentcnn.settings import VARIANTS, Settings
-from sentcnn.text.packed import FIRST_WORD_ID, UNKNOWN_ID, Packed
+from sentcnn.core.engines import Batch, Hardware, make_scorer, make_trainer
+from sentcnn.core.engines.torch import MAX_POSITIONS, MAX_STORED_TOKENS
+from sentcnn.core.model.network import Network
+from sentcnn.core.model.task import classification
+from sentcnn.core.model.weights import Embedding, Layers
+from sentcnn.core.settings import VARIANTS, Settings
+from sentcnn.core.text.packed import FIRST_WORD_ID, UNKNOWN_ID, Packed
 
 WORDS, CLASSES = 40, 3
 THREADS = {"native": 2, "torch": 1}

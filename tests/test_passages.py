@@ -7,8 +7,8 @@ import torch
 from support import CUES, ROOT, TINY, made_up_word, reviews, run, sentence
 
 import sentcnn
-from sentcnn.text.packed import Packed
-from sentcnn.text.passages import Passages, over_passages
+from sentcnn.core.text.packed import Packed
+from sentcnn.core.text.passages import Passages, over_passages
 
 TEAMS = {"billing": "invoice", "delivery": "parcel", "account": "password", "repairs": "broken"}
 

@@ -5,11 +5,11 @@ import pytest
 from support import SMALL, TINY, made_up_word, reviews, run, run_json, sentence, tagged, write_tsv
 
 import sentcnn
-from sentcnn.inference.decision import DecisionRule
-from sentcnn.inference.metrics import Tally
-from sentcnn.model.task import SingleLabel
-from sentcnn.text.packed import Packed
-from sentcnn.training.thresholds import thresholds_for_precision
+from sentcnn.core.inference.decision import DecisionRule
+from sentcnn.core.inference.metrics import Tally
+from sentcnn.core.model.task import SingleLabel
+from sentcnn.core.text.packed import Packed
+from sentcnn.core.training.thresholds import thresholds_for_precision
 
 
 def unbalanced(count, seed):

@@ -10,9 +10,9 @@ import pytest
 from support import COMMAND, TINY, fails, posix, reviews, run, spawn
 
 import sentcnn
-from sentcnn.engines import native as native_scorer
+from sentcnn.core.engines import native as native_scorer
+from sentcnn.files import source
 from sentcnn.jobs.predict import stream
-from sentcnn.reading import source
 
 
 def answers(model, text, *flags):

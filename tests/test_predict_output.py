@@ -16,12 +16,12 @@ from hypothesis import strategies as st
 from support import COMMAND, TINY, fails, posix, reviews, run, tagged
 
 import sentcnn
+from sentcnn.core.model.file import read_model, write_model
+from sentcnn.core.text.vocabulary import Vocabulary
+from sentcnn.files.header import SAMPLE_ROWS
+from sentcnn.files.layout import SavedLayout
 from sentcnn.jobs.predict import byte_columns as columns
-from sentcnn.model.file import read_model, write_model
-from sentcnn.reading.header import SAMPLE_ROWS
-from sentcnn.reading.layout import SavedLayout
 from sentcnn.system.escaping import printable_json
-from sentcnn.text.vocabulary import Vocabulary
 
 END = columns.constant("\n")
 

@@ -8,10 +8,10 @@ import pytest
 from support import SMALL, TINY, reviews, run, run_json, write_tsv
 
 import sentcnn
-from sentcnn.model.file import read_model
-from sentcnn.reading.examples import as_examples
-from sentcnn.text.copies import has_digit
-from sentcnn.training.splits import Splitter
+from sentcnn.core.model.file import read_model
+from sentcnn.core.text.copies import has_digit
+from sentcnn.core.training.splits import Splitter
+from sentcnn.files.sequences import as_examples
 
 SECRET = "my card 4111111111111111 has password hunter2x zebra apple"
 

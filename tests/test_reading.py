@@ -12,11 +12,11 @@ import pytest
 from support import SHARED, needs_data
 
 from sentcnn.errors import MissingExtraError, SentCNNError
-from sentcnn.reading.batches import BLOCK_BYTES
-from sentcnn.reading.examples import MAX_TEXT_BYTES
-from sentcnn.reading.labelled import read_labelled
-from sentcnn.reading.layout import Layout
-from sentcnn.reading.texts import read_texts
+from sentcnn.examples import MAX_TEXT_BYTES
+from sentcnn.files.batches import BLOCK_BYTES
+from sentcnn.files.labelled import read_labelled
+from sentcnn.files.layout import Layout
+from sentcnn.files.texts import read_texts
 from sentcnn.system.listener import Listener
 
 ROWS = [
@@ -202,7 +202,7 @@ def test_a_named_encoding(read, encoding):
 
 def test_the_locale_does_not_matter_and_nothing_heavy_is_imported(write):
     code = (
-        "import sys; from sentcnn.reading import labelled, texts;"
+        "import sys; from sentcnn.files import labelled, texts;"
         "assert labelled.read_labelled('-').train.texts[2].endswith('caf\\xe9');"
         "assert not {'torch', 'pandas'} & set(sys.modules)"
     )

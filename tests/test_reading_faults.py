@@ -14,10 +14,10 @@ from test_corpus import objects, summary, write
 
 import sentcnn
 from sentcnn.errors import SentCNNError
-from sentcnn.reading import source
-from sentcnn.reading.compression import ZSTD_MODULE
-from sentcnn.reading.labelled import read_labelled
-from sentcnn.reading.texts import read_unlabelled
+from sentcnn.files import source
+from sentcnn.files.compression import ZSTD_MODULE
+from sentcnn.files.labelled import read_labelled
+from sentcnn.files.texts import read_unlabelled
 
 TEXTS, LABELS = reviews(100, seed=3)
 CSV = ["id,text", *(f"{n},{text}" for n, text in enumerate(TEXTS))]

@@ -10,8 +10,8 @@ import pytest
 from support import fails, run
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading import source
-from sentcnn.reading.labelled import read_labelled
+from sentcnn.files import source
+from sentcnn.files.labelled import read_labelled
 
 ROW = b"a,x\nb,y\n"
 OBJECT = b'{"x":1},'

@@ -13,11 +13,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading import source
-from sentcnn.reading.batches import is_utf8
-from sentcnn.reading.examples import MAX_DOCUMENT_BYTES
-from sentcnn.reading.layout import Layout
-from sentcnn.reading.texts import read_texts
+from sentcnn.examples import MAX_DOCUMENT_BYTES
+from sentcnn.files import source
+from sentcnn.files.batches import is_utf8
+from sentcnn.files.layout import Layout
+from sentcnn.files.texts import read_texts
 from sentcnn.system.listener import QUIET, Listener
 
 

@@ -9,9 +9,9 @@ import pytest
 from test_reading import ROWS, lines, notices, read, write  # noqa: F401 (fixtures)
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.labelled import read_labelled
-from sentcnn.reading.layout import Layout
-from sentcnn.reading.texts import read_unlabelled
+from sentcnn.files.labelled import read_labelled
+from sentcnn.files.layout import Layout
+from sentcnn.files.texts import read_unlabelled
 
 # ruff: noqa: F811 (a fixture is named again by each test that uses it)
 TEXTS = [text for text, _ in ROWS]

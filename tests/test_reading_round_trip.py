@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sentcnn.reading.labelled import read_labelled
+from sentcnn.files.labelled import read_labelled
 
 quick = settings(
     max_examples=40,

@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 from test_reading import ROWS, lines, notices, read, write  # noqa: F401 (fixtures)
 
-from sentcnn.reading.examples import MAX_CLASSES, as_examples
-from sentcnn.reading.labelled import read_labelled
-from sentcnn.reading.layout import Layout
+from sentcnn.examples import MAX_CLASSES
+from sentcnn.files.labelled import read_labelled
+from sentcnn.files.layout import Layout
+from sentcnn.files.sequences import as_examples
 
 # ruff: noqa: F811 (a fixture is named again by each test that uses it)
 TEXTS = [text for text, _ in ROWS]

@@ -11,11 +11,11 @@ import torch
 from test_reading import ROWS, lines, notices, write  # noqa: F401 (fixtures)
 
 from sentcnn.errors import SentCNNError
+from sentcnn.files.batches import BLOCK_BYTES
+from sentcnn.files.layout import Layout, SavedLayout
+from sentcnn.files.sequences import as_examples
+from sentcnn.files.texts import read_texts, read_unlabelled
 from sentcnn.jobs.data import read_held_out, read_splits
-from sentcnn.reading.batches import BLOCK_BYTES
-from sentcnn.reading.examples import as_examples
-from sentcnn.reading.layout import Layout, SavedLayout
-from sentcnn.reading.texts import read_texts, read_unlabelled
 from sentcnn.system.listener import QUIET
 
 # ruff: noqa: F811 (a fixture is named again by each test that uses it)

@@ -14,7 +14,7 @@ import pytest
 from support import SMALL, fails, reviews, run, run_json
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.shards import list_shards
+from sentcnn.files.shards import list_shards
 from sentcnn.system import remote
 
 TEXTS, LABELS = reviews(200, noise=0.05)
@@ -86,7 +86,7 @@ def test_what_is_shown_of_a_url(given, shown):
 def test_a_signed_link_is_read_as_the_file_is(model, url, server, name, monkeypatch):
     pq.write_table(pa.table({"text": TEXTS}), "rows.parquet")
     monkeypatch.setattr(remote, "BUFFER_BYTES", 500)
-    monkeypatch.setattr("sentcnn.reading.source.BLOCK_BYTES", 1000)
+    monkeypatch.setattr("sentcnn.files.source.BLOCK_BYTES", 1000)
     result = run("predict", model, url(f"{server}/{name}"))
     assert result.stdout == run("predict", model, name).stdout
     assert len(result.stdout.splitlines()) == len(TEXTS)

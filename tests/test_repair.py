@@ -5,11 +5,11 @@ import pytest
 from support import TINY, made_up_word
 
 import sentcnn
-from sentcnn.text import encoder
-from sentcnn.text.packed import FIRST_WORD_ID, UNKNOWN_ID
-from sentcnn.text.repair import ENDINGS
-from sentcnn.text.tokenizers import TOKENIZERS
-from sentcnn.text.vocabulary import Vocabulary
+from sentcnn.core.text import encoder
+from sentcnn.core.text.packed import FIRST_WORD_ID, UNKNOWN_ID
+from sentcnn.core.text.repair import ENDINGS
+from sentcnn.core.text.tokenizers import TOKENIZERS
+from sentcnn.core.text.vocabulary import Vocabulary
 
 COUNTS = {"cart": 2, "card": 9, "care": 9, "refund": 3, "the": 50, "2024": 5, "thuê": 4}
 COUNTS |= {"café": 1, "карта": 1, "किताब": 1, "这碗面香": 1, "'s": 1}

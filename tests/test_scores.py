@@ -13,7 +13,7 @@ from sklearn.base import clone, is_regressor
 from support import TINY, fails, reviews, run, run_json, sentence, write_tsv
 
 import sentcnn
-from sentcnn.inference.metrics import spearman
+from sentcnn.core.inference.metrics import spearman
 from sentcnn.sklearn import SentCNNRegressor
 
 CUES = {"dreadful": -2, "dull": -1, "fine": 0, "warm": 1, "splendid": 2}

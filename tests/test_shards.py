@@ -12,11 +12,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.compression import ZSTD_MODULE
-from sentcnn.reading.labelled import read_labelled
-from sentcnn.reading.layout import Layout
-from sentcnn.reading.shards import list_shards
-from sentcnn.reading.source import open_source
+from sentcnn.files.compression import ZSTD_MODULE
+from sentcnn.files.labelled import read_labelled
+from sentcnn.files.layout import Layout
+from sentcnn.files.shards import list_shards
+from sentcnn.files.source import open_source
 
 zstd = import_module(ZSTD_MODULE)
 CODECS = pytest.mark.parametrize("codec", [gzip, zstd, bz2, lzma], ids=lambda each: each.__name__)

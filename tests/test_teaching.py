@@ -22,10 +22,12 @@ from support import (
 from tiny_transformers import KNOWN, MAX_TOKENS, write_classifier, write_encoder
 
 import sentcnn
+from sentcnn.core.model.file import read_model
+from sentcnn.core.model.task import SingleLabel, classification
+from sentcnn.core.training.dev import DevSet
+from sentcnn.core.training.plan import make_plan
+from sentcnn.examples import Examples
 from sentcnn.jobs.prepare import prepare_job
-from sentcnn.model.file import read_model
-from sentcnn.model.task import SingleLabel, classification
-from sentcnn.reading.examples import Examples
 from sentcnn.sklearn import SentCNNClassifier
 from sentcnn.teaching.cache import EmbeddingCache
 from sentcnn.teaching.head import HeadRows, choose_penalty
@@ -37,8 +39,6 @@ from sentcnn.teaching.student import (
     with_soft_targets,
 )
 from sentcnn.teaching.texts import TeacherTexts, crops_of, sample
-from sentcnn.training.dev import DevSet
-from sentcnn.training.plan import make_plan
 
 QUICK = ("--maps", 10, "--threads", 1, "--epochs", 20)
 WEAK_NETWORK = ("--variant", "rand", "--maps", 1, "--epochs", 1, "--threads", 1)

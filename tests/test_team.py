@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sentcnn.native import kernels, product
+from sentcnn.core.native import kernels, product
 
 LEFT, RIGHT = np.random.default_rng(0).random((2, 130, 130), np.float32)
 

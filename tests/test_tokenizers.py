@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import SHARED, needs_data
 
-from sentcnn.settings import RECIPES
-from sentcnn.text.spans import token_spans, word_spans
-from sentcnn.text.tokenizers import TOKENIZERS
-from sentcnn.text.vocabulary import Vocabulary
+from sentcnn.core.settings import RECIPES
+from sentcnn.core.text.spans import token_spans, word_spans
+from sentcnn.core.text.tokenizers import TOKENIZERS
+from sentcnn.core.text.vocabulary import Vocabulary
 
 unicode, folded = TOKENIZERS["unicode"], TOKENIZERS["folded"]
 TRICKY = " \t\r\n\x00\x85\xa0\u2028\u200d\u0301\ufe0f'’nts.ΣİﬁA가\u1100\u1161ｶﾞ👍🏽🇰🇷¨"

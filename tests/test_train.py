@@ -24,9 +24,9 @@ from support import (
 )
 
 import sentcnn
-from sentcnn import native
-from sentcnn.model.file import read_model
-from sentcnn.settings import VARIANTS
+from sentcnn.core import native
+from sentcnn.core.model.file import read_model
+from sentcnn.core.settings import VARIANTS
 
 
 def weights(path):

@@ -8,9 +8,9 @@ import pytest
 from support import SMALL, fails, made_up_word, reviews, run, run_json, write_tsv
 
 import sentcnn
+from sentcnn.core.text.vocabulary import Vocabulary
+from sentcnn.core.training.checks import COMMON_WORDS, note_language
 from sentcnn.system.listener import LoggingListener
-from sentcnn.text.vocabulary import Vocabulary
-from sentcnn.training.checks import COMMON_WORDS, note_language
 
 
 def said_everywhere(model, texts, labels, caplog):

@@ -8,26 +8,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sentcnn.core.inference.drift import MIN_ROWS, Census
+from sentcnn.core.inference.explanation import explain
+from sentcnn.core.inference.predictor import Predictor, Reading
+from sentcnn.core.model.file import model_from_bytes, model_to_bytes, read_model, write_model
+from sentcnn.core.model.model import Model
+from sentcnn.core.model.old_pickles import register_old_names
+from sentcnn.core.model.task import Scores
+from sentcnn.core.text.packed import Packed
 from sentcnn.errors import SentCNNError, import_dependency
-from sentcnn.inference.drift import MIN_ROWS, Census
-from sentcnn.inference.explanation import explain
-from sentcnn.inference.predictor import Predictor, Reading
-from sentcnn.model.file import model_from_bytes, model_to_bytes, read_model, write_model
-from sentcnn.model.model import Model
-from sentcnn.model.task import Scores
-from sentcnn.reading.examples import (
-    DataSet,
-    as_examples,
-    as_texts,
-    each_text,
-    with_groups,
-    with_weights,
-)
+from sentcnn.examples import DataSet
+from sentcnn.files.sequences import as_examples, as_texts, each_text, with_groups, with_weights
 from sentcnn.system.listener import LoggingListener
-from sentcnn.text.packed import Packed
 
 if TYPE_CHECKING:
     import torch
+
+register_old_names()  # a pickle names this module before those
 
 
 class Classifier:
@@ -96,7 +93,7 @@ class Classifier:
     def to_torch(self) -> "torch.nn.Module":
         """A copy of the network, which turns `encode`'s ids into calibrated logits or scores."""
         import_dependency("torch", "to_torch()")
-        from sentcnn.model.network import Network, PassageNetwork
+        from sentcnn.core.model.network import Network, PassageNetwork
 
         embedding = self._model.embedding
         ids = np.arange(len(embedding))
@@ -174,10 +171,10 @@ def train(
     Notices go to the logger named `sentcnn`.
     """
     # A program that only predicts need not wait for these.
-    from sentcnn.inference.verdict import dev_shortfalls
+    from sentcnn.core.inference.verdict import dev_shortfalls
+    from sentcnn.core.training.pipeline import train_model
+    from sentcnn.files.label_names import as_label_names
     from sentcnn.jobs.prepare import prepare_job
-    from sentcnn.pipeline import train_model
-    from sentcnn.reading.label_names import as_label_names
     from sentcnn.teaching.lesson import Teaching
 
     initial_model = None

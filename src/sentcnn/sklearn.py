@@ -8,7 +8,7 @@ import numpy as np
 
 from sentcnn.classifier import train
 from sentcnn.errors import SentCNNError, import_extra
-from sentcnn.reading.examples import as_labels, as_texts
+from sentcnn.files.sequences import as_labels, as_texts
 
 import_extra("sklearn", "sklearn")
 

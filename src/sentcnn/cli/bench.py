@@ -9,7 +9,7 @@ import click
 
 from sentcnn.cli import options, reading_options
 from sentcnn.cli.display import Display, print_json, print_table, print_text
-from sentcnn.settings import FIELDS, VARIANTS
+from sentcnn.core.settings import FIELDS, VARIANTS
 
 
 @click.command("bench")

@@ -22,8 +22,8 @@ from sentcnn.system.listener import MEASURE_NAMES, format_measure
 @options.as_json
 def command(model: Path, words: tuple[str, ...], as_json: bool) -> None:
     """Show a model's settings, labels, training history and size."""
+    from sentcnn.core.model.file import read_model
     from sentcnn.jobs.inspect import model_summary, neighbours
-    from sentcnn.model.file import read_model
     from sentcnn.system.files import check_stdout
 
     check_stdout([model])

@@ -8,8 +8,7 @@ from typing import Any
 
 import click
 
-from sentcnn.errors import SentCNNError
-from sentcnn.settings import (
+from sentcnn.core.settings import (
     DEFAULT_RECIPE,
     DEFAULT_TEACHER_TEXTS,
     ENGINES,
@@ -18,6 +17,7 @@ from sentcnn.settings import (
     checked,
     flag_of,
 )
+from sentcnn.errors import SentCNNError
 
 Decorator = Callable[[Any], Any]
 

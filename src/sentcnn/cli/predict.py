@@ -94,10 +94,10 @@ def command(
 
     Prints label<TAB>probability, or a score, for each line or each row of a table.
     """
-    from sentcnn.inference.predictor import Predictor
+    from sentcnn.core.inference.predictor import Predictor
+    from sentcnn.files.shards import list_shards
     from sentcnn.jobs.predict.answers import Flags, Request
     from sentcnn.jobs.predict.stream import predict_to_stream
-    from sentcnn.reading.shards import list_shards
     from sentcnn.system.threads import thread_count, usable_cores
 
     layout = reading_options.take_layout(others)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from sentcnn.cli.options import together
-from sentcnn.reading.layout import Layout
+from sentcnn.files.layout import Layout
 
 
 def _known_encoding(context: click.Context, flag: click.Parameter, name: str | None) -> str | None:

@@ -7,7 +7,7 @@ import click
 
 from sentcnn.cli import options, reading_options
 from sentcnn.cli.display import Display, print_json, print_text
-from sentcnn.settings import FIELDS
+from sentcnn.core.settings import FIELDS
 
 
 @click.command("train")

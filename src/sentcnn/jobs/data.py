@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from sentcnn.core.training.checks import check_scores, note_overlap, note_unknown_labels
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.corrections import join_data
-from sentcnn.reading.datasets import load_dataset
-from sentcnn.reading.examples import DataSet, Examples
-from sentcnn.reading.labelled import read_labelled
-from sentcnn.reading.layout import Layout
-from sentcnn.reading.source import display_name
-from sentcnn.reading.texts import read_unlabelled
+from sentcnn.examples import DataSet, Examples
+from sentcnn.files.corrections import join_data
+from sentcnn.files.datasets import load_dataset
+from sentcnn.files.labelled import read_labelled
+from sentcnn.files.layout import Layout
+from sentcnn.files.source import display_name
+from sentcnn.files.texts import read_unlabelled
 from sentcnn.resources.catalogue import DATASETS
 from sentcnn.system.listener import Listener
 from sentcnn.system.remote import is_url
 from sentcnn.teaching.lesson import Teaching
-from sentcnn.training.checks import check_scores, note_overlap, note_unknown_labels
 
 
 def is_dataset(source: str) -> bool:

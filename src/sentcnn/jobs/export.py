@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from sentcnn.core.inference.predictor import Predictor
+from sentcnn.core.linear.ngrams import HASH_MODULUS, HASH_MULTIPLIER
+from sentcnn.core.linear.term import LinearTerm
+from sentcnn.core.model.model import Model
+from sentcnn.core.model.task import Scores
+from sentcnn.core.text.packed import PADDING_ID, UNKNOWN_ID
+from sentcnn.core.text.passages import LEAD, SHRINK, SURENESS
 from sentcnn.errors import SentCNNError, import_extra
-from sentcnn.inference.predictor import Predictor
-from sentcnn.linear.ngrams import HASH_MODULUS, HASH_MULTIPLIER
-from sentcnn.linear.term import LinearTerm
-from sentcnn.model.model import Model
-from sentcnn.model.task import Scores
 from sentcnn.system.files import check_writable, replacing
-from sentcnn.text.packed import PADDING_ID, UNKNOWN_ID
-from sentcnn.text.passages import LEAD, SHRINK, SURENESS
 
 MAX_BYTES = 2**31 - 2**20  # of one protocol buffer
 

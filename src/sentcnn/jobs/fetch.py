@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.datasets import load_dataset
-from sentcnn.reading.examples import Examples
+from sentcnn.examples import Examples
+from sentcnn.files.datasets import load_dataset
 from sentcnn.resources import cache, store
 from sentcnn.resources.catalogue import DATASETS, NAMES, VECTORS, catalogue_entry
 from sentcnn.resources.download import download

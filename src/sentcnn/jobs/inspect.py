@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from sentcnn.core.model.model import Model
+from sentcnn.core.text.packed import FIRST_WORD_ID
 from sentcnn.errors import SentCNNError
-from sentcnn.model.model import Model
-from sentcnn.text.packed import FIRST_WORD_ID
 
 NEIGHBOURS = 8
 

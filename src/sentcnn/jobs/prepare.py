@@ -5,14 +5,10 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-from sentcnn.engines import choose_hardware
-from sentcnn.errors import SentCNNError, import_extra
-from sentcnn.model.model import Model
-from sentcnn.model.task import Scores
-from sentcnn.resources.cache import is_cached
-from sentcnn.resources.derived import reduced
-from sentcnn.resources.vectors import Vectors, open_vectors
-from sentcnn.settings import (
+from sentcnn.core.engines import choose_hardware
+from sentcnn.core.model.model import Model
+from sentcnn.core.model.task import Scores
+from sentcnn.core.settings import (
     DEFAULT_RECIPE,
     DEFAULT_VECTORS,
     RECIPES,
@@ -20,10 +16,14 @@ from sentcnn.settings import (
     checked_settings,
     flag_of,
 )
+from sentcnn.core.training.plan import Job
+from sentcnn.errors import SentCNNError, import_extra
+from sentcnn.resources.cache import is_cached
+from sentcnn.resources.derived import reduced
+from sentcnn.resources.vectors import Vectors, open_vectors
 from sentcnn.system.listener import QUIET, Listener
 from sentcnn.teaching.lesson import Teaching
 from sentcnn.teaching.teacher import input_vectors
-from sentcnn.training.plan import Job
 
 _FIXED_BY_INITIAL_MODEL = ("variant", "tokenizer", "widths", "maps", "activation", "vector_size")
 

@@ -6,19 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sentcnn.inference.metrics import score
-from sentcnn.inference.predictor import Predictor
-from sentcnn.inference.verdict import trained_on_warning
+from sentcnn.core.inference.metrics import score
+from sentcnn.core.inference.predictor import Predictor
+from sentcnn.core.inference.verdict import trained_on_warning
+from sentcnn.core.model.file import read_model, write_model
+from sentcnn.core.model.model import Model
+from sentcnn.core.model.record import HeldOutScores
+from sentcnn.core.model.task import Scores
+from sentcnn.core.training.pipeline import BestSoFar, train_model
+from sentcnn.files.label_names import read_label_names
+from sentcnn.files.layout import Layout
 from sentcnn.jobs.data import read_splits, read_teaching
 from sentcnn.jobs.prepare import prepare_job
 from sentcnn.jobs.train_summary import RunSummary
-from sentcnn.model.file import read_model, write_model
-from sentcnn.model.model import Model
-from sentcnn.model.record import HeldOutScores
-from sentcnn.model.task import Scores
-from sentcnn.pipeline import BestSoFar, train_model
-from sentcnn.reading.label_names import read_label_names
-from sentcnn.reading.layout import Layout
 from sentcnn.system.files import check_writable
 from sentcnn.system.listener import Listener
 

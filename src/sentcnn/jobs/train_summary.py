@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
-from sentcnn.inference.verdict import dev_shortfalls, remarks, shortfalls, without_catch_all
-from sentcnn.model.model import Model
-from sentcnn.model.record import HeldOutScores
+from sentcnn.core.inference.verdict import dev_shortfalls, remarks, shortfalls, without_catch_all
+from sentcnn.core.model.model import Model
+from sentcnn.core.model.record import HeldOutScores
 
 _TEACHER_PHRASES = {
     "dev_accuracy": "dev accuracy {:.1%}",

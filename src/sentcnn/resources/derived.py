@@ -132,7 +132,7 @@ class TokenIndex:
     def _list(self, count: int) -> tuple[bytes, NDArray[np.int64], NDArray[np.int64]]:
         """The tokens, one a line; and for the first `count`, each one's own row or -1, and the row
         of its source word."""
-        method = code_fingerprint("text")  # where the tokenizers are
+        method = code_fingerprint("core/text")  # where the tokenizers are
         listing = self._listing or _load(self._vectors, self._name, method)
         if listing is None or (len(listing["rows"]) < count and not listing["complete"]):
             rounded_up = math.ceil(count / LISTING_STEP) * LISTING_STEP

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sentcnn.model.task import Task
+from sentcnn.core.model.task import Task
 
 # On the squared weights, against the summed loss
 PENALTIES = (10_000, 3000, 1000, 300, 100, 30, 10, 3)

@@ -6,23 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sentcnn.core.inference.predictor import Predictor
+from sentcnn.core.model.model import Model
+from sentcnn.core.model.task import Scores, SingleLabel, Task, classification
+from sentcnn.core.settings import Settings
+from sentcnn.core.training.checks import check_task
+from sentcnn.core.training.dev import DevSet
+from sentcnn.core.training.plan import Job, Plan
+from sentcnn.core.training.training_set import Targets, row_weights
 from sentcnn.errors import SentCNNError
-from sentcnn.inference.predictor import Predictor
-from sentcnn.model.model import Model
-from sentcnn.model.task import Scores, SingleLabel, Task, classification
-from sentcnn.reading.examples import Examples
-from sentcnn.reading.label_values import Labels, match_labels
-from sentcnn.settings import Settings
+from sentcnn.examples import Examples, Labels
+from sentcnn.files.label_values import match_labels
 from sentcnn.system.listener import Listener, format_names
 from sentcnn.teaching.head import Head, HeadRows, choose_penalty, fit_head
 from sentcnn.teaching.names import Names
 from sentcnn.teaching.refining import MAX_POOL_TEXTS, ROUNDS, head_from_names
 from sentcnn.teaching.teacher import Teacher
 from sentcnn.teaching.transformer import EXAMPLE
-from sentcnn.training.checks import check_task
-from sentcnn.training.dev import DevSet
-from sentcnn.training.plan import Job, Plan
-from sentcnn.training.training_set import Targets, row_weights
 
 Labeller = Callable[[Sequence[str]], np.ndarray]  # texts -> float32 logits [texts, C]
 

@@ -14,15 +14,19 @@ from typing import Any
 
 import numpy as np
 
+from sentcnn.core.inference.decision import Decision, DecisionRule
+from sentcnn.core.inference.metrics import summarise
+from sentcnn.core.model.model import Model
+from sentcnn.core.model.record import HeldOutScores, TeacherRecord
+from sentcnn.core.model.task import Task
+from sentcnn.core.settings import DEFAULT_TEACHER_TEXTS
+from sentcnn.core.text.copies import find_copies
+from sentcnn.core.training.dev import DevSet, Validation
+from sentcnn.core.training.plan import Job, Plan
+from sentcnn.core.training.splits import Split, Splitter
+from sentcnn.core.training.training_set import TrainingSet
 from sentcnn.errors import SentCNNError, import_extra
-from sentcnn.inference.decision import Decision, DecisionRule
-from sentcnn.inference.metrics import summarise
-from sentcnn.model.model import Model
-from sentcnn.model.record import HeldOutScores, TeacherRecord
-from sentcnn.model.task import Task
-from sentcnn.reading.examples import DataSet, Examples
-from sentcnn.reading.label_values import Labels
-from sentcnn.settings import DEFAULT_TEACHER_TEXTS
+from sentcnn.examples import DataSet, Examples, Labels
 from sentcnn.system.listener import Listener, format_names
 from sentcnn.teaching import student
 from sentcnn.teaching.labeller import (
@@ -43,11 +47,6 @@ from sentcnn.teaching.names import Names
 from sentcnn.teaching.teacher import Teacher
 from sentcnn.teaching.texts import TeacherTexts, excluding, sample, without_copies
 from sentcnn.teaching.transformer import EXAMPLE
-from sentcnn.text.copies import find_copies
-from sentcnn.training.dev import DevSet, Validation
-from sentcnn.training.plan import Job, Plan
-from sentcnn.training.splits import Split, Splitter
-from sentcnn.training.training_set import TrainingSet
 
 MAX_TARGETS = 30_000_000  # texts times classes
 FEW_DEV_ROWS = 100

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import regex
 
+from sentcnn.core.model.task import Task, in_words
 from sentcnn.errors import SentCNNError
-from sentcnn.model.task import Task, in_words
-from sentcnn.reading.examples import Examples
+from sentcnn.examples import Examples
 from sentcnn.system.listener import Listener, format_names
 
 # A name such as `0`, `B`, `LABEL_3` or `topic 12`, once it is in words

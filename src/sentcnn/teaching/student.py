@@ -5,20 +5,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sentcnn.model.model import hash_texts
-from sentcnn.model.task import Scores, Task
-from sentcnn.reading.examples import Examples
-from sentcnn.teaching.labeller import Labeller, in_parts, labelled_weights
-from sentcnn.teaching.texts import TeacherTexts
-from sentcnn.text.copies import find_copies
-from sentcnn.text.packed import Packed
-from sentcnn.training.plan import EPOCH_SCALE, Plan
-from sentcnn.training.training_set import (
+from sentcnn.core.model.model import hash_texts
+from sentcnn.core.model.task import Scores, Task
+from sentcnn.core.text.copies import find_copies
+from sentcnn.core.text.packed import Packed
+from sentcnn.core.training.plan import EPOCH_SCALE, Plan
+from sentcnn.core.training.training_set import (
     HardLabels,
     Targets,
     TrainingSet,
     encode_training_texts,
 )
+from sentcnn.examples import Examples
+from sentcnn.teaching.labeller import Labeller, in_parts, labelled_weights
+from sentcnn.teaching.texts import TeacherTexts
 
 TEMPERATURE = 1.5  # divides the teacher's logits, so that the unlikely labels count too
 TRUE_LABEL_WEIGHT = 0.5  # in a labelled row's target

@@ -13,8 +13,8 @@ from typing import NamedTuple, TypeVar
 
 import regex
 
-from sentcnn.reading.examples import SourcedText
-from sentcnn.text.copies import are_copies_of
+from sentcnn.core.text.copies import are_copies_of
+from sentcnn.examples import SourcedText
 
 _Text = TypeVar("_Text", str, SourcedText)
 

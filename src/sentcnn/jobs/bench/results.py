@@ -3,9 +3,9 @@
 import json
 import math
 
-from sentcnn.inference.metrics import CLASS_MEASURES, SCORE_MEASURES
+from sentcnn.core.inference.metrics import CLASS_MEASURES, SCORE_MEASURES
+from sentcnn.core.settings import VARIANTS
 from sentcnn.resources.cache import cache_folder
-from sentcnn.settings import VARIANTS
 from sentcnn.system.files import replacing
 from sentcnn.system.listener import Listener
 

@@ -7,18 +7,20 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from sentcnn.inference.metrics import MEASURES
+from sentcnn.core.inference.metrics import MEASURES
+from sentcnn.core.model.task import Scores
+from sentcnn.core.settings import VARIANTS
+from sentcnn.core.training.checks import check_task
+from sentcnn.core.training.plan import Job
+from sentcnn.examples import DataSet, Examples
+from sentcnn.files.layout import Layout
 from sentcnn.jobs.bench.results import FinishedRuns, paper_tokenizer, published_accuracy
 from sentcnn.jobs.bench.trial import Trial, VectorSubset, data_fingerprint, digest, outer_folds
 from sentcnn.jobs.data import is_dataset, read_splits, read_teaching
 from sentcnn.jobs.fetch import fetch
 from sentcnn.jobs.prepare import prepare_job
 from sentcnn.jobs.workers import Cluster, Results, dask_cluster, run_in_processes
-from sentcnn.model.task import Scores
-from sentcnn.reading.examples import DataSet, Examples
-from sentcnn.reading.layout import Layout
 from sentcnn.resources.catalogue import DATASETS
-from sentcnn.settings import VARIANTS
 from sentcnn.system.code import code_fingerprint
 from sentcnn.system.files import check_stdout
 from sentcnn.system.listener import QUIET, Listener, format_measure
@@ -26,8 +28,6 @@ from sentcnn.system.remote import without_secrets
 from sentcnn.system.threads import MAX_THREADS, usable_cores
 from sentcnn.teaching.lesson import Lesson, Teaching
 from sentcnn.teaching.transformer import load_transformer
-from sentcnn.training.checks import check_task
-from sentcnn.training.plan import Job
 
 DEFAULT_FOLDS = 10
 

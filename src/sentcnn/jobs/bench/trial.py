@@ -11,18 +11,18 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from sentcnn.core.inference.metrics import MEASURES, score
+from sentcnn.core.inference.predictor import Predictor
+from sentcnn.core.model.task import Task
+from sentcnn.core.text.vocabulary import Vocabulary
+from sentcnn.core.training.pipeline import train_model
+from sentcnn.core.training.plan import Job
+from sentcnn.core.training.splits import Splitter
 from sentcnn.errors import SentCNNError
-from sentcnn.inference.metrics import MEASURES, score
-from sentcnn.inference.predictor import Predictor
+from sentcnn.examples import DataSet
 from sentcnn.jobs.bench.results import Result
 from sentcnn.jobs.data import is_dataset
-from sentcnn.model.task import Task
-from sentcnn.pipeline import train_model
-from sentcnn.reading.examples import DataSet
 from sentcnn.teaching.lesson import Teaching
-from sentcnn.text.vocabulary import Vocabulary
-from sentcnn.training.plan import Job
-from sentcnn.training.splits import Splitter
 
 
 def outer_folds(

@@ -4,9 +4,9 @@ import math
 from dataclasses import replace
 from typing import Any
 
+from sentcnn.examples import Examples
+from sentcnn.files.label_values import match_labels, spelling_key
 from sentcnn.jobs.evaluate.evaluation import Evaluation
-from sentcnn.reading.examples import Examples
-from sentcnn.reading.label_values import match_labels, spelling_key
 
 MAX_MOVED_LABELS = 10
 Z_95 = 1.959964  # 95% of a normal distribution lies within this many standard deviations

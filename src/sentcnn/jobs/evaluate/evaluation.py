@@ -10,13 +10,13 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from sentcnn.core.inference.decision import Decision, DecisionRule
+from sentcnn.core.inference.explanation import Explanation, explain
+from sentcnn.core.inference.metrics import Tally, drift_warning, is_true, summarise, wilson_interval
+from sentcnn.core.inference.predictor import Predictor, Reading
 from sentcnn.errors import SentCNNError
-from sentcnn.inference.decision import Decision, DecisionRule
-from sentcnn.inference.explanation import Explanation, explain
-from sentcnn.inference.metrics import Tally, drift_warning, is_true, summarise, wilson_interval
-from sentcnn.inference.predictor import Predictor, Reading
-from sentcnn.reading.examples import Examples
-from sentcnn.reading.label_values import match_labels
+from sentcnn.examples import Examples
+from sentcnn.files.label_values import match_labels
 from sentcnn.system.listener import format_names
 
 _Answers = TypeVar("_Answers")

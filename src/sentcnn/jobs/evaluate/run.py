@@ -4,18 +4,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from sentcnn.core.inference.predictor import Predictor
+from sentcnn.core.inference.verdict import shortfalls, trained_on_warning
+from sentcnn.core.model.task import Scores
 from sentcnn.errors import SentCNNError
-from sentcnn.inference.predictor import Predictor
-from sentcnn.inference.verdict import shortfalls, trained_on_warning
+from sentcnn.examples import Examples
+from sentcnn.files.layout import Layout
 from sentcnn.jobs.data import read_held_out
 from sentcnn.jobs.evaluate.comparison import compare, respelled
 from sentcnn.jobs.evaluate.evaluation import Evaluation
 from sentcnn.jobs.evaluate.report import write_report
 from sentcnn.jobs.evaluate.scores import ScoreEvaluation
 from sentcnn.jobs.evaluate.tables import Tables, make_tables
-from sentcnn.model.task import Scores
-from sentcnn.reading.examples import Examples
-from sentcnn.reading.layout import Layout
 from sentcnn.system.files import check_stdout, check_writable
 from sentcnn.system.listener import QUIET, Listener
 from sentcnn.system.remote import without_secrets

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sentcnn.core.inference.explanation import Explanation, explain
+from sentcnn.core.inference.metrics import drift_warning, score_measures, spearman, summarise_scores
+from sentcnn.core.inference.predictor import Predictor
+from sentcnn.core.model.task import parse_scores
+from sentcnn.core.training.checks import check_scores
 from sentcnn.errors import SentCNNError
-from sentcnn.inference.explanation import Explanation, explain
-from sentcnn.inference.metrics import drift_warning, score_measures, spearman, summarise_scores
-from sentcnn.inference.predictor import Predictor
+from sentcnn.examples import Examples
 from sentcnn.jobs.evaluate.evaluation import MAX_MISTAKES, in_threads
-from sentcnn.model.task import parse_scores
-from sentcnn.reading.examples import Examples
-from sentcnn.training.checks import check_scores
 
 RESAMPLES = 1000
 MAX_RESAMPLED_ROWS = 5000

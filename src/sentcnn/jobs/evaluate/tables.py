@@ -3,12 +3,17 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sentcnn.inference.verdict import remarks, shortfalls, trained_on_warning, without_catch_all
+from sentcnn.core.inference.verdict import (
+    remarks,
+    shortfalls,
+    trained_on_warning,
+    without_catch_all,
+)
+from sentcnn.core.model.model import Model
+from sentcnn.core.model.record import HeldOutScores
+from sentcnn.core.model.task import Scores
 from sentcnn.jobs.evaluate.evaluation import Evaluation
 from sentcnn.jobs.evaluate.scores import ScoreEvaluation
-from sentcnn.model.model import Model
-from sentcnn.model.record import HeldOutScores
-from sentcnn.model.task import Scores
 
 MAX_MATRIX_LABELS = 8
 MAX_CONFUSIONS = 25

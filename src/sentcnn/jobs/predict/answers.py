@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sentcnn.core.inference.drift import Census
+from sentcnn.core.inference.explanation import Explanation, explain
+from sentcnn.core.inference.predictor import Predictor, Rating, Reading
+from sentcnn.core.model.task import Scores
+from sentcnn.core.text.packed import UNKNOWN_ID
+from sentcnn.core.text.vocabulary import Encoded
 from sentcnn.errors import SentCNNError
-from sentcnn.inference.drift import Census
-from sentcnn.inference.explanation import Explanation, explain
-from sentcnn.inference.predictor import Predictor, Rating, Reading
-from sentcnn.model.task import Scores
-from sentcnn.reading.batches import Batch
-from sentcnn.reading.examples import MAX_DOCUMENT_BYTES, MAX_TEXT_BYTES
-from sentcnn.reading.label_values import match_labels
-from sentcnn.reading.texts import TextColumns
+from sentcnn.examples import MAX_DOCUMENT_BYTES, MAX_TEXT_BYTES
+from sentcnn.files.batches import Batch
+from sentcnn.files.label_values import match_labels
+from sentcnn.files.texts import TextColumns
 from sentcnn.system.escaping import printable
-from sentcnn.text.packed import UNKNOWN_ID
-from sentcnn.text.vocabulary import Encoded
 
 SCORE_DIGITS = 7  # as many as a float32 has
 

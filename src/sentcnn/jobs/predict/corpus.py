@@ -15,9 +15,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sentcnn.core.inference.drift import Census
+from sentcnn.core.inference.predictor import Predictor
 from sentcnn.errors import SentCNNError
-from sentcnn.inference.drift import Census
-from sentcnn.inference.predictor import Predictor
+from sentcnn.files.layout import Layout
+from sentcnn.files.shards import Shard, list_shards
+from sentcnn.files.source import TABLE_SUFFIXES, display_name, suffix_of
+from sentcnn.files.table import Choice
+from sentcnn.files.texts import read_texts
 from sentcnn.jobs.predict.answers import Flags, Request
 from sentcnn.jobs.predict.folder import ERRORS, INNER_ANNEX, Counts, Folder, digest
 from sentcnn.jobs.predict.lock import owning
@@ -32,11 +37,6 @@ from sentcnn.jobs.predict.shard import (
 )
 from sentcnn.jobs.predict.stream import Progress
 from sentcnn.jobs.workers import Cluster, dask_cluster, report_to_parent, run_in_processes
-from sentcnn.reading.layout import Layout
-from sentcnn.reading.shards import Shard, list_shards
-from sentcnn.reading.source import TABLE_SUFFIXES, display_name, suffix_of
-from sentcnn.reading.table import Choice
-from sentcnn.reading.texts import read_texts
 from sentcnn.system.listener import QUIET, Listener
 from sentcnn.system.remote import absolute, is_url, without_secrets
 from sentcnn.system.threads import MAX_THREADS

@@ -21,8 +21,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sentcnn.errors import SentCNNError
-from sentcnn.reading.batches import BLOCK_BYTES
-from sentcnn.reading.compression import Compression
+from sentcnn.files.batches import BLOCK_BYTES
+from sentcnn.files.compression import Compression
 from sentcnn.system.remote import file_system, is_local, is_url, remote_errors, without_secrets
 
 INNER_ANNEX = "_sentcnn"  # within the folder: in release 0.3, and where there is no place beside it

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sentcnn.errors import SentCNNError
+from sentcnn.files.formats.binary import ParquetRecords
+from sentcnn.files.texts import TextColumns
 from sentcnn.jobs.predict.answers import Answers, Request
 from sentcnn.jobs.predict.writers import TYPED_PLACES, Writer, typed_fields
-from sentcnn.reading.parsers.binary import ParquetRecords
-from sentcnn.reading.texts import TextColumns
 
 SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
 ROW_GROUP_BYTES = 16 << 20

@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from sentcnn.errors import SentCNNError
+from sentcnn.files.shards import Shard, is_folder, is_hidden
+from sentcnn.files.source import TABLE_SUFFIXES, suffix_of
 from sentcnn.jobs.predict.folder import ERRORS, INNER_ANNEX, Folder, Record, digest
 from sentcnn.jobs.predict.shard import output_name
-from sentcnn.reading.shards import Shard, is_folder, is_hidden
-from sentcnn.reading.source import TABLE_SUFFIXES, suffix_of
 from sentcnn.system.listener import Listener
 from sentcnn.system.remote import (
     file_system,

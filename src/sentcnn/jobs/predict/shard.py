@@ -13,9 +13,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sentcnn.core.inference.drift import Census
+from sentcnn.core.inference.predictor import Predictor
+from sentcnn.core.model.file import model_from_bytes
 from sentcnn.errors import SentCNNError
-from sentcnn.inference.drift import Census
-from sentcnn.inference.predictor import Predictor
+from sentcnn.files.batches import BadRow, Batch, SetAside
+from sentcnn.files.compression import split_compression_suffix
+from sentcnn.files.formats.json_rows import JSON, JSON_LINES
+from sentcnn.files.layout import Layout
+from sentcnn.files.shards import Shard, list_shards
+from sentcnn.files.table import Choice
+from sentcnn.files.texts import TextColumns, read_texts
 from sentcnn.jobs.predict.answers import Flags, Request, rating_of
 from sentcnn.jobs.predict.folder import ERRORS, Counts, Folder, NewFile, Record
 from sentcnn.jobs.predict.stream import (
@@ -31,14 +39,6 @@ from sentcnn.jobs.predict.writers import (
     SameTableWriter,
     Writer,
 )
-from sentcnn.model.file import model_from_bytes
-from sentcnn.reading.batches import BadRow, Batch, SetAside
-from sentcnn.reading.compression import split_compression_suffix
-from sentcnn.reading.layout import Layout
-from sentcnn.reading.parsers.json_rows import JSON, JSON_LINES
-from sentcnn.reading.shards import Shard, list_shards
-from sentcnn.reading.table import Choice
-from sentcnn.reading.texts import TextColumns, read_texts
 from sentcnn.system.escaping import printable
 from sentcnn.system.listener import QUIET, Listener
 from sentcnn.system.remote import without_secrets

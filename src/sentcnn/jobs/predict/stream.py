@@ -9,14 +9,14 @@ from functools import cache, partial
 from operator import add
 from typing import Any, NamedTuple
 
+from sentcnn.core.inference.drift import Census
 from sentcnn.errors import SentCNNError
-from sentcnn.inference.drift import Census
+from sentcnn.files.batches import BLOCK_BYTES, Batch
+from sentcnn.files.layout import Layout
+from sentcnn.files.shards import Shard
+from sentcnn.files.texts import TextColumns, read_texts
 from sentcnn.jobs.predict.answers import Request, answer
 from sentcnn.jobs.predict.writers import Writer
-from sentcnn.reading.batches import BLOCK_BYTES, Batch
-from sentcnn.reading.layout import Layout
-from sentcnn.reading.shards import Shard
-from sentcnn.reading.texts import TextColumns, read_texts
 from sentcnn.system.listener import Listener
 
 # The limits of the batch that a thread works on

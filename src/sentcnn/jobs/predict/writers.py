@@ -11,6 +11,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from sentcnn.errors import SentCNNError
+from sentcnn.files.batches import Batch, LineBatch
+from sentcnn.files.texts import TextColumns
 from sentcnn.jobs.predict.answers import Answers, Request
 from sentcnn.jobs.predict.byte_columns import (
     constant,
@@ -22,8 +24,6 @@ from sentcnn.jobs.predict.byte_columns import (
     stack,
     strings,
 )
-from sentcnn.reading.batches import Batch, LineBatch
-from sentcnn.reading.texts import TextColumns
 from sentcnn.system.escaping import escape_formula, printable
 from sentcnn.system.listener import Listener
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sentcnn.model.task import Scores, Task
-from sentcnn.reading.examples import SourcedText
-from sentcnn.reading.layout import REVIEW_COLUMNS
+from sentcnn.core.model.task import Scores, Task
+from sentcnn.examples import SourcedText
+from sentcnn.files.layout import REVIEW_COLUMNS
 from sentcnn.system.escaping import safe_csv
 from sentcnn.teaching.labeller import hard_answers
 

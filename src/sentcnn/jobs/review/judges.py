@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sentcnn.inference.predictor import Predictor
-from sentcnn.model.task import Task
-from sentcnn.pipeline import train_model
-from sentcnn.reading.examples import DataSet, Examples
+from sentcnn.core.inference.predictor import Predictor
+from sentcnn.core.model.task import Task
+from sentcnn.core.training.dev import DevSet
+from sentcnn.core.training.pipeline import train_model
+from sentcnn.core.training.plan import Job
+from sentcnn.core.training.splits import FOLDS, Splitter
+from sentcnn.examples import DataSet, Examples
 from sentcnn.teaching.labeller import (
     Labeller,
     TeacherLabellers,
@@ -19,9 +22,6 @@ from sentcnn.teaching.labeller import (
 )
 from sentcnn.teaching.lesson import Teaching
 from sentcnn.teaching.names import Names
-from sentcnn.training.dev import DevSet
-from sentcnn.training.plan import Job
-from sentcnn.training.splits import FOLDS, Splitter
 
 
 class Judge(NamedTuple):

@@ -8,25 +8,25 @@ from typing import Any
 
 import numpy as np
 
+from sentcnn.core.model.task import Scores
+from sentcnn.core.settings import DEFAULT_TEACHER_TEXTS
+from sentcnn.core.text.copies import are_copies_of, find_copies
+from sentcnn.core.training.dev import DevSet
+from sentcnn.core.training.thresholds import lowest_threshold
 from sentcnn.errors import SentCNNError
+from sentcnn.examples import DataSet, Examples, SourcedText
+from sentcnn.files.label_names import read_label_names
+from sentcnn.files.layout import Layout
+from sentcnn.files.texts import read_unlabelled
 from sentcnn.jobs.data import read_splits
 from sentcnn.jobs.prepare import prepare_job
 from sentcnn.jobs.review.entries import Suggestion, entry, spelt, suggestions
 from sentcnn.jobs.review.judges import Judge, network_judge, teacher_judge
-from sentcnn.model.task import Scores
-from sentcnn.reading.examples import DataSet, Examples, SourcedText
-from sentcnn.reading.label_names import read_label_names
-from sentcnn.reading.layout import Layout
-from sentcnn.reading.texts import read_unlabelled
-from sentcnn.settings import DEFAULT_TEACHER_TEXTS
 from sentcnn.system.listener import Listener
 from sentcnn.teaching.labeller import hard_answers, in_parts
 from sentcnn.teaching.lesson import Teaching
 from sentcnn.teaching.neighbours import MAX_BATCH_ROWS, representatives
 from sentcnn.teaching.texts import excluding, sample
-from sentcnn.text.copies import are_copies_of, find_copies
-from sentcnn.training.dev import DevSet
-from sentcnn.training.thresholds import lowest_threshold
 
 MAX_POOL_TEXTS = DEFAULT_TEACHER_TEXTS  # so that `train` finds the same sample in the cache
 MAX_REVIEWED_LOGITS = 1 << 25  # rows times classes

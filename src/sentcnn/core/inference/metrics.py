@@ -1,0 +1,199 @@
+"""Comparing answers with the truth. A row's labels are packed as a sentence's tokens are."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sentcnn.core.inference.decision import Decision
+from sentcnn.core.inference.drift import Census
+from sentcnn.core.inference.predictor import Predictor, Reading
+from sentcnn.core.model.model import Model
+from sentcnn.core.model.record import HeldOutScores
+from sentcnn.core.model.task import Scores, Task, parse_scores
+from sentcnn.core.text.packed import Packed
+from sentcnn.examples import Examples
+from sentcnn.system.listener import QUIET, Listener
+
+CLASS_MEASURES = ("accuracy", "macro_f1", "micro_f1")
+SCORE_MEASURES = ("spearman", "mae")
+MEASURES = (*CLASS_MEASURES, *SCORE_MEASURES)
+WEAKEST_LABELS = 3
+RARE_FRACTION = 2 / 3  # of the rows of the commonest label, which a rare one has at most
+MIN_ROWS_TO_MISS = 5  # with fewer rows, a label's recall is chance
+
+
+def wilson_interval(share: Any, count: Any, deviations: float = 1.959964) -> tuple[Any, Any]:
+    """The interval, by default of 95%, around a share of `count` trials: numbers or arrays."""
+    spread = deviations**2 / count
+    half = np.sqrt(spread * share * (1 - share) + spread**2 / 4)
+    low, high = ((share + spread / 2 + side) / (1 + spread) for side in (-half, half))
+    return np.maximum(low, 0), np.minimum(high, 1)
+
+
+def is_true(answers: Packed, truth: Packed) -> np.ndarray:
+    """bool, for each label of `answers`: whether its row has that label in `truth`."""
+    answer_cells, true_cells = ((rows.row_of_id << 32) + rows.ids for rows in (answers, truth))
+    return np.isin(answer_cells, true_cells, assume_unique=True)
+
+
+@dataclass(frozen=True)
+class Tally:
+    right: np.ndarray  # bool [rows]: whether all of a row's labels, and no others, were given
+    answered: np.ndarray  # bool [rows]: whether any label was given
+    hits: np.ndarray  # [labels]: how often each was given rightly
+    given: np.ndarray  # [labels]: how often each was given
+    support: np.ndarray  # [labels]: how often each is true
+
+    @classmethod
+    def of(cls, answers: Packed, truth: Packed) -> "Tally":
+        hit = is_true(answers, truth)
+        row_hits = np.bincount(answers.row_of_id[hit], minlength=truth.row_count)
+        label_count = 1 + int(max(answers.ids.max(initial=0), truth.ids.max(initial=0)))
+        return cls(
+            right=(row_hits == truth.lengths) & (row_hits == answers.lengths),
+            answered=answers.lengths > 0,
+            hits=np.bincount(answers.ids[hit], minlength=label_count),
+            given=np.bincount(answers.ids, minlength=label_count),
+            support=np.bincount(truth.ids, minlength=label_count),
+        )
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.right.mean())
+
+    @property
+    def f1(self) -> np.ndarray:
+        return 2 * self.hits / np.maximum(self.given + self.support, 1)
+
+    @property
+    def macro_f1(self) -> float:
+        """Over the labels that were given or true at least once."""
+        return float(self.f1.sum() / max(1, np.count_nonzero(self.given + self.support)))
+
+    @property
+    def micro_f1(self) -> float:
+        return float(2 * self.hits.sum() / max(1, self.given.sum() + self.support.sum()))
+
+    @property
+    def precision(self) -> float | None:
+        """The share of the given labels that are true."""
+        return float(self.hits.sum() / self.given.sum()) if self.given.any() else None
+
+    def precision_without(self, is_catch_all: np.ndarray) -> tuple[float | None, int]:
+        """The precision of the answers that are no catch-all, and their number."""
+        counted = np.flatnonzero(~is_catch_all[: len(self.given)])
+        answers = int(self.given[counted].sum())
+        return float(self.hits[counted].sum() / answers) if answers else None, answers
+
+    @property
+    def coverage(self) -> float:
+        return float(self.answered.mean())
+
+    def measures(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in CLASS_MEASURES}
+
+
+def ranks(values: np.ndarray) -> np.ndarray:
+    """Each value's place in their order. Equal values share the mean of their places."""
+    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - (counts + 1) / 2)[inverse]
+
+
+def spearman(predicted: np.ndarray, true: np.ndarray) -> float:
+    """The correlation of the ranks. It is 0 if either side has only one value."""
+    left, right = (ranks(each) - (len(each) - 1) / 2 for each in (predicted, true))
+    return float(left @ right / max(1e-12, np.sqrt((left @ left) * (right @ right))))
+
+
+def score_measures(predicted: np.ndarray, true: np.ndarray) -> dict[str, float]:
+    return {"spearman": spearman(predicted, true), "mae": float(np.abs(predicted - true).mean())}
+
+
+def summarise(
+    task: Task, decision: Decision, rows: Examples, is_readable: np.ndarray | bool = True
+) -> HeldOutScores:
+    """The scores of a model's `decision` for labelled `rows`."""
+    if isinstance(task, Scores):
+        predicted = task.scores(decision.probabilities[:, None])
+        return summarise_scores(predicted, parse_scores(rows.labels))
+    truth, _ = task.label_ids(rows.labels)
+    answered = Tally.of(decision.answers, truth)
+    likeliest = answered if task.multi_label else Tally.of(decision.candidates, truth)
+    known = set(task.labels)
+    counts = Counter(map(frozenset, rows.labels))
+    in_classes = np.array([not row or not known.isdisjoint(row) for row in rows.labels])
+    precision, answers = answered.precision_without(task.is_catch_all)
+    return HeldOutScores(
+        examples=len(rows),
+        majority=max((n for row, n in counts.items() if row <= known), default=0) / len(rows),
+        accuracy=likeliest.accuracy,
+        macro_f1=likeliest.macro_f1,
+        micro_f1=likeliest.micro_f1,
+        coverage=answered.coverage,
+        precision=precision,
+        answers=answers,
+        weakest_labels=_weakest_labels(task.labels, answered),
+        missed_labels=_missed_labels(task.labels, likeliest),
+        no_class=int((~in_classes).sum()),
+        accuracy_in_classes=float(likeliest.right[in_classes].mean()) if in_classes.any() else None,
+        unreadable=int((~(answered.answered | is_readable)).sum()),
+    )
+
+
+def summarise_scores(predicted: np.ndarray, true: np.ndarray) -> HeldOutScores:
+    """A row that is `predicted` as NaN is counted, and is no part of the measures."""
+    is_scored = ~np.isnan(predicted)
+    scores = HeldOutScores(len(true), unreadable=int((~is_scored).sum()))
+    if not is_scored.any():
+        return scores
+    predicted, true = predicted[is_scored], true[is_scored]
+    found = score_measures(predicted, true)
+    baseline = float(np.abs(true - np.median(true)).mean())
+    return replace(scores, spearman=found["spearman"], mae=found["mae"], baseline_mae=baseline)
+
+
+def score(predictor: Predictor, rows: Examples, listener: Listener = QUIET) -> HeldOutScores:
+    """`summarise` for the answers that `predict` would give, with its warning of unusual texts."""
+    reading = predictor.read(rows.texts)
+    task, confidences = predictor.model.task, None
+    if isinstance(task, Scores):
+        scores = summarise_scores(predictor.rate(reading).scores, parse_scores(rows.labels))
+    else:
+        decision = predictor.decide(reading)
+        scores = summarise(task, decision, rows, is_readable=reading.is_readable)
+        confidences = decision.confidences
+    if warning := drift_warning(predictor.model, rows, reading, confidences):
+        listener.warning(warning)
+    return scores
+
+
+def drift_warning(
+    model: Model, rows: Examples, reading: Reading, confidences: np.ndarray | None
+) -> str | None:
+    census = Census.of(model, reading.counts, confidences, lambda at: rows.take(at).texts)
+    return census.warning(model)
+
+
+def _missed_labels(labels: list[str], scores: Tally) -> list[str]:
+    """The rare labels that most of their rows do not get, those with the most rows first."""
+    support = scores.support[: len(labels)]
+    is_rare = (support >= MIN_ROWS_TO_MISS) & (support <= RARE_FRACTION * support.max())
+    missed = np.flatnonzero(is_rare & (2 * scores.hits[: len(labels)] < support))
+    return [labels[label] for label in missed[np.argsort(-support[missed], kind="stable")]]
+
+
+def _weakest_labels(labels: list[str], scores: Tally) -> list[dict[str, Any]]:
+    """The precision and recall of the labels with the lowest F1, among those that have rows."""
+    present = np.flatnonzero(scores.support[: len(labels)])
+    weakest = present[np.argsort(scores.f1[present], kind="stable")[:WEAKEST_LABELS]]
+    hits, given, support = scores.hits.tolist(), scores.given.tolist(), scores.support.tolist()
+    return [
+        {
+            "label": labels[label],
+            "precision": hits[label] / given[label] if given[label] else None,
+            "recall": hits[label] / support[label],
+        }
+        for label in weakest
+    ]

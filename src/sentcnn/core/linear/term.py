@@ -1,0 +1,99 @@
+"""The linear term: a score for each word and token n-gram, added to the network's logits."""
+
+from copy import copy
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from sentcnn.core.linear.ngrams import add_ngram_rows, ngram_rows
+from sentcnn.core.text.packed import Packed
+
+MAX_STORED_BUCKETS = 1 << 24
+
+
+@dataclass(frozen=True)
+class LinearTerm:
+    """A table with a row for each id below the extra words, then one for each of `buckets`.
+
+    A text's score is `intercept` plus the rows of its distinct words and n-grams, over the root of
+    the number of those words. So it gains nothing by repeating them.
+    With many classes, a row keeps only its K largest weights, and `labels` says whose they are.
+    """
+
+    weights: np.ndarray  # float [rows, K]; the rows of padding and the unknown word are zero
+    labels: np.ndarray | None  # int16 [rows, K], or None if each row has all the classes in order
+    buckets: np.ndarray  # int32, sorted: the hash buckets of the n-grams that training saw
+    bucket_count: int
+    longest: int  # tokens in an n-gram
+    intercept: np.ndarray  # float32 [C]
+    counts_repeats: bool = False  # as formats 1 to 3 do: each token counts, in the sum and the root
+    row_of_bucket: np.ndarray = field(init=False)  # int32 [bucket_count]; 0 for an empty bucket
+
+    @property
+    def first_extra_id(self) -> int:
+        return len(self.weights) - len(self.buckets)
+
+    def __post_init__(self) -> None:
+        if not 0 < self.bucket_count <= MAX_STORED_BUCKETS:
+            raise ValueError("too few or too many buckets")
+        row_of_bucket = np.zeros(self.bucket_count, np.int32)
+        row_of_bucket[self.buckets] = np.arange(self.first_extra_id, len(self.weights))
+        object.__setattr__(self, "row_of_bucket", row_of_bucket)
+
+    def rows(self, tokens: Packed) -> np.ndarray:
+        """[longest, tokens]: the row that the n-gram of each length from each token on adds."""
+        table = self.first_extra_id, self.longest, self.row_of_bucket
+        return ngram_rows(tokens.ids, tokens.bounds, *table, self.counts_repeats)
+
+    def terms(self, text: Packed, label: int) -> tuple[float, np.ndarray]:
+        """What the intercept, and each n-gram [longest, tokens], adds to one text's `label`."""
+        rows = self.rows(text)
+        if self.labels is None:
+            weights = self.weights[rows, label]
+        else:
+            weights = (self.weights[rows] * (self.labels[rows] == label)).sum(axis=-1)
+        root = max(1, len(text.ids) if self.counts_repeats else np.count_nonzero(rows[0])) ** 0.5
+        return float(self.intercept[label] / root), weights / root
+
+    def scaled(self, factor: float) -> "LinearTerm":
+        """This term times `factor`, in the float32 that `logits` needs."""
+        scale, term = np.float32(factor), copy(self)  # `replace` would fill row_of_bucket again
+        vars(term).update(weights=self.weights * scale, intercept=self.intercept * scale)
+        return term
+
+    def with_more_words(self, first_extra_id: int) -> "LinearTerm":
+        """This term for a vocabulary with more training words after its own. They add nothing."""
+        places = np.full(first_extra_id - self.first_extra_id, self.first_extra_id)
+        labels = None if self.labels is None else np.insert(self.labels, places, 0, axis=0)
+        return replace(self, weights=np.insert(self.weights, places, 0, axis=0), labels=labels)
+
+    def with_more_classes(self, other: "LinearTerm") -> "LinearTerm":
+        """This term's classes, then the further ones of `other`, which has its words and hash."""
+        classes, words = len(self.intercept), np.arange(self.first_extra_id)
+        buckets = np.union1d(self.buckets, other.buckets).astype(np.int32)
+        weights, labels = [], []
+        for term in (self, other):
+            rows = np.concatenate([words, term.row_of_bucket[buckets]])
+            weights.append(term.weights[rows])
+            all_classes = np.indices(weights[-1].shape, np.int16)[1]
+            labels.append(all_classes if term.labels is None else term.labels[rows])
+        weights[1][labels[1] < classes] = 0
+        in_use = np.hstack([np.ones(weights[0].shape[1], bool), (labels[1] >= classes).any(axis=0)])
+        is_dense = self.labels is None and other.labels is None
+        return replace(
+            self,
+            weights=np.hstack(weights).compress(in_use, axis=1),
+            labels=None if is_dense else np.hstack(labels).compress(in_use, axis=1),
+            buckets=buckets,
+            intercept=np.concatenate([self.intercept, other.intercept[classes:]]),
+        )
+
+    def logits(self, tokens: Packed) -> np.ndarray:
+        """float32 [B, C]"""
+        sums = np.tile(self.intercept, (tokens.row_count, 1))
+        table = self.first_extra_id, self.longest, self.row_of_bucket, self.weights, self.labels
+        words = None if self.counts_repeats else np.zeros(tokens.row_count, np.int32)
+        add_ngram_rows(tokens.ids, tokens.bounds, *table, sums, words)
+        sizes = tokens.lengths if words is None else words
+        sums /= np.sqrt(np.maximum(sizes, 1), dtype=np.float32)[:, None]
+        return sums

@@ -1,0 +1,119 @@
+"""What a model's dev rows looked like, and which texts are too far from them to be answered.
+
+A text's words are its tokens other than punctuation. A word is known if, as it was typed, it is a
+training word. A small vocabulary is topped up with the commonest words of the vectors. Their rarer
+words do not count, and nor do repairs, since both cover much of any other language.
+"""
+
+import math
+import string
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from sentcnn.core import native
+from sentcnn.core.text.packed import FIRST_WORD_ID, UNKNOWN_ID
+from sentcnn.core.text.vocabulary import Encoded, Vocabulary
+
+# Saved models depend on these.
+MIN_KNOWN_IDS = 5000
+MARKS = frozenset(
+    [*string.punctuation, *map(chr, [*range(0x2010, 0x2028), *range(0x3001, 0x3012)])]
+)
+CHANCE_DEVIATIONS = 1.645  # a short text may lack known words by chance
+
+SHARE_FRACTION = 0.5  # of the dev rows' share. Other subjects lie above it, other languages below.
+LENGTH_FRACTION = 0.05  # of the length of the shortest dev rows
+USUAL_COVERAGE = 0.8  # stands in for that of a precision target
+MAX_SURE_FROM = 0.9  # above it, probabilities differ by little more than rounding
+
+_FIELD_BITS = 26  # a text has fewer tokens than this many bits can count
+
+
+class WordCounts(NamedTuple):
+    """Each is [B]."""
+
+    tokens: np.ndarray
+    words: np.ndarray
+    known: np.ndarray
+    has_vector: np.ndarray  # bool: whether any word is in the vocabulary, if only by a repair
+
+    @classmethod
+    def concatenate(cls, parts: list["WordCounts"]) -> "WordCounts":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class WordCounter:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.first_rare_id = max(vocabulary.first_extra_id, MIN_KNOWN_IDS)
+        is_word = [
+            word not in MARKS for word in vocabulary.words[: self.first_rare_id - FIRST_WORD_ID]
+        ]
+        # Each id has 1 if it is a word, and a 1 in higher bits if it is a known one. So one pass
+        # over the tokens sums both.
+        self._codes = np.ones(len(vocabulary), np.int64)
+        self._codes[FIRST_WORD_ID : self.first_rare_id] = np.array(is_word) * (
+            1 + (1 << _FIELD_BITS)
+        )
+
+    def count(self, encoded: Encoded) -> WordCounts:
+        tokens, is_repaired = encoded
+        sums = np.zeros(tokens.row_count, np.int64)
+        if native.BUILT:
+            native.kernels.sum_codes(
+                self._codes, tokens.ids, tokens.bounds, is_repaired.view("B"), sums
+            )
+        else:
+            np.add.at(sums, tokens.row_of_id, np.where(is_repaired, 1, self._codes[tokens.ids]))
+        known, words = sums >> _FIELD_BITS, sums & ((1 << _FIELD_BITS) - 1)
+        has_vector = known > 0
+        if len(rows := np.flatnonzero(~has_vector & (words > 0))):
+            rest = tokens.take(rows)
+            unknown = np.bincount(rest.row_of_id, rest.ids == UNKNOWN_ID, len(rows))
+            has_vector[rows] = unknown < words[rows]
+        return WordCounts(tokens.lengths, words, known, has_vector)
+
+
+class Familiarity(NamedTuple):
+    """Stored in a model. `means` and `deviations` are of the dev rows' `traits`."""
+
+    min_share: float  # of known words, in a text that the model can read
+    min_words: int
+    sure_from: float  # the probability that as many dev rows reach as the model answers
+    rows: int  # 0 if there were no dev rows, and training rows stood in for them
+    means: list[float]
+    deviations: list[float]
+
+    @classmethod
+    def of(
+        cls, counts: WordCounts, confidences: np.ndarray | None, coverage: float | None = None
+    ) -> Self:
+        """`confidences` [B] are the likeliest labels' probabilities, or None for scores.
+
+        `coverage` is the share of the rows that a precision target leaves answered.
+        """
+        sure_from = 0.0
+        if confidences is not None:
+            quantile = np.quantile(confidences, 1 - (coverage or USUAL_COVERAGE), method="lower")
+            sure_from = min(float(quantile), MAX_SURE_FROM)
+        values = traits(counts, confidences, sure_from)
+        share = float(counts.known.sum() / max(1, counts.words.sum()))
+        min_words = math.ceil(LENGTH_FRACTION * np.quantile(counts.words, 0.01))
+        means, deviations = values.mean(axis=1).tolist(), values.std(axis=1).tolist()
+        return cls(SHARE_FRACTION * share, min_words, sure_from, len(values.T), means, deviations)
+
+    def is_readable(self, counts: WordCounts) -> np.ndarray:
+        """bool [B]: whether each text is long enough, and has enough known words."""
+        _, words, known, has_vector = counts
+        expected = self.min_share * words
+        chance = CHANCE_DEVIATIONS * np.sqrt(expected * (1 - self.min_share))
+        return has_vector & (words >= self.min_words) & (known >= expected - chance)
+
+
+def traits(counts: WordCounts, confidences: np.ndarray | None, sure_from: float) -> np.ndarray:
+    """[4, B]: each text's share of known words, the log of its length, whether the model is sure
+    of it, and its share of punctuation."""
+    words = np.maximum(counts.words, 1)
+    is_sure = np.ones(len(words)) if confidences is None else confidences >= sure_from
+    punctuation = 1 - counts.words / np.maximum(counts.tokens, 1)
+    return np.stack([counts.known / words, np.log(words), is_sure, punctuation])

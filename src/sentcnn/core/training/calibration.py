@@ -1,0 +1,291 @@
+"""Setting a trained model's linear weight, temperature and thresholds from dev rows."""
+
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from sentcnn.core.inference.decision import DecisionRule
+from sentcnn.core.inference.metrics import MEASURES, Tally, score, summarise, wilson_interval
+from sentcnn.core.inference.predictor import Predictor
+from sentcnn.core.linear.features import are_documents
+from sentcnn.core.model.model import Model
+from sentcnn.core.model.task import Scores
+from sentcnn.core.text.familiarity import Familiarity, WordCounts
+from sentcnn.core.text.packed import Packed
+from sentcnn.core.training.dev import MAX_DEV_LOGITS, DevSet, Fold, Validation
+from sentcnn.core.training.plan import Plan
+from sentcnn.core.training.splits import Split
+from sentcnn.core.training.thresholds import (
+    MARGIN_DEVIATIONS,
+    best_label_thresholds,
+    best_shared_threshold,
+    thresholds_for_precision,
+)
+from sentcnn.errors import SentCNNError
+from sentcnn.examples import Examples
+from sentcnn.system.listener import format_names
+
+MIN_ROWS_TO_RECALIBRATE = 500  # dev rows; with fewer, an initial model's calibration is the better
+RATIO_PRIOR = 2.0  # in summed loss, against either part alone
+_SAMPLE_ROWS = 2000
+# The linear term's spread of logits, over the network's
+_LINEAR_RATIOS = (0, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1, 1.4, 2, 3, 5, 10)
+
+
+def check_precision_target(plan: Plan, splits: list[Split]) -> None:
+    """Refuse a precision that neither dev rows nor an initial model can give a threshold for."""
+    has_dev = any(split.is_independent.any() for split in splits)
+    if plan.settings.precision and not has_dev and not _inherits_thresholds(plan):
+        raise SentCNNError(
+            "--precision needs dev rows that are unlike the training rows, and there are none. "
+            "Leave out --dev-fraction 0, or give other rows with --dev."
+        )
+
+
+def calibrate(plan: Plan, model: Model, folds: list[Fold], rows: Examples) -> Validation:
+    """The model as it best suits the folds' dev rows, with their scores in its record.
+
+    `rows` are all the labelled rows.
+    """
+    record = replace(model.record, examples=len(rows))
+    model = replace(model, record=record, always_answers=always_answers(plan, folds, rows))
+    inherits = _inherits_calibration(plan, folds)
+    if inherits and plan.initial_model:
+        model = replace(model, familiarity=plan.initial_model.familiarity)
+    if folds:
+        return on_dev_rows(plan, model, folds, inherits)
+    if inherits:
+        model = _with_initial_calibration(plan, model)
+    else:
+        model = _with_usual_linear_weight(plan, model, rows.texts)
+    if rows and not model.familiarity:
+        encoded = model.vocabulary.encode_with_repairs(_sample(rows.texts, model))
+        familiarity = Familiarity.of(model.word_counter.count(encoded), None)
+        model = replace(model, familiarity=familiarity._replace(rows=0))
+    linear = model.linear if model.linear_weight else None
+    return Validation(replace(model, linear=linear), [], None, np.zeros((0, len(model.labels))))
+
+
+def on_dev_rows(plan: Plan, given: Model, folds: list[Fold], inherits: bool) -> Validation:
+    """A model that `inherits` the initial one's calibration only ever raises its thresholds."""
+    model = _with_initial_calibration(plan, given) if inherits else given
+    dev = DevSet.concatenate([fold.dev for fold in folds], plan)
+    tokens = Packed.concatenate([fold.tokens for fold in folds])
+    logits, weight = np.concatenate([fold.network_logits for fold in folds]), 0.0
+    if parts := [fold.linear_logits for fold in folds if fold.linear_logits is not None]:
+        linear_logits = np.concatenate(parts)
+        weight = (
+            model.linear_weight
+            if inherits or not plan.settings.epochs
+            else _best_weight(dev, logits, linear_logits, _usual_ratio(tokens))
+        )
+        logits = logits + weight * linear_logits
+    temperature = model.temperature if inherits else dev.best_temperature(logits)
+    logits = logits / temperature
+    linear = model.linear if weight else None
+    model = replace(model, linear=linear, linear_weight=weight, temperature=temperature)
+
+    probabilities, warning = plan.task.link(logits), ""
+    has_thresholds = inherits and _inherits_thresholds(plan)
+    if not (has_thresholds and _meets_target(model, dev, probabilities)):
+        found, warning, is_reached = _with_thresholds(plan, model, dev, probabilities)
+        if not (is_reached or inherits) and _inherits_thresholds(plan):
+            # Rows that cannot show the target must not loosen a model that had it.
+            return on_dev_rows(plan, given, folds, inherits=True)._replace(warning=warning)
+        model = _with_higher_thresholds(found, model) if has_thresholds else found
+
+    counts = WordCounts.concatenate([fold.counts for fold in folds])
+    familiarity = model.familiarity or _familiarity(model, counts, probabilities)
+    model = replace(model, familiarity=familiarity)
+
+    record = replace(model.record, measure=dev.measure)
+    rows = folds[0].split.dev
+    if len(folds) == 1 and len(dev.examples) < len(rows):  # a sample chose, but all are scored
+        scores = score(Predictor(model, plan.hardware.engine), rows)
+    else:
+        decision = DecisionRule.of(model).apply(probabilities, familiarity.is_readable(counts))
+        scores = summarise(plan.task, decision, dev.examples)
+    if len(folds) > 1:
+        record = replace(record, folds=len(folds), refitted=True, epochs=_epochs(model, folds))
+    model = replace(model, record=replace(record, dev=scores))
+    return Validation(model, folds, dev, logits, warning)
+
+
+def always_answers(plan: Plan, folds: list[Fold], rows: Examples) -> bool:
+    """Whether no row of a multi-label model lacks a label, so that no answer should."""
+    initial = plan.initial_model
+    if plan.is_update and initial and initial.task.multi_label and not initial.always_answers:
+        return False
+    labels = [*rows.labels, *(row for fold in folds for row in fold.split.dev.labels)]
+    is_free = not (plan.settings.precision or plan.settings.follows_paper)
+    return plan.task.multi_label and is_free and bool(labels) and all(labels)
+
+
+def _familiarity(model: Model, counts: WordCounts, probabilities: np.ndarray) -> Familiarity:
+    """What the dev rows are like, to a model that has its thresholds."""
+    if isinstance(model.task, Scores):
+        return Familiarity.of(counts, None)
+    is_answered = DecisionRule.of(model).apply(probabilities).answers.lengths > 0
+    coverage = float(is_answered.mean()) if model.settings["precision"] else None
+    return Familiarity.of(counts, probabilities.max(axis=1), coverage)
+
+
+def _epochs(model: Model, folds: list[Fold]) -> list[dict[str, Any]]:
+    """The model's own epochs, each with the folds' mean dev scores."""
+    keys = [f"dev_{name}" for name in (*MEASURES, "loss")]
+    names = [key for key in keys if folds[0].epochs[0][key] is not None]
+    return [
+        epoch | {name: fmean(fold.epochs[number][name] for fold in folds) for name in names}
+        for number, epoch in enumerate(model.record.epochs)
+    ]
+
+
+def _best_weight(dev: DevSet, network: np.ndarray, linear: np.ndarray, usual: float) -> float:
+    """The weight of the `linear` logits beside the `network`'s that gives the least dev loss."""
+
+    even = _spread(network) / _spread(linear)
+
+    def loss(ratio: float) -> float:
+        # A few dev rows would choose an extreme by chance, so the `usual` ratio has a head start.
+        prior = RATIO_PRIOR * ((ratio - usual) / (ratio + usual)) ** 2
+        return dev.calibrated_loss(network + ratio * even * linear) + prior
+
+    return min(_LINEAR_RATIOS, key=loss) * even
+
+
+def _usual_ratio(tokens: Packed) -> float:
+    """In documents the linear term is the stronger part, since it counts every word."""
+    return 2.0 if are_documents(tokens) else 1.0
+
+
+def _with_usual_linear_weight(plan: Plan, model: Model, texts: list[str]) -> Model:
+    """With no dev rows to weigh them, the linear term and the network get their usual say."""
+    if not (model.linear and texts):
+        return model
+    predictor = Predictor(model, plan.hardware.engine)
+    tokens = predictor.encode(_sample(texts, model))
+    weight = _spread(predictor.logits(tokens)) / _spread(predictor.linear_logits(tokens))
+    ratio = _usual_ratio(tokens)
+    return replace(model, linear_weight=ratio * weight, temperature=1 + ratio)  # a weighted mean
+
+
+def _spread(logits: np.ndarray) -> float:
+    """The standard deviation among a row's logits, or among the rows if each has only one."""
+    centre = logits.mean(axis=1, keepdims=True) if logits.shape[1] > 1 else 0
+    return max(1e-6, float((logits - centre).std()))
+
+
+def _sample(texts: list[str], model: Model) -> list[str]:
+    max_rows = min(_SAMPLE_ROWS, MAX_DEV_LOGITS // len(model.labels))
+    return texts[:: 1 + len(texts) // max_rows]
+
+
+def _inherits_calibration(plan: Plan, folds: list[Fold]) -> bool:
+    """Whether an initial model's calibration is better than one from these dev rows would be."""
+    initial = plan.initial_model
+    if initial is None or initial.task.name != plan.task.name:
+        return False
+    rows = [row for fold in folds for row in fold.split.dev.labels]
+    lacks_labels = 2 * len(set().union(*rows)) <= len(plan.task.known_labels)
+    dev = initial.record.dev
+    is_worth_keeping = plan.is_update or (dev.examples > 0 and dev.agreement is None)
+    return not rows or (is_worth_keeping and (lacks_labels or len(rows) < MIN_ROWS_TO_RECALIBRATE))
+
+
+def _inherits_thresholds(plan: Plan) -> bool:
+    initial = plan.initial_model
+    if initial is None or initial.task.name != plan.task.name:
+        return False
+    return bool(initial.settings.get("precision", 0) == plan.settings.precision)
+
+
+def _with_initial_calibration(plan: Plan, model: Model) -> Model:
+    initial = plan.initial_model
+    assert initial is not None
+    weight = initial.linear_weight if model.linear else 0.0
+    model = replace(model, linear_weight=weight, temperature=initial.temperature)
+    if not _inherits_thresholds(plan):
+        return model
+    own = initial.label_thresholds
+    if own is not None:  # a new label gets the threshold that the others share
+        own = np.pad(own, (0, len(model.labels) - len(own)), constant_values=initial.threshold or 0)
+    return replace(model, threshold=initial.threshold, label_thresholds=own)
+
+
+def _with_higher_thresholds(model: Model, other: Model) -> Model:
+    """`model`, with each label's threshold raised to the `other`'s."""
+    own = np.maximum(DecisionRule.of(model).threshold, DecisionRule.of(other).threshold)
+    return replace(
+        model,
+        threshold=max(model.threshold or 0, other.threshold or 0),
+        label_thresholds=own.astype(np.float32) if own.ndim else None,
+    )
+
+
+def _meets_target(model: Model, dev: DevSet, probabilities: np.ndarray) -> bool:
+    """Whether the dev rows are consistent with the model's precision target, if it has one."""
+    if not model.settings["precision"]:
+        return True
+    answered = Tally.of(DecisionRule.of(model).apply(probabilities).answers, dev.truth)
+    precision, answers = answered.precision_without(model.task.is_catch_all)
+    if precision is None:
+        return True
+    _, upper_bound = wilson_interval(precision, answers, MARGIN_DEVIATIONS)
+    return bool(upper_bound >= model.settings["precision"])
+
+
+def _with_thresholds(
+    plan: Plan, model: Model, dev: DevSet, probabilities: np.ndarray
+) -> tuple[Model, str, bool]:
+    """The model, any warning, and whether its answers together reach any precision target."""
+    task, precision, warning = plan.task, plan.settings.precision, ""
+    if precision:
+        rows = np.flatnonzero(dev.is_independent)  # copies would make the margin look narrow
+        found = thresholds_for_precision(task, probabilities[rows], dev.truth.take(rows), precision)
+        target = f"A precision of {100 * precision:g}% cannot be reached"
+        if not found.is_reached:
+            warning = (
+                f"{target} with a margin for {len(rows):,} dev rows. The safest threshold is "
+                "stored. Label more varied rows, or ask for less."
+            )
+        elif found.silenced:
+            warning = (
+                f"{target} for {format_names(found.silenced)}, so no text gets such a label. "
+                "Label more of those rows, or ask for less."
+            )
+        model = replace(model, threshold=found.shared, label_thresholds=found.by_label)
+        return model, warning, found.is_reached
+    if not task.multi_label:
+        return model, warning, True
+    shared = best_shared_threshold(probabilities, dev.truth, dev.measure)
+    own = None
+    if not plan.settings.follows_paper:
+        own = best_label_thresholds(probabilities, dev.truth, shared)
+    return replace(model, threshold=shared, label_thresholds=own), warning, True
+
+
+def match_confidence(model: Model, calibrated: Model, texts: list[str], engine: str) -> Model:
+    """Calibrate a refitted `model`, which has no dev rows left, by an earlier `calibrated` one.
+
+    It gets the temperature at which it best repeats that model's probabilities on `texts`, which
+    both were trained on. To keep a precision, each threshold rises until it passes no more of them.
+    """
+    task, sample = model.task, _sample(texts, model)
+    reference = Predictor(calibrated, engine)
+    before = reference.probabilities(reference.encode(sample))
+    predictor = Predictor(replace(model, temperature=1.0), engine)
+    logits = predictor.logits(predictor.encode(sample))
+    temperature = task.best_temperature(logits, before)
+    shared, own = calibrated.threshold, calibrated.label_thresholds
+    if shared and model.settings["precision"]:
+        after = task.link(logits / temperature)
+        if not task.multi_label:
+            before, after = before.max(axis=1), after.max(axis=1)
+        thresholds = np.array([shared] if own is None else [shared, *own])
+        withheld = np.searchsorted(np.sort(before, axis=None), thresholds)
+        highest_withheld = np.append(0, np.sort(after, axis=None))[withheld]
+        raised = np.maximum(thresholds, np.minimum(1, highest_withheld + 1e-6))
+        shared, own = float(raised[0]), None if own is None else raised[1:].astype(np.float32)
+    return replace(model, temperature=temperature, threshold=shared, label_thresholds=own)

@@ -1,0 +1,244 @@
+"""What is checked and said about the data before training starts."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sentcnn.core.model.model import Model, hash_texts
+from sentcnn.core.model.task import Scores, Task, classification, parse_score, parse_scores
+from sentcnn.core.settings import Settings
+from sentcnn.core.text.copies import are_copies_of
+from sentcnn.core.text.packed import FIRST_WORD_ID, Packed
+from sentcnn.core.training.splits import Split
+from sentcnn.errors import SentCNNError
+from sentcnn.examples import MAX_CLASSES, Examples
+from sentcnn.system.listener import Listener, format_names
+
+if TYPE_CHECKING:
+    from sentcnn.core.training.plan import Job
+
+RARE_ROWS = 5
+IMBALANCE = 10
+POOR_COVERAGE = 0.5
+COMMON_WORDS, MIN_COMMON_FRACTION = 20_000, 0.6
+ROWS_OF_A_TEMPLATE = 5  # in an average group of near-copies
+_GROUPED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+
+
+def check_task(rows: Examples, job: "Job", named: Sequence[str] = ()) -> Task:
+    """What a model of these rows is to answer. Refuses rows that cannot teach it.
+
+    The `named` classes need no rows.
+    """
+    initial = job.initial_model
+    if not rows and not named:
+        raise SentCNNError("there are no rows to train on")
+    if job.options.get("task") == Scores.name:
+        return _scores_task(rows, job)
+    if "task" not in job.options and not named:
+        _refuse_decimal_labels(rows)
+    known = dict.fromkeys([*(initial.labels if initial else ()), *named])
+    labels = check_labels(rows, list(known))
+    _note_classes(rows, job.listener)
+    return classification(labels, rows.multi_label or bool(initial and initial.task.multi_label))
+
+
+def _scores_task(rows: Examples, job: "Job") -> Task:
+    if job.options.get("precision") or job.options.get("class_weight") == "balanced":
+        flag = "--precision" if job.options.get("precision") else "--class-weight"
+        raise SentCNNError(f"{flag} is for classes, and these are scores. Leave it out.")
+    check_scores(rows)
+    values = parse_scores(rows.labels)
+    job.listener.notice(
+        f"{len(rows):,} rows, with scores from {values.min():g} to {values.max():g} "
+        f"and a mean of {values.mean():.3g}"
+    )
+    if not job.initial_model:
+        return Scores.of(rows.labels)
+    task = job.initial_model.task
+    assert isinstance(task, Scores)
+    scale = task.scale  # the weights are on this scale, and only its range can grow
+    low, high = min(scale.low, float(values.min())), max(scale.high, float(values.max()))
+    return replace(task, scale=replace(scale, low=low, high=high))
+
+
+def check_scores(rows: Examples) -> None:
+    """Refuse labels that are not numbers, with the place of the first."""
+    for row, labels in enumerate(rows.labels):
+        if len(labels) != 1 or parse_score(labels[0]) is None:
+            file, line = rows.origin(row)
+            raise SentCNNError(
+                f"{f'{file}, line' if file else 'row'} {line:,}: a score must be one number, and "
+                f"{format_names([', '.join(labels)])} is not. Mend or remove that row; in a file, "
+                "--label-column chooses the scores."
+            )
+    cells = {label for (label,) in rows.labels}
+    with_commas = sorted(cell for cell in cells if "," in cell)
+    if with_commas and all(map(_GROUPED_THOUSANDS.fullmatch, with_commas)):
+        raise SentCNNError(
+            f"the comma in scores such as {with_commas[0]} could mark thousands or decimals. "
+            "Save the numbers without it, or with a decimal point."
+        )
+
+
+def _refuse_decimal_labels(rows: Examples) -> None:
+    """As classes, mean ratings would train without an error and lose their order."""
+    labels = sorted({label for row in set(rows.labels) for label in row})
+    numbers = [parse_score(label) for label in labels]
+    decimals = [label for label, number in zip(labels, numbers, strict=True) if (number or 0) % 1]
+    if decimals and None not in numbers and not rows.multi_label:
+        raise SentCNNError(
+            f"the labels are numbers, and some are not whole, such as {decimals[0]}. Add "
+            "--task scores to predict a number, or --task classes to keep each value as a class."
+            + " For several labels a row, add --label-separator ','."
+            * ("," in decimals[0])
+        )
+
+
+def check_labels(examples: Examples, known: Sequence[str] = ()) -> list[str]:
+    """The model's labels: the `known` ones, then the new ones, sorted."""
+    found = {label for row in examples.labels for label in row}
+    labels = [*known, *sorted(found.difference(known))]
+    remedy = (
+        "Check that the labels are what they should be; in a file, --label-column chooses them."
+    )
+    if len(labels) < 2:
+        raise SentCNNError(
+            f"there is only one class ({format_names(labels)}); two are needed. {remedy}"
+        )
+    if len(labels) > MAX_CLASSES:
+        raise SentCNNError(
+            f"{len(labels):,} classes are over the limit of {MAX_CLASSES:,}. {remedy}"
+            + _scores_hint(found)
+        )
+    if len(labels) - len(known) > max(2, 0.75 * sum(map(len, examples.labels))):
+        raise SentCNNError(
+            f"{len(found):,} different labels in {len(examples):,} rows leave too few examples of "
+            f"each to learn from. {remedy}{_scores_hint(found)}"
+        )
+    return labels
+
+
+def _scores_hint(labels: set[str]) -> str:
+    return "" if None in map(parse_score, labels) else " For numbers, add --task scores."
+
+
+def _note_classes(examples: Examples, listener: Listener) -> None:
+    counts = Counter(label for row in examples.labels for label in row)
+    ranked = counts.most_common()
+    largest = ", ".join(f"{label[:40]} {count:,}" for label, count in ranked[:6])
+    kind = "labels, several a row" if examples.multi_label else "classes"
+    more = ", ..." if len(ranked) > 6 else ""
+    listener.notice(f"{len(examples):,} rows, {len(counts):,} {kind}: {largest}{more}")
+
+    if single := [label for label, count in ranked if count == 1]:
+        listener.notice(f"Classes with one row train but cannot be scored: {format_names(single)}")
+    if rare := [label for label, count in ranked if 1 < count < RARE_ROWS]:
+        listener.notice(f"Rare classes, with under {RARE_ROWS} rows: {format_names(rare)}")
+    if ranked and ranked[0][1] >= IMBALANCE * ranked[-1][1]:
+        listener.notice(
+            f"The classes are imbalanced, from {ranked[0][1]:,} rows to {ranked[-1][1]:,}. "
+            "--class-weight balanced makes each count the same."
+        )
+    first: dict[str, tuple[str, ...]] = {}
+    rows = zip(examples.texts, examples.labels, strict=True)
+    if clashes := dict.fromkeys(text for text, row in rows if first.setdefault(text, row) != row):
+        listener.notice(f"Texts repeated with different labels: {format_names(clashes, 2)}")
+
+
+def note_unknown_labels(
+    name: str, held_out: Examples, labels: Sequence[str], listener: Listener
+) -> None:
+    if lacking := sorted({label for row in held_out.labels for label in row}.difference(labels)):
+        listener.notice(
+            f"{name}: rows count as wrong with labels that training lacks: {format_names(lacking)}"
+        )
+
+
+def note_overlap(name: str, held_out: Examples, train: Examples, listener: Listener) -> None:
+    """The first count is the one that `evaluate` gives, which has no texts to find copies in."""
+    is_same = np.isin(hash_texts(held_out.texts), hash_texts(train.texts))
+    near = int((are_copies_of(held_out.texts, train.texts) & ~is_same).sum())
+    if near or is_same.any():
+        listener.notice(
+            f"{is_same.sum():,} of the {len(held_out):,} {name} texts are also in the training rows"
+            + f", and {near:,} more nearly so" * bool(near)
+            + f", which can flatter the {name} score."
+        )
+
+
+def note_splits(
+    splits: list[Split],
+    settings: Settings,
+    initial: Model | None,
+    has_dev: bool,
+    listener: Listener,
+) -> None:
+    """Say how the rows are used. `has_dev` is whether the user chose the dev rows."""
+    train, dev = splits[0].train, splits[0].dev
+    how = f"with {len(splits)}-fold cross-validation" if splits[1:] else f"with {len(dev):,} as dev"
+    rows = len(train) + len(dev) if splits[1:] else len(train)
+    listener.notice(
+        f"Training on {rows:,} rows, {how} ({settings.variant} variant, {settings.recipe} recipe)"
+    )
+    if has_dev:
+        note_overlap("dev", dev, train, listener)
+        if initial and (learnt := int(initial.was_trained_on(dev.texts).sum())):
+            listener.notice(
+                f"The --init model was trained on {learnt:,} of the {len(dev):,} dev texts, "
+                "which flatters the dev score."
+            )
+    elif not dev and settings.dev_fraction:
+        reason = "The rows of each class are all copies of one text, or one group"
+        if initial:
+            reason = "The --init model was trained on these rows"
+        listener.notice(f"{reason}, so none can serve as dev.")
+    elif dev and not train.groups and len(dev) >= 2 * splits[0].is_independent.sum():
+        groups = len(np.unique(splits[0].train_groups)) + int(splits[0].is_independent.sum())
+        if len(train) + len(dev) >= ROWS_OF_A_TEMPLATE * groups:
+            listener.warning(
+                f"The rows form only {groups:,} groups of near-copies, as lines from templates do. "
+                "Whole groups are held out, so the dev score is that of unseen templates, and more "
+                "rows of these will not raise it. To score fresh rows of them, give --dev."
+            )
+
+
+def note_language(words: list[str], tokens: Packed, common: list[str], listener: Listener) -> None:
+    """Warn if the vectors' `common` words look English, and the training `words` are others.
+
+    Coverage cannot show that: vectors that are made of pieces of words cover any language.
+    """
+    if len(common) < COMMON_WORDS / 2 or np.mean([word.isascii() for word in common]) < 0.9:
+        return
+    counts = np.bincount(tokens.ids, minlength=FIRST_WORD_ID + len(words))[FIRST_WORD_ID:]
+    counts *= np.array([word.isalpha() for word in words], bool)
+    is_common = np.array(list(map(set(common).__contains__, words)), bool)
+    if counts[is_common].sum() < MIN_COMMON_FRACTION * counts.sum():
+        listener.warning(
+            "The word vectors seem to be for another language: their common words are only "
+            f"{counts[is_common].sum() / counts.sum():.0%} of this text. Try --vectors for its "
+            "language, a multilingual --teacher, or --variant rand."
+        )
+
+
+def note_coverage(words: list[str], tokens: Packed, found: np.ndarray, listener: Listener) -> None:
+    """`found` says which of the training `words` have a pretrained vector."""
+    counts = np.bincount(tokens.ids, minlength=FIRST_WORD_ID + len(words))[FIRST_WORD_ID:]
+    fraction = counts[found].sum() / max(1, counts.sum())
+    listener.notice(
+        f"Vector coverage: {found.sum():,} of {len(words):,} words "
+        f"({found.sum() / max(1, len(words)):.1%}), {fraction:.1%} of the tokens"
+    )
+    missing = np.flatnonzero(~found)
+    if commonest := [
+        words[word] for word in missing[np.argsort(-counts[missing], kind="stable")[:8]]
+    ]:
+        listener.notice(f"The commonest words without a vector: {format_names(commonest, 8)}")
+    if fraction < POOR_COVERAGE:
+        listener.warning(
+            "The vectors cover little of this text. Try some for its language, or --variant rand."
+        )

@@ -1,0 +1,144 @@
+"""The weights that training starts from: an initial model's, pretrained vectors, or random."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from sentcnn.core.model.model import Model
+from sentcnn.core.model.weights import Embedding, Layers, quantize
+from sentcnn.core.settings import Settings
+from sentcnn.core.text.familiarity import MIN_KNOWN_IDS
+from sentcnn.core.text.packed import FIRST_WORD_ID
+from sentcnn.core.text.vocabulary import Vocabulary
+from sentcnn.core.training.checks import note_coverage, note_language
+from sentcnn.core.training.plan import COMMON_WORDS, Plan
+from sentcnn.core.training.training_set import TrainingSet
+
+DICTIONARY_WORDS = 50_000  # so many extra words have nearly every short word of their language
+_ROWS_AT_ONCE = 8192
+
+
+def initial_embedding(
+    plan: Plan, training_set: TrainingSet, eval_texts: Sequence[str] | None = None
+) -> tuple[Vocabulary, Embedding]:
+    """The training words followed by the extra words, and a vector for each.
+
+    A word's vector is the initial model's, else the pretrained one, else random. With `eval_texts`,
+    the only rarer extra words are those that these texts have.
+    """
+    settings, words = plan.settings, training_set.vocabulary.words
+    shape = FIRST_WORD_ID + len(words), settings.vector_size
+    vectors = _uniform(plan.rng("words"), settings.word_range, shape)
+    vectors[:FIRST_WORD_ID] = 0
+    extra_words, extra_rows = list[str](), np.zeros(0, np.int64)
+    initial_ids = _ids_in(plan.initial_model, words)
+    if plan.vectors is not None:
+        index = plan.token_index()
+        is_new = initial_ids[FIRST_WORD_ID:] == 0
+        rows = np.full(len(words), -1)
+        rows[is_new] = index.find(list(compress(words, is_new.tolist())))
+        vectors[FIRST_WORD_ID:][rows >= 0] = plan.vectors.take(rows[rows >= 0])
+        note_coverage(words, training_set.tokens, ~is_new | (rows >= 0), plan.listener)
+        if plan.initial_model is None:
+            common = index.commonest(COMMON_WORDS)[0]
+            note_language(words, training_set.tokens, common, plan.listener)
+            extra_words, extra_rows = index.commonest(settings.extra_words, without=set(words))
+    frozen = vectors.copy() if settings.variant == "multichannel" else None
+
+    if plan.initial_model:
+        _copy_vectors(plan.initial_model.embedding, initial_ids, vectors, frozen)
+        extra_words, extra_rows = _inherited_extra_words(plan.initial_model, words, plan.settings)
+    rule = _repair_rule(plan, len(extra_words))
+    if eval_texts is not None:
+        needed = Vocabulary.from_texts(settings.tokenizer, eval_texts)[0].ids
+        first_rare = MIN_KNOWN_IDS - len(vectors)  # the same words must count as known
+        kept = [at for at, word in enumerate(extra_words) if at < first_rare or word in needed]
+        extra_words, extra_rows = [extra_words[at] for at in kept], extra_rows[kept]
+
+    counts = _word_counts(plan.initial_model, training_set) if settings.repair_typos else None
+    vocabulary = Vocabulary(settings.tokenizer, words, extra_words, counts, rule)
+    return vocabulary, Embedding(vectors, frozen, *_extra_vectors(plan, extra_rows))
+
+
+def initial_layers(plan: Plan) -> Layers:
+    """Random layers, or the initial model's with random output weights for any new classes."""
+    settings, rng, classes = plan.settings, plan.rng("layers"), len(plan.task.labels)
+    taps, filters = sum(settings.widths) * settings.maps, len(settings.widths) * settings.maps
+    layers = Layers(
+        settings.widths,
+        settings.activation,
+        filters=_uniform(rng, settings.filter_range, (taps, settings.vector_size)),
+        bias=np.zeros(filters, np.float32),
+        output=_uniform(rng, settings.output_range, (classes, filters)),
+        output_bias=np.zeros(classes, np.float32),
+    )
+    if plan.initial_model is None:
+        return layers
+    initial = plan.initial_model.layers
+    layers.output[: len(initial.output)] = initial.output
+    layers.output_bias[: len(initial.output)] = initial.output_bias
+    return replace(layers, filters=initial.filters, bias=initial.bias)
+
+
+def _uniform(rng: np.random.Generator, bound: float, shape: tuple[int, int]) -> np.ndarray:
+    values = rng.random(shape, np.float32)
+    values *= 2 * bound
+    values -= bound
+    return values
+
+
+def _ids_in(model: Model | None, words: list[str]) -> np.ndarray:
+    """For each id of a vocabulary of `words`, the same word's id in `model`, or 0."""
+    ids = model.vocabulary.ids if model else {}
+    return np.array([0] * FIRST_WORD_ID + [ids.get(word, 0) for word in words])
+
+
+def _copy_vectors(
+    source: Embedding, ids: np.ndarray, vectors: np.ndarray, frozen: np.ndarray | None
+) -> None:
+    """Overwrite the rows that have one of the `ids` in `source`."""
+    known = ids > 0
+    vectors[known] = source.channel(source.vectors, ids[known])
+    if frozen is not None and source.frozen is not None:
+        frozen[known] = source.channel(source.frozen, ids[known])
+
+
+def _inherited_extra_words(
+    model: Model, training_words: list[str], settings: Settings
+) -> tuple[list[str], np.ndarray]:
+    """The extra words of `model` that have not become training words, and their rows in it."""
+    taken, words = set(training_words), model.vocabulary.extra_words
+    rows = [row for row, word in enumerate(words) if word not in taken][: settings.extra_words]
+    return [words[row] for row in rows], np.array(rows, np.int64)
+
+
+def _extra_vectors(plan: Plan, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """These rows of the initial model's extra words, or else of the vectors: int8, and scales."""
+    if plan.initial_model:
+        embedding = plan.initial_model.embedding
+        return embedding.extra[rows], embedding.extra_scales[rows]
+    extra = np.empty((len(rows), plan.settings.vector_size), np.int8)
+    scales = np.empty(len(rows), np.float32)
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        assert plan.vectors is not None
+        part = slice(first, first + _ROWS_AT_ONCE)
+        extra[part], scales[part] = quantize(plan.vectors.take(rows[part]))
+    return extra, scales
+
+
+def _repair_rule(plan: Plan, extra_words: int) -> str:
+    """An initial model's rule stays. A short word is repaired only if it is known to be no word."""
+    if plan.initial_model and plan.initial_model.vocabulary.counts is not None:
+        return plan.initial_model.vocabulary.repair_rule
+    return "edits" if plan.has_good_vectors and extra_words >= DICTIONARY_WORDS else "long-edits"
+
+
+def _word_counts(initial_model: Model | None, training_set: TrainingSet) -> np.ndarray:
+    """int32: how often this training and any before it saw each training word."""
+    vocabulary = training_set.vocabulary
+    counts = np.bincount(training_set.tokens.ids, minlength=len(vocabulary)).astype(np.int32)
+    if initial_model and (before := initial_model.vocabulary).counts is not None:
+        counts[[vocabulary.ids[word] for word in before.training_words]] += before.counts
+    return counts[FIRST_WORD_ID:]

@@ -1,0 +1,241 @@
+"""Tells a folder of a table's parts from one of classes, and reads the latter."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import permutations
+from pathlib import Path
+
+from sentcnn.errors import SentCNNError
+from sentcnn.examples import DataSet, Examples, Labels, SourcedText
+from sentcnn.files.batches import check_length
+from sentcnn.files.compression import split_compression_suffix
+from sentcnn.files.formats import check_is_text
+from sentcnn.files.formats.delimited import is_fasttext
+from sentcnn.files.formats.json_rows import is_json_lines
+from sentcnn.files.hints import LABEL_NAMES, NUMBER, TEXT_NAMES, is_named, majority
+from sentcnn.files.labels import merge_spellings
+from sentcnn.files.shards import list_shards
+from sentcnn.files.source import TABLE_SUFFIXES, open_source, suffix_of
+from sentcnn.system.listener import Listener
+from sentcnn.system.remote import is_url, without_secrets
+
+NOT_DATA = ("readme", "license", "licence", "thumbs.db", "desktop.ini", "__macosx", "__pycache__")
+SPLITS = {"train", "training", "dev", "val", "valid", "validation", "test", "testing"}
+UNLABELLED_FOLDERS = {"unsup", "unlabelled", "unlabeled"}
+SHAPES = "a text file for each class (pos.txt, neg.txt) or a folder for each (pos/, neg/)"
+MAX_NUMBERED_CLASSES = 100
+# As Spark, Hive and Dask name a part, whatever its format.
+PART_NAME = re.compile(r"part-([mr]-)?\d{5}|\d{6}_\d+(\.|_copy|$)|\d+\.part(\.|$)")
+
+Classes = dict[str, list[SourcedText]]  # the texts under each label, as the names spell it
+
+
+def holds_parts(folder: str) -> bool:
+    """Whether a folder's files are the parts of one table, and its names are not classes."""
+    try:
+        paths = [shard.name.split("/") for shard in list_shards(folder)]
+    except SentCNNError:  # it may still hold texts under names that no part would have
+        if is_url(folder):
+            raise
+        return False
+    if not all(map(_is_part, paths)):
+        if is_url(folder):
+            name = without_secrets(folder)
+            raise SentCNNError(f"{name} holds no numbered parts of one table. Name its files.")
+        return False
+    words = [set(re.findall("[a-z]+", "/".join(path).lower())) for path in paths]
+    if len(splits := {frozenset(SPLITS & each) for each in words}) > 1:
+        raise _holds_splits(folder, frozenset().union(*splits))
+    return True
+
+
+def _is_part(path: list[str]) -> bool:
+    """Whether a file is a table that only numbers and `key=value` folders set apart from others."""
+    *folders, name = path
+    is_table = PART_NAME.match(name) or suffix_of(name) in TABLE_SUFFIXES
+    names = folders or [name.rpartition(suffix_of(name) or "/")[0] or name]
+    return bool(is_table) and all(re.search(r"[\d=]", each) for each in names)
+
+
+def _holds_splits(folder: str | Path, splits: Iterable[str]) -> SentCNNError:
+    return SentCNNError(
+        f"{without_secrets(folder)} holds splits ({', '.join(sorted(splits))}), which must stay "
+        "apart. Name the folder or the files of one, and give held-out ones to --dev or --test."
+    )
+
+
+def read_folder(
+    folder: Path, encoding: str | None, known_labels: Sequence[str], listener: Listener
+) -> DataSet:
+    entries = _entries(folder, listener)
+    if not entries:
+        raise SentCNNError(f"{folder} has no files. Give it {SHAPES}.")
+    subfolders = [path for path in entries if path.is_dir()]
+    unlabelled = []
+    if len(subfolders) > 1 or subfolders == entries:
+        texts = _read_class_folders(folder, subfolders, encoding, listener)
+        if loose := [path.name for path in entries if not path.is_dir()]:
+            shown = ", ".join(loose[:3]) + ", ..." * (len(loose) > 3)
+            listener.notice(f"{folder}: skipped the files beside the folders ({shown})")
+        for label in [label for label in texts if label.lower() in UNLABELLED_FOLDERS]:
+            listener.notice(f"{folder}: the texts in {label} have no label")
+            unlabelled += texts.pop(label)
+    else:
+        texts = _read_class_files(folder, entries, encoding, listener)
+
+    spelled: dict[str, Labels | None] = {label: (label,) for label in texts}
+    counts = {label: len(each) for label, each in texts.items()}
+    classes = merge_spellings(spelled, counts, known_labels, str(folder), listener)
+    examples = Examples([], [])
+    for label, each in texts.items():
+        for text, file, line in each:
+            examples.append(text, classes[label] or (), file, line)
+    if not examples:
+        raise SentCNNError(f"{folder} has no labelled text. Give it {SHAPES}.")
+    return DataSet(examples, unlabelled=unlabelled)
+
+
+def _entries(folder: Path, listener: Listener) -> list[Path]:
+    """What a folder holds, without hidden files and such files as a README."""
+    try:
+        paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    except OSError as error:
+        raise SentCNNError(f"cannot read {folder}: {error.strerror}. Check the path.") from error
+    entries = []
+    for path in paths:
+        is_class_folder = path.name.lower().startswith("licen") and path.is_dir()
+        if path.name.lower().startswith(NOT_DATA) and not is_class_folder:
+            listener.notice(f"{folder}: skipped {path.name}")
+        else:
+            entries.append(path)
+    return entries
+
+
+def _lines(path: Path, folder: Path, encoding: str | None) -> list[str]:
+    """The lines of one file of `folder`, which must be plain text."""
+    if path.is_dir():
+        is_stray = any(each.is_file() for each in folder.glob("*/[!.]*"))
+        raise SentCNNError(
+            f"{folder} should hold {SHAPES}, but it also holds the folder "
+            f"{path.relative_to(folder)}. "
+            + (f"Move it out of {folder}." if is_stray else "Name the folder that has the classes.")
+        )
+    not_plain = _not_classes(folder, f"it holds {path.relative_to(folder)}")
+    if suffix_of(path.name) in (*TABLE_SUFFIXES, ".zip"):
+        raise not_plain
+    source = open_source(path, encoding)
+    if source.is_packed_table:
+        raise not_plain
+    check_is_text(source)
+    source.check_limits()
+    return list(source.lines())
+
+
+def _not_classes(folder: Path, finding: str) -> SentCNNError:
+    return SentCNNError(
+        f"{folder} should hold {SHAPES}, but {finding}. "
+        "Name the labelled files themselves, and give held-out ones to --dev or --test."
+    )
+
+
+def _read_class_folders(
+    folder: Path, subfolders: list[Path], encoding: str | None, listener: Listener
+) -> Classes:
+    """A folder a class, and a file a text."""
+    names = {path.name.lower() for path in subfolders}
+    if names <= SPLITS or ("train" in names and len(names & SPLITS) > 1):
+        raise _holds_splits(folder, names & SPLITS)
+    texts: Classes = {path.name: [] for path in subfolders}
+    empty = 0
+    for subfolder in subfolders:
+        for path in _entries(subfolder, listener):
+            if text := "\n".join(_lines(path, folder, encoding)).strip():
+                check_length(text, str(path), 1)
+                texts[subfolder.name].append(SourcedText(text, str(path), 1))
+            else:
+                empty += 1
+    listener.notice(f"{folder}: a folder a class and a file a text, in {len(texts):,} folders")
+    if empty:
+        listener.notice(f"{folder}: skipped {empty:,} file{'s' * (empty > 1)} with no text")
+    return texts
+
+
+def _read_class_files(
+    folder: Path, paths: list[Path], encoding: str | None, listener: Listener
+) -> Classes:
+    """A file a class, and a line a text."""
+    labels = _labels_from_names(folder, paths)
+    files = {}
+    for path in paths:
+        file = str(path)
+        stripped = enumerate(map(str.strip, _lines(path, folder, encoding)), 1)
+        files[path] = [SourcedText(check_length(t, file, n), file, n) for n, t in stripped if t]
+        if not files[path]:
+            raise SentCNNError(f"{path} has no text. Write one text on each line, or remove it.")
+    _refuse_other_shapes(folder, {path: [each.text for each in files[path]] for path in paths})
+    listener.notice(f"{folder}: one file a class; labels from the names of {len(paths):,} files")
+    texts: Classes = {}
+    for path in paths:
+        texts.setdefault(labels[path], []).extend(files[path])
+    return texts
+
+
+def _labels_from_names(folder: Path, paths: list[Path]) -> dict[Path, str]:
+    """Each file's label is the part of its name that the others lack."""
+    names = {path: split_compression_suffix(path.name)[0] for path in paths}
+    parts = {path: name.removesuffix(".txt").split(".") for path, name in names.items()}
+    shared = set.intersection(*map(set, parts.values()))
+    labels = {}
+    splits = set()
+    for path, words in parts.items():
+        own = [word for word in words if word not in shared] or words[-1:]
+        labels[path] = ".".join(own)
+        splits |= SPLITS.intersection(re.split(r"[\W_]+", labels[path].lower()))
+        is_split = {"train", "dev", "valid", "test"}.intersection(own)
+        if is_split or (len(splits) > 1 and splits & {"train", "training"}):
+            raise _not_classes(folder, f"it holds {path.name}, which is named for a split")
+    return labels
+
+
+def _refuse_other_shapes(folder: Path, files: dict[Path, list[str]]) -> None:
+    """Refuse files whose names are not classes."""
+    if all(_has_own_labels(lines[:200]) for lines in files.values()):
+        raise _not_classes(folder, "the lines of its files have labels of their own")
+
+    numbered = len({re.sub(r"\d+", "", path.name) for path in files}) == 1 and len(files) > 2
+    one_line_each = majority(len(lines) == 1 for lines in files.values())
+    if numbered and (one_line_each or len(files) > MAX_NUMBERED_CLASSES):
+        raise SentCNNError(
+            f"{folder} seems to hold a file for each text, with no classes. "
+            "Put the files in a folder for each class, and name the folder above those."
+        )
+
+    for labels, texts in permutations(files if len(files) <= 10 else (), 2):
+        if _are_parallel(labels, texts, files):
+            raise SentCNNError(
+                f"{folder} holds parallel files: {labels.name} has a label for each line of "
+                f"{texts.name}. Join them into one: paste {labels} {texts} > data.tsv"
+            )
+
+
+def _has_own_labels(lines: list[str]) -> bool:
+    """Whether lines are fastText's or JSON, or begin or end in a cell of a few values."""
+    if is_fasttext(lines) or is_json_lines("\n".join(lines), ""):
+        return True
+    rows = [line.split("\t") for line in lines if "\t" in line]
+    ends = (Counter(cells[end] for cells in rows) for end in (0, -1))
+    return 2 * len(rows) > len(lines) and any(1 < len(end) <= len(rows) / 4 for end in ends)
+
+
+def _are_parallel(labels: Path, texts: Path, files: dict[Path, list[str]]) -> bool:
+    """Whether line n of the file `labels` is the label of line n of the file `texts`."""
+    lines = files[labels]
+    if len(lines) != len(files[texts]) or len(set(lines)) >= len(set(files[texts])):
+        return False
+    named_as_labels = is_named(labels.stem, LABEL_NAMES)
+    if named_as_labels and is_named(texts.stem, TEXT_NAMES):
+        return True
+    if named_as_labels or majority(map(NUMBER.fullmatch, lines)):
+        return 2 * len(set(lines)) <= len(lines)
+    return 1 < len(set(lines)) <= len(set(files[texts])) / 10

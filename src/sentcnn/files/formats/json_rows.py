@@ -1,0 +1,371 @@
+"""JSON Lines, a JSON array of objects, and what pandas' `to_json` writes by default."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from sentcnn.errors import SentCNNError
+from sentcnn.examples import END_OF_TEXT
+from sentcnn.files.batches import (
+    BATCH_ROWS,
+    Batch,
+    CellBatch,
+    Faults,
+    LineBatch,
+    Records,
+    follow_path,
+    in_groups,
+    text_in_utf8,
+    to_cell,
+    wanted_paths,
+)
+from sentcnn.files.hints import LABEL_NAMES, SAMPLE_LINES, TEXT_NAMES, is_named, majority
+from sentcnn.files.layout import Layout
+from sentcnn.files.source import JSON_SUFFIXES, Source
+from sentcnn.system.listener import Listener
+
+try:
+    from sentcnn.core.native._text import scan_json
+except ImportError:  # installed without a compiler
+
+    def scan_json(lines: bytes, path: bytes, /) -> tuple[bytes, bytes, bytes]:
+        """Leave every row to Python."""
+        rows = np.arange(lines.count(b"\n"), dtype=np.int64)
+        return END_OF_TEXT * len(rows), b"", rows.tobytes()
+
+
+JSON_LINES = "JSON Lines"
+JSON = "JSON"
+MAX_DEPTH = 200  # far enough under Python's recursion limit to write a row out again
+MAX_COLUMNS = 2000
+SPARE_COLUMNS = 200  # how many more keys the rows may have together than the widest has alone
+SPACE = re.compile(r"\s*")
+DOCUMENT_START = re.compile(r'\s*(\[\s*)?\{\s*"')
+OBJECT_START = re.compile(r'\s*\{\s*"')
+
+Entry = tuple[int, Any, str]  # a row's line number, its parsed value, and its JSON on one line
+
+
+def _parse_float(digits: str) -> float | str:
+    """`1e400` is valid JSON, but as a float it would be written back as `Infinity`."""
+    number = float(digits)
+    return number if math.isfinite(number) else digits
+
+
+DECODER = json.JSONDecoder(strict=False, parse_float=_parse_float)
+
+
+class JsonBatch(Batch):
+    """JSON objects, as a block of bytes with one on each line. They are parsed when asked for."""
+
+    def __init__(self, block: LineBatch, objects: list[dict[str, Any]] | None = None) -> None:
+        self.lines, self.block, self._objects = block.lines, block, objects
+        self._keys: set[str] | None = None  # as `encode_column` found them
+
+    def objects(self) -> list[dict[str, Any]]:
+        if self._objects is None:
+            records = zip(self.block.decode(), self.lines, strict=True)
+            self._objects = [_parse_line(text, self.block.name, line) for text, line in records]
+        return self._objects
+
+    def take(self, rows: Sequence[int]) -> "JsonBatch":
+        objects = self._objects and [self._objects[row] for row in rows]
+        return JsonBatch(self.block.take(rows), objects)
+
+    def rows(self, names: Sequence[str]) -> list[list[str]]:
+        return [[to_cell(_value(each, name)) for name in names] for each in self.objects()]
+
+    def column(self, names: Sequence[str], index: int) -> list[str]:
+        return [to_cell(_value(each, names[index])) for each in self.objects()]
+
+    def encode_column(self, names: Sequence[str], index: int, file: str) -> tuple[bytes, Faults]:
+        """The scanner does ordinary rows without making objects, and Python does the others."""
+        name, self._objects = names[index], None  # those of a sample are no longer needed
+        utf8, keys, left_out = scan_json(self.block.data, name.encode(errors="surrogatepass"))
+        self._keys = {key.decode() for key in set(keys.split(END_OF_TEXT)[:-1])}
+        if not left_out:
+            return utf8, {}
+        texts, faults = utf8.split(END_OF_TEXT), {}
+        for row in np.frombuffer(left_out, np.int64).tolist():
+            try:
+                (parsed,) = self.take(range(row, row + 1)).objects()
+                texts[row] = text_in_utf8(_value(parsed, name), file, self.lines[row])
+                self._keys.update(parsed)
+            except SentCNNError as error:
+                faults[row] = error
+        return END_OF_TEXT.join(texts), faults
+
+    def original(self, row: int) -> bytes:
+        return self.block.original(row)
+
+    def json_lines(self, names: Sequence[str]) -> LineBatch:
+        return self.block  # as written: parsing would change 1e400, or 0.10
+
+    def lacking(self, names: Sequence[str]) -> list[int]:
+        ends = np.flatnonzero(np.frombuffer(self.utf8 or b"", np.uint8) == ord(END_OF_TEXT))
+        found = []
+        for row in np.flatnonzero(np.diff(ends, prepend=-1) == 1).tolist():  # the empty texts
+            with suppress(SentCNNError):  # such a row is a fault already
+                (parsed,) = self.take(range(row, row + 1)).objects()
+                if all(follow_path(parsed, name, _member_or_blank) is None for name in names):
+                    found.append(row)
+        return found
+
+    def own_keys(self) -> set[str]:
+        return set().union(*self.objects()) if self._keys is None else self._keys
+
+
+class JsonRecords(Records):
+    """The columns are the keys of the objects that are inspected, in order of first appearance."""
+
+    names: list[str]
+
+    def __init__(
+        self, format: str, batches: Iterator[Batch], name: str, layout: Layout, listener: Listener
+    ) -> None:
+        super().__init__(format, batches, names=[])
+        self._name, self._listener = name, listener
+        self._wanted = {*layout.column_names, *layout.saved.header_names, *TEXT_NAMES, *LABEL_NAMES}
+        self._keys: set[str] = set()
+        self._wanted_paths = wanted_paths(layout)
+        # Without a limit, new keys on every row would make the table's size quadratic.
+        self._max_columns = SPARE_COLUMNS
+        self._is_full = False
+
+    def inspect(self, batch: Batch) -> CellBatch:
+        assert isinstance(batch, JsonBatch)
+        for line, each in zip(batch.lines, batch.objects(), strict=True):
+            if not self._keys.issuperset(each):
+                self._add_columns(each, line)
+            inner = {path: _value(each, path) for path in self._wanted_paths if path not in each}
+            for path, value in inner.items():
+                if value is not None and path not in self._keys:
+                    self._keys.add(path)
+                    self.names.append(path)
+                    self.paths.add(path)
+            for key, value in chain(each.items(), inner.items()):
+                if isinstance(value, list | dict) and key in self._keys:
+                    self.compound.add(key)
+                    if _holds_objects(value):
+                        self.nested.add(key)
+        return super().inspect(batch)
+
+    def _add_columns(self, row: dict[str, Any], line: int) -> None:
+        self._max_columns = max(self._max_columns, min(SPARE_COLUMNS + len(row), MAX_COLUMNS))
+        for key in row:
+            if key in self._keys:
+                continue
+            if len(self.names) < self._max_columns or key in self._wanted:
+                self._keys.add(key)
+                self.names.append(key)
+            elif not self._is_full:
+                self._is_full = True
+                self._listener.notice(
+                    f"{self._name}, line {line}: the rows have over {self._max_columns:,} "
+                    "different keys, so further ones do not become columns"
+                )
+
+
+def is_json_lines(start: str, suffix: str) -> bool:
+    """Whether a source that begins with `start` has a JSON object on each line."""
+    if suffix in JSON_SUFFIXES:
+        return True
+    lines = re.split(r"\r?\n" if "\n" in start else r"\r", start, maxsplit=SAMPLE_LINES)
+    sample = [line for line in lines[:SAMPLE_LINES] if line.strip()]
+    return majority(map(OBJECT_START.match, sample))
+
+
+def is_json_document(source: Source) -> bool:
+    """Whether a source must be parsed whole, and not a line at a time."""
+    start, suffix = source.head_text(), source.suffix
+    if suffix != ".json" and not DOCUMENT_START.match(start):
+        return False
+    first_line, _, rest = start.lstrip().partition("\n")
+    is_named_lines = suffix in (".jsonl", ".ndjson")
+    if not rest.strip():  # a long first row may hide the second
+        is_row = first_line.startswith("{") and (is_named_lines or source.has_second_line())
+        return bool(first_line) and not is_row
+    if is_named_lines and first_line.startswith("{") and rest.startswith("{"):
+        return False
+    if first_line.startswith("["):
+        return True
+    return first_line.startswith("{") and first_line.rstrip().endswith((",", "[", "{"))
+
+
+def read_json_lines(source: Source, layout: Layout, listener: Listener) -> JsonRecords:
+    filled = map(JsonBatch, map(_without_blank_lines, source.line_batches(keep_cr=True)))
+    batches = (part for batch in filled for part in batch.split(BATCH_ROWS))
+    return JsonRecords(JSON_LINES, batches, source.name, layout, listener)
+
+
+def read_json_document(source: Source, layout: Layout, listener: Listener) -> JsonRecords:
+    """The objects of an array, a single object, or the rows of a pandas table."""
+    name, document = source.name, source.document()
+
+    def records(format_name: str, entries: Iterator[Entry]) -> JsonRecords:
+        groups = in_groups(entries, lambda entry: len(entry[2]))
+        batches = (_parsed_batch(group, name) for group in groups)
+        return JsonRecords(format_name, batches, name, layout, listener)
+
+    start = _skip_space(document, 0)
+    if document.startswith("[", start):
+        return records(JSON, _array_entries(document, start + 1, name))
+    value, end = _decode(document, start, name)
+    if document[end:].strip():  # rows that end in CR alone
+        lines = enumerate(re.split(r"\r?\n|\r", document), 1)
+        parsed = ((n, _parse_line(text, name, n), text) for n, text in lines if text.strip())
+        return records(JSON_LINES, parsed)
+    line = document.count("\n", 0, start) + 1
+    if _is_one_row(_check_object(value, document, name, line), layout):
+        return records(JSON_LINES, iter([(line, value, _one_line(document))]))
+    rows = enumerate(_pandas_rows(value, name), 1)
+    return records(JSON, ((number, row, json.dumps(row)) for number, row in rows))
+
+
+def nested_error(name: str, keys: Iterable[str]) -> SentCNNError:
+    shown = ", ".join(repr(key[:40]) for key in list(keys)[:5])
+    return SentCNNError(
+        f"{name} is nested JSON (under {shown}), not a table. If each row is an object, give the "
+        "text column as a path, such as data.text. Or write a flat object on "
+        'each line, such as {"text": "warm soup", "label": "good"}; jq can do it. '
+        "From pandas, use orient='records'; from Label Studio, export JSON-MIN or CSV."
+    )
+
+
+def _value(row: dict[str, Any], name: str) -> Any:
+    """A row's value in a column, which may be a dotted path, or None."""
+    return row.get(name) if name in row or "." not in name else follow_path(row, name, _member)
+
+
+def _member(value: Any, key: str) -> Any:
+    return value.get(key) if isinstance(value, dict) else None
+
+
+def _member_or_blank(value: Any, key: str) -> Any:
+    """A key whose value is null is still there."""
+    return (value[key] or "") if isinstance(value, dict) and key in value else None
+
+
+def _without_blank_lines(block: LineBatch) -> LineBatch:
+    if (np.frombuffer(block.data, np.uint8)[block.starts[:-1]] == ord("{")).all():
+        return block
+    return block.take([row for row, line in enumerate(block.data.split(b"\n")) if line.strip()])
+
+
+def _parsed_batch(entries: list[Entry], name: str) -> JsonBatch:
+    lines, objects, texts = zip(*entries, strict=True)
+    data = "\n".join([*texts, ""]).encode()
+    return JsonBatch(LineBatch(lines, data, name, encoding=None), list(objects))
+
+
+def _parse_line(text: str, name: str, line: int) -> dict[str, Any]:
+    try:
+        value = DECODER.decode(text)
+    except RecursionError as error:
+        raise _too_deep(name, line) from error
+    except ValueError as error:
+        raise _not_an_object(name, line) from error
+    return _check_object(value, text, name, line)
+
+
+def _array_entries(document: str, position: int, name: str) -> Iterator[Entry]:
+    """The items of the array that opens just before `position`, each with its own line number."""
+    line, counted = 1, 0
+    position = _skip_space(document, position)
+    while not document.startswith("]", position):
+        value, end = _decode(document, position, name)
+        line += document.count("\n", counted, position)
+        counted = position
+        text = _one_line(document[position:end])
+        yield line, _check_object(value, text, name, line), text
+        position = _skip_space(document, end)
+        if document.startswith(",", position):
+            position = _skip_space(document, position + 1)
+    if document[position + 1 :].strip():
+        raise _not_an_object(name, line)
+
+
+def _decode(document: str, position: int, name: str) -> tuple[Any, int]:
+    """The JSON value at `position`, and where it ends."""
+    try:
+        return DECODER.raw_decode(document, position)
+    except RecursionError as error:
+        raise _too_deep(name, document.count("\n", 0, position) + 1) from error
+    except ValueError as error:
+        line = document.count("\n", 0, getattr(error, "pos", position)) + 1
+        raise SentCNNError(
+            f"{name}, line {line}: not valid JSON ({getattr(error, 'msg', 'a number is too long')})"
+            ". Mend it there, or export the file again."
+        ) from error
+
+
+def _is_one_row(value: dict[str, Any], layout: Layout) -> bool:
+    """Whether a file's only object is a row, rather than a container of the rows."""
+    if any(isinstance(_value(value, name), str) for name in layout.text_columns):
+        return True
+    strings = [key for key, item in value.items() if isinstance(item, str)]
+    if any(map(_holds_objects, value.values())):
+        return any(is_named(key, TEXT_NAMES) for key in strings)
+    return bool(strings)
+
+
+def _pandas_rows(table: dict[str, Any], name: str) -> list[dict[str, Any]]:
+    """The rows of `{column: {index: value}}`, or of `{index: {column: value}}`."""
+    parts = list(table.values())
+    if not parts or not all(isinstance(p, dict) and p.keys() == parts[0].keys() for p in parts):
+        raise nested_error(name, [key for key in table if isinstance(table[key], list | dict)])
+    outer_numbered, inner_numbered = (all(map(str.isdecimal, keys)) for keys in (table, parts[0]))
+    outer_is_shorter = len(table) <= len(parts[0])
+    by_column = inner_numbered if outer_numbered != inner_numbered else outer_is_shorter
+    if not by_column:
+        return parts
+    return [{column: cells[index] for column, cells in table.items()} for index in parts[0]]
+
+
+def _holds_objects(value: object) -> bool:
+    if isinstance(value, list):
+        return any(isinstance(item, dict | list) for item in value)
+    return isinstance(value, dict)
+
+
+def _check_object(value: object, text: str, name: str, line: int) -> dict[str, Any]:
+    """Return `value`, which was parsed from `text`, if it is an object and is not too deep."""
+    if not isinstance(value, dict):
+        raise _not_an_object(name, line)
+    if len(text) <= 2 * MAX_DEPTH or text.count("[") + text.count("{") <= MAX_DEPTH:
+        return value
+    level: list[Any] = [value]
+    for _ in range(MAX_DEPTH):
+        inside = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [item for items in inside for item in items if isinstance(item, dict | list)]
+    if level:
+        raise _too_deep(name, line)
+    return value
+
+
+def _skip_space(document: str, position: int) -> int:
+    match = SPACE.match(document, position)
+    return match.end() if match else position
+
+
+def _one_line(source: str) -> str:
+    return " ".join(line.strip() for line in source.strip().split("\n"))
+
+
+def _not_an_object(name: str, line: int) -> SentCNNError:
+    return SentCNNError(
+        f"{name}, line {line}: not a JSON object. Write one whole object on each line, "
+        'such as {"text": "warm soup", "label": "good"}, or one array of such objects.'
+    )
+
+
+def _too_deep(name: str, line: int) -> SentCNNError:
+    return SentCNNError(
+        f"{name}, line {line}: JSON is nested more than {MAX_DEPTH} deep. Flatten or remove it."
+    )

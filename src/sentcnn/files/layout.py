@@ -1,0 +1,89 @@
+"""How a file is laid out: what the user's flags say, and what a model recalls from training."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
+
+from sentcnn.files.label_values import normalise
+
+NEEDED_IN_REVIEW = ("text", "label", "old_label")
+REVIEW_COLUMNS = ("text", "label", "old_label", "suggested", "probability", "file", "line")
+
+
+@dataclass(frozen=True)
+class SavedLayout:
+    """The flags that training was given, and enough about its file to recognise another like it.
+
+    A column is a name, or a number from 1 if the file had no header.
+    """
+
+    text_columns: tuple[str, ...] = ()
+    label_columns: tuple[str, ...] = ()
+    delimiter: str | None = None
+    label_separator: str | None = None
+    header_names: tuple[str, ...] = ()  # of the columns that were read; empty without a header
+    column_count: int = 0
+    group_column: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        items = asdict(self).items()
+        return {key: list(value) if isinstance(value, tuple) else value for key, value in items}
+
+    @classmethod
+    def from_json(cls, data: object) -> "SavedLayout":
+        """The reverse of `to_json`. A saved layout is only a hint, so a faulty entry is dropped."""
+        entries: dict[str, Any] = {}
+        for field in fields(cls):
+            value = data.get(field.name) if isinstance(data, dict) else None
+            if field.default == () and isinstance(value, list):
+                entries[field.name] = tuple(map(str, value))
+            elif value and isinstance(value, str if field.default is None else type(field.default)):
+                entries[field.name] = value
+        return cls(**entries)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the user says about a file. A column is a name, or a number from 1.
+
+    Where a flag is not given, `saved` stands in for it, but only if the file has those columns.
+    """
+
+    text_columns: tuple[str, ...] = ()  # several are joined
+    label_columns: tuple[str, ...] = ()  # several are columns of 0 and 1
+    delimiter: str | None = None
+    label_separator: str | None = None
+    encoding: str | None = None
+    saved: SavedLayout = SavedLayout()
+    group_column: str | None = None  # rows with one value here stay on one side of a split
+    scores: bool = False  # whether the labels are known to be numbers
+    is_part: bool = False  # whether other files hold more rows, so that this may have one class
+
+    def with_saved(self, data: object) -> "Layout":
+        """Add the layout that a model was trained with: a `DataSet.layout`, or None."""
+        return replace(self, saved=SavedLayout.from_json(data))
+
+    def for_review(self) -> "Layout":
+        """The layout of the table that `review` writes, whatever this says of other files."""
+        separator = self.label_separator or self.saved.label_separator
+        return Layout(("text",), ("label",), label_separator=separator, encoding=self.encoding)
+
+    @property
+    def column_names(self) -> set[str]:
+        """The columns that the flags give by name rather than by number."""
+        given = (*self.text_columns, *self.label_columns, self.group_column)
+        return {name for name in given if name and not name.isdecimal()}
+
+
+NO_FLAGS = Layout()
+
+
+def is_review(names: Iterable[str]) -> bool:
+    """Whether a header has the columns that a review needs, or all but one of those it is given."""
+    names = set(names)
+    missing = set(REVIEW_COLUMNS).difference(map(review_name, names))
+    return names.issuperset(NEEDED_IN_REVIEW) or len(missing) <= 1
+
+
+def review_name(name: str) -> str:
+    return normalise(name).replace(" ", "_")

@@ -1,0 +1,372 @@
+"""Opens a file or a pipe, unpacks it, and gives its bytes in UTF-8. It is read once, in order."""
+
+import codecs
+import re
+import sys
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from functools import partial
+from itertools import chain
+from pathlib import Path, PurePath, PurePosixPath
+from typing import IO, Any
+
+import numpy as np
+
+from sentcnn.errors import SentCNNError
+from sentcnn.examples import MAX_TEXT_BYTES
+from sentcnn.files.batches import (
+    BLOCK_BYTES,
+    LEFT_OUT,
+    LineBatch,
+    SetAside,
+    decode,
+    too_long,
+    using_up,
+    without_faults,
+)
+from sentcnn.files.compression import (
+    START_BYTES,
+    Compression,
+    compression_of,
+    split_compression_suffix,
+)
+from sentcnn.system.remote import is_url, open_url, remote_errors, without_secrets
+
+BINARY = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f]")  # controls that text seldom has
+# A small compressed file can hold any amount, so these limit one that must be kept in memory.
+MAX_UNPACKED_BYTES = 2 << 30
+MAX_ROWS = 10_000_000
+MAX_CELLS = 100_000_000
+
+ZIP_START = b"PK\x03\x04"
+PARQUET_START = b"PAR1\x15"
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", *JSON_SUFFIXES)
+
+
+class Source:
+    """The unpacked bytes of one input. Only one of the methods that read it may be called."""
+
+    def __init__(
+        self,
+        name: str,
+        suffix: str,
+        blocks: Iterator[bytes],
+        encoding: str | None,
+        open_file: Callable[[], IO[bytes]] | None = None,
+    ) -> None:
+        self.name = name  # as messages give it
+        self.suffix = suffix  # in lower case, and of the file that was packed
+        self.encoding = encoding
+        self.head = next(blocks, b"")  # the first block, which tells the format
+        self.compression: Compression | None = None
+        self.was_zipped = False
+        self.reopen: Callable[[], Source] | None = None  # for a packed file, but not for a pipe
+        self.stored: Source | None = None  # the source that this one was unpacked from
+        self.bytes_read = len(self.head)
+        self.max_text_bytes = MAX_TEXT_BYTES
+        self.set_aside: SetAside | None = None  # without it, a row that cannot be read is an error
+        self._rest = blocks
+        self._open_file = open_file  # only if an ordinary file has these very bytes
+        self._file: IO[bytes] | None = None
+
+    @property
+    def is_packed_table(self) -> bool:
+        """Whether it is Excel, Parquet or the file in a zip. None of these is plain lines."""
+        return self.was_zipped or self.head.startswith((ZIP_START, PARQUET_START))
+
+    @property
+    def max_line_bytes(self) -> int:
+        """Room for the longest text in JSON's escapes, and for other columns."""
+        return 3 * self.max_text_bytes + (5 << 20)
+
+    @property
+    def stored_bytes_read(self) -> int:
+        return (self.stored or self).bytes_read
+
+    def head_text(self, size: int | None = None) -> str:
+        """The first block as text. Bad bytes are replaced, and reported when they are read."""
+        return b"".join(self._in_utf8([self.head[:size]])).decode("utf-8-sig", "replace")
+
+    def is_binary(self) -> bool:
+        """Whether it begins as UTF-16 or packed data do when they are read as UTF-8."""
+        start = self.head_text(4000)[:1000]
+        if self.encoding is None and self.head.startswith(
+            (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        ):
+            return True
+        is_noise = 10 * start.count("\ufffd") > len(start) and len(BINARY.findall(start)) > 3
+        return is_noise or start.count("\0") > 1 + start.count("\n")
+
+    def has_second_line(self) -> bool:
+        """Whether anything follows the first line, which may be far longer than a block."""
+        ahead: list[bytes] = []
+        found, has_ended = False, False
+        for block in chain([self.head], self._rest):
+            ahead.append(block)
+            _, line_end, after = block.partition(b"\n")
+            found = bool((block if has_ended else after).strip())
+            has_ended |= bool(line_end)
+            if found or sum(map(len, ahead)) > self.max_line_bytes:
+                break
+        self._rest = chain(using_up(ahead[1:]), self._rest)
+        return found
+
+    def blocks(self) -> Iterator[bytes]:
+        yield self.head
+        for block in self._rest:
+            self.bytes_read += len(block)
+            yield block
+
+    def check_limits(self) -> None:
+        """Call this before keeping the whole source in memory. An ordinary file has no limit."""
+        if self.reopen:  # unpacking twice is quicker than keeping a copy
+            for _ in self.reopen()._blocks_within_limits():
+                pass
+        elif self._open_file is None:
+            self.seekable_file()
+
+    def seekable_file(self) -> IO[bytes]:
+        """The bytes in a file, or in a temporary copy. It is closed when the source is dropped."""
+        if self._file is None:
+            file = self._open_file() if self._open_file else None
+            self._file = file if file and file.seekable() else self._copy()
+            weakref.finalize(self, self._file.close)
+        return self._file
+
+    def document(self) -> str:
+        """The whole text, whose lines may be of any length."""
+        self.check_limits()
+        data = b"".join(self._in_utf8(self.blocks())).removeprefix(codecs.BOM_UTF8)
+        return decode(data, self.name, 1, self.encoding)
+
+    def lines(self, keep_cr: bool = False) -> Iterator[str]:
+        """The lines without their ends. A byte that does not decode is an error.
+
+        If rows can be set aside, such a byte becomes half a surrogate pair, which marks its row.
+        """
+        for batch in self.line_batches(keep_cr=keep_cr):
+            _, faults = (b"", {}) if self.set_aside else batch.encode_column((), 0, self.name)
+            for part in without_faults(batch, faults, None):
+                text = part.data.decode(errors="surrogateescape")
+                lines = text.split("\n")[:-1]
+                strips = "\r" in text and not keep_cr
+                yield from [line.rstrip("\r") for line in lines] if strips else lines
+
+    def line_batches(
+        self, cr_may_end_lines: bool = True, keep_cr: bool = False
+    ) -> Iterator[LineBatch]:
+        """Batches of whole lines, as soon as they arrive. Each ends in LF, or with `keep_cr` CR LF.
+
+        Old Mac files end lines with CR alone, but only more input shows that no LF follows.
+        """
+        line = 1  # the number of the first line that has not been yielded
+        unfinished: list[bytes] = []  # the pieces of that line so far
+        size = 0
+        cr_ends_lines = False
+        for block in chain(filter(None, self._in_utf8(self.blocks())), [b""]):
+            may_have_cr = cr_ends_lines or (line == 1 and cr_may_end_lines)
+            may_end_line = b"\n" in block or (may_have_cr and b"\r" in block)
+            if block and not may_end_line and size > BLOCK_BYTES:  # joining each would be quadratic
+                unfinished.append(block)
+                size += len(block)
+                if size > self.max_line_bytes:
+                    if not self.set_aside:
+                        raise too_long(self.name, line, self.max_text_bytes)
+                    quotes = sum(_count(piece, b'"') for piece in unfinished)
+                    unfinished = [b'"' * (quotes % 2) + LEFT_OUT]  # a CSV's open cell stays open
+                continue
+            data = b"".join([*unfinished, block, b"\n" * (not block and size > 0)])
+            if line == 1:
+                data = data.removeprefix(codecs.BOM_UTF8)
+                has_only_cr = data.find(b"\n", 0, -1) < 0 <= data.find(b"\r", 0, -2 - (not block))
+                cr_ends_lines = cr_may_end_lines and has_only_cr
+            if (cr_ends_lines or not keep_cr) and b"\r" in data:
+                data = data.replace(b"\r\n", b"\n")
+                if cr_ends_lines:
+                    data = data.replace(b"\r", b"\n")
+            end = data.rfind(b"\n") + 1
+            unfinished, size, data = [data[end:]], len(data) - end, data[:end]
+            if data:
+                numbers = range(line, line + _count(data, b"\n"))
+                yield LineBatch(numbers, data, self.name, self.encoding)
+                line = numbers.stop
+
+    def _in_utf8(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        """`blocks` in UTF-8. Bad bytes stay bad, so that `decode` can name their line."""
+        if self.encoding is None or codecs.lookup(self.encoding).name == "utf-8":
+            yield from blocks
+            return
+        try:
+            for text in codecs.iterdecode(blocks, self.encoding, KEEP_INVALID):
+                yield text.encode(errors=KEEP_INVALID)
+        except UnicodeError as error:
+            raise SentCNNError(
+                f"{self.name}, line 1: not {self.encoding} text with a byte-order mark. "
+                "Name the byte order, as in --encoding utf-16-le or utf-16-be."
+            ) from error
+
+    def _blocks_within_limits(self) -> Iterator[bytes]:
+        # A JSON array may have all its objects on one line.
+        row_mark = b"{" if re.match(r"\s*\[\s*\{", self.head_text()) else b"\n"
+        size = rows = cells = 0
+        for block in self.blocks():
+            size += len(block)
+            rows += _count(block, row_mark)
+            cells += _count(block, b",;\t")
+            check_size(self.name, size, rows, cells)
+            yield block
+
+    def _copy(self) -> IO[bytes]:
+        from tempfile import SpooledTemporaryFile  # `predict` starts sooner without it
+
+        file = SpooledTemporaryFile(16 * BLOCK_BYTES)  # noqa: SIM115 (see `seekable_file`)
+        try:
+            for block in self._blocks_within_limits():
+                file.write(block)
+        except OSError as error:
+            file.close()
+            raise SentCNNError(
+                f"cannot copy {self.name} into a temporary file: {error.strerror}. "
+                "Set TMPDIR to a folder with more room."
+            ) from error
+        except BaseException:
+            file.close()
+            raise
+        file.seek(len(self.head))
+        self._rest = iter(partial(file.read, BLOCK_BYTES), b"")
+        return file
+
+
+def open_source(
+    path: str | Path, encoding: str | None = None, wait_until_full: bool = True
+) -> Source:
+    """Open a file, a URL, a pipe or `-` (standard input). It may be compressed or alone in a zip.
+
+    Without `wait_until_full`, a block of a pipe is whatever has arrived.
+    """
+    name = display_name(path)
+    blocks = _read_blocks(path, wait_until_full)
+    first = next(blocks, b"")  # this reports a path that cannot be read
+    while len(first) < START_BYTES and b"\n" not in first and (more := next(blocks, b"")):
+        first += more
+    is_file = is_url(path) or (str(path) != "-" and Path(path).is_file())
+    open_file = partial(_open, path) if is_file else None
+    source = as_stored = Source(name, suffix_of(name), chain([first], blocks), encoding, open_file)
+    if compression := compression_of(source.head):
+        source = Source(
+            name, source.suffix, compression.decompress(source.blocks(), name), encoding
+        )
+    if source.head.startswith(ZIP_START) and (member := _only_member(source)):
+        source = Source(name, suffix_of(member), _unzip(source, member), encoding)
+        source.was_zipped = True
+    if is_file and source is not as_stored:
+        source.reopen = partial(open_source, path, encoding)
+    source.compression = compression
+    source.stored = None if source is as_stored else as_stored
+    return source
+
+
+def display_name(path: str | Path) -> str:
+    return "standard input" if str(path) == "-" else without_secrets(path)
+
+
+def suffix_of(name: str) -> str:
+    """`.csv` for `Rows.CSV.gz`."""
+    return PurePath(split_compression_suffix(name)[0].lower()).suffix
+
+
+def check_size(name: str, unpacked_bytes: int = 0, rows: int = 0, cells: int = 0) -> None:
+    """Refuse a compressed or piped table that is too large to keep in memory."""
+    if unpacked_bytes > MAX_UNPACKED_BYTES or rows > MAX_ROWS or cells > MAX_CELLS:
+        raise SentCNNError(
+            f"{name} is over the limit for a compressed or piped table that is read whole: "
+            f"{MAX_UNPACKED_BYTES / 2**30:g} GiB, {MAX_ROWS:,} rows or {MAX_CELLS:,} cells. "
+            "Use a part of it or, if memory allows, an unpacked CSV or JSON Lines file."
+        )
+
+
+def _keep_invalid(error: Any) -> tuple[str | bytes, int]:
+    """A codecs error handler. Half a surrogate pair stands for bad bytes, and 0xFF for that."""
+    return "\udcff" if isinstance(error, UnicodeDecodeError) else b"\xff", error.end
+
+
+KEEP_INVALID = "sentcnn.keep_invalid"
+codecs.register_error(KEEP_INVALID, _keep_invalid)
+
+
+def _count(data: bytes, marks: bytes) -> int:
+    """How many bytes of `data` are among `marks`. Several times quicker than `bytes.count`."""
+    array = np.frombuffer(data, np.uint8)
+    return sum(int(np.count_nonzero(array == mark)) for mark in marks)
+
+
+def _open(path: str | Path) -> IO[bytes]:
+    return open_url(str(path)) if is_url(path) else Path(path).open("rb")
+
+
+def _read_blocks(path: str | Path, wait_until_full: bool) -> Iterator[bytes]:
+    if str(path) == "-" and (sys.stdin is None or sys.stdin.closed):
+        raise SentCNNError("standard input is closed. Name a file, or pipe the text in.")
+    if is_url(path):
+        with remote_errors("read", str(path)), _open(path) as file:
+            yield from iter(partial(file.read, BLOCK_BYTES), b"")
+        return
+    try:
+        stream: Any
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else _open(path) as stream:
+            read = stream.read if wait_until_full else stream.read1
+            while block := read(BLOCK_BYTES):
+                yield block
+    except OSError as error:
+        name = display_name(path)
+        raise SentCNNError(f"cannot read {name}: {error.strerror}. Check the path.") from error
+
+
+# Zip files. The library is imported late, so that `predict` does not wait for it.
+
+
+def _only_member(source: Source) -> str | None:
+    """The name of the one file in a zip, or None if the zip is an Excel workbook."""
+    import zipfile
+
+    file = source.seekable_file()
+    try:
+        paths = zipfile.ZipFile(file).namelist()
+    except Exception as error:  # a damaged zip raises many kinds
+        raise _damaged_zip(source) from error
+    if any(path.startswith("xl/") for path in paths):
+        return None
+    if "mimetype" in paths:
+        raise SentCNNError(f"{source.name} is an OpenDocument file. Save it as .xlsx or CSV.")
+    files = [path for path in paths if not path.endswith("/") and not _is_hidden(path)]
+    if len(files) != 1:
+        shown = ", ".join(repr(path[-60:]) for path in files[:3]) + ", ..." * (len(files) > 3)
+        raise SentCNNError(
+            f"{source.name} is a zip of {len(files):,} files ({shown}), not of one. "
+            "Unpack it, and name the files or the folder to read."
+        )
+    return files[0]
+
+
+def _is_hidden(path: str) -> bool:
+    return path.startswith("__MACOSX/") or PurePosixPath(path).name.startswith(".")
+
+
+def _unzip(source: Source, member: str) -> Iterator[bytes]:
+    import zipfile
+
+    try:
+        with zipfile.ZipFile(source.seekable_file()).open(member) as stream:
+            while block := stream.read(BLOCK_BYTES):
+                yield block
+    except Exception as error:  # also a password, or an unknown compression method
+        raise _damaged_zip(source) from error
+
+
+def _damaged_zip(source: Source) -> SentCNNError:
+    return SentCNNError(
+        f"{source.name} is a damaged or encrypted zip file, and not a readable .xlsx workbook. "
+        "Unpack or save it again."
+    )
