@@ -11,18 +11,18 @@ from sentcnn.errors import SentCNNError
 from sentcnn.files.batches import Records, to_cell
 from sentcnn.files.formats.json_rows import nested_error
 from sentcnn.files.header import Header, column_values
-from sentcnn.files.hints import (
+from sentcnn.files.labels import PATH_ADVICE, SCORE, normalise
+from sentcnn.files.layout import (
     ID_NAMES,
     LABEL_NAMES,
-    SCORE,
     SCORE_NAMES,
     TEXT_NAMES,
     TITLE_NAMES,
     USUAL_LABELS,
+    Layout,
+    SavedLayout,
     is_named,
 )
-from sentcnn.files.label_values import PATH_ADVICE, normalise
-from sentcnn.files.layout import Layout, SavedLayout
 
 FIGURES = re.compile(r"[-+\d.,:/ ]+(e[-+]?\d+)?")  # numbers, dates and times
 IDENTIFIER = re.compile(r"(?=\S*[\d@/])[!-~]+")  # also addresses

@@ -15,8 +15,7 @@ from typing import NamedTuple
 
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import Correction, DataSet, Examples, Labels
-from sentcnn.files.label_values import spelling_key
-from sentcnn.files.labels import merge_spellings
+from sentcnn.files.labels import merge_spellings, spelling_key
 from sentcnn.files.sequences import check_labels_differ
 from sentcnn.files.spreadsheets import could_become
 from sentcnn.system.escaping import unescape_formula

@@ -9,7 +9,7 @@ from sentcnn.errors import SentCNNError
 from sentcnn.examples import Examples
 from sentcnn.files.columns import Column
 from sentcnn.files.formats import other_format
-from sentcnn.files.hints import LABEL_NAMES, SENTENCE_OPENERS, looks_like_label
+from sentcnn.files.layout import LABEL_NAMES, SENTENCE_OPENERS, looks_like_label
 from sentcnn.system.listener import Listener
 
 LABEL_SPACE_TEXT = '"label text" lines'

@@ -13,8 +13,8 @@ from sentcnn.files.compression import split_compression_suffix
 from sentcnn.files.formats import check_is_text
 from sentcnn.files.formats.delimited import is_fasttext
 from sentcnn.files.formats.json_rows import is_json_lines
-from sentcnn.files.hints import LABEL_NAMES, NUMBER, TEXT_NAMES, is_named, majority
 from sentcnn.files.labels import merge_spellings
+from sentcnn.files.layout import LABEL_NAMES, NUMBER, TEXT_NAMES, is_named, majority
 from sentcnn.files.shards import list_shards
 from sentcnn.files.source import TABLE_SUFFIXES, open_source, suffix_of
 from sentcnn.system.listener import Listener

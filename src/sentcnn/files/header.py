@@ -17,16 +17,16 @@ from sentcnn.files.batches import (
     format_rows,
     without_faults,
 )
-from sentcnn.files.hints import (
+from sentcnn.files.labels import normalise
+from sentcnn.files.layout import (
     LABEL_NAMES,
     NUMBER,
     TEXT_NAMES,
     USUAL_LABELS,
+    Layout,
     is_named,
     majority,
 )
-from sentcnn.files.label_values import normalise
-from sentcnn.files.layout import Layout
 from sentcnn.system.listener import Listener
 
 SAMPLE_ROWS = 2000

@@ -7,7 +7,7 @@ from typing import Any
 
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import MAX_CLASSES
-from sentcnn.files.label_values import normalise, spelling_key, tidy
+from sentcnn.files.labels import normalise, spelling_key, tidy
 from sentcnn.files.layout import Layout
 from sentcnn.files.sequences import as_labels
 from sentcnn.files.source import open_source

@@ -17,17 +17,25 @@ from sentcnn.files.columns import ChosenColumns, Column, choose_columns
 from sentcnn.files.folders import holds_parts, read_folder
 from sentcnn.files.formats.json_rows import JsonRecords
 from sentcnn.files.header import has_name
-from sentcnn.files.hints import NUMBER, TEXT_NAMES
-from sentcnn.files.label_values import normalise, without_point_zero
 from sentcnn.files.labels import (
     labels_in_cells,
     labels_in_indicators,
     merge_spellings,
     missing_numbers,
     name_classes,
+    normalise,
     suggest_separator,
+    without_point_zero,
 )
-from sentcnn.files.layout import NEEDED_IN_REVIEW, NO_FLAGS, Layout, is_review, review_name
+from sentcnn.files.layout import (
+    NEEDED_IN_REVIEW,
+    NO_FLAGS,
+    NUMBER,
+    TEXT_NAMES,
+    Layout,
+    is_review,
+    review_name,
+)
 from sentcnn.files.shards import is_folder
 from sentcnn.files.whole_table import WholeTable, read_whole_table
 from sentcnn.system.escaping import unescape_formula

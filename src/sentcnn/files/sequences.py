@@ -9,7 +9,7 @@ from typing import Any
 
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import Examples, Labels
-from sentcnn.files.label_values import is_missing, label_values, match_labels, without_point_zero
+from sentcnn.files.labels import is_missing, label_values, match_labels, without_point_zero
 
 
 def check_labels_differ(rows: Sequence[Labels], name: str) -> None:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from functools import lru_cache
 
-from sentcnn.files.label_values import spelling_key
+from sentcnn.files.labels import spelling_key
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 NUMBER = re.compile(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,3})?)(%?)")

@@ -30,8 +30,7 @@ from sentcnn.files.header import (
     has_name,
     sample_rows,
 )
-from sentcnn.files.hints import LABEL_NAMES, SAMPLE_LINES, TEXT_NAMES, is_named
-from sentcnn.files.layout import Layout
+from sentcnn.files.layout import LABEL_NAMES, SAMPLE_LINES, TEXT_NAMES, Layout, is_named
 from sentcnn.files.source import JSON_SUFFIXES, TABLE_SUFFIXES, Source
 from sentcnn.system.listener import QUIET, Listener
 

@@ -16,9 +16,8 @@ from sentcnn.files.formats import read_records
 from sentcnn.files.formats.delimited import PLAIN
 from sentcnn.files.formats.json_rows import JsonRecords
 from sentcnn.files.header import Header, find_header, fit_batches, has_name, sample_rows
-from sentcnn.files.hints import LABEL_NAMES, TEXT_NAMES
-from sentcnn.files.label_values import normalise
-from sentcnn.files.layout import Layout, is_review
+from sentcnn.files.labels import normalise
+from sentcnn.files.layout import LABEL_NAMES, TEXT_NAMES, Layout, is_review
 from sentcnn.files.shards import Shard, list_shards
 from sentcnn.files.source import display_name, open_source
 from sentcnn.system.listener import QUIET, Listener

@@ -16,7 +16,7 @@ from sentcnn.core.training.plan import Job, Plan
 from sentcnn.core.training.training_set import Targets, row_weights
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import Examples, Labels
-from sentcnn.files.label_values import match_labels
+from sentcnn.files.labels import match_labels
 from sentcnn.system.listener import Listener, format_names
 from sentcnn.teaching.head import Head, HeadRows, choose_penalty, fit_head
 from sentcnn.teaching.names import Names

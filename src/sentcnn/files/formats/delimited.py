@@ -21,9 +21,8 @@ from sentcnn.files.batches import (
     not_text,
     to_cell,
 )
-from sentcnn.files.hints import SAMPLE_LINES, TEXT_NAMES, looks_like_label, majority
-from sentcnn.files.label_values import normalise
-from sentcnn.files.layout import Layout
+from sentcnn.files.labels import normalise
+from sentcnn.files.layout import SAMPLE_LINES, TEXT_NAMES, Layout, looks_like_label, majority
 from sentcnn.files.source import Source
 from sentcnn.system.listener import Listener
 

@@ -25,8 +25,7 @@ from sentcnn.files.batches import (
     to_cell,
     wanted_paths,
 )
-from sentcnn.files.hints import LABEL_NAMES, SAMPLE_LINES, TEXT_NAMES, is_named, majority
-from sentcnn.files.layout import Layout
+from sentcnn.files.layout import LABEL_NAMES, SAMPLE_LINES, TEXT_NAMES, Layout, is_named, majority
 from sentcnn.files.source import JSON_SUFFIXES, Source
 from sentcnn.system.listener import Listener
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from sentcnn.examples import Examples
-from sentcnn.files.label_values import match_labels, spelling_key
+from sentcnn.files.labels import match_labels, spelling_key
 from sentcnn.jobs.evaluate.evaluation import Evaluation
 
 MAX_MOVED_LABELS = 10

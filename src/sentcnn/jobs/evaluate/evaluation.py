@@ -16,7 +16,7 @@ from sentcnn.core.inference.metrics import Tally, drift_warning, is_true, summar
 from sentcnn.core.inference.predictor import Predictor, Reading
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import Examples
-from sentcnn.files.label_values import match_labels
+from sentcnn.files.labels import match_labels
 from sentcnn.system.listener import format_names
 
 _Answers = TypeVar("_Answers")

@@ -17,7 +17,7 @@ from sentcnn.core.text.vocabulary import Encoded
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import MAX_DOCUMENT_BYTES, MAX_TEXT_BYTES
 from sentcnn.files.batches import Batch
-from sentcnn.files.label_values import match_labels
+from sentcnn.files.labels import match_labels
 from sentcnn.files.texts import TextColumns
 from sentcnn.system.escaping import printable
 
