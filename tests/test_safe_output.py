@@ -149,9 +149,9 @@ def test_a_save_leaves_a_programs_signal_handlers_as_they_were():
 @posix
 def test_sigterm_ends_a_process_whose_cleaning_up_is_stuck():
     script = (
-        "import signal, threading; from sentcnn.system import signals\n"
-        "signals.SECONDS_TO_CLEAN_UP = 0\n"
-        "with signals.cleaning_up_on_signals():\n"
+        "import signal, threading; from sentcnn.system import process\n"
+        "process.SECONDS_TO_CLEAN_UP = 0\n"
+        "with process.cleaning_up_on_signals():\n"
         "    try: signal.raise_signal(signal.SIGTERM)\n"
         "    finally: threading.Event().wait()"
     )
@@ -205,7 +205,7 @@ def test_predict_refuses_streams_that_cannot_work(model, data, redirect, cause):
 @pytest.mark.skipif(sys.platform != "linux", reason="uses epoll")
 @pytest.mark.parametrize(("windows", "code"), [(True, 0), (False, 1)])
 def test_only_on_windows_does_an_invalid_argument_mean_a_closed_pipe(model, windows, code):
-    script = f"import sentcnn.cli; sentcnn.system.streams.WINDOWS = {windows}; sentcnn.cli.main()"
+    script = f"import sentcnn.cli; sentcnn.system.process.WINDOWS = {windows}; sentcnn.cli.main()"
     command = [sys.executable, "-c", script, "predict", model]
     with select.epoll() as unwritable:  # writing to it fails with EINVAL
         done = subprocess.run(

@@ -11,8 +11,7 @@ from sentcnn.cli import bench, evaluate, export, fetch, inspect, predict, review
 from sentcnn.cli.display import print_text
 from sentcnn.cli.help import with_grouped_help
 from sentcnn.errors import SentCNNError
-from sentcnn.system.signals import cleaning_up_on_signals
-from sentcnn.system.streams import ReaderGone, guard_streams
+from sentcnn.system.process import ReaderGone, cleaning_up_on_signals, guard_streams
 
 
 class _Failure(click.ClickException):

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from sentcnn.cli import options, reading_options
+from sentcnn.cli import options
 from sentcnn.cli.display import Display, print_json, print_table, print_text
 from sentcnn.core.settings import FIELDS, VARIANTS
 
@@ -47,8 +47,8 @@ from sentcnn.core.settings import FIELDS, VARIANTS
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Send the runs to this Dask scheduler.")
 @options.teaching
-@reading_options.layout
-@reading_options.group_column
+@options.layout
+@options.group_column
 @options.engine
 @options.as_json
 @options.settings(without="variant")
@@ -62,7 +62,7 @@ def command(sources: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     from sentcnn.jobs.bench.run import Schedule, bench
 
     began = time.perf_counter()
-    layout = reading_options.take_layout(flags)
+    layout = options.take_layout(flags)
     schedule = Schedule(**{field.name: flags.pop(field.name) for field in fields(Schedule)})
     settings = {name: flags.pop(name) for name in FIELDS if name != "variant"}
     with Display() as display:

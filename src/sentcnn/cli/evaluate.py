@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sentcnn.cli import options, reading_options
+from sentcnn.cli import options
 from sentcnn.cli.display import Display, print_json, print_table, print_text
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ MAX_TEXT_CHARACTERS = 500
     metavar="FILE.html",
     help="Also write a self-contained page with plots and marked mistakes.",
 )
-@reading_options.layout
+@options.layout
 @options.threads
 @options.as_json
 def command(model: Path, data: str, as_json: bool, **flags: Any) -> None:
@@ -47,7 +47,7 @@ def command(model: Path, data: str, as_json: bool, **flags: Any) -> None:
     """
     from sentcnn.jobs.evaluate.run import evaluate_files
 
-    layout = reading_options.take_layout(flags)
+    layout = options.take_layout(flags)
     with Display() as display:
         summary, tables = evaluate_files(model, data, layout, listener=display, **flags)
     if as_json:

@@ -1,5 +1,6 @@
 """The arguments and flags that several commands share."""
 
+import io
 from collections.abc import Callable
 from dataclasses import Field
 from functools import partial
@@ -18,6 +19,7 @@ from sentcnn.core.settings import (
     flag_of,
 )
 from sentcnn.errors import SentCNNError
+from sentcnn.files.layout import Layout
 
 Decorator = Callable[[Any], Any]
 
@@ -79,6 +81,36 @@ def settings(*, without: str = "") -> Decorator:
     return together(*(_setting_flag(each) for name, each in FIELDS.items() if name != without))
 
 
+def _known_encoding(context: click.Context, flag: click.Parameter, name: str | None) -> str | None:
+    try:
+        io.TextIOWrapper(io.BytesIO(), name or "utf-8")
+    except LookupError as error:
+        raise click.BadParameter(
+            f"{name!r} is not a text encoding. Try cp1252 or utf-16."
+        ) from error
+    return name
+
+
+def _delimiter(context: click.Context, flag: click.Parameter, typed: str | None) -> str | None:
+    if typed in ("\\t", "tab"):  # a tab is hard to type
+        return "\t"
+    if typed is not None and (not typed or set(typed) & set('"\r\n')):
+        raise click.BadParameter(f"{typed!r} cannot separate cells. Give a mark such as '|'.")
+    return typed
+
+
+def take_layout(flags: dict[str, Any]) -> Layout:
+    """Remove the flags for reading files from a command's keywords, and return them as a Layout."""
+    return Layout(
+        text_columns=flags.pop("text_column", ()),
+        label_columns=flags.pop("label_column", ()),
+        delimiter=flags.pop("delimiter", None),
+        label_separator=flags.pop("label_separator", None),
+        encoding=flags.pop("encoding", None),
+        group_column=flags.pop("group_column", None),
+    )
+
+
 model = click.argument("model", type=click.Path(path_type=Path))
 as_json = click.option(
     "--json", "as_json", is_flag=True, help="Print the result as one JSON object."
@@ -125,3 +157,40 @@ engine = click.option(
 )
 threads_option = partial(click.option, "--threads", type=click.IntRange(1, 256), metavar="N")
 threads = threads_option(help="Threads (default: the usable cores, up to 8).")
+
+_text_column = click.option(
+    "--text-column",
+    metavar="COLUMN",
+    multiple=True,
+    help="The texts' column: a name, or a number from 1. Repeat it to join several.",
+)
+_label_column = click.option(
+    "--label-column",
+    metavar="COLUMN",
+    multiple=True,
+    help="The labels' column: a name, or a number from 1. Repeat it for columns of 0 and 1.",
+)
+group_column = click.option(
+    "--group-column",
+    metavar="COLUMN",
+    help="Keep rows with the same value here, such as a customer, on one side of every split.",
+)
+_label_separator = click.option(
+    "--label-separator",
+    metavar="TEXT",
+    help="Split each label cell at this, for several labels a row.",
+)
+_delimiter_option = click.option(
+    "--delimiter",
+    metavar="C",
+    callback=_delimiter,
+    help="The mark between cells, if it is not a comma, a semicolon or a tab.",
+)
+encoding = click.option(
+    "--encoding",
+    metavar="NAME",
+    callback=_known_encoding,
+    help="The input's encoding (default: UTF-8).",
+)
+layout = together(_text_column, _label_column, _label_separator, _delimiter_option, encoding)
+text_layout = together(_text_column, _delimiter_option, encoding)  # for files without labels

@@ -10,12 +10,12 @@ from typing import Any
 
 import click
 
-from sentcnn.cli import options, reading_options
+from sentcnn.cli import options
 from sentcnn.cli.display import Display, print_json, print_text
 from sentcnn.errors import SentCNNError
 from sentcnn.system.escaping import printable, printable_json
 from sentcnn.system.files import check_stdout
-from sentcnn.system.streams import END_OF_INPUT_KEYS
+from sentcnn.system.process import END_OF_INPUT_KEYS
 
 
 def _finite(context: click.Context, flag: click.Parameter, value: float | None) -> float | None:
@@ -72,7 +72,7 @@ _number = partial(click.option, type=float, metavar="X", callback=_finite)
     metavar="FRACTION",
     help="Keep about this fraction of the rows: those that score highest in all the files.",
 )
-@reading_options.text_layout
+@options.text_layout
 @options.engine
 @options.threads_option(
     help="Cores to use (default: all that are usable, but at most 8 for one file or stream).",
@@ -100,7 +100,7 @@ def command(
     from sentcnn.jobs.predict.stream import predict_to_stream
     from sentcnn.system.threads import thread_count, usable_cores
 
-    layout = reading_options.take_layout(others)
+    layout = options.take_layout(others)
     flags = Flags(**others)
     _check_combination(flags, output, output_format, scheduler, as_json)
     sources = files or ("-",)

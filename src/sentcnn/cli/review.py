@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from sentcnn.cli import options, reading_options
+from sentcnn.cli import options
 from sentcnn.cli.display import Display, print_json, print_table, print_text
 
 MAX_CELL_CHARACTERS = 200
@@ -33,8 +33,8 @@ TITLES = {"suspects": "Labels that may be wrong", "to_label": "Texts worth label
 @options.teacher
 @options.label_names
 @options.vectors
-@reading_options.layout
-@reading_options.group_column
+@options.layout
+@options.group_column
 @options.threads
 @options.as_json
 def command(
@@ -52,7 +52,7 @@ def command(
     from sentcnn.system.files import check_stdout
 
     check_stdout([*sources, *unlabelled, *filter(None, [flags["label_names"]])])
-    layout = reading_options.take_layout(flags)
+    layout = options.take_layout(flags)
     with Display() as display:
         lists = review(sources, unlabelled, layout, listener=display, **flags)
         display.notice(". ".join(f"{TITLES[name]}: {len(lists[name]):,}" for name in lists))

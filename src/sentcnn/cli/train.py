@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from sentcnn.cli import options, reading_options
+from sentcnn.cli import options
 from sentcnn.cli.display import Display, print_json, print_text
 from sentcnn.core.settings import FIELDS
 
@@ -32,8 +32,8 @@ from sentcnn.core.settings import FIELDS
 )
 @options.label_names
 @options.teaching
-@reading_options.layout
-@reading_options.group_column
+@options.layout
+@options.group_column
 @options.engine
 @click.option(
     "--device",
@@ -57,7 +57,7 @@ def command(sources: tuple[str, ...], as_json: bool, **flags: Any) -> None:
         raise click.UsageError("Missing argument 'DATA'.")
     from sentcnn.jobs.train import train_files
 
-    layout = reading_options.take_layout(flags)
+    layout = options.take_layout(flags)
     settings = {name: flags.pop(name) for name in FIELDS}
     with Display() as display:
         summary, shortfalls, lines = train_files(

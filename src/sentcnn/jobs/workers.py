@@ -19,8 +19,8 @@ from typing import Any
 from sentcnn.errors import SentCNNError, import_extra
 from sentcnn.system.code import code_fingerprint
 from sentcnn.system.listener import Listener
+from sentcnn.system.process import holding_back_ctrl_c
 from sentcnn.system.remote import without_secrets
-from sentcnn.system.signals import holding_back_ctrl_c
 
 Result = Any  # whatever a call returns; it must pickle
 Calls = Mapping[str, Callable[[], Result]]  # each under a key of the caller's choice

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import BinaryIO, TextIO
 
 from sentcnn.errors import FileError, SentCNNError
-from sentcnn.system.signals import cleaning_up_on_signals
+from sentcnn.system.process import cleaning_up_on_signals
 
 # What a command reads: files, folders, and "-" for standard input. None and names are skipped.
 Inputs = Iterable[str | os.PathLike[str] | None]
