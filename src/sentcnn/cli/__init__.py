@@ -9,7 +9,7 @@ import click
 
 from sentcnn.cli import bench, evaluate, export, fetch, inspect, predict, review, train
 from sentcnn.cli.display import print_text
-from sentcnn.cli.help import with_grouped_help
+from sentcnn.cli.help import MAX_FLAGS_IN_HELP, help_text
 from sentcnn.errors import SentCNNError
 from sentcnn.system.process import ReaderGone, cleaning_up_on_signals, guard_streams
 
@@ -42,11 +42,25 @@ class _Group(click.Group):
             raise _Failure("out of memory. Try fewer rows or a smaller model.") from error
 
 
+def _show_help(context: click.Context, flag: click.Parameter, asked: bool) -> None:
+    if asked and not context.resilient_parsing:
+        click.echo(help_text(context, in_full=flag.name == "help_all"))
+        context.exit()
+
+
+def _with_help(command: click.Command) -> click.Command:
+    click.help_option("-h", "--help", callback=_show_help)(command)
+    is_short = len(command.params) < MAX_FLAGS_IN_HELP
+    return click.help_option(
+        "--help-all", help="Show every flag and exit.", hidden=is_short, callback=_show_help
+    )(command)
+
+
 @click.group(
     "sentcnn",
     _Group,
     commands=[
-        with_grouped_help(module.command)
+        _with_help(module.command)
         for module in (fetch, train, predict, evaluate, review, inspect, bench, export)
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

@@ -36,8 +36,10 @@ from sentcnn.core.settings import FIELDS, VARIANTS
 )
 @click.option("--dev", metavar="DATA", help="Dev rows for the one DATA.")
 @click.option("--test", metavar="DATA", help="Test rows for the one DATA, instead of folds.")
-@click.option(
+@options.flag(
     "--jobs",
+    group=options.HARDWARE,
+    everyday=True,
     type=click.IntRange(min=1),
     metavar="N",
     help="Runs at a time (default: one a thread, or as many as the cluster takes).",
@@ -45,7 +47,12 @@ from sentcnn.core.settings import FIELDS, VARIANTS
 @options.threads_option(
     help="Threads that the runs share (default: the usable cores). On a cluster, for each run.",
 )
-@click.option("--scheduler", metavar="ADDRESS", help="Send the runs to this Dask scheduler.")
+@options.flag(
+    "--scheduler",
+    group=options.HARDWARE,
+    metavar="ADDRESS",
+    help="Send the runs to this Dask scheduler.",
+)
 @options.teaching
 @options.layout
 @options.group_column

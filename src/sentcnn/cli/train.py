@@ -35,8 +35,9 @@ from sentcnn.core.settings import FIELDS
 @options.layout
 @options.group_column
 @options.engine
-@click.option(
+@options.flag(
     "--device",
+    group=options.HARDWARE,
     default="cpu",
     metavar="D",
     help="cpu (the default), cuda or mps. With a teacher, only the teacher goes there.",
