@@ -12,7 +12,6 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
-from email.utils import formatdate
 from types import SimpleNamespace
 
 import pytest
@@ -374,11 +373,11 @@ def test_an_edited_copy_of_a_data_set_is_not_replaced(server, tmp_path):
     assert (tmp_path / "data" / "mr.tsv").read_text().endswith("corrected\n")
 
 
-@pytest.mark.parametrize(("asked", "pause"), [("7", 7), ("{in_a_minute}", 60), ("soon", 0)])
+@pytest.mark.parametrize(("asked", "pause"), [("7", 7), ("soon", 0)])
 def test_retry_after_is_obeyed(server, monkeypatch, asked, pause):
     pauses = []
-    monkeypatch.setattr(download, "time", SimpleNamespace(sleep=pauses.append, time=lambda: 1e9))
-    server.faults.append("wait " + asked.format(in_a_minute=formatdate(1e9 + 60, usegmt=True)))
+    monkeypatch.setattr(download, "time", SimpleNamespace(sleep=pauses.append))
+    server.faults.append(f"wait {asked}")
     fetch("mr")
     assert pauses == [pause]
 

@@ -1,14 +1,13 @@
 """Downloading one catalogue file: resumed, retried and checked."""
 
-import email.utils
 import http.client
 import importlib.util
 import os
 import ssl
 import time
-import urllib.error
 import urllib.request
 from pathlib import Path
+from urllib.error import HTTPError, URLError
 
 from sentcnn.errors import SentCNNError
 from sentcnn.resources import cache
@@ -113,7 +112,7 @@ def _transfer_with_retries(url: str, file: RemoteFile, partial: Path, listener: 
         except SentCNNError:  # the disk's fault, which no retry mends
             raise
         except (OSError, http.client.HTTPException, ValueError) as error:
-            if isinstance(error, urllib.error.HTTPError) and error.code == 416:
+            if isinstance(error, HTTPError) and error.code == 416:
                 raise WrongFile("it is shorter than the part already downloaded") from error
             if cache.size_on_disk(partial) > furthest:
                 furthest, failures = cache.size_on_disk(partial), 0
@@ -158,31 +157,24 @@ def _transfer(url: str, file: RemoteFile, partial: Path, listener: Listener) -> 
 
 def _is_transient(error: Exception) -> bool:
     """Whether trying again soon could succeed."""
-    if isinstance(error, urllib.error.HTTPError):
+    if isinstance(error, HTTPError):
         return error.code in TRANSIENT_STATUSES and _requested_pause(error) <= MAX_PAUSE
     permanent = ssl.SSLCertVerificationError | ValueError | http.client.InvalidURL
     return not isinstance(_reason(error), permanent)
 
 
 def _requested_pause(error: Exception) -> float:
-    """The seconds that a Retry-After header asks for, as a number or as a date; else 0."""
-    if not isinstance(error, urllib.error.HTTPError):
-        return 0
-    value = error.headers.get("Retry-After", "").strip()
-    if value.isdecimal():
-        return float(value)
-    try:
-        return email.utils.parsedate_to_datetime(value).timestamp() - time.time()
-    except (ValueError, OverflowError):
-        return 0
+    """The seconds that a Retry-After header asks for, or else 0."""
+    asked = error.headers.get("Retry-After", "") if isinstance(error, HTTPError) else ""
+    return float(asked) if asked.strip().isdecimal() else 0
 
 
 def _reason(error: Exception) -> object:
-    return error.reason if isinstance(error, urllib.error.URLError) else error
+    return error.reason if isinstance(error, URLError) else error
 
 
 def _cause(error: Exception) -> str:
-    if isinstance(error, urllib.error.HTTPError):
+    if isinstance(error, HTTPError):
         return f"the server answered {error.code} {error.reason}"
     return str(_reason(error))
 
