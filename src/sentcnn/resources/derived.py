@@ -94,7 +94,7 @@ class TokenIndex:
         *,
         normalizes: bool = False,
     ) -> None:
-        self._vectors = vectors
+        self.vectors = vectors
         self._name = f"tokens-{tokenizer}"
         self._tokenize = tokenize
         self._normalizes = normalizes
@@ -102,7 +102,7 @@ class TokenIndex:
 
     def find(self, tokens: list[str]) -> NDArray[np.int64]:
         """Each token's row, or -1."""
-        rows = self._vectors.find(tokens)
+        rows = self.vectors.find(tokens)
         if self._normalizes and (rows < 0).any():
             text, own_rows, source_rows = self._list(MAX_RESPELLED_TOKENS)
             lacking = np.flatnonzero(own_rows < 0)
@@ -110,6 +110,9 @@ class TokenIndex:
             for at in np.flatnonzero(rows < 0).tolist():
                 rows[at] = source_row.get(tokens[at], -1)
         return rows
+
+    def take(self, rows: ArrayLike) -> NDArray[np.float32]:
+        return self.vectors.take(rows)
 
     def commonest(
         self, count: int, without: Collection[str] = ()
@@ -133,24 +136,24 @@ class TokenIndex:
         """The tokens, one a line; and for the first `count`, each one's own row or -1, and the row
         of its source word."""
         method = code_fingerprint("core/text")  # where the tokenizers are
-        listing = self._listing or _load(self._vectors, self._name, method)
+        listing = self._listing or _load(self.vectors, self._name, method)
         if listing is None or (len(listing["rows"]) < count and not listing["complete"]):
             rounded_up = math.ceil(count / LISTING_STEP) * LISTING_STEP
-            listing = self._scan(min(rounded_up, len(self._vectors) + 1))
-            _save(self._vectors, self._name, method, listing)
+            listing = self._scan(min(rounded_up, len(self.vectors) + 1))
+            _save(self.vectors, self._name, method, listing)
         self._listing = listing
         return listing["tokens"].tobytes(), listing["rows"][:count], listing["source_rows"][:count]
 
     def _scan(self, count: int) -> Arrays:
         """Tokenize the words in order, until `count` different ones have become a single token."""
         source_row: dict[str, int] = {}
-        for row, word in enumerate(self._vectors.words()):
+        for row, word in enumerate(self.vectors.words()):
             if len(tokens := self._tokenize(word)) == 1:
                 source_row.setdefault(tokens[0], row)
                 if len(source_row) == count:
                     break
-        rows = self._vectors.find(list(source_row))
-        rows[rows >= len(self._vectors)] = -1  # such a row would mean nothing to the next run
+        rows = self.vectors.find(list(source_row))
+        rows[rows >= len(self.vectors)] = -1  # such a row would mean nothing to the next run
         return {
             "tokens": np.frombuffer("\n".join(source_row).encode(), np.uint8),
             "rows": rows,
