@@ -70,17 +70,17 @@ def test_a_corpus_in_s3_gives_what_one_on_a_disk_does(model, shards, s3):
 def test_a_cluster_that_loses_a_worker_gives_the_local_bytes(model, shards, tmp_path_factory):
     def die_in_one_shard(marker):
         """Runs on each worker. One dies with its output written, but not yet under its name."""
-        from sentcnn.jobs.predict.folder import Folder
+        from sentcnn.jobs.predict.folder import Draft
 
-        publish = Folder.publish
+        publish = Draft.publish
 
-        def publish_or_die(folder, record, *arguments):
-            if record.input.endswith("3.jsonl.zst") and not marker.exists():
+        def publish_or_die(draft, receipt):
+            if receipt.input.endswith("3.jsonl.zst") and not marker.exists():
                 marker.touch()
                 os._exit(1)
-            publish(folder, record, *arguments)
+            publish(draft, receipt)
 
-        Folder.publish = publish_or_die
+        Draft.publish = publish_or_die
 
     flags = "--score", "pos", "--keep-top", 0.5
     expected = summary(model, "in", "-o", "local", *flags)

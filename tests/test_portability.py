@@ -51,7 +51,7 @@ def test_a_pipe_carries_utf8_and_line_feeds_whatever_the_locale(model):
 def test_worker_processes_answer_a_folder_and_a_second_run_replaces_what_changed(model):
     # So little input would not be worth starting processes for.
     script = (
-        "from sentcnn.jobs.predict import corpus; corpus.MIN_BYTES_FOR_PROCESSES = 0;"
+        "from sentcnn.jobs.predict import pool; pool.MIN_BYTES_FOR_PROCESSES = 0;"
         "from sentcnn.cli import main; main()"
     )
 

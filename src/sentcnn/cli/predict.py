@@ -96,7 +96,7 @@ def command(
     """
     from sentcnn.core.inference.predictor import Predictor
     from sentcnn.files.shards import list_shards
-    from sentcnn.jobs.predict.answers import Flags, Request
+    from sentcnn.jobs.predict.answers import Flags, ask
     from sentcnn.jobs.predict.stream import predict_to_stream
     from sentcnn.system.threads import thread_count, usable_cores
 
@@ -108,30 +108,26 @@ def command(
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # or torch starts a team in each of our threads
 
     with Display() as display:
-        request = Request(Predictor.load(model, engine, display), flags)
-        layout = layout.with_saved(request.predictor.model.layout)
+        predictor = Predictor.load(model, engine, display)
+        question = ask(predictor, flags, layout)
         if output or flags.keep_top:
             from sentcnn.jobs.predict import corpus
+            from sentcnn.jobs.predict.pool import Pool
 
-            cores = threads or usable_cores()
-            setup = corpus.Setup(request, model, engine, layout, cores, scheduler, display)
+            pool = Pool(predictor, model, engine, threads or usable_cores(), display)
         if output:
-            _show(corpus.predict_to_folder(setup, sources, output), output, as_json)
+            summary = corpus.predict_to_folder(pool, question, sources, output, scheduler)
+            _show(summary, output, as_json)
             return
         shards = [shard for source in sources for shard in list_shards(source, display)]
         if flags.keep_top:
-            request = Request(request.predictor, corpus.flags_with_cut(setup, shards))
+            question = corpus.with_cut(pool, question, shards)
         if not files and sys.stdin.isatty():
             display.notice(f"Type a text on each line. {END_OF_INPUT_KEYS} ends.")
         display.visible &= not sys.stdout.isatty()  # the answers would run into the bar
-        predict_to_stream(
-            request,
-            shards,
-            *_standard_output(output_format or "tsv"),
-            layout=layout,
-            threads=thread_count(threads),
-            listener=display,
-        )
+        kind, write = _standard_output(output_format or "tsv")
+        make_writer, threads = partial(kind, question.fields), thread_count(threads)
+        predict_to_stream(predictor, question, shards, make_writer, write, threads, display)
 
 
 def _check_combination(

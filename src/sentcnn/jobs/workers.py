@@ -26,9 +26,6 @@ Result = Any  # whatever a call returns; it must pickle
 Calls = Mapping[str, Callable[[], Result]]  # each under a key of the caller's choice
 Results = Generator[tuple[str, Result], None, None]  # each with its key, as it finishes
 
-OnReport = Callable[[Any], None]  # gets what a call reports while it runs, on another thread
-
-_reports_of_this_worker: list[Any] = []  # the pipe to the parent
 _calls_of_this_worker: dict[str, Callable[[], Result]] = {}
 
 
@@ -53,9 +50,7 @@ class _ProcessPool(ProcessPoolExecutor):
             return super().submit(*arguments, **keywords)
 
 
-def run_in_processes(
-    calls: Calls, count: int, flag: str = "--jobs", on_report: OnReport | None = None
-) -> Results:
+def run_in_processes(calls: Calls, count: int, flag: str = "--jobs") -> Results:
     """Run the calls in `count` new processes, and yield each one's key and result.
 
     The processes end as soon as this generator does, or this process is killed. `flag` is the one
@@ -65,15 +60,11 @@ def run_in_processes(
         count = min(count, 61)  # Python refuses a larger pool there
     context = multiprocessing.get_context("spawn")  # a fork would copy other threads' held locks
     their_end, our_end = context.Pipe(duplex=False)
-    reports_in, reports_out = context.Pipe(duplex=False)
-    threading.Thread(target=_pass_on_reports, args=(reports_in, on_report), daemon=True).start()
     # A worker gets all the calls at its start, so what they share is sent once. Also, before
     # Python 3.11.5 a pool hangs if its workers end while a large call is on its way to them.
-    pool = _ProcessPool(
-        count, context, _start_worker, (pickle.dumps(calls), their_end, reports_out)
-    )
+    pool = _ProcessPool(count, context, _start_worker, (pickle.dumps(calls), their_end))
     try:
-        with reports_out, pool, their_end, our_end:
+        with pool, their_end, our_end:
             by_key = {key: partial(_call_in_worker, key) for key in calls}
             yield from run_side_by_side(pool, by_key, lambda: 2 * count)
     except BrokenProcessPool as error:
@@ -83,25 +74,13 @@ def run_in_processes(
         ) from error
 
 
-def report_to_parent(message: Any) -> None:
-    """For a call of `run_in_processes`. Keep it short, so that it is written in one piece."""
-    _reports_of_this_worker[0].send(message)
-
-
-def _pass_on_reports(pipe: Any, on_report: OnReport | None) -> None:
-    with pipe, suppress(EOFError, OSError):
-        while on_report:
-            on_report(pipe.recv())
-
-
-def _start_worker(pickled_calls: bytes, pipe: Any, reports: Any) -> None:
+def _start_worker(pickled_calls: bytes, pipe: Any) -> None:
     def exit_when_the_pipe_closes() -> None:
         multiprocessing.connection.wait([pipe])
         os._exit(0)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=exit_when_the_pipe_closes, daemon=True).start()
-    _reports_of_this_worker.append(reports)
     _calls_of_this_worker.update(pickle.loads(pickled_calls))
 
 
@@ -117,8 +96,6 @@ class Cluster:
         # With `pure`, Dask would hash each call. A call's data travels inside its function: as an
         # argument, its only copy would be on one worker, and lost if that worker died.
         self._executor: Executor = client.get_executor(pure=False)
-        self._name = f"sentcnn-{os.urandom(8).hex()}"  # of the shared value, and of the reports
-        self._shares = False
 
     def slots(self) -> int:
         """How many calls the cluster's present workers can run at once."""
@@ -132,35 +109,22 @@ class Cluster:
                 self._executor, calls, lambda: at_once or 2 * self.slots() + 1
             )
 
-    def share_once(self, make_value: Callable[[], object]) -> None:
-        """Send a value to each worker, also to one that joins or restarts later."""
-        if self._shares:
-            return
+    def run_with_shared(self, calls: Mapping[str, Callable[[Any], Result]], value: Any) -> Results:
+        """`run` for calls that take `value`. Each worker gets it once, even if it joins later."""
 
         class Shared(import_extra("distributed", "dask").WorkerPlugin):  # type: ignore[misc]
             def __init__(self, value: object) -> None:
                 self.value = value
 
-        with _cluster_errors():
-            self._client.register_plugin(Shared(make_value()), name=self._name)
-        self._shares = True
-
-    def run_with_shared(
-        self, calls: Mapping[str, Callable[[Any, OnReport], Result]], on_report: OnReport
-    ) -> Results:
-        """`run` for calls that take the shared value, and a function to report progress to."""
-        topic = f"{self._name}-{os.urandom(4).hex()}"
-        with _cluster_errors():
-            self._client.subscribe_topic(topic, lambda event: on_report(event[1]["message"]))
-        bound = {
-            key: partial(_call_with_shared, call, self._name, topic) for key, call in calls.items()
-        }
-        return self.run(bound, None)
-
-    def stop_sharing(self) -> None:
-        if self._shares:
+        name = f"sentcnn-{os.urandom(8).hex()}"
+        bound = {key: partial(_call_with_shared, call, name) for key, call in calls.items()}
+        try:
+            with _cluster_errors():
+                self._client.register_plugin(Shared(value), name=name)
+            yield from self.run(bound, None)
+        finally:
             with suppress(Exception):  # a lost cluster has forgotten it anyway
-                self._client.unregister_worker_plugin(self._name)
+                self._client.unregister_worker_plugin(name)
 
     def code_fingerprint(self) -> str:
         """The fingerprint of the workers' sentcnn, which may differ from ours."""
@@ -204,9 +168,8 @@ def _cluster_errors() -> Iterator[None]:
         ) from error
 
 
-def _call_with_shared(call: Callable[[Any, OnReport], Result], name: str, topic: str) -> Result:
-    worker = import_extra("distributed", "dask").get_worker()
-    return call(worker.plugins[name].value, lambda each: worker.log_event(topic, {"message": each}))
+def _call_with_shared(call: Callable[[Any], Result], name: str) -> Result:
+    return call(import_extra("distributed", "dask").get_worker().plugins[name].value)
 
 
 @contextmanager
@@ -229,5 +192,4 @@ def dask_cluster(scheduler: str, listener: Listener) -> Iterator[Cluster]:
         cluster.check_versions()
         if cluster.slots() == 0:
             listener.notice(f"Waiting for the scheduler at {address} to get a worker.")
-        stack.callback(cluster.stop_sharing)
         yield cluster

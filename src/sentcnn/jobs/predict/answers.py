@@ -2,9 +2,9 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,13 @@ from sentcnn.errors import SentCNNError
 from sentcnn.examples import MAX_DOCUMENT_BYTES, MAX_TEXT_BYTES
 from sentcnn.files.batches import Batch
 from sentcnn.files.labels import match_labels
+from sentcnn.files.layout import Layout
 from sentcnn.files.texts import TextColumns
 from sentcnn.system.escaping import printable
+from sentcnn.system.listener import format_names
+
+if TYPE_CHECKING:
+    from sentcnn.files.table import Choice
 
 SCORE_DIGITS = 7  # as many as a float32 has
 
@@ -44,77 +49,76 @@ class Flags:
         return (self.keep_above, self.keep_below, self.keep_top) != (None, None, None)
 
 
-@dataclass(frozen=True)
-class Request:
-    """A model, and flags that it can answer to."""
+class Fields(NamedTuple):
+    """What is added to each record."""
 
-    predictor: Predictor
-    flags: Flags
-
-    def __post_init__(self) -> None:
-        flags, labels = self.flags, self.predictor.model.labels
-        if self.is_model_of_scores and flags.score is not None:
-            raise SentCNNError(
-                "this model has no labels, and gives its score anyway. Drop --score."
-            )
-        if flags.score is not None and not match_labels([flags.score], labels):
-            shown = ", ".join(map(repr, labels[:20])) + ", ..." * (len(labels) > 20)
-            raise SentCNNError(
-                f"the model has no label {flags.score!r}. Give --score one of: {shown}"
-            )
-        if self.gives_score and (flags.top_k or flags.threshold is not None):
-            flag = "--top-k" if flags.top_k else "--threshold"
-            raise SentCNNError(
-                f"{flag} chooses labels, but the answer is a score. "
-                "Drop it, or choose rows with --keep-above, --keep-below or --keep-top."
-            )
-        if flags.filters and not self.gives_score:
-            raise SentCNNError(
-                "--keep-above, --keep-below and --keep-top need a score. "
-                f"Name the label whose probability it is, as in --score {labels[-1]}"
-            )
-
-    @property
-    def is_model_of_scores(self) -> bool:
-        return isinstance(self.predictor.model.task, Scores)
+    labels: list[str]  # the model's, and last the empty one of an answer under its threshold
+    score_places: int  # the decimal places of a score, or 0 if the answer is labels
+    multi_label: bool
+    top_k: int | None
+    explain: bool
+    name: str | None  # from --field
 
     @property
     def gives_score(self) -> bool:
-        return self.is_model_of_scores or self.flags.score is not None
-
-    @cached_property
-    def score_output(self) -> int:
-        """Which of the model's outputs the score is."""
-        if (label := self.flags.score) is None:
-            return 0
-        return self.labels.index(match_labels([label], self.labels[:-1])[label])
-
-    @property
-    def score_places(self) -> int:
-        """The decimal places of a score: 6 for a probability, or on a scale of 1 to 5."""
-        task = self.predictor.model.task
-        largest = max(-task.scale.low, task.scale.high) if isinstance(task, Scores) else 1
-        return max(1, SCORE_DIGITS - 1 - math.floor(math.log10(largest)))
-
-    @property
-    def labels(self) -> list[str]:
-        """The model's labels, and last the empty one of an answer that is under its threshold."""
-        return [*self.predictor.model.labels, ""]
-
-    @property
-    def multi_label(self) -> bool:
-        return self.predictor.model.task.multi_label and not self.gives_score
+        return self.score_places > 0
 
     @property
     def max_candidates(self) -> int:
         """The most labels that one answer has."""
         classes = len(self.labels) - 1
-        return min(self.flags.top_k or (classes if self.multi_label else 1), classes)
+        return min(self.top_k or (classes if self.multi_label else 1), classes)
+
+
+@dataclass(frozen=True)
+class Question:
+    """How every shard is read and answered. It travels to the workers, and holds no model."""
+
+    flags: Flags
+    fields: Fields
+    score_output: int  # which of the model's outputs the score is
+    layout: Layout
+    choice: "Choice | None" = None
+    partitions: Sequence[str] = ()  # the columns that the names of folders give
 
     @property
     def max_text_bytes(self) -> int:
         """An explanation has a phrase for most words, so it takes far more memory than its text."""
         return MAX_TEXT_BYTES if self.flags.explain else MAX_DOCUMENT_BYTES
+
+
+def ask(predictor: Predictor, flags: Flags, layout: Layout) -> Question:
+    """The question that the flags put, unless the model cannot answer it."""
+    labels, task = predictor.model.labels, predictor.model.task
+    places = score_output = 0
+    if isinstance(task, Scores):
+        if flags.score is not None:
+            raise SentCNNError(
+                "this model has no labels, and gives its score anyway. Drop --score."
+            )
+        largest = max(-task.scale.low, task.scale.high)
+        places = max(1, SCORE_DIGITS - 1 - math.floor(math.log10(largest)))
+    elif flags.score is not None:
+        if not (matched := match_labels([flags.score], labels)):
+            raise SentCNNError(
+                f"the model has no label {flags.score!r}. "
+                f"Give --score one of: {format_names(labels, 20)}"
+            )
+        places, score_output = SCORE_DIGITS - 1, labels.index(matched[flags.score])
+    if places and (flags.top_k or flags.threshold is not None):
+        flag = "--top-k" if flags.top_k else "--threshold"
+        raise SentCNNError(
+            f"{flag} chooses labels, but the answer is a score. "
+            "Drop it, or choose rows with --keep-above, --keep-below or --keep-top."
+        )
+    if flags.filters and not places:
+        raise SentCNNError(
+            "--keep-above, --keep-below and --keep-top need a score. "
+            f"Name the label whose probability it is, as in --score {labels[-1]}"
+        )
+    multi_label = task.multi_label and not places
+    fields = Fields([*labels, ""], places, multi_label, flags.top_k, flags.explain, flags.field)
+    return Question(flags, fields, score_output, layout.with_saved(predictor.model.layout))
 
 
 class Answers(NamedTuple):
@@ -125,7 +129,7 @@ class Answers(NamedTuple):
 
     bounds: np.ndarray  # [B + 1]: the candidates of record b are bounds[b] to bounds[b + 1] - 1
     rows: np.ndarray  # [N]: the record that each candidate belongs to
-    labels: np.ndarray  # [N]: an index into `Request.labels`
+    labels: np.ndarray  # [N]: an index into `Fields.labels`
     values: np.ndarray  # [N]: probabilities in float32, or scores as they are written
     given: np.ndarray  # bool [N]: whether the candidate reaches its threshold
     is_blank: np.ndarray  # bool [B]: whether the text is only white space, or gets no score
@@ -168,19 +172,24 @@ class Answered(NamedTuple):
 
 
 def answer(
-    request: Request, columns: TextColumns, batch: Batch, is_first: bool, sets_aside: bool
+    predictor: Predictor,
+    question: Question,
+    columns: TextColumns,
+    batch: Batch,
+    is_first: bool,
+    sets_aside: bool,
 ) -> Answered:
     """`is_first` in its file. With `sets_aside`, no unanswered record is kept, blank or not."""
-    flags, predictor, model = request.flags, request.predictor, request.predictor.model
-    encoded, is_blank = _encode(request, columns, batch)
+    flags, model = question.flags, predictor.model
+    encoded, is_blank = _encode(predictor, columns, batch)
     reading = predictor.read(encoded)
-    if request.gives_score:
-        rating = _rate(request, reading, is_blank)
+    if question.fields.gives_score:
+        rating = _rate(predictor, question, reading, is_blank)
         is_unanswered, confidences = np.isnan(rating.scores), rating.confidences
         is_kept = _passes(flags, rating) & ~(is_unanswered & sets_aside)
         scores, no_score = np.nan_to_num(rating.scores[is_kept]), is_unanswered[is_kept]
         bounds = np.arange(len(scores) + 1)
-        explained = np.full(len(scores), request.score_output)
+        explained = np.full(len(scores), question.score_output)
         answers = Answers(bounds, bounds[:-1], explained, scores, ~no_score, no_score)
     else:
         rule = predictor.rule(flags.top_k, flags.threshold)
@@ -207,22 +216,26 @@ def answer(
     return Answered(kept, answers, unanswered, census)
 
 
-def rating_of(request: Request, columns: TextColumns, batch: Batch) -> Rating:
-    encoded, is_blank = _encode(request, columns, batch)
-    return _rate(request, request.predictor.read(encoded), is_blank)
+def rating_of(
+    predictor: Predictor, question: Question, columns: TextColumns, batch: Batch
+) -> Rating:
+    encoded, is_blank = _encode(predictor, columns, batch)
+    return _rate(predictor, question, predictor.read(encoded), is_blank)
 
 
-def _rate(request: Request, reading: Reading, is_blank: np.ndarray) -> Rating:
+def _rate(
+    predictor: Predictor, question: Question, reading: Reading, is_blank: np.ndarray
+) -> Rating:
     """In float64, and NaN for a blank text. Scores are rounded, so a cut meets what is shown."""
-    scores, unbounded, confidences = request.predictor.rate(reading, request.score_output)
+    scores, unbounded, confidences = predictor.rate(reading, question.score_output)
     scores, unbounded = np.where(is_blank, np.nan, np.array([scores, unbounded], np.float64))
-    return Rating(scores.round(request.score_places), unbounded, confidences)
+    return Rating(scores.round(question.fields.score_places), unbounded, confidences)
 
 
-def _encode(request: Request, columns: TextColumns, batch: Batch) -> tuple[Encoded, np.ndarray]:
+def _encode(predictor: Predictor, columns: TextColumns, batch: Batch) -> tuple[Encoded, np.ndarray]:
     """The records' tokens, and bool [B]: whether each text is blank."""
     utf8 = columns.utf8(batch)
-    encoded = request.predictor.model.vocabulary.encode_lines(utf8, batch.text_end)
+    encoded = predictor.model.vocabulary.encode_lines(utf8, batch.text_end)
     is_blank = encoded.packed.lengths == 0
     if rows := np.flatnonzero(is_blank).tolist():  # a text with no token may still have marks
         texts = utf8.split(batch.text_end)

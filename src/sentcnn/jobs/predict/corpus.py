@@ -1,15 +1,14 @@
-"""Runs over many shards, on this machine's cores or on a cluster: for `-o` and `--keep-top`."""
+"""Runs that list their shards beforehand, and share them among workers: `-o` and `--keep-top`."""
 
-import hashlib
 import math
 import os
 import re
+import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,54 +17,27 @@ import numpy as np
 from sentcnn.core.inference.drift import Census
 from sentcnn.core.inference.predictor import Predictor
 from sentcnn.errors import SentCNNError
-from sentcnn.files.layout import Layout
 from sentcnn.files.shards import Shard, list_shards
 from sentcnn.files.source import TABLE_SUFFIXES, display_name, suffix_of
-from sentcnn.files.table import Choice
 from sentcnn.files.texts import read_texts
-from sentcnn.jobs.predict.answers import Flags, Request
-from sentcnn.jobs.predict.folder import ERRORS, INNER_ANNEX, Counts, Folder, digest
+from sentcnn.jobs.predict.answers import Question, rating_of
+from sentcnn.jobs.predict.folder import ERRORS, INNER_ANNEX, Counts, Folder, Receipt, digest
 from sentcnn.jobs.predict.lock import owning
 from sentcnn.jobs.predict.places import check_earlier_outputs, check_places, origin_of
-from sentcnn.jobs.predict.shard import (
-    Job,
-    ModelFile,
-    Outcome,
-    Report,
-    Sample,
-    ShardTask,
-)
-from sentcnn.jobs.predict.stream import Progress
-from sentcnn.jobs.workers import Cluster, dask_cluster, report_to_parent, run_in_processes
+from sentcnn.jobs.predict.pool import ModelFile, Pool
+from sentcnn.jobs.predict.shard import write_shard
+from sentcnn.jobs.predict.stream import Meter
+from sentcnn.jobs.workers import dask_cluster
 from sentcnn.system.listener import QUIET, Listener
 from sentcnn.system.remote import absolute, is_url, without_secrets
-from sentcnn.system.threads import MAX_THREADS
 
 SAMPLE_ROWS = 50_000  # then a cut of 0.1 keeps from 9.7% to 10.3% of the rows, 19 times in 20
 MIN_SAMPLE_ROWS_PAST_CUT = 1000
 MAX_SAMPLE_ROWS = 2_000_000
 MIN_SHARD_SAMPLE_ROWS = 200
-# Processes take a moment to start, and threads have little to share in a small shard.
-SHARD_COST_BYTES = 100_000  # opening and closing a shard takes as long as this much text
-MIN_BYTES_FOR_PROCESSES = 50_000_000
 MAX_NOTICES = 20
 USUAL_FIELD = re.compile("label|probability|score|phrases|explanation", re.IGNORECASE)
 CUT_RECORD = "cut.record"
-
-Task = Callable[[Predictor, Report], Any]
-
-
-@dataclass(frozen=True)
-class Setup:
-    """What a run is given, besides its inputs."""
-
-    request: Request
-    model: Path
-    engine: str
-    layout: Layout
-    cores: int
-    scheduler: str | None
-    listener: Listener
 
 
 @dataclass(frozen=True)
@@ -98,55 +70,70 @@ class Summary:
         ]
 
 
-def predict_to_folder(setup: Setup, sources: Sequence[str], location: str) -> Summary:
+def predict_to_folder(
+    pool: Pool, question: Question, sources: Sequence[str], location: str, scheduler: str | None
+) -> Summary:
     """Write an output for each file of `sources`, unless an earlier run has."""
-    shards = [shard for source in sources for shard in list_shards(source, setup.listener)]
+    listener = pool.listener
+    shards = [shard for source in sources for shard in list_shards(source, listener)]
     _check_are_files(shards, "-o")
     check_places(sources, shards, location)
-    names, flags, listener = [shard.name for shard in shards], setup.request.flags, setup.listener
-    partitions = _partitions([f"{location}/", *names], flags)
-    choice, failures = _choose_columns(setup, shards)
-    if setup.scheduler:
-        shards = [shard._replace(path=absolute(shard.path)) for shard in shards]
-    with _workers(setup) as workers, owning(folder := Folder.create(location)):
+    names = [shard.name for shard in shards]
+    partitions = _partitions([f"{location}/", *names], question.flags.field)
+    question, failures = _choose_columns(replace(question, partitions=partitions), shards, listener)
+    with ExitStack() as stack:
+        if scheduler:
+            shards = [shard._replace(path=absolute(shard.path)) for shard in shards]
+            pool.cluster = stack.enter_context(dask_cluster(scheduler, listener))
+        stack.enter_context(owning(folder := Folder.create(location)))
         folder.move_into_annex()
         if folder.annex.endswith(f"/{INNER_ANNEX}"):
             listener.warning(
                 f"Nothing can be kept beside {folder.place_of()}, so the records are in it, where "
                 "other tools may take them for data. To avoid that, give -o a folder within it."
             )
-        job = Job(flags, setup.layout, choice, partitions)
-        if job.flags.keep_top:
-            job = replace(job, flags=_with_cut(workers, job, shards, folder))
-        work = _key(job, workers.model)
-        keys = {shard.name: digest(work, _version(shard)) for shard in shards}
-        origins = {shard.name: origin_of(shard, folder) for shard in shards}
-        records = folder.records()
-        check_earlier_outputs(folder, records, origins, keys, listener)
-        records = [each for each in records if each.input in keys and each.input not in failures]
-        done = folder.map(lambda record: folder.finished(record, keys[record.input]), records)
-        counts = {each.input: found for each, found in zip(records, done, strict=True) if found}
-        skipped, census = len(counts), Census()
-        waiting = [each for each in shards if each.name not in counts and each.name not in failures]
-        for shard, outcome in _write(workers, job, waiting, folder, keys, origins):
-            if outcome.failure:
-                failures[shard.name] = outcome.failure
-            counts[shard.name] = outcome.counts
+        if question.flags.keep_top:
+            question = _with_cut(pool, question, shards, folder)
+        key = _key(question, pool.model)
+        wanted = {
+            shard.name: Receipt(
+                shard.name, digest(key, _version(shard)), {}, Counts(), origin_of(shard, folder)
+            )
+            for shard in shards
+        }
+        earlier = folder.receipts()
+        check_earlier_outputs(folder, earlier, wanted, listener)
+        earlier = [each for each in earlier if each.input in wanted and each.input not in failures]
+        counts = folder.map(lambda each: folder.finished(each, wanted[each.input].key), earlier)
+        done = {each.input: found for each, found in zip(earlier, counts, strict=True) if found}
+        waiting = [each for each in shards if each.name not in done and each.name not in failures]
+        waiting.sort(key=lambda shard: -shard.size)  # so that no large one is left for last
+        work = [partial(write_shard, question, folder, each, wanted[each.name]) for each in waiting]
+        skipped, census, told = len(done), Census(), Counter[str]()
+        for number, outcome in stack.enter_context(closing(pool.run(waiting, work))):
+            done[waiting[number].name] = outcome.counts
             census += outcome.census
-    if message := census.warning(setup.request.predictor.model):
-        listener.warning(message)
-    total = Counts(*map(sum, zip(Counts(), *counts.values(), strict=True)))
-    cut = job.flags.keep_below if job.flags.keep_above is None else job.flags.keep_above
+            if outcome.failure:
+                failures[waiting[number].name] = outcome.failure
+            failed = [f"Failed: {outcome.failure}"] if outcome.failure and len(names) > 1 else []
+            for kind, messages in (("notice", outcome.notices), ("failure", failed)):
+                for message in messages[: MAX_NOTICES - told[kind]]:
+                    told[kind] += 1
+                    listener.notice(message)
+    if warning := census.warning(pool.predictor.model):
+        listener.warning(warning)
+    total = Counts(*map(sum, zip(Counts(), *done.values(), strict=True)))
+    flags = question.flags
+    cut = flags.keep_below if flags.keep_above is None else flags.keep_above
     failed = [failures[name] for name in names if name in failures]
     return Summary(len(names), skipped, failed, total, cut, folder.place_of(ERRORS))
 
 
-def flags_with_cut(setup: Setup, shards: Sequence[Shard]) -> Flags:
-    """The flags, with the score to keep rows above that `--keep-top` comes to."""
+def with_cut(pool: Pool, question: Question, shards: Sequence[Shard]) -> Question:
+    """The question, with the score to keep rows above that `--keep-top` comes to."""
     _check_are_files(shards, "--keep-top")
-    choice, _ = _choose_columns(replace(setup, listener=QUIET), shards)
-    with _workers(setup) as workers:
-        return _with_cut(workers, Job(setup.request.flags, setup.layout, choice), shards, None)
+    chosen, _ = _choose_columns(question, shards, QUIET)
+    return replace(question, flags=_with_cut(pool, chosen, shards, None).flags)
 
 
 # Before any work
@@ -165,17 +152,19 @@ def _check_are_files(shards: Sequence[Shard], flag: str) -> None:
             raise SentCNNError(f"cannot read {shard.path}: it does not exist. Check the path.")
 
 
-def _partitions(paths: Sequence[str], flags: Flags) -> list[str]:
+def _partitions(paths: Sequence[str], field: str | None) -> list[str]:
     """The columns that Spark and DuckDB take from the names of folders, such as `label=pos/`."""
     keys = sorted({key.lower() for path in paths for key in re.findall("([^/=]+)=[^/]*/", path)})
-    if flags.field and flags.field.lower() in keys:
+    if field and field.lower() in keys:
         raise SentCNNError(
-            f"the folders named {flags.field}=... are a column already. Choose another --field."
+            f"the folders named {field}=... are a column already. Choose another --field."
         )
     return keys
 
 
-def _choose_columns(setup: Setup, shards: Sequence[Shard]) -> tuple[Choice | None, dict[str, str]]:
+def _choose_columns(
+    question: Question, shards: Sequence[Shard], listener: Listener
+) -> tuple[Question, dict[str, str]]:
     """The columns of the first table that has rows. If none can be read, the reasons, by name."""
     failures = {}
     has_lines = False
@@ -183,132 +172,29 @@ def _choose_columns(setup: Setup, shards: Sequence[Shard]) -> tuple[Choice | Non
         if has_lines and suffix_of(shard.name) not in TABLE_SUFFIXES:
             continue
         try:
-            columns, _ = read_texts(
-                shard.path, setup.layout, setup.listener, None, lambda row: None
-            )
+            columns, _ = read_texts(shard.path, question.layout, listener, None, lambda row: None)
         except SentCNNError as error:
             failures[shard.name] = str(error)
             continue
         if columns.choice:
-            return columns.choice, {}
+            return replace(question, choice=columns.choice), {}
         has_lines |= not columns.is_table and bool(columns.source.head)
-    return None, {} if has_lines else failures
+    return question, {} if has_lines else failures
 
 
-def _key(job: Job, model: ModelFile) -> str:
+def _key(question: Question, model: ModelFile) -> str:
     """It stands for all that an output depends on, besides its input."""
-    texts, names, has_header, _ = job.choice or ((), [], False, None)
+    texts, names, has_header, _ = question.choice or ((), [], False, None)
+    flags, layout = question.flags, question.layout
     # The first shard's other columns may change.
-    avoided = sorted(filter(USUAL_FIELD.search, [*names, *job.partitions]))
-    key = digest(model.digest, model.engine, job.flags, job.layout, texts, avoided, has_header)
-    return key if job.flags.unbounded_cut is None else digest(key, job.flags.unbounded_cut)
+    avoided = sorted(filter(USUAL_FIELD.search, [*names, *question.partitions]))
+    key = digest(model.digest, model.engine, flags, layout, texts, avoided, has_header)
+    return key if flags.unbounded_cut is None else digest(key, flags.unbounded_cut)
 
 
 def _version(shard: Shard) -> str:
     """A shard that cannot show that it is unchanged counts as changed."""
     return shard.version or os.urandom(8).hex()
-
-
-# The workers
-
-
-class _Workers:
-    """Runs a task for each shard: on the cluster, in processes, or here if there is little work."""
-
-    def __init__(self, setup: Setup, cluster: Cluster | None) -> None:
-        self.setup, self._cluster = setup, cluster
-        with setup.model.open("rb") as file:
-            checksum = hashlib.file_digest(file, "sha256").hexdigest()
-        self.model = ModelFile(setup.model.absolute(), checksum, setup.engine)
-
-    def threads(self, shards: Sequence[Shard]) -> list[int]:
-        """For each of `shards`, largest first: its share of the cores that are left for it."""
-        if self._cluster:
-            return [1] * len(shards)
-        cores = self.setup.cores
-        if not self._uses_processes(shards):
-            return [min(cores, MAX_THREADS) if s.size > SHARD_COST_BYTES else 1 for s in shards]
-        costs = [SHARD_COST_BYTES + shard.size for shard in shards]
-        left = reversed(list(accumulate(reversed(costs))))
-        shares = (cores * cost / rest for cost, rest in zip(costs, left, strict=True))
-        return [min(math.ceil(share), MAX_THREADS) for share in shares]
-
-    def run(
-        self, shards: Sequence[Shard], tasks: Sequence[Task], progress: Progress
-    ) -> Iterator[tuple[int, Any]]:
-        """Each task's number and result, as it finishes."""
-
-        def report(message: tuple[int, int, int]) -> None:
-            progress.update(*message)
-
-        if not tasks or not (self._cluster or self._uses_processes(shards)):
-            predictor = self.setup.request.predictor
-            yield from enumerate(task(predictor, report) for task in tasks)
-            return
-        calls = {str(number): partial(_call, task) for number, task in enumerate(tasks)}
-        if self._cluster:
-            self._cluster.share_once(lambda: replace(self.model, file=self.model.contents()))
-            results = self._cluster.run_with_shared(calls, report)
-        else:
-            bound = {
-                key: partial(call, self.model, report_to_parent) for key, call in calls.items()
-            }
-            results = run_in_processes(
-                bound, min(self.setup.cores, len(tasks)), "--threads", report
-            )
-        with closing(results):  # which ends the workers, whatever ends this loop
-            for key, result in results:
-                yield int(key), result
-
-    def _uses_processes(self, shards: Sequence[Shard]) -> bool:
-        work = sum(SHARD_COST_BYTES + shard.size for shard in shards)
-        return min(self.setup.cores, len(shards)) > 1 and work >= MIN_BYTES_FOR_PROCESSES
-
-
-def _call(task: Task, model: ModelFile, report: Report) -> Any:
-    return task(model.predictor, report)
-
-
-@contextmanager
-def _workers(setup: Setup) -> Iterator[_Workers]:
-    if setup.scheduler:
-        with dask_cluster(setup.scheduler, setup.listener) as cluster:
-            yield _Workers(setup, cluster)
-    else:
-        yield _Workers(setup, None)
-
-
-def _write(
-    workers: _Workers,
-    job: Job,
-    shards: list[Shard],
-    folder: Folder,
-    keys: dict[str, str],
-    origins: dict[str, str],
-) -> Iterator[tuple[Shard, Outcome]]:
-    shards = sorted(shards, key=lambda shard: -shard.size)  # so that no large one is left for last
-    progress = Progress(shards, workers.setup.listener)
-    tasks = [
-        partial(
-            ShardTask(job, shard, number).write,
-            folder,
-            keys[shard.name],
-            origins[shard.name],
-            threads,
-        )
-        for number, (shard, threads) in enumerate(zip(shards, workers.threads(shards), strict=True))
-    ]
-    told: Counter[str] = Counter()
-    with closing(workers.run(shards, tasks, progress)) as results:  # type: ignore[type-var]
-        for number, outcome in results:
-            progress.update(number, shards[number].size, outcome.counts.rows)
-            failures = [f"Failed: {outcome.failure}"] if outcome.failure and len(keys) > 1 else []
-            for kind, messages in (("notice", outcome.notices), ("failure", failures)):
-                for message in messages[: max(0, MAX_NOTICES - told[kind])]:
-                    told[kind] += 1
-                    progress.notice(message)
-            yield shards[number], outcome
-    progress.finish()
 
 
 # The cut of --keep-top
@@ -320,51 +206,78 @@ class Cut(NamedTuple):
     unbounded: float | None = None
 
 
-def _with_cut(workers: _Workers, job: Job, shards: Sequence[Shard], folder: Folder | None) -> Flags:
+class Sample(NamedTuple):
+    rows: int  # of the whole shard
+    scores: np.ndarray  # [2, N]: as shown and unbounded, of rows that each had the same chance
+    failed: bool = False
+
+
+def _with_cut(
+    pool: Pool, question: Question, shards: Sequence[Shard], folder: Folder | None
+) -> Question:
     """A folder recalls the cut, so that a run that goes on need not read every shard again."""
-    fraction, listener = job.flags.keep_top or 1, workers.setup.listener
-    key = digest(_key(job, workers.model), [(shard.name, _version(shard)) for shard in shards])
+    fraction = question.flags.keep_top or 1
+    key = digest(_key(question, pool.model), [(shard.name, _version(shard)) for shard in shards])
     recalled = folder.recall(CUT_RECORD) if folder else None
     if recalled and recalled[0] == key:
         cut = Cut(*recalled[1:])
     else:
-        samples = _sample(workers, job, shards, fraction)
-        cut = _cut([sample for sample in samples if sample], fraction)
-        if folder and all(samples):  # a shard that failed may be readable next time
+        rows = min(max(SAMPLE_ROWS, MIN_SAMPLE_ROWS_PAST_CUT / fraction), MAX_SAMPLE_ROWS)
+        rows_per_byte = rows / max(1, sum(shard.size for shard in shards))
+        work = [partial(_sample, question, shard, rows_per_byte) for shard in shards]
+        samples = [sample for _, sample in sorted(pool.run(shards, work, "Sampling "))]
+        cut = _cut(samples, fraction)
+        # A shard that failed may be readable next time.
+        if folder and not any(sample.failed for sample in samples):
             folder.remember(CUT_RECORD, [key, *cut])
     if cut.score is not None:
-        listener.notice(
+        pool.listener.notice(
             f"Keeping the scores of {cut.score} or more, ranked before they are clipped and "
             f"rounded: about {cut.percentage:.3g}% of the rows"
         )
-    return replace(job.flags, keep_above=cut.score, unbounded_cut=cut.unbounded)
+    flags = replace(question.flags, keep_above=cut.score, unbounded_cut=cut.unbounded)
+    return replace(question, flags=flags)
 
 
 def _sample(
-    workers: _Workers, job: Job, shards: Sequence[Shard], fraction: float
-) -> list[Sample | None]:
-    """Each shard's sample, whose size is in proportion to the shard's."""
-    needed = MIN_SAMPLE_ROWS_PAST_CUT / fraction
-    rows_per_byte = min(max(SAMPLE_ROWS, needed), MAX_SAMPLE_ROWS) / max(
-        1, sum(s.size for s in shards)
-    )
-    sizes = (max(MIN_SHARD_SAMPLE_ROWS, math.ceil(rows_per_byte * shard.size)) for shard in shards)
-    tasks = [
-        partial(ShardTask(job, shard, number).sample, size)
-        for number, (shard, size) in enumerate(zip(shards, sizes, strict=True))
-    ]
-    progress = Progress(shards, workers.setup.listener, "Sampling ")
-    samples: list[Sample | None] = [None] * len(shards)
-    for number, sample in workers.run(shards, tasks, progress):
-        samples[number] = sample
-        progress.update(number, shards[number].size, sample.rows if sample else 0)
-    progress.finish()
-    return samples
+    question: Question,
+    shard: Shard,
+    rows_per_byte: float,
+    predictor: Predictor,
+    threads: int,
+    meter: Meter,
+) -> Sample:
+    """Score rows from all over the shard, in proportion to its size."""
+    size = max(MIN_SHARD_SAMPLE_ROWS, math.ceil(rows_per_byte * shard.size))
+    generator = np.random.default_rng(zlib.crc32(shard.name.encode(errors="replace")))
+    rows, rate = 0, 1.0  # each row draws a number, and is in the sample if it is under the rate
+    draws, scores = [np.empty(0)], [np.empty((2, 0))]
+    try:
+        columns, batches = read_texts(
+            shard.path,
+            question.layout,
+            QUIET,
+            question.choice,
+            lambda row: None,
+            question.max_text_bytes,
+        )
+        for batch in meter.counting(batches, shard, columns.source):
+            rows += len(batch)
+            part_read = columns.source.stored_bytes_read / max(1, shard.size)
+            rate = min(rate, size * max(0.1, min(1, part_read)) / rows)
+            drawn = generator.random(len(batch))
+            if chosen := np.flatnonzero(drawn < rate).tolist():
+                rating = rating_of(predictor, question, columns, batch.take(chosen))
+                draws.append(drawn[chosen])
+                scores.append(np.array([rating.scores, rating.unbounded]))
+    except SentCNNError:
+        return Sample(0, scores[0], failed=True)
+    return Sample(rows, np.hstack(scores)[:, np.concatenate(draws) < rate])
 
 
 def _cut(samples: list[Sample], fraction: float) -> Cut:
     """The highest cut that `fraction` of the rows reach."""
-    scores, unbounded = np.hstack([np.empty((2, 0)), *(sample.scores for sample in samples)])
+    scores, unbounded = np.hstack([sample.scores for sample in samples])
     sizes = [sample.scores.shape[1] for sample in samples]
     weights = np.repeat(
         [s.rows / max(1, size) for s, size in zip(samples, sizes, strict=True)], sizes

@@ -1,10 +1,10 @@
 """The folder that `-o` names, on a disk or at a URL, and what it recalls of earlier runs.
 
 The folder holds only outputs. The rest is in its annex, a hidden folder beside it: the rows that
-were set aside, and for each input a record with the size and checksum of the files written for it.
+were set aside, and for each input a receipt with the size and checksum of the files written for it.
 
 New files are written under temporary names, then recorded along with those that they replace, and
-only then given their names. So after a kill at any moment, each file is whole and is in its record.
+only then given their names. So after a kill at any moment, each file is whole and has a receipt.
 """
 
 import hashlib
@@ -13,9 +13,9 @@ import json
 import os
 import shutil
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -46,7 +46,7 @@ class Counts(NamedTuple):
     unanswered: int = 0  # set aside, since the model cannot read their text
 
 
-class Record(NamedTuple):
+class Receipt(NamedTuple):
     input: str  # its name
     key: str  # stands for the input's version, the model and the flags
     files: Signatures
@@ -63,17 +63,15 @@ class Record(NamedTuple):
 class NewFile(io.RawIOBase):
     """A file that is being written under a temporary name, perhaps compressed."""
 
-    def __init__(
-        self, folder: "Folder", name: str, temporary: str, compression: Compression | None
-    ) -> None:
-        self.name, self.temporary = name, temporary
+    def __init__(self, folder: "Folder", name: str, compression: Compression | None) -> None:
+        self.name, self.temporary = name, folder.temporary()
         self.size = self.checksum = 0
         self._folder, self._compression = folder, compression
         self._stream = (
             compression.new_compressor() if compression and compression.is_quick else None
         )
         with folder.naming_errors(name):
-            self._file = folder.system.open(temporary, "wb")
+            self._file = folder.system.open(self.temporary, "wb")
 
     def pack(self, data: bytes) -> bytes:
         """`data` for `write_packed`. A slow compression is done here, so that threads share it."""
@@ -152,18 +150,18 @@ class Folder:
         return file_system(self.location)[0]
 
     def move_into_annex(self) -> None:
-        """Move the records and the rows set aside, if an earlier run kept them in the folder."""
+        """Move the receipts and the rows set aside, if an earlier run kept them in the folder."""
         inner = f"{self._root}/{INNER_ANNEX}"
         if not self._list(inner):
             return
         for old, new in (
-            (f"{self._root}/{ERRORS}", self._path(f"{ERRORS}/")),
+            (f"{self._root}/{ERRORS}", self.path(f"{ERRORS}/")),
             (inner, f"{self._annex_root}/"),
         ):
             if f"{old}/" != new:
                 for name in self._list(old):
                     if name not in (OWNER, LOCK):
-                        self._move(f"{old}/{name}", new + name)
+                        self.move(f"{old}/{name}", new + name)
                 if is_local(self.system):
                     shutil.rmtree(old, ignore_errors=True)
 
@@ -172,13 +170,13 @@ class Folder:
             if name.endswith(".tmp"):
                 self.forget(name)
 
-    def records(self) -> list[Record]:
-        """The records of the outputs that are in the folder."""
+    def receipts(self) -> list[Receipt]:
+        """The receipts of the outputs that are in the folder."""
 
-        def read(name: str) -> Record | None:
-            record = self._read_record(name)
-            is_there = record and any(self._size(each) is not None for each in record.outputs)
-            return record if is_there else None
+        def read(name: str) -> Receipt | None:
+            receipt = self._read_receipt(name)
+            is_there = receipt and any(self.size(each) is not None for each in receipt.outputs)
+            return receipt if is_there else None
 
         names = [name for name in self._list(self._annex_root) if name.endswith(".record")]
         return sorted(filter(None, self.map(read, names)))
@@ -187,77 +185,33 @@ class Folder:
         with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
             return list((threads.map if is_url(self.location) else map)(call, items))
 
-    def record_of(self, input: str) -> Record | None:
-        return self._read_record(_record_name(input))
+    def receipt_of(self, input: str) -> Receipt | None:
+        return self._read_receipt(_receipt_name(input))
 
-    def write_record(self, record: Record) -> None:
-        self.remember(_record_name(record.input), record)
+    def write_receipt(self, receipt: Receipt) -> None:
+        self.remember(_receipt_name(receipt.input), receipt)
 
-    def finished(self, record: Record | None, key: str) -> Counts | None:
-        """The record's counts, if it is of this very work and its files are all in place."""
-        if record is None or record.key != key or record.replaced:
+    def finished(self, receipt: Receipt | None, key: str) -> Counts | None:
+        """The receipt's counts, if it is of this very work and its files are all in place."""
+        if receipt is None or receipt.key != key or receipt.replaced:
             return None
-        in_place = all(self._size(name) == size for name, (size, _) in record.files.items())
-        return record.counts if in_place else None
+        in_place = all(self.size(name) == size for name, (size, _) in receipt.files.items())
+        return receipt.counts if in_place else None
 
-    def unchanged_files(self, record: Record | None) -> Signatures:
-        """The record's files that are as sentcnn wrote them, or that a power cut left empty."""
+    def unchanged_files(self, receipt: Receipt | None) -> Signatures:
+        """The receipt's files that are as sentcnn wrote them, or that a power cut left empty."""
         found = {}
-        for files in (record.files, record.replaced or {}) if record else ():
+        for files in (receipt.files, receipt.replaced or {}) if receipt else ():
             for name, (size, checksum) in files.items():
-                actual = self._size(name)
+                actual = self.size(name)
                 if actual == 0 or (actual == size and self._checksum(name) == checksum):
                     found[name] = [size, checksum]
         return found
 
-    @contextmanager
-    def new_files(
-        self, replaced: Signatures, mode: int
-    ) -> Iterator[tuple[Callable[..., NewFile], list[NewFile]]]:
-        """Give a function that opens a `NewFile` by its name and compression, and those opened.
-
-        They may take the place of those `replaced`. Others get no more access than `mode` gives.
-        """
-        files: list[NewFile] = []
-
-        def open_file(name: str, compression: Compression | None = None) -> NewFile:
-            self._check_is_free(name, replaced)
-            files.append(NewFile(self, name, self._temporary(), compression))
-            if is_local(self.system):
-                with suppress(OSError):  # not every disk has modes
-                    path = Path(files[-1].temporary)
-                    path.chmod(path.stat().st_mode & (mode | 0o600))
-            return files[-1]
-
-        try:
-            yield open_file, files
-        except BaseException:
-            for file in files:
-                file.discard()
-            raise
-
-    def publish(self, record: Record, files: list[NewFile]) -> None:
-        """Add the files to `record`, write it, and give them their names, the output last."""
-        replaced = record.replaced or {}
-        for file in files:
-            file.finish()
-            self._check_is_free(file.name, replaced)
-        if self.recall(OWNER) != self.owner:
-            raise SentCNNError(f"another run has taken over {self.place_of()}. Wait for it to end.")
-        record = record._replace(files={file.name: [file.size, file.checksum] for file in files})
-        self.write_record(record)
-        for file in sorted(files, key=lambda file: file.name in record.outputs):
-            self._move(file.temporary, self._path(file.name), file.name)
-        for name in replaced.keys() - record.files.keys():
-            with self.naming_errors(name):
-                self.system.rm_file(self._path(name))
-        if replaced:
-            self.write_record(record._replace(replaced={}))
-
     def remember(self, name: str, value: object) -> None:
         """A store replaces a file in one step. On a disk, that takes a temporary file."""
         path = f"{self._annex_root}/{name}"
-        first = self._temporary() if is_local(self.system) else path
+        first = self.temporary() if is_local(self.system) else path
         with self.naming_errors():
             self.system.pipe_file(first, json.dumps(value).encode())
             if first != path:
@@ -290,10 +244,10 @@ class Folder:
     def _annex_root(self) -> str:
         return file_system(self.annex)[1]
 
-    def _path(self, name: str) -> str:
+    def path(self, name: str) -> str:
         return f"{self._annex_root if name.startswith(f'{ERRORS}/') else self._root}/{name}"
 
-    def _temporary(self) -> str:
+    def temporary(self) -> str:
         return f"{self._annex_root}/{os.urandom(12).hex()}.tmp"
 
     def _make_folder(self, path: str) -> None:
@@ -302,7 +256,7 @@ class Folder:
             with self.naming_errors():
                 self.system.makedirs(path, exist_ok=True)
 
-    def _move(self, old: str, new: str, name: str = "") -> None:
+    def move(self, old: str, new: str, name: str = "") -> None:
         self._make_folder(new.rpartition("/")[0])
         with self.naming_errors(name):
             if is_local(self.system):
@@ -319,29 +273,79 @@ class Folder:
             return [path.removeprefix(f"{root}/") for path in self.system.find(root)]
         return []
 
-    def _read_record(self, name: str) -> Record | None:
+    def _read_receipt(self, name: str) -> Receipt | None:
         with suppress(TypeError, ValueError):  # a power cut may have cut it short
-            record = Record(*self.recall(name))
-            return record._replace(counts=Counts(*record.counts))
+            receipt = Receipt(*self.recall(name))
+            return receipt._replace(counts=Counts(*receipt.counts))
         return None
 
-    def _size(self, name: str) -> int | None:
+    def size(self, name: str) -> int | None:
         with self.naming_errors(name), suppress(FileNotFoundError):
-            return self.system.size(self._path(name))
+            return self.system.size(self.path(name))
         return None
 
     def _checksum(self, name: str) -> int:
         checksum = 0
-        with self.naming_errors(name), self.system.open(self._path(name), "rb") as file:
+        with self.naming_errors(name), self.system.open(self.path(name), "rb") as file:
             for block in iter(partial(file.read, BLOCK_BYTES), b""):
                 checksum = zlib.crc32(block, checksum)
         return checksum
 
-    def _check_is_free(self, name: str, replaced: Signatures) -> None:
-        if name not in replaced and self._size(name) is not None:
+
+class Draft:
+    """The new files for one input. Use it in a `with` block, which discards them after an error.
+
+    They may take the place of the `earlier` receipt's files, unless someone has changed those.
+    """
+
+    def __init__(self, folder: Folder, earlier: Receipt | None, input_path: str) -> None:
+        self._folder, self._input_path = folder, input_path
+        self._replaced = folder.unchanged_files(earlier)
+        self._files: list[NewFile] = []
+
+    def __enter__(self) -> "Draft":
+        return self
+
+    def __exit__(self, error: object, *details: object) -> None:
+        if error:
+            for file in self._files:
+                file.discard()
+
+    def open(self, name: str, compression: Compression | None = None) -> NewFile:
+        self._check_is_free(name)
+        self._files.append(file := NewFile(self._folder, name, compression))
+        if is_local(self._folder.system):  # the rows of a private file stay private
+            with suppress(OSError):  # not every disk has modes, and no URL has
+                path, mode = Path(file.temporary), Path(self._input_path).stat().st_mode
+                path.chmod(path.stat().st_mode & (mode | 0o600))
+        return file
+
+    def publish(self, receipt: Receipt) -> None:
+        """Add the files to `receipt`, write it, and give them their names, the output last."""
+        folder = self._folder
+        for file in self._files:
+            file.finish()
+            self._check_is_free(file.name)
+        if folder.recall(OWNER) != folder.owner:
             raise SentCNNError(
-                f"cannot write {self.place_of(name)}: sentcnn did not write the file that is "
-                "there, or it was changed since. Move it away, or choose another folder."
+                f"another run has taken over {folder.place_of()}. Wait for it to end."
+            )
+        files = {file.name: [file.size, file.checksum] for file in self._files}
+        receipt = receipt._replace(files=files, replaced=self._replaced)
+        folder.write_receipt(receipt)
+        for file in sorted(self._files, key=lambda file: file.name in receipt.outputs):
+            folder.move(file.temporary, folder.path(file.name), file.name)
+        for name in self._replaced.keys() - files.keys():
+            with folder.naming_errors(name):
+                folder.system.rm_file(folder.path(name))
+        if self._replaced:
+            folder.write_receipt(receipt._replace(replaced={}))
+
+    def _check_is_free(self, name: str) -> None:
+        if name not in self._replaced and self._folder.size(name) is not None:
+            raise SentCNNError(
+                f"cannot write {self._folder.place_of(name)}: sentcnn did not write the file that "
+                "is there, or it was changed since. Move it away, or choose another folder."
             )
 
 
@@ -349,5 +353,5 @@ def digest(*values: object) -> str:
     return hashlib.sha256(repr(values).encode(errors="backslashreplace")).hexdigest()[:32]
 
 
-def _record_name(input: str) -> str:
+def _receipt_name(input: str) -> str:
     return f"{digest(input)}.record"

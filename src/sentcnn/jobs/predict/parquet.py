@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from sentcnn.errors import SentCNNError
 from sentcnn.files.formats.binary import ParquetRecords
 from sentcnn.files.texts import TextColumns
-from sentcnn.jobs.predict.answers import Answers, Request
+from sentcnn.jobs.predict.answers import Answers, Fields
 from sentcnn.jobs.predict.writers import TYPED_PLACES, Writer, typed_fields
 
 SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
@@ -37,7 +37,7 @@ TYPES = {
 class ParquetWriter(Writer):
     """Its output is a `pyarrow.RecordBatch`, which `writing` takes."""
 
-    def __init__(self, request: Request, columns: TextColumns, fixed_by: Collection[str]) -> None:
+    def __init__(self, request: Fields, columns: TextColumns, fixed_by: Collection[str]) -> None:
         super().__init__(request, columns, fixed_by)
         assert columns.table and isinstance(columns.table.records, ParquetRecords)
         self._records = records = columns.table.records

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from sentcnn.errors import SentCNNError
+from sentcnn.files.compression import split_compression_suffix
 from sentcnn.files.shards import Shard, is_folder, is_hidden
 from sentcnn.files.source import TABLE_SUFFIXES, suffix_of
-from sentcnn.jobs.predict.folder import ERRORS, INNER_ANNEX, Folder, Record, digest
-from sentcnn.jobs.predict.shard import output_name
+from sentcnn.jobs.predict.folder import ERRORS, INNER_ANNEX, Folder, Receipt, digest
 from sentcnn.system.listener import Listener
 from sentcnn.system.remote import (
     file_system,
@@ -19,6 +19,17 @@ from sentcnn.system.remote import (
     remote_errors,
     without_secrets,
 )
+
+
+def output_name(name: str, suffix: str) -> str:
+    """The name of the output for the input `name`. `suffix` is that of a new format, or empty."""
+    stem, compression = split_compression_suffix(name)
+    own = PurePosixPath(stem).suffix
+    if own.lower() == ".zip":  # the one file inside is written unpacked
+        return output_name(stem.removesuffix(own), suffix) + compression
+    if not suffix or own.lower() == suffix:
+        return name
+    return stem.removesuffix(own if own.lower() in (".txt", ".xlsx") else "") + suffix + compression
 
 
 def check_places(sources: Sequence[str], shards: Sequence[Shard], location: str) -> None:
@@ -63,37 +74,33 @@ def origin_of(shard: Shard, folder: Folder) -> str:
 
 
 def check_earlier_outputs(
-    folder: Folder,
-    records: Sequence[Record],
-    origins: dict[str, str],
-    keys: dict[str, str],
-    listener: Listener,
+    folder: Folder, receipts: Sequence[Receipt], wanted: dict[str, Receipt], listener: Listener
 ) -> None:
-    """Compare the folder's outputs with the inputs, whose origins and keys are given by name."""
-    names = {origin: name for name, origin in origins.items()}
-    new = origins.keys() - {record.input for record in records}
-    inputs = {_path_of(origin, folder) for origin in origins.values()}
+    """Compare the folder's outputs with those that are wanted, by the names of their inputs."""
+    names = {each.origin: name for name, each in wanted.items()}
+    new = wanted.keys() - {receipt.input for receipt in receipts}
+    inputs = {_path_of(origin, folder) for origin in names}
     others = []
-    for record in records:
-        name, output = record.input, folder.place_of(record.outputs[0])
-        earlier = _path_of(record.origin, folder) if record.origin else "a run of sentcnn 0.3"
+    for receipt in receipts:
+        name, output = receipt.input, folder.place_of(receipt.outputs[0])
+        earlier = _path_of(receipt.origin, folder) if receipt.origin else "a run of sentcnn 0.3"
         problem = None
         if output in inputs:  # through a link
             raise SentCNNError(
                 f"{folder.place_of()} holds the input {output}. Choose another folder."
             )
-        if name not in origins:
+        if name not in wanted:
             others.append(output)
-            if record.origin in names:
-                problem = f"which would be written again as {names[record.origin]}"
-            elif new and record.origin and _exists(earlier) is False:
+            if receipt.origin in names:
+                problem = f"which would be written again as {names[receipt.origin]}"
+            elif new and receipt.origin and _exists(earlier) is False:
                 problem = f"which is gone. If {min(new)} has its rows, they would be there twice"
-        elif record.origin != origins[name]:
+        elif receipt.origin != (origin := wanted[name].origin):
             # The key shows an input that was only moved, or one whose origin was not recorded.
-            if record.key != keys[name] or (record.origin and _exists(earlier)):
-                problem = f"and may not be replaced by that of {_path_of(origins[name], folder)}"
+            if receipt.key != wanted[name].key or (receipt.origin and _exists(earlier)):
+                problem = f"and may not be replaced by that of {_path_of(origin, folder)}"
             else:
-                folder.write_record(record._replace(origin=origins[name]))
+                folder.write_receipt(receipt._replace(origin=origin))
         if problem:
             raise SentCNNError(
                 f"{output} is the output of {earlier}, {problem}. "

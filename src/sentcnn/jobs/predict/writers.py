@@ -13,7 +13,7 @@ import numpy as np
 from sentcnn.errors import SentCNNError
 from sentcnn.files.batches import Batch, LineBatch
 from sentcnn.files.texts import TextColumns
-from sentcnn.jobs.predict.answers import Answers, Request
+from sentcnn.jobs.predict.answers import Answers, Fields
 from sentcnn.jobs.predict.byte_columns import (
     constant,
     decimals,
@@ -43,7 +43,7 @@ class Writer(ABC):
     footer: ClassVar[bytes] = b""
 
     def __init__(
-        self, request: Request, columns: TextColumns, fixed_by: Collection[str] | None = None
+        self, request: Fields, columns: TextColumns, fixed_by: Collection[str] | None = None
     ) -> None:
         self.request, self.columns, self.fixed_by = request, columns, fixed_by
         self._avoid(columns.names)
@@ -66,7 +66,7 @@ class Writer(ABC):
 
     def _avoid(self, own_names: Collection[str]) -> None:
         """Set `names`: for each added field, a name that the records do not have."""
-        chosen = self.request.flags.field
+        chosen = self.request.name
         taken = self._comparable(own_names if self.fixed_by is None else self.fixed_by)
         self.names = {field: _name_of(field, chosen, taken) for field in self.fields()}
         if both := self._comparable(own_names) & self._comparable(self.names.values()):
@@ -84,7 +84,7 @@ class TsvWriter(Writer):
 
     def __init__(
         self,
-        request: Request,
+        request: Fields,
         columns: TextColumns,
         highlight: Callable[[str, bool], str] | None = None,
     ) -> None:
@@ -130,7 +130,7 @@ class CsvWriter(Writer):
 
     def __init__(
         self,
-        request: Request,
+        request: Fields,
         columns: TextColumns,
         fixed_by: Collection[str] | None = None,
         delimiter: str = ",",
@@ -148,7 +148,7 @@ class CsvWriter(Writer):
         pairs = 1 if request.multi_label else request.max_candidates
         suffixes = ["", *(f"_{rank}" for rank in range(2, pairs + 1))]
         labels = [name + suffix for suffix in suffixes for name in ("label", "probability")]
-        return (["score"] if request.gives_score else labels) + ["phrases"] * request.flags.explain
+        return (["score"] if request.gives_score else labels) + ["phrases"] * request.explain
 
     def header(self) -> bytes:
         if not self.columns.names:
@@ -246,7 +246,7 @@ class JsonLinesWriter(Writer):
     """
 
     def __init__(
-        self, request: Request, columns: TextColumns, fixed_by: Collection[str] | None = None
+        self, request: Fields, columns: TextColumns, fixed_by: Collection[str] | None = None
     ) -> None:
         super().__init__(request, columns, fixed_by)
         self._labels = strings([_to_json(label) for label in request.labels])
@@ -341,11 +341,11 @@ class JsonArrayWriter(JsonLinesWriter):
         return super().format(batch, answers)[:-1].replace(b"\n", self.separator)
 
 
-def typed_fields(request: Request, counts: Sequence[str] = ()) -> list[str]:
+def typed_fields(request: Fields, counts: Sequence[str] = ()) -> list[str]:
     """The fields that are added in JSON and Parquet, which can hold lists and objects."""
-    lists = ["labels"] if request.multi_label or request.flags.top_k else []
+    lists = ["labels"] if request.multi_label or request.top_k else []
     answer = ["score"] if request.gives_score else ["label", "probability", *lists, *counts]
-    return answer + ["explanation"] * request.flags.explain
+    return answer + ["explanation"] * request.explain
 
 
 def _name_of(field: str, chosen: str | None, taken: Collection[str]) -> str:

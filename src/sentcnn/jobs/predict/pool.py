@@ -1,0 +1,93 @@
+"""Does some work for each shard: on a cluster, in processes, or here if there is little of it."""
+
+import hashlib
+import math
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from sentcnn.core.inference.predictor import Predictor
+from sentcnn.core.model.file import model_from_bytes
+from sentcnn.errors import SentCNNError
+from sentcnn.files.shards import Shard
+from sentcnn.jobs.predict.stream import Meter
+from sentcnn.jobs.workers import Cluster, run_in_processes
+from sentcnn.system.listener import Listener
+from sentcnn.system.threads import MAX_THREADS
+
+SHARD_COST_BYTES = 100_000  # opening and closing a shard takes as long as this much text
+MIN_BYTES_FOR_PROCESSES = 50_000_000  # they take a moment to start
+
+Work = Callable[[Predictor, int, Meter], Any]  # given its threads too; the result has `rows`
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """What the workers share. Each loads it once."""
+
+    file: Path | bytes  # a cluster's workers cannot see our files
+    digest: str
+    engine: str
+
+    def contents(self) -> bytes:
+        contents = self.file if isinstance(self.file, bytes) else self.file.read_bytes()
+        if hashlib.sha256(contents).hexdigest() != self.digest:
+            raise SentCNNError("the model's file was replaced during the run. Run it again.")
+        return contents
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(model_from_bytes(self.contents()), self.engine)
+
+
+class Pool:
+    """The cores of this machine, or a `cluster`. `predictor` was loaded from `model`."""
+
+    def __init__(
+        self, predictor: Predictor, model: Path, engine: str, cores: int, listener: Listener
+    ) -> None:
+        self.predictor, self.cores, self.listener = predictor, cores, listener
+        self.cluster: Cluster | None = None
+        with model.open("rb") as file:
+            checksum = hashlib.file_digest(file, "sha256").hexdigest()
+        self.model = ModelFile(model.absolute(), checksum, engine)
+
+    def run(
+        self, shards: Sequence[Shard], work: Sequence[Work], verb: str = ""
+    ) -> Generator[tuple[int, Any], None, None]:
+        """Do each shard's work, and yield its number and its result as it finishes."""
+        meter, processes = Meter(shards, self.listener, verb), min(self.cores, len(shards))
+        costs = [SHARD_COST_BYTES + shard.size for shard in shards]
+        total = sum(costs)
+
+        def threads_for(share: float) -> int:
+            return min(math.ceil(self.cores * share), MAX_THREADS)
+
+        if self.cluster and shards:
+            calls = {str(number): partial(_call, each, 1) for number, each in enumerate(work)}
+            model = replace(self.model, file=self.model.contents())
+            results = self.cluster.run_with_shared(calls, model)
+        elif processes > 1 and total >= MIN_BYTES_FOR_PROCESSES:
+            calls = {
+                str(number): partial(_call, each, threads_for(costs[number] / total), self.model)
+                for number, each in enumerate(work)
+            }
+            results = run_in_processes(calls, processes, "--threads")
+        else:
+            for number, each in enumerate(work):  # threads have little to share in a small shard
+                threads = threads_for(1) if shards[number].size > SHARD_COST_BYTES else 1
+                yield number, each(self.predictor, threads, meter)
+            meter.finish()
+            return
+        with closing(results):  # which ends the workers, whatever ends this loop
+            for key, result in results:
+                meter.add(shards[int(key)].size, result.rows)
+                yield int(key), result
+        meter.finish()
+
+
+def _call(work: Work, threads: int, model: ModelFile) -> Any:
+    return work(model.predictor, threads, Meter())
