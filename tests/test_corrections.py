@@ -5,9 +5,8 @@ from pathlib import Path
 import pytest
 
 from sentcnn.errors import SentCNNError
-from sentcnn.files.corrections import join_data
-from sentcnn.files.labelled import read_labelled
 from sentcnn.files.layout import Layout
+from sentcnn.jobs.data import read_splits
 from sentcnn.system.listener import QUIET
 
 TEXTS = [
@@ -37,8 +36,7 @@ def write_review(*rows, name="review.csv", file="data.csv"):
 
 def joined(*names, layout=None):
     names = names or ("data.csv", "review.csv")
-    parts = [(name, read_labelled(name, layout or Layout())) for name in names]
-    return join_data(parts, (), QUIET).train
+    return read_splits(names, None, None, layout or Layout(), (), QUIET).train
 
 
 def rows_of(examples):

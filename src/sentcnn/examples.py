@@ -74,17 +74,6 @@ class Examples:
         self.lines.extend(other.lines)
 
 
-class Correction(NamedTuple):
-    """A row of the table that `review` writes, as a person left it."""
-
-    text: str
-    labels: Labels | None  # None if the cell is empty
-    old_labels: Labels | None  # None for a text that had no label
-    file: str  # where the review found the row; "" and 0 if the table does not say
-    line: int
-    own_line: int  # in the table itself
-
-
 @dataclass(frozen=True)
 class DataSet:
     """All that was read from DATA. A set without a standard split has all its rows in `train`."""
@@ -94,7 +83,3 @@ class DataSet:
     test: Examples | None = None
     unlabelled: list[SourcedText] = field(default_factory=list)  # rows with a text but no label
     layout: dict[str, Any] | None = None  # for the model to keep; see `Layout.with_saved`
-    chosen_rows: int = 0  # that `review` offered by a model's answers, and so not at random
-    # These two are for `join_data`, which applies a reviewed table to the other files.
-    corrections: list[Correction] | None = None  # the rows of a reviewed table
-    unlabelled_groups: dict[str, str] = field(default_factory=dict)  # text -> its row's group

@@ -1,56 +1,52 @@
-"""Chooses the text and label columns: those that flags name, else by their names and contents."""
+"""Finds the row that is a table's header, and the columns that hold its texts and its labels.
+
+Flags come first, then what training read, and last a guess: by a column's name, else by its cells.
+A guess that leaves several columns is an error, which gives the flag that settles it.
+"""
 
 import re
 import shlex
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
-from itertools import combinations, pairwise
-from statistics import fmean
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 
 from sentcnn.errors import SentCNNError
-from sentcnn.files.batches import Records, to_cell
+from sentcnn.files.batches import count_filled
 from sentcnn.files.formats.json_rows import nested_error
-from sentcnn.files.header import Header, column_values
 from sentcnn.files.labels import PATH_ADVICE, SCORE, normalise
 from sentcnn.files.layout import (
     ID_NAMES,
     LABEL_NAMES,
+    NUMBER,
     SCORE_NAMES,
     TEXT_NAMES,
     TITLE_NAMES,
     USUAL_LABELS,
     Layout,
     SavedLayout,
+    has_name,
     is_named,
 )
 
 FIGURES = re.compile(r"[-+\d.,:/ ]+(e[-+]?\d+)?")  # numbers, dates and times
 IDENTIFIER = re.compile(r"(?=\S*[\d@/])[!-~]+")  # also addresses
 JSON_PROSE = re.compile(r'": "[^" ]+ [^" ]+ |"text": "')  # a text inside an object
-PRINTED_LIST = re.compile(
-    r"""\[ ?(?:["'{[]|\d+[, ])(?:.*\]|(?=.*["'\d], ).{300,})"""
-)  # or cut short
+# It may have been cut short in the sample.
+PRINTED_LIST = re.compile(r"""\[ ?(?:["'{[]|\d+[, ])(?:.*\]|(?=.*["'\d], ).{300,})""")
 ZERO_OR_ONE = re.compile(r"[01](\.0+)?|true|false")
 TOOL_LABEL_NAMES = ("cats", "accept", "choice")  # spaCy's, Prodigy's and Label Studio's
 MAX_LISTED = 30
 MAX_LABEL_LENGTH = 60  # on average, in a column that may hold labels
-
-# The columns that `predict` and `review` write
-PREDICTED_LABEL = re.compile(r"(predicted_)*label|suggested")
-PREDICTED_SCORE = re.compile(r"(predicted_)+score")
-PROBABILITY = re.compile(r"(predicted_)*probability")
-ADDED = re.compile(
-    r"(predicted_)*((label|probability)(_\d+)?|labels|(known_|repaired_)?tokens|phrases|explanation)"
-    r"|suggested"
-)
-FOUR_DECIMALS = re.compile(r"([01]\.\d{4}(, )?)+.{0,6}")  # a cell may be cut short in the sample
+MAX_TITLE_ROWS = 30
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column:
     index: int
-    name: str
-    values: list[str]  # a sample of its filled cells, normalised
+    name: str  # "column 2" where the file gives none
+    sample: list[list[str]]  # rows of its table
     nested: bool = False  # whether it holds JSON objects
     compound: bool = False  # whether it holds lists or objects of any kind
 
@@ -58,7 +54,13 @@ class Column:
         plain = f"column {self.index + 1}"
         return plain if self.name == plain else f"{plain} ({self.name!r})"
 
-    @property
+    @cached_property
+    def values(self) -> list[str]:
+        """Its filled cells in the sample, normalised. Their beginnings say enough."""
+        cells = (row[self.index] for row in self.sample if self.index < len(row))
+        return [value for cell in cells if cell and (value := normalise(cell[:500]))]
+
+    @cached_property
     def distinct(self) -> int:
         return len({value.removesuffix(".0") for value in self.values})
 
@@ -67,8 +69,27 @@ class Column:
         """Whether it has a few values, as a column of classes does."""
         return 1 < self.distinct <= len(self.values) / 2
 
+    @property
+    def has_spaces(self) -> bool:
+        return self.mean(lambda value: " " in value) > 0.5
+
+    @property
+    def has_words(self) -> bool:
+        return self.has_spaces or self.mean(str.isascii) < 0.5
+
+    @property
+    def has_scores(self) -> bool:
+        return is_named(self.name, SCORE_NAMES) and self.matches(SCORE)
+
+    @property
+    def could_be_label(self) -> bool:
+        is_named_so = is_named(self.name, LABEL_NAMES) or self.has_scores
+        has_classes = self.repeats and not self.nested and self.mean(len) <= MAX_LABEL_LENGTH
+        return has_classes or (is_named_so and self.distinct > 1)
+
     def mean(self, measure: Callable[[str], float]) -> float:
-        return fmean(map(measure, self.values or [""]))
+        values = self.values or [""]
+        return sum(map(measure, values)) / len(values)
 
     def matches(self, pattern: re.Pattern[str]) -> bool:
         return self.mean(lambda value: bool(pattern.fullmatch(value))) > 0.5
@@ -84,30 +105,15 @@ def _first_listed(cell: str) -> str:
     return first.removesuffix(".0")
 
 
-def make_columns(
-    parts: Collection[Records], header: Header, sample: list[list[str]]
-) -> list[Column]:
-    """The columns of a table that lies in one or more `parts`."""
-    nested = {name for records in parts for name in records.nested}
-    compound = {name for records in parts for name in records.compound}
-    return [
-        Column(index, to_cell(name), column_values(index, sample), name in nested, name in compound)
-        for index, name in enumerate(header.names)
-    ]
-
-
 def list_columns(columns: Sequence[Column], between: str = ", ") -> str:
     return between.join(map(str, columns[:MAX_LISTED]))
-
-
-# Columns that are given: by a flag, or by training
 
 
 def flagged_columns(
     columns: list[Column], values: Sequence[str], flag: str, name: str
 ) -> list[Column]:
     """The columns that a repeatable flag gives, by number or by name."""
-    chosen: dict[int, Column] = {}
+    chosen = []
     for value in values:
         found = [c for c in columns if str(c.index + 1) == value] or _called(columns, value)
         if len(found) != 1:
@@ -117,8 +123,8 @@ def flagged_columns(
                 f"the name or number of one of: {list_columns(columns)}."
                 + (remedy if len(columns) == 1 else "")
             )
-        chosen[found[0].index] = found[0]
-    return list(chosen.values())
+        chosen += found
+    return list(dict.fromkeys(chosen))
 
 
 def named_columns(columns: list[Column], names: Sequence[str]) -> list[Column]:
@@ -127,23 +133,19 @@ def named_columns(columns: list[Column], names: Sequence[str]) -> list[Column]:
     return [each[0] for each in found] if all(len(each) == 1 for each in found) else []
 
 
-def saved_columns(
-    columns: list[Column], values: Sequence[str], saved: SavedLayout, header: Header
-) -> list[Column]:
-    """The columns that training was given as `values`, or none if this table lacks them."""
+def saved_columns(columns: list[Column], values: Sequence[str], saved: SavedLayout) -> list[Column]:
+    """Of all a table's `columns`, those that training was given as `values`, if it has them."""
     if saved.header_names:
-        return named_columns(columns, values) if header.named else []
-    if header.named or len(header.names) != saved.column_count:
-        return []
-    return named_columns(columns, [f"column {number}" for number in values])
+        return named_columns(columns, values)
+    is_alike = len(columns) == saved.column_count and all(str(c) == c.name for c in columns)
+    return named_columns(columns, [f"column {number}" for number in values]) if is_alike else []
 
 
-def optional_group_column(columns: list[Column], layout: Layout, header: Header) -> list[Column]:
+def optional_group_column(columns: list[Column], layout: Layout) -> list[Column]:
     """The group column of the flag or of training, or none, in a table that need not have it."""
-    saved = layout.saved
     flagged = named_columns(columns, [layout.group_column]) if layout.group_column else []
-    remembered = [saved.group_column] if saved.group_column else []
-    return flagged or saved_columns(columns, remembered, saved, header)
+    remembered = [layout.saved.group_column] if layout.saved.group_column else []
+    return flagged or saved_columns(columns, remembered, layout.saved)
 
 
 def _called(columns: list[Column], name: str) -> list[Column]:
@@ -151,49 +153,80 @@ def _called(columns: list[Column], name: str) -> list[Column]:
     return exact or [c for c in columns if normalise(c.name) == normalise(name)]
 
 
-# Columns that are guessed
+# The texts
+
+
+def choose_texts(columns: list[Column], layout: Layout, name: str) -> list[Column]:
+    """The text columns of a table that needs no labels."""
+    flagged = flagged_columns(columns, layout.text_columns, "--text-column", name)
+    if given := flagged or saved_columns(columns, layout.saved.text_columns, layout.saved):
+        return check_texts(given, name)
+    groups = optional_group_column(columns, layout)
+    text = guess_text([c for c in columns if c not in groups] or columns, (), name, layout.saved)
+    is_familiar = is_named(text.name, TEXT_NAMES) or text.name in layout.saved.header_names[:1]
+    if not is_familiar and (is_named(text.name, LABEL_NAMES) or text.matches(IDENTIFIER)):
+        raise _no_texts(columns, name)
+    return check_texts([text], name)
 
 
 def guess_text(
     columns: list[Column], known_labels: Collection[str], name: str, saved: SavedLayout
 ) -> Column:
+    """The column that training read or is called `text`, else one that is named or reads as texts.
+
+    Labels and figures are texts only for want of anything else.
+    """
     _refuse_nested_texts(columns, name)
-    found = [c for c in columns if c.values or normalise(c.name) == "text"] or columns
-    pair = len(found) == 2  # then one is the label, and a small difference settles which
-    found = _narrow(
-        found,
-        lambda c: c.name in saved.header_names[:1],  # training's text column comes first
-        lambda c: normalise(c.name) == "text",
-        lambda c: not is_named(c.name, LABEL_NAMES),
-        lambda c: not c.nested and set(c.values) != {"[]"},
-        lambda c: not c.holds(known_labels),
-        lambda c: not c.matches(FIGURES),
-    )
-    named = [c for c in found if is_named(c.name, TEXT_NAMES)]
-    found = _narrow(
-        found,
-        lambda c: c in named or _is_body_of(named, c),
-        lambda c: not any(_is_body_of([c], other) for other in named),
-        lambda c: not c.holds(USUAL_LABELS),
-        lambda c: not (c.matches(IDENTIFIER) and 2 * c.distinct > len(c.values)),
-    )
+    filled = [c for c in columns if c.values or normalise(c.name) == "text"] or columns
+    found = [c for c in filled if c.name in saved.header_names[:1]]
+    found = found or [c for c in filled if normalise(c.name) == "text"]
+    if not found:
+        found = [c for c in filled if not is_named(c.name, LABEL_NAMES)] or filled
+        found = [c for c in found if not _is_data(c, known_labels)] or found
+        found = [c for c in found if not c.matches(FIGURES)] or found
+        found = _named_as_texts(found) or found
+        found = [c for c in found if not c.holds(USUAL_LABELS)] or found
+        found = [c for c in found if not _are_identifiers(c)] or found
     check_texts(found[:1], name)
     if _holds_no_texts(found[0], columns):
-        raise SentCNNError(
-            f"{name}: found no column of texts among {list_columns(columns)}. "
-            "Add one, or choose one with --text-column."
-        )
-    variety = max(c.distinct for c in found)
-    if not (pair and all(c.distinct > 0.9 * len(c.values) for c in found)):
-        found = _narrow(found, lambda c: c.distinct >= variety * (1 if pair else 0.5))
-    longest = max(c.mean(len) for c in found)
-    found = _narrow(found, lambda c: 1.5 * c.mean(len) > longest or (not pair and _has_spaces(c)))
+        raise _no_texts(columns, name)
+    found = _most_like_prose(found, is_pair=len(filled) == 2)
     if len(found) > 1:
-        raise SentCNNError(
-            f"{name}: the text could be {list_columns(found, ' or ')}. Choose one with "
-            "--text-column, by name or number, or repeat the flag to join several."
-        )
+        raise _undecided(name, "text", found, " Repeat the flag to join several.")
     return found[0]
+
+
+def _is_data(column: Column, known_labels: Collection[str]) -> bool:
+    """Whether it holds objects, empty lists, or a model's labels."""
+    return column.nested or set(column.values) == {"[]"} or column.holds(known_labels)
+
+
+def _are_identifiers(column: Column) -> bool:
+    return column.matches(IDENTIFIER) and 2 * column.distinct > len(column.values)
+
+
+def _named_as_texts(columns: list[Column]) -> list[Column]:
+    """Those with a text's name. A title yields to a named body, and ties with any other."""
+    named = [c for c in columns if is_named(c.name, TEXT_NAMES)]
+    bodies = [c for c in columns if named and all(_heads(title, c) for title in named)]
+    named = [c for c in named if not any(_heads(c, other) for other in named)]
+    return [c for c in columns if c in named or c in bodies]
+
+
+def _heads(title: Column, body: Column) -> bool:
+    is_longer = body.mean(len) > 1.5 * title.mean(len)
+    return is_named(title.name, TITLE_NAMES) and is_longer and body.has_words
+
+
+def _most_like_prose(columns: list[Column], is_pair: bool) -> list[Column]:
+    """Texts vary, and are long. In a pair one is the label, so a small difference settles which."""
+    variety = max(c.distinct for c in columns)
+    if not is_pair:
+        columns = [c for c in columns if 2 * c.distinct >= variety]
+    elif any(c.distinct <= 0.9 * len(c.values) for c in columns):
+        columns = [c for c in columns if c.distinct == variety]
+    longest = max(c.mean(len) for c in columns)
+    return [c for c in columns if 1.5 * c.mean(len) >= longest or (c.has_spaces and not is_pair)]
 
 
 def _holds_no_texts(best: Column, columns: list[Column]) -> bool:
@@ -201,17 +234,15 @@ def _holds_no_texts(best: Column, columns: list[Column]) -> bool:
     if best.matches(FIGURES):
         return normalise(best.name) != "text"
     is_emptied = any(is_named(c.name, TEXT_NAMES) and not c.values for c in columns)
-    is_wordless = not _has_words(best) and not is_named(best.name, TEXT_NAMES)
+    is_wordless = not best.has_words and not is_named(best.name, TEXT_NAMES)
     return is_wordless and (is_emptied or is_named(best.name, ID_NAMES))
 
 
-def _is_body_of(titles: list[Column], column: Column) -> bool:
-    """Whether `titles` are only titles, and `column` has the longer texts that they head."""
-    are_shorter_titles = (
-        is_named(title.name, TITLE_NAMES) and column.mean(len) > 1.5 * title.mean(len)
-        for title in titles
+def _no_texts(columns: list[Column], name: str) -> SentCNNError:
+    return SentCNNError(
+        f"{name}: found no column of texts among {list_columns(columns)}. "
+        "Add one, or choose one with --text-column."
     )
-    return bool(titles) and all(are_shorter_titles) and _has_words(column)
 
 
 def check_texts(texts: list[Column], name: str) -> list[Column]:
@@ -225,190 +256,145 @@ def check_texts(texts: list[Column], name: str) -> list[Column]:
     return texts
 
 
+def _refuse_nested_texts(columns: list[Column], name: str) -> None:
+    """Refuse JSON whose texts lie inside an object, before some flat field is taken for them."""
+    nested = [c for c in columns if c.nested]
+    if not any(JSON_PROSE.search(value) for c in nested for value in c.values[:20]):
+        return
+    for column in columns:
+        is_prose = column.has_words and not column.matches(FIGURES) and column.distinct > 1
+        if not column.nested and (is_prose or is_named(column.name, TEXT_NAMES)):
+            return
+    raise nested_error(name, [column.name for column in nested])
+
+
+# The labels
+
+
 def guess_label(
     columns: list[Column], layout: Layout, known_labels: Collection[str], name: str
 ) -> Column:
-    needs_variety = not layout.is_part and any(map(_could_be_label, columns))
+    """The column that the model expects, else one that is named or repeats as labels do."""
+    found = [c for c in columns if c.values or is_named(c.name, LABEL_NAMES)] or columns
+    expected = [c for c in found if (c.matches(SCORE) if layout.scores else c.holds(known_labels))]
+    found = expected or found
+    found = [c for c in found if c.name in layout.saved.header_names] or found
+    if not layout.is_part and any(c.could_be_label for c in columns):
+        found = [c for c in found if c.distinct > 1] or found  # one class teaches nothing
     has_classes = not layout.scores and any(c.repeats and not c.matches(FIGURES) for c in columns)
-    found = _narrow(
-        columns,
-        lambda c: bool(c.values) or is_named(c.name, LABEL_NAMES),
-        lambda c: c.matches(SCORE) if layout.scores else c.holds(known_labels),
-        lambda c: c.name in layout.saved.header_names,
-        lambda c: c.distinct > 1 or not needs_variety,
-        lambda c: normalise(c.name) in ("label", "labels"),
-        lambda c: is_named(c.name, LABEL_NAMES),
-        lambda c: c.name in TOOL_LABEL_NAMES,
-        lambda c: _holds_scores(c) and not has_classes,
-        lambda c: c.distinct < len(c.values),
-        lambda c: c.distinct > 1,
-        lambda c: c.repeats,
-    )
+    scores = [c for c in found if c.has_scores and not has_classes]
+    found = _named_as_labels(found) or scores or found
+    found = _most_like_classes(found) or found
     if len(found) == 1:
         return found[0]
-    message = (
-        f"{name}: the label could be {list_columns(found, ' or ')}. "
-        "Choose one with --label-column, by name or number."
-    )
-    if any(column.compound for column in found):
-        message += f" {PATH_ADVICE}"
+    advice = f" {PATH_ADVICE}" if any(column.compound for column in found) else ""
     indicators = [c for c in columns if c.values and all(map(ZERO_OR_ONE.fullmatch, c.values))]
     if len(indicators) > 1:
-        flags = " ".join(f"--label-column {_flag_value(c)}" for c in indicators[:MAX_LISTED])
-        message += f" If each column of 0 and 1 is a label, give them all: {flags}"
-    raise SentCNNError(message)
+        flags = " ".join(_as_flag("label", column) for column in indicators[:MAX_LISTED])
+        advice += f" If each column of 0 and 1 is a label, give them all: {flags}"
+    raise _undecided(name, "label", found, advice)
 
 
-def _could_be_label(column: Column) -> bool:
-    is_named_so = is_named(column.name, LABEL_NAMES) or _holds_scores(column)
-    has_classes = column.repeats and not column.nested and column.mean(len) <= MAX_LABEL_LENGTH
-    return has_classes or (is_named_so and column.distinct > 1)
+def _named_as_labels(columns: list[Column]) -> list[Column]:
+    exact = [c for c in columns if normalise(c.name) in ("label", "labels")]
+    familiar = [c for c in columns if is_named(c.name, LABEL_NAMES)]
+    return exact or familiar or [c for c in columns if c.name in TOOL_LABEL_NAMES]
 
 
-def _holds_scores(column: Column) -> bool:
-    return is_named(column.name, SCORE_NAMES) and column.matches(SCORE)
+def _most_like_classes(columns: list[Column]) -> list[Column]:
+    recurring = [c for c in columns if c.distinct < len(c.values)]
+    varied = [c for c in recurring if c.distinct > 1]
+    return [c for c in varied if c.repeats] or varied or recurring
 
 
-def _flag_value(column: Column) -> str:
+def _undecided(name: str, role: str, found: list[Column], advice: str) -> SentCNNError:
+    return SentCNNError(
+        f"{name}: the {role} could be {list_columns(found, ' or ')}. "
+        f"Choose one by name or number, as in {_as_flag(role, found[0])}.{advice}"
+    )
+
+
+def _as_flag(role: str, column: Column) -> str:
     """How a user would give `column` on a command line."""
     has_usable_name = str(column) != column.name and not column.name.isdecimal()
-    return shlex.quote(column.name) if has_usable_name else str(column.index + 1)
+    return f"--{role}-column {shlex.quote(column.name) if has_usable_name else column.index + 1}"
 
 
-def _has_spaces(column: Column) -> bool:
-    return column.mean(lambda value: " " in value) > 0.5
+# The header
 
 
-def _has_words(column: Column) -> bool:
-    return _has_spaces(column) or column.mean(str.isascii) < 0.5
+def find_header_row(
+    rows: list[list[str]], sample: list[list[str]], layout: Layout, known_labels: Collection[str]
+) -> int | None:
+    """The first row with the names that we expect, or else the first full row if it stands out."""
+    usual_width = Counter(map(count_filled, sample)).most_common(1)[0][0]
+    min_width = min(usual_width, 2)  # a row with fewer cells is a title
+    sample = [cells for cells in sample if count_filled(cells) >= min_width]
+    top = ((index, cells) for index, cells in enumerate(rows) if count_filled(cells))
+    first_full: tuple[int, list[Column]] | None = None
+    for index, cells in islice(top, MAX_TITLE_ROWS):
+        others = [row for row in sample if row != cells]
+        columns = [Column(n, cell.strip(), others) for n, cell in enumerate(cells) if cell.strip()]
+        if len(columns) >= min_width and _has_expected_names(columns, layout, known_labels):
+            return index
+        if len(columns) + (not cells[0].strip()) >= usual_width:  # pandas leaves its index unnamed
+            first_full = first_full or (index, columns)
+            if any(map(_name_recurs, columns)):
+                break  # a value that comes again is data, and no header follows data
+    return first_full[0] if first_full and _stands_out(first_full[1], known_labels) else None
 
 
-def _refuse_nested_texts(columns: list[Column], name: str) -> None:
-    """Refuse JSON whose texts lie inside an object, before some flat field is taken for them."""
-    for column in columns:
-        is_prose = _has_words(column) and not column.matches(FIGURES) and column.distinct > 1
-        if not column.nested and (is_prose or is_named(column.name, TEXT_NAMES)):
-            return
-    nested = [column for column in columns if column.nested]
-    if any(JSON_PROSE.search(value) for column in nested for value in column.values[:20]):
-        raise nested_error(name, [column.name for column in nested])
-
-
-def _narrow(columns: list[Column], *tests: Callable[[Column], bool]) -> list[Column]:
-    """Apply each test in turn, strongest first, but pass over one that no column meets."""
-    for test in tests:
-        if len(columns) > 1:
-            columns = list(filter(test, columns)) or columns
-    return columns
-
-
-# The columns of a labelled table
-
-
-@dataclass(frozen=True)
-class ChosenColumns:
-    texts: list[Column]
-    labels: list[Column]
-    group: Column | None
-    to_save: SavedLayout
-    labels_are_predictions: bool  # the guess found no labels but those that `predict` wrote
-    written_by_sentcnn: bool
-    other_labels: list[Column]  # those that a guess passed over, and that could be the label
-
-    def __str__(self) -> str:
-        texts, labels = list_columns(self.texts, " and "), list_columns(self.labels)
-        group = f", group in {self.group}" if self.group else ""
-        chosen = f"text in {texts}, label{'s' * (len(self.labels) > 1)} in {labels}{group}"
-        if others := list_columns(self.other_labels[:5], " or "):
-            return f"{chosen}; --label-column could choose {others} instead"
-        return chosen
-
-
-def choose_columns(
-    columns: list[Column],
-    header: Header,
-    layout: Layout,
-    known_labels: Collection[str],
-    name: str,
-    for_scoring: bool,
-) -> ChosenColumns:
-    """The columns that the flags give, else those of training, else those that fit best.
-
-    `known_labels` are normalised. A table that is only `for_scoring` needs no group column.
-    """
-    saved = layout.saved
-    texts = flagged_columns(columns, layout.text_columns, "--text-column", name)
-    labels = flagged_columns(columns, layout.label_columns, "--label-column", name)
-    if layout.group_column and not for_scoring:
-        groups = flagged_columns(columns, [layout.group_column], "--group-column", name)
-    else:
-        others = [column for column in columns if column not in texts + labels]
-        groups = optional_group_column(others, layout, header)
-    flagged = {"--text-column": texts, "--label-column": labels, "--group-column": groups}
-    for first, second in combinations(flagged, 2):
-        if both := [column for column in flagged[first] if column in flagged[second]]:
-            raise SentCNNError(f"{first} and {second} both give {both[0]}. Change one.")
-    added = _added_columns(columns)
-
-    def free() -> list[Column]:
-        taken = {column.index for column in (*texts, *labels, *groups, *added)}
-        return [column for column in columns if column.index not in taken]
-
-    texts = texts or saved_columns(free(), saved.text_columns, saved, header)
-    labels = labels or saved_columns(free(), saved.label_columns, saved, header)
-    given_texts, given_labels = texts, labels
-
-    if not texts and not free():
-        raise SentCNNError(f"{name} has no column left for the texts. Check the flags.")
-    texts = check_texts(texts or [guess_text(free(), known_labels, name, saved)], name)
-    only_predictions = False
-    other_labels = []
-    if not labels:
-        candidates = free()
-        if added:  # an `id` beside the predictions is no reason to pass them over
-            wants_scores = layout.scores or PREDICTED_SCORE.fullmatch(added[0].name)
-            candidates = [
-                c
-                for c in candidates
-                if _surely_labels(c, known_labels) or (wants_scores and _holds_scores(c))
-            ]
-        if not candidates and not added:
-            raise SentCNNError(f"{name} has no column left for the labels. Check the flags.")
-        only_predictions = not candidates
-        as_part = replace(layout, is_part=layout.is_part or for_scoring)
-        labels = [guess_label(candidates or added[:1], as_part, known_labels, name)]
-        other_labels = [c for c in free() if _could_be_label(c)]
-        other_labels.sort(key=lambda c: not is_named(c.name, LABEL_NAMES))
-
-    def spelled(chosen: list[Column]) -> tuple[str, ...]:
-        return tuple(c.name if header.named else str(c.index + 1) for c in chosen)
-
-    to_save = SavedLayout(
-        text_columns=spelled(given_texts),
-        label_columns=spelled(given_labels),
-        delimiter=layout.delimiter or saved.delimiter,
-        label_separator=layout.label_separator or saved.label_separator,
-        header_names=spelled(texts + labels) if header.named else (),
-        column_count=len(columns),
-        group_column=spelled(groups)[0] if groups else None,
+def _has_expected_names(columns: list[Column], layout: Layout, known: Collection[str]) -> bool:
+    """Whether a row has a name from the flags, the names from training, or familiar ones."""
+    present = {normalise(c.name) for c in columns}
+    is_flagged = bool(present.intersection(map(normalise, layout.column_names)))
+    if is_flagged or len(present.intersection(map(normalise, layout.saved.header_names))) > 1:
+        return True
+    # A class may be called `text`, but it is a label only in the column of labels.
+    names = [c.name for c in columns if not (normalise(c.name) in known and c.holds(known))]
+    if not has_name(names, TEXT_NAMES):
+        return False
+    heads_numbers = (c.name.isidentifier() and c.matches(NUMBER) for c in columns)
+    return has_name(names, LABEL_NAMES) or (
+        any(heads_numbers) and not any(map(_name_recurs, columns))
     )
-    group = groups[0] if groups else None
-    return ChosenColumns(texts, labels, group, to_save, only_predictions, bool(added), other_labels)
 
 
-def _surely_labels(column: Column, known_labels: Collection[str]) -> bool:
-    return is_named(column.name, LABEL_NAMES) or column.holds(known_labels)
+def _stands_out(columns: list[Column], known_labels: Collection[str]) -> bool:
+    """Whether a row, which names these `columns`, is so unlike the others as to be a header."""
+    if len(columns) == 1:
+        return has_name([columns[0].name], TEXT_NAMES)
+    if all(column.name == str(number) for number, column in enumerate(columns)):
+        return True  # pandas numbers the columns that have no name
+    filled = [c for c in columns if c.values]
+    if len(filled) < 2:
+        return False
+    *others, text = sorted(filled, key=lambda c: c.mean(len))
+    labels = USUAL_LABELS.union(known_labels)
+    like_data = [c for c in columns if _name_could_be_data(c, labels)]
+
+    names_text = has_name([text.name], TEXT_NAMES)
+    names_label = has_name([c.name for c in others], LABEL_NAMES)
+    longer = text.mean(lambda value: len(value.split()) > 2 or len(value) > 2 * len(text.name))
+    is_short = len(text.name.split()) <= 2 and longer > 0.9
+    heads_classes = any(
+        2 * len(set(c.values) - labels) <= len(c.values) for c in others if c not in like_data
+    )
+    if like_data:  # a column may share its name with a class, but it takes more signs to show that
+        return names_text and is_short and (names_label or heads_classes)
+    # A new value above a few repeated ones may be a rare class, so its text must be short too.
+    heads_numbers = any(map(_are_numbers, filled))
+    return names_text or names_label or heads_numbers or (is_short and heads_classes)
 
 
-def _added_columns(columns: list[Column]) -> list[Column]:
-    """The columns that `predict` or `review` added, which are not the truth. The label is first."""
-    counts_tokens = any(column.name.endswith("known_tokens") for column in columns)  # as JSON does
-    for label, probability in pairwise(columns):
-        if probability.name == f"{label.name}_probability" and probability.matches(FOUR_DECIMALS):
-            return [c for c in columns if c is label or c.name.startswith(f"{label.name}_")]
-        if not (PREDICTED_LABEL.fullmatch(label.name) and PROBABILITY.fullmatch(probability.name)):
-            continue
-        # Other people's files have a `label` and a `probability` too.
-        if label.name != "label" or counts_tokens or probability.matches(FOUR_DECIMALS):
-            return [column for column in columns[label.index :] if ADDED.fullmatch(column.name)]
-    return [column for column in columns if PREDICTED_SCORE.fullmatch(column.name)]
+def _name_recurs(column: Column) -> bool:
+    return normalise(column.name) in column.values
+
+
+def _name_could_be_data(column: Column, labels: Collection[str]) -> bool:
+    is_label = normalise(column.name) in labels and not _are_numbers(column)  # `spam` above 0 and 1
+    return is_label or bool(NUMBER.fullmatch(column.name)) or _name_recurs(column)
+
+
+def _are_numbers(column: Column) -> bool:
+    return len(column.values) > 2 and all(map(NUMBER.fullmatch, column.values))

@@ -1,4 +1,4 @@
-"""Joins several labelled files, among them the tables that `review` wrote and a person corrected.
+"""Reads the tables that `review` wrote and a person corrected, and applies them to DATA.
 
 A reviewed row with an old label replaces the row of DATA that it came from. Since it was written,
 its text may have been edited, a spreadsheet may have rewritten its labels, and DATA may have moved
@@ -8,16 +8,17 @@ leave a doubt.
 
 import re
 from bisect import bisect
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from sentcnn.errors import SentCNNError
-from sentcnn.examples import Correction, DataSet, Examples, Labels
-from sentcnn.files.labels import merge_spellings, spelling_key
-from sentcnn.files.sequences import check_labels_differ
+from sentcnn.examples import Examples, Labels
+from sentcnn.files.labels import labels_in_cells, normalise, spelling_key
+from sentcnn.files.layout import NEEDED_IN_REVIEW, REVIEW_COLUMNS, review_name
 from sentcnn.files.spreadsheets import could_become
+from sentcnn.files.whole_table import WholeTable
 from sentcnn.system.escaping import unescape_formula
 from sentcnn.system.listener import Listener
 
@@ -25,18 +26,60 @@ MIN_SIMILARITY = 0.6  # of an edited text to its original, where nothing else vo
 COMPARED_CHARACTERS = 1000
 
 
-def join_data(
-    parts: Sequence[tuple[str, DataSet]], known_labels: Sequence[str], listener: Listener
-) -> DataSet:
-    """One training set from `parts`, which are the names of files with what was read from each.
+class Correction(NamedTuple):
+    """A row of the table that `review` writes, as a person left it."""
 
-    `known_labels` are a model's or those of `--labels`, and give the classes their spellings. The
-    result's `corrections` are the rows of all the reviews.
-    """
-    train = _concatenate([data.train for _, data in parts if data.corrections is None])
-    reviews = {name: data.corrections for name, data in parts if data.corrections is not None}
-    has_originals = len(reviews) < len(parts)
-    groups = {text: group for _, data in parts for text, group in data.unlabelled_groups.items()}
+    text: str
+    labels: Labels | None  # None if the cell is empty
+    old_labels: Labels | None  # None for a text that had no label
+    file: str  # where the review found the row; "" and 0 if the table does not say
+    line: int
+    own_line: int  # in the table itself
+
+
+def check_review(table: WholeTable) -> None:
+    if missing := set(NEEDED_IN_REVIEW).difference(map(review_name, table.header.names)):
+        raise SentCNNError(
+            f"{table.name} is a review without its column {missing.pop()!r}. Put that column back."
+        )
+
+
+def count_chosen(table: WholeTable, labels: list[Labels | None]) -> int:
+    """The newly labelled rows of a review that have a probability, which a random sample lacks."""
+    rows = zip(labels, _cells(table, "probability"), _cells(table, "old_label"), strict=True)
+    return sum(new is not None and bool(probability) and not old for new, probability, old in rows)
+
+
+def read_corrections(table: WholeTable, labels: list[Labels | None]) -> list[Correction]:
+    """The rows of a review. `labels` are those of its column `label`."""
+    cells = {name: _cells(table, name) for name in REVIEW_COLUMNS}
+    old_labels = labels_in_cells(cells["old_label"], None, table.place, multi_label=True)
+    corrections = []
+    for row, own_line in enumerate(table.rows.lines):
+        text, file = (unescape_formula(cells[name][row].strip()) for name in ("text", "file"))
+        # A spreadsheet may write line 1234 as `1,234` or `1234.0`.
+        line = int(re.sub(r"[.,]0{1,2}$|\D", "", cells["line"][row])[:12] or 0)
+        old = old_labels[cells["old_label"][row]]
+        if any(normalise(cells[name][row]) != name for name in ("text", "label")):  # not a header
+            corrections.append(Correction(text, labels[row], old, file, line, own_line))
+    return corrections
+
+
+def _cells(table: WholeTable, name: str) -> list[str]:
+    """A column of a review, which is empty if the person has deleted it."""
+    found = [column.index for column in table.columns if review_name(column.name) == name]
+    return [cells[found[-1]] if found else "" for cells in table.rows.cells]
+
+
+def apply_reviews(
+    train: Examples,
+    reviews: dict[str, list[Correction]],
+    unlabelled_groups: dict[str, str],
+    known_labels: Sequence[str],
+    listener: Listener,
+    has_originals: bool,
+) -> Examples:
+    """`train` as corrected. Unless DATA `has_originals`, the reviews' rows stand alone."""
     dropped: set[str] = set()  # texts that an earlier review removed, and that a later may name
     for name in _in_order_of_writing(reviews):
         corrections = reviews[name]
@@ -47,33 +90,8 @@ def join_data(
                 raise _no_such_row(each, name)
         dropped.update(_text_key(each.text) for each in originals if each.labels is None)
         restored = _restore_labels(train, known_labels, corrections, originals, name, listener)
-        train = _apply(train, corrections, originals, restored, groups, name, listener)
-
-    names = ", ".join(name for name, _ in parts)
-    if not train:
-        raise SentCNNError(f"{names}: no row has a label yet. Fill in the column 'label'.")
-    if len(parts) > 1:
-        counts = Counter(train.labels)
-        spelled = {row: row for row in counts}
-        classes = merge_spellings(spelled, counts, known_labels, names, listener)
-        train.labels[:] = [classes[row] or () for row in train.labels]
-    check_labels_differ(train.labels, names)
-    return DataSet(
-        train,
-        dev=_concatenate([data.dev for _, data in parts if data.dev]) or None,
-        test=_concatenate([data.test for _, data in parts if data.test]) or None,
-        unlabelled=[text for _, data in parts for text in data.unlabelled],
-        layout=next((data.layout for _, data in parts if data.layout), None),
-        chosen_rows=sum(data.chosen_rows for _, data in parts),
-        corrections=[each for corrections in reviews.values() for each in corrections],
-    )
-
-
-def _concatenate(parts: list[Examples]) -> Examples:
-    whole = Examples([], [])
-    for part in parts:
-        whole.extend(part)
-    return whole
+        train = _apply(train, corrections, originals, restored, unlabelled_groups, name, listener)
+    return train
 
 
 def _in_order_of_writing(reviews: dict[str, list[Correction]]) -> list[str]:

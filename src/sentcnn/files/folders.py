@@ -7,7 +7,7 @@ from itertools import permutations
 from pathlib import Path
 
 from sentcnn.errors import SentCNNError
-from sentcnn.examples import DataSet, Examples, Labels, SourcedText
+from sentcnn.examples import Examples, SourcedText
 from sentcnn.files.batches import check_length
 from sentcnn.files.compression import split_compression_suffix
 from sentcnn.files.formats import check_is_text
@@ -67,7 +67,8 @@ def _holds_splits(folder: str | Path, splits: Iterable[str]) -> SentCNNError:
 
 def read_folder(
     folder: Path, encoding: str | None, known_labels: Sequence[str], listener: Listener
-) -> DataSet:
+) -> tuple[Examples, list[SourcedText]]:
+    """The labelled texts of a folder of classes, and those that have no label."""
     entries = _entries(folder, listener)
     if not entries:
         raise SentCNNError(f"{folder} has no files. Give it {SHAPES}.")
@@ -84,16 +85,14 @@ def read_folder(
     else:
         texts = _read_class_files(folder, entries, encoding, listener)
 
-    spelled: dict[str, Labels | None] = {label: (label,) for label in texts}
-    counts = {label: len(each) for label, each in texts.items()}
-    classes = merge_spellings(spelled, counts, known_labels, str(folder), listener)
     examples = Examples([], [])
     for label, each in texts.items():
         for text, file, line in each:
-            examples.append(text, classes[label] or (), file, line)
+            examples.append(text, (label,), file, line)
     if not examples:
         raise SentCNNError(f"{folder} has no labelled text. Give it {SHAPES}.")
-    return DataSet(examples, unlabelled=unlabelled)
+    examples.labels[:] = merge_spellings(examples.labels, known_labels, str(folder), listener)
+    return examples, unlabelled
 
 
 def _entries(folder: Path, listener: Listener) -> list[Path]:

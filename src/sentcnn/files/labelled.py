@@ -1,22 +1,31 @@
 """Reads labelled texts from a file, a pipe or a folder, and accounts for every row."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import product
+from dataclasses import dataclass, field, replace
+from itertools import combinations, pairwise, product
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from sentcnn.errors import SentCNNError
-from sentcnn.examples import Correction, DataSet, Examples, Labels, SourcedText
+from sentcnn.examples import DataSet, Examples, Labels, SourcedText
 from sentcnn.files import first_words
 from sentcnn.files.batches import check_length, count_filled, join_texts
-from sentcnn.files.columns import ChosenColumns, Column, choose_columns
+from sentcnn.files.columns import (
+    Column,
+    check_texts,
+    flagged_columns,
+    guess_label,
+    guess_text,
+    list_columns,
+    optional_group_column,
+    saved_columns,
+)
+from sentcnn.files.corrections import Correction, check_review, count_chosen, read_corrections
 from sentcnn.files.folders import holds_parts, read_folder
 from sentcnn.files.formats.json_rows import JsonRecords
-from sentcnn.files.header import has_name
 from sentcnn.files.labels import (
     labels_in_cells,
     labels_in_indicators,
@@ -28,13 +37,15 @@ from sentcnn.files.labels import (
     without_point_zero,
 )
 from sentcnn.files.layout import (
-    NEEDED_IN_REVIEW,
+    LABEL_NAMES,
     NO_FLAGS,
     NUMBER,
     TEXT_NAMES,
     Layout,
+    SavedLayout,
+    has_name,
+    is_named,
     is_review,
-    review_name,
 )
 from sentcnn.files.shards import is_folder
 from sentcnn.files.whole_table import WholeTable, read_whole_table
@@ -44,6 +55,25 @@ from sentcnn.system.listener import QUIET, Listener
 TOTALS = {"total", "total:", "grand total", "sum", "summe", "gesamt", "합계", "合计", "合計"}
 PRODIGY_ANSWERS = {"accept", "reject", "ignore"}
 
+# The columns that `predict` and `review` write
+PREDICTED_LABEL = re.compile(r"(predicted_)*label|suggested")
+PREDICTED_SCORE = re.compile(r"(predicted_)+score")
+PROBABILITY = re.compile(r"(predicted_)*probability")
+ADDED = re.compile(
+    r"(predicted_)*((label|probability)(_\d+)?|labels|(known_|repaired_)?tokens|phrases|explanation)"
+    r"|suggested"
+)
+FOUR_DECIMALS = re.compile(r"([01]\.\d{4}(, )?)+.{0,6}")  # a cell may be cut short in the sample
+
+
+@dataclass(frozen=True)
+class FileData(DataSet):
+    """A data set as it was read, with what it takes to apply reviewed tables to it."""
+
+    corrections: list[Correction] | None = None  # the rows of reviewed tables
+    chosen_rows: int = 0  # that `review` offered by a model's answers, and so not at random
+    unlabelled_groups: dict[str, str] = field(default_factory=dict)  # text -> its row's group
+
 
 def read_labelled(
     source: str | Path,
@@ -51,158 +81,260 @@ def read_labelled(
     listener: Listener = QUIET,
     known_labels: Sequence[str] = (),
     for_scoring: bool = False,
-) -> DataSet:
+) -> FileData:
     """Read one source. Its labelled rows are the result's `train`.
 
     `known_labels` help to find the label column, and give the classes their spellings.
     Rows that are only `for_scoring` need no groups, and may all have one label.
     """
     if is_folder(source) and not holds_parts(str(source)):
-        if layout.group_column and not for_scoring:
-            raise SentCNNError(
-                f"{source} is a folder, which has no columns. Give a table, or drop --group-column."
-            )
-        return read_folder(Path(source), layout.encoding, known_labels, listener)
+        examples, unlabelled = read_folder(Path(source), layout.encoding, known_labels, listener)
+        return FileData(examples, unlabelled=unlabelled)
     known = set(map(normalise, known_labels))
     table = read_whole_table(source, layout, known, listener)
-    name, header, columns = table.name, table.header, table.columns
-
     by_first_word = table.records.format == first_words.LABEL_SPACE_TEXT
-    reviewed = is_review(header.names)
-    flags = layout
-    if reviewed:
-        flags = layout.for_review()
-        if missing := set(NEEDED_IN_REVIEW).difference(map(review_name, header.names)):
-            raise SentCNNError(
-                f"{name} is a review without its column {missing.pop()!r}. Put that column back."
-            )
+    if reviewed := is_review(table.header.names):
+        check_review(table)
+        layout = layout.for_review()
     if by_first_word:
-        first_words.refuse_markup(columns[0], name)
+        first_words.refuse_markup(table.columns[0], table.name)
         if not layout.label_columns:
-            first_words.refuse_sentences(columns[0], known, name)
+            first_words.refuse_sentences(table.columns[0], known, table.name)
         if not layout.label_columns and not layout.text_columns:
-            flags = replace(layout, label_columns=("1",))
-    chosen = choose_columns(columns, header, flags, known, name, for_scoring)
-    if reviewed:
-        chosen = replace(chosen, written_by_sentcnn=True)
-    if chosen.labels_are_predictions:
-        raise SentCNNError(
-            f"{name}: {chosen.labels[0]} holds a model's predictions, and no other column has "
-            "labels. Add the true labels, or name their column with --label-column."
-        )
-    _refuse_undecodable(table, chosen, layout)
-    listener.notice(f"{name}: {header.description}; {chosen}")
+            layout = replace(layout, label_columns=("1",))
 
-    labels = _row_labels(table, chosen, known_labels, listener)
-    if not header.named:
-        _note_possible_header(table, labels, chosen, known_labels, listener)
-    data = _collect(table, labels, chosen, listener)
-    examples = data.train
-    chosen_rows = _count_chosen(table, labels) if reviewed else 0
+    reader = _RowReader(table, layout, known_labels, for_scoring, listener)
+    labels = reader.read_labels()
+    data = reader.collect(labels)
+    chosen_rows = count_chosen(table, labels) if reviewed else 0
     if reviewed and not for_scoring:  # it may only remove rows, so it needs no labels
-        corrections = _corrections(table, labels, chosen)
-        return replace(data, chosen_rows=chosen_rows, corrections=corrections)
+        return replace(data, chosen_rows=chosen_rows, corrections=read_corrections(table, labels))
     if chosen_rows:
         listener.warning(
-            f"{name}: review chose these rows, mostly for being hard, so a score or a threshold "
-            "from them is biased. `sentcnn review --random` draws a sample to check by."
+            f"{table.name}: review chose these rows, mostly for being hard, so a score or a "
+            "threshold from them is biased. `sentcnn review --random` draws a sample to check by."
         )
-    if not examples:
+    if not data.train:
         raise SentCNNError(
-            f"{name} has no row with both a text and a label ({chosen}). "
+            f"{table.name} has no row with both a text and a label ({reader.choice}). "
             "Fill them in, or choose other columns with --text-column and --label-column."
         )
-    to_save = chosen.to_save
+    saved = reader.saved
     if by_first_word:
-        first_words.note_second_labels(examples, name, listener)
+        first_words.note_second_labels(data.train, table.name, listener)
         # The two columns of such lines say nothing about the columns of a later table.
-        to_save = replace(to_save, text_columns=(), label_columns=())
-    return replace(data, layout=to_save.to_json())
+        saved = replace(saved, text_columns=(), label_columns=())
+    return replace(data, layout=saved.to_json())
 
 
-def _refuse_undecodable(table: WholeTable, chosen: ChosenColumns, layout: Layout) -> None:
-    for (file, records), column in product(table.parts.items(), chosen.texts + chosen.labels):
-        if number := records.undecodable.get(column.name):
-            raise SentCNNError(
-                f"{file}, row {number}: {column} is not {layout.encoding or 'UTF-8'} text. "
-                "If it is text at all, name its encoding with --encoding."
+class _RowReader:
+    """Reads a table by the columns that the flags give, else those of training, else a guess."""
+
+    def __init__(
+        self,
+        table: WholeTable,
+        layout: Layout,
+        known_labels: Sequence[str],
+        for_scoring: bool,
+        listener: Listener,
+    ) -> None:
+        self.table, self.known_labels, self.listener = table, known_labels, listener
+        name, columns, saved = table.name, table.columns, layout.saved
+        known = set(map(normalise, known_labels))
+        added = _added_columns(columns)
+        given_texts, given_labels, groups = _given_columns(table, layout, added, for_scoring)
+        taken = {*given_texts, *given_labels, *groups, *added}
+        free = [column for column in columns if column not in taken]
+        if not given_texts and not free:
+            raise SentCNNError(f"{name} has no column left for the texts. Check the flags.")
+        self.texts = check_texts(given_texts or [guess_text(free, known, name, saved)], name)
+        free = [column for column in free if column not in self.texts]
+        layout = replace(layout, is_part=layout.is_part or for_scoring)
+        self.labels = given_labels or [_true_label(free, added, layout, known, name)]
+        self.group = groups[0] if groups else None
+        self.is_own_output = bool(added) or is_review(table.header.names)
+
+        def spelled(chosen: list[Column]) -> tuple[str, ...]:
+            return tuple(c.name if table.header.named else str(c.index + 1) for c in chosen)
+
+        self.saved = SavedLayout(
+            text_columns=spelled(given_texts),
+            label_columns=spelled(given_labels),
+            delimiter=layout.delimiter or saved.delimiter,
+            label_separator=layout.label_separator or saved.label_separator,
+            header_names=spelled(self.texts + self.labels) if table.header.named else (),
+            column_count=len(columns),
+            group_column=spelled(groups)[0] if groups else None,
+        )
+        for (file, records), column in product(table.parts.items(), self.texts + self.labels):
+            if number := records.undecodable.get(column.name):
+                raise SentCNNError(
+                    f"{file}, row {number}: {column} is not {layout.encoding or 'UTF-8'} text. "
+                    "If it is text at all, name its encoding with --encoding."
+                )
+        rivals = [] if given_labels else [c for c in free if c not in self.labels]
+        self.choice = self._describe([c for c in rivals if c.could_be_label])
+        listener.notice(f"{name}: {table.header.description}; {self.choice}")
+
+    def _describe(self, rivals: list[Column]) -> str:
+        """`rivals` are the columns that a guess passed over, and that could be the label."""
+        role = "labels" if len(self.labels) > 1 else "label"
+        text = f"text in {list_columns(self.texts, ' and ')}, {role} in {list_columns(self.labels)}"
+        if self.group:
+            text += f", group in {self.group}"
+        if rivals:
+            rivals.sort(key=lambda c: not is_named(c.name, LABEL_NAMES))
+            text += f"; --label-column could choose {list_columns(rivals[:5], ' or ')} instead"
+        return text
+
+    def read_labels(self) -> list[Labels | None]:
+        """Each row's classes, or None if it has no label. Each distinct cell is worked out once."""
+        table, known_labels, rows = self.table, self.known_labels, self.table.rows.cells
+        label_cells = itemgetter(*(column.index for column in self.labels))  # a cell, or a tuple
+        cells: list[Any] = list(map(label_cells, rows))
+        distinct = list(dict.fromkeys(cells))
+        # A header that comes again in files joined by `cat` must not count as a value.
+        heading = label_cells({column.index: column.name for column in self.labels})
+        headed = (row for row in rows if label_cells(row) == heading)
+        if heading in distinct and all(map(self._is_header, headed)):
+            distinct.remove(heading)
+
+        def where(index: int) -> str:
+            return table.place(cells.index(distinct[index]))
+
+        separator, class_names = self.saved.label_separator, table.records.class_names
+        meanings: dict[Any, Labels | None]
+        if len(self.labels) > 1:
+            meanings = labels_in_indicators(distinct, [c.name for c in self.labels], where)
+        else:
+            meanings = labels_in_cells(distinct, separator, where, self.is_own_output)
+            meanings |= dict.fromkeys(missing_numbers(distinct, known_labels))
+            if names := class_names.get(self.labels[0].name):
+                meanings = name_classes(meanings, names, known_labels)
+        labels = merge_spellings(
+            list(map(meanings.get, cells)), known_labels, table.name, self.listener
+        )
+        if separator is None and len(self.labels) == 1 and not class_names:
+            classes = {label for found in set(labels) for label in found or ()}
+            suggest_separator(classes.union(known_labels), table.name, self.listener)
+        if not table.header.named:
+            self._note_possible_header(labels)
+        return labels
+
+    def _is_header(self, cells: list[str]) -> bool:
+        return all(normalise(cells[c.index]) == normalise(c.name) for c in self.texts + self.labels)
+
+    def _note_possible_header(self, labels: list[Labels | None]) -> None:
+        """Point out a first row that was kept as data, though it could be a header."""
+        rows = self.table.rows
+        first = next(index for index, cells in enumerate(rows.cells) if count_filled(cells))
+        text, label = (rows.cells[first][c.index].strip() for c in (self.texts[0], self.labels[0]))
+        if not (found := labels[first]) or not text:
+            return
+        start = f"{self.table.files[first]}: line {rows.lines[first]} is read as data"
+        is_lone = labels.count(found) == 1 and 2 * len(set(labels)) <= len(rows)
+        if is_lone and found[0] not in self.known_labels:
+            self.listener.notice(
+                f"{start}, though no other row has its label. "
+                f"If it is a header, pass --label-column {label!r}"
             )
+        elif has_name([text], TEXT_NAMES):
+            self.listener.notice(f"{start}. If it is a header, pass --text-column {text!r}")
+
+    def collect(self, labels: list[Labels | None]) -> FileData:
+        """Each row that is not blank becomes an example or is counted in a notice."""
+        data = FileData(Examples([], []))
+        skipped: defaultdict[str, list[int]] = defaultdict(list)
+        table, rows, answers = self.table, self.table.rows, _prodigy_answers(self.table)
+        unwanted = ("ignore",) if answers in self.labels else ("reject", "ignore")
+        text_heading = normalise(" ".join(column.name for column in self.texts))
+        texts = join_texts([rows.column((), column.index) for column in self.texts])
+        for row, (cells, cell, found) in enumerate(zip(rows.cells, texts, labels, strict=True)):
+            name, number = table.files[row], rows.lines[row]
+            text = unescape_formula(cell.strip()) if self.is_own_output else cell.strip()
+            group = without_point_zero(cells[self.group.index].strip()) if self.group else ""
+            if not text:
+                if count_filled(cells):
+                    skipped["with no text"].append(row)
+            elif len(text) <= len(text_heading) + 1 and self._is_header(cells):
+                skipped["repeating the header"].append(row)
+            elif found is None:
+                skipped["with no label"].append(row)
+                data.unlabelled.append(SourcedText(check_length(text, name, number), name, number))
+                if group:
+                    data.unlabelled_groups[text] = group
+            elif text[:20].casefold() in TOTALS and _is_total(row, labels):
+                skipped["with a spreadsheet's total"].append(row)
+            elif answers and cells[answers.index] in unwanted:
+                skipped[f"whose answer is {' or '.join(unwanted)}"].append(row)
+            else:
+                data.train.append(check_length(text, name, number), found, name, number)
+                if self.group:
+                    data.train.groups.append(group)
+        for reason, positions in skipped.items():
+            self.listener.notice(f"{table.name}: skipped {table.format_rows(positions)} {reason}")
+        return data
 
 
-def _row_labels(
-    table: WholeTable, chosen: ChosenColumns, known_labels: Sequence[str], listener: Listener
-) -> list[Labels | None]:
-    """Each row's classes, or None if it has no label. Each distinct cell is worked out once."""
-    name, records, rows = table.name, table.records, table.rows
-    label_cells = itemgetter(*(column.index for column in chosen.labels))  # a cell, or a tuple
-    cells: list[Any] = list(map(label_cells, rows.cells))
-    counts = Counter(cells)
-    # A header that comes again in files joined by `cat` must not count as a value.
-    heading = label_cells({column.index: column.name for column in chosen.labels})
-    repeats_header = heading in counts and all(
-        _is_header(row, chosen) for row in rows.cells if label_cells(row) == heading
-    )
-    distinct = [cell for cell in counts if not (repeats_header and cell == heading)]
-
-    def where(index: int) -> str:
-        return table.place(cells.index(distinct[index]))
-
-    separator = chosen.to_save.label_separator
-    labels: dict[Any, Labels | None]
-    if len(chosen.labels) > 1:
-        labels = labels_in_indicators(distinct, [column.name for column in chosen.labels], where)
+def _given_columns(
+    table: WholeTable, layout: Layout, added: list[Column], for_scoring: bool
+) -> tuple[list[Column], list[Column], list[Column]]:
+    """The text, label and group columns of the flags, or else of training, unless `added`."""
+    name, columns, saved = table.name, table.columns, layout.saved
+    texts = flagged_columns(columns, layout.text_columns, "--text-column", name)
+    labels = flagged_columns(columns, layout.label_columns, "--label-column", name)
+    if layout.group_column and not for_scoring:
+        groups = flagged_columns(columns, [layout.group_column], "--group-column", name)
     else:
-        labels = labels_in_cells(distinct, separator, where, chosen.written_by_sentcnn)
-        labels |= dict.fromkeys(missing_numbers(distinct, known_labels))
-        if class_names := records.class_names.get(chosen.labels[0].name):
-            labels = name_classes(labels, class_names, known_labels)
-    labels = merge_spellings(labels, counts, known_labels, name, listener)
-    if separator is None and len(chosen.labels) == 1 and not records.class_names:
-        classes = {label for found in labels.values() for label in found or ()}
-        suggest_separator(classes.union(known_labels), name, listener)
-    return [labels.get(cell) for cell in cells]
+        groups = [c for c in optional_group_column(columns, layout) if c not in texts + labels]
+    flagged = {"--text-column": texts, "--label-column": labels, "--group-column": groups}
+    for first, second in combinations(flagged, 2):
+        if both := [column for column in flagged[first] if column in flagged[second]]:
+            raise SentCNNError(f"{first} and {second} both give {both[0]}. Change one.")
+    for given, values in (texts, saved.text_columns), (labels, saved.label_columns):
+        recalled = saved_columns(columns, values, saved)
+        if not given and set(recalled).isdisjoint(texts + labels + groups + added):
+            given += recalled
+    return texts, labels, groups
 
 
-def _is_header(cells: list[str], chosen: ChosenColumns) -> bool:
-    columns = chosen.texts + chosen.labels
-    return all(normalise(cells[column.index]) == normalise(column.name) for column in columns)
+def _true_label(
+    free: list[Column], added: list[Column], layout: Layout, known: set[str], name: str
+) -> Column:
+    """The likeliest of the `free` columns. Beside a model's answers, an `id` will not do."""
+    if added:
+        wants_scores = layout.scores or PREDICTED_SCORE.fullmatch(added[0].name)
+        scores = [c for c in free if wants_scores and c.has_scores]
+        free = [c for c in free if is_named(c.name, LABEL_NAMES) or c.holds(known) or c in scores]
+        if not free:
+            raise SentCNNError(
+                f"{name}: {added[0]} holds a model's predictions, and no other column has "
+                "labels. Add the true labels, or name their column with --label-column."
+            )
+    if not free:
+        raise SentCNNError(f"{name} has no column left for the labels. Check the flags.")
+    return guess_label(free, layout, known, name)
 
 
-def _note_possible_header(
-    table: WholeTable,
-    labels: list[Labels | None],
-    chosen: ChosenColumns,
-    known_labels: Sequence[str],
-    listener: Listener,
-) -> None:
-    """Point out a first row that was kept as data, though it could be a header."""
-    rows = table.rows
-    first = next(index for index, cells in enumerate(rows.cells) if count_filled(cells))
-    name, number, cells = table.files[first], rows.lines[first], rows.cells[first]
-    found = labels[first]
-    text = cells[chosen.texts[0].index].strip()
-    if not found or not text:
-        return
-    is_lone = labels.count(found) == 1 and 2 * len(set(labels)) <= len(rows)
-    if is_lone and found[0] not in known_labels:
-        listener.notice(
-            f"{name}: line {number} is read as data, though no other row has its label. "
-            f"If it is a header, pass --label-column {cells[chosen.labels[0].index].strip()!r}"
-        )
-    elif has_name([text], TEXT_NAMES):
-        listener.notice(
-            f"{name}: line {number} is read as data. If it is a header, pass --text-column {text!r}"
-        )
+def _added_columns(columns: list[Column]) -> list[Column]:
+    """The columns that `predict` or `review` added, which are not the truth. The label is first."""
+    counts_tokens = any(column.name.endswith("known_tokens") for column in columns)  # as JSON does
+    for label, probability in pairwise(columns):
+        if probability.name == f"{label.name}_probability" and probability.matches(FOUR_DECIMALS):
+            return [c for c in columns if c is label or c.name.startswith(f"{label.name}_")]
+        if not (PREDICTED_LABEL.fullmatch(label.name) and PROBABILITY.fullmatch(probability.name)):
+            continue
+        # Other people's files have a `label` and a `probability` too.
+        if label.name != "label" or counts_tokens or probability.matches(FOUR_DECIMALS):
+            return [column for column in columns[label.index :] if ADDED.fullmatch(column.name)]
+    return [column for column in columns if PREDICTED_SCORE.fullmatch(column.name)]
 
 
 def _prodigy_answers(table: WholeTable) -> Column | None:
     """The column in which Prodigy says whether a row's label was accepted."""
-    if not isinstance(table.records, JsonRecords):
-        return None
-    for column in table.columns:
-        if column.name == "answer" and column.values and PRODIGY_ANSWERS.issuperset(column.values):
-            return column
-    return None
+    answers = [c for c in table.columns if c.name == "answer" and c.values]
+    is_prodigy = answers and PRODIGY_ANSWERS.issuperset(answers[0].values)
+    return answers[0] if is_prodigy and isinstance(table.records, JsonRecords) else None
 
 
 def _is_total(row: int, labels: list[Labels | None]) -> bool:
@@ -210,73 +342,3 @@ def _is_total(row: int, labels: list[Labels | None]) -> bool:
     found = labels[row]
     is_last = not any(labels[later] for later in range(row + 1, len(labels)))
     return is_last and bool(NUMBER.fullmatch(" ".join(found or ()))) and labels.count(found) == 1
-
-
-def _collect(
-    table: WholeTable, labels: list[Labels | None], chosen: ChosenColumns, listener: Listener
-) -> DataSet:
-    """Each row that is not blank becomes an example or is counted in a notice."""
-    data = DataSet(Examples([], []))
-    skipped: defaultdict[str, list[int]] = defaultdict(list)
-    rows, answers = table.rows, _prodigy_answers(table)
-    unwanted = ("ignore",) if answers in chosen.labels else ("reject", "ignore")
-    text_heading = normalise(" ".join(column.name for column in chosen.texts))
-    texts = join_texts([rows.column((), column.index) for column in chosen.texts])
-    for row, (cells, cell, found) in enumerate(zip(rows.cells, texts, labels, strict=True)):
-        name, number = table.files[row], rows.lines[row]
-        text = cell.strip()
-        if chosen.written_by_sentcnn:
-            text = unescape_formula(text)
-        group = without_point_zero(cells[chosen.group.index].strip()) if chosen.group else ""
-        if not text:
-            if count_filled(cells):
-                skipped["with no text"].append(row)
-        elif len(text) <= len(text_heading) + 1 and _is_header(cells, chosen):
-            skipped["repeating the header"].append(row)
-        elif found is None:
-            skipped["with no label"].append(row)
-            data.unlabelled.append(SourcedText(check_length(text, name, number), name, number))
-            if group:
-                data.unlabelled_groups[text] = group
-        elif text[:20].casefold() in TOTALS and _is_total(row, labels):
-            skipped["with a spreadsheet's total"].append(row)
-        elif answers and cells[answers.index] in unwanted:
-            skipped[f"whose answer is {' or '.join(unwanted)}"].append(row)
-        else:
-            data.train.append(check_length(text, name, number), found, name, number)
-            if chosen.group:
-                data.train.groups.append(group)
-    for reason, positions in skipped.items():
-        listener.notice(f"{table.name}: skipped {table.format_rows(positions)} {reason}")
-    return data
-
-
-def _count_chosen(table: WholeTable, labels: list[Labels | None]) -> int:
-    """The newly labelled rows of a review that have a probability, which a random sample lacks."""
-    names = list(map(review_name, table.header.names))
-    rows = (dict(zip(names, cells, strict=True)) for cells in table.rows.cells)
-    return sum(
-        found is not None and bool(row.get("probability")) and not row["old_label"]
-        for row, found in zip(rows, labels, strict=True)
-    )
-
-
-def _corrections(
-    table: WholeTable, labels: list[Labels | None], chosen: ChosenColumns
-) -> list[Correction]:
-    """The rows of a review. `labels` are those of its column `label`."""
-    names = list(map(review_name, table.header.names))
-    rows = table.rows
-    named = [dict(zip(names, cells, strict=True)) for cells in rows.cells]
-    old_cells = [row["old_label"] for row in named]
-    old_labels = labels_in_cells(old_cells, None, table.place, multi_label=True)
-    corrections = []
-    for number, cells, row, new in zip(rows.lines, rows.cells, named, labels, strict=True):
-        if _is_header(cells, chosen):
-            continue
-        text, file = (unescape_formula(row.get(key, "").strip()) for key in ("text", "file"))
-        # A spreadsheet may write line 1234 as `1,234` or `1234.0`.
-        digits = re.sub(r"[.,]0{1,2}$|\D", "", row.get("line", ""))[:12]
-        old = old_labels[row["old_label"]]
-        corrections.append(Correction(text, new, old, file, int(digits or 0), number))
-    return corrections

@@ -13,6 +13,7 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from numbers import Number
 from typing import Any, TypeVar
 
@@ -21,7 +22,7 @@ from sentcnn.examples import Labels
 from sentcnn.system.escaping import unescape_formula
 from sentcnn.system.listener import Listener
 
-Cell = TypeVar("Cell")
+RowLabels = TypeVar("RowLabels", Labels, Labels | None)
 
 SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(NULL|DIV/0|VALUE|REF|NUM|SPILL|CALC|ERROR)!)")
 WHOLE_NUMBER = re.compile(r"(0|-?[1-9]\d*)(?:\.0+)?")
@@ -72,6 +73,15 @@ def label_values(values: Sequence[Any], where: Callable[[int], str]) -> list[Lab
         except _UnclearValue as error:
             raise SentCNNError(f"{where(index)}: the label {value!r:.60} {error}") from None
     return found
+
+
+def check_labels_differ(rows: Sequence[Labels], name: str) -> None:
+    """Refuse training rows that all have the same several labels: any model would score 100%."""
+    if rows and len(first := set(rows[0])) > 1 and all(set(row) == first for row in rows):
+        raise SentCNNError(
+            f"{name}: every row has the same {len(first):,} labels, so no label tells the rows "
+            "apart. If they are a ranking, keep only the labels that apply to each row."
+        )
 
 
 def normalise(word: str) -> str:
@@ -290,8 +300,8 @@ def labels_in_indicators(
 
 
 def name_classes(
-    labels: Mapping[Cell, Labels | None], class_names: Sequence[str], known_labels: Sequence[str]
-) -> dict[Cell, Labels | None]:
+    labels: Mapping[str, Labels | None], class_names: Sequence[str], known_labels: Sequence[str]
+) -> dict[str, Labels | None]:
     """Replace class numbers with the names that the file gives them. -1 is no label."""
     names = {str(number): name for number, name in enumerate(class_names)}
     used = {label for found in labels.values() for label in found or ()}.intersection(names)
@@ -305,17 +315,10 @@ def name_classes(
 
 
 def merge_spellings(
-    labels: Mapping[Cell, Labels | None],
-    row_counts: Mapping[Cell, int],
-    known_labels: Sequence[str],
-    name: str,
-    listener: Listener,
-) -> dict[Cell, Labels | None]:
+    rows: list[RowLabels], known_labels: Sequence[str], name: str, listener: Listener
+) -> list[RowLabels]:
     """Give each class one spelling: the model's if it has one, or else the commonest."""
-    counts: Counter[str] = Counter()
-    for cell, found in labels.items():
-        for label in found or ():
-            counts[label] += row_counts[cell]
+    counts = Counter(chain.from_iterable(filter(None, rows)))
     spellings: defaultdict[str, list[str]] = defaultdict(list)
     for label in sorted(counts):  # ties go by the alphabet, not by the order of the rows
         spellings[spelling_key(label)].append(label)
@@ -334,10 +337,8 @@ def merge_spellings(
     if merged:
         more = f" and {len(merged) - 5:,} more" if len(merged) > 5 else ""
         listener.notice(f"{name}: merged label spellings: read {', '.join(merged[:5])}{more}")
-    return {
-        cell: found and tuple(dict.fromkeys(classes[label] for label in found))
-        for cell, found in labels.items()
-    }
+    spelled = {row: row and tuple(dict.fromkeys(classes[x] for x in row)) for row in set(rows)}
+    return [spelled[row] for row in rows]
 
 
 def _commonest(spellings: list[str], counts: Mapping[str, int]) -> str:

@@ -125,6 +125,11 @@ def is_named(name: str, names: frozenset[str]) -> bool:
     return 0 < len(words) <= 3 and words[-1] in names
 
 
+def has_name(cells: Iterable[str], names: frozenset[str]) -> bool:
+    """Only single words count here: "a fair review" is a text, and `user_review` a name."""
+    return any(len(cell.split()) == 1 and is_named(cell, names) for cell in cells)
+
+
 def looks_like_label(word: str) -> bool:
     """Whether a normalised word is one that labels rows and seldom opens a sentence."""
     return word in USUAL_LABELS or bool(NUMBER.fullmatch(word) or re.search(r"\w[_:]\w", word))

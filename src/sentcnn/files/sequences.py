@@ -9,16 +9,13 @@ from typing import Any
 
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import Examples, Labels
-from sentcnn.files.labels import is_missing, label_values, match_labels, without_point_zero
-
-
-def check_labels_differ(rows: Sequence[Labels], name: str) -> None:
-    """Refuse training rows that all have the same several labels: any model would score 100%."""
-    if rows and len(first := set(rows[0])) > 1 and all(set(row) == first for row in rows):
-        raise SentCNNError(
-            f"{name}: every row has the same {len(first):,} labels, so no label tells the rows "
-            "apart. If they are a ranking, keep only the labels that apply to each row."
-        )
+from sentcnn.files.labels import (
+    check_labels_differ,
+    is_missing,
+    label_values,
+    match_labels,
+    without_point_zero,
+)
 
 
 def as_texts(texts: Iterable[str]) -> list[str]:

@@ -9,15 +9,10 @@ from typing import NamedTuple
 from sentcnn.errors import SentCNNError
 from sentcnn.files.batches import SAMPLE_BYTES, Batch, CellBatch, Records, decode, raising, using_up
 from sentcnn.files.columns import (
-    IDENTIFIER,
     Column,
-    check_texts,
-    flagged_columns,
-    guess_text,
+    choose_texts,
     list_columns,
-    make_columns,
     named_columns,
-    optional_group_column,
     saved_columns,
 )
 from sentcnn.files.formats import read_records
@@ -27,10 +22,10 @@ from sentcnn.files.header import (
     Header,
     find_header,
     fit_batches,
-    has_name,
+    make_columns,
     sample_rows,
 )
-from sentcnn.files.layout import LABEL_NAMES, SAMPLE_LINES, TEXT_NAMES, Layout, is_named
+from sentcnn.files.layout import SAMPLE_LINES, TEXT_NAMES, Layout, has_name
 from sentcnn.files.source import JSON_SUFFIXES, TABLE_SUFFIXES, Source
 from sentcnn.system.listener import QUIET, Listener
 
@@ -98,7 +93,7 @@ def open_table(
     columns = make_columns([records], header, sample_rows(data))
     # A few lists among strings are faults of their rows, and not of the column.
     columns = [replace(c, compound=c.compound and _holds_brackets(c)) for c in columns]
-    texts = check_texts(_text_columns(columns, header, layout, flags_may_miss, name), name)
+    texts = _text_columns(columns, layout, flags_may_miss, name)
     if not choice:
         listener.notice(f"{name}: {header.description}; text in {list_columns(texts, ' and ')}")
     indices = [column.index for column in texts]
@@ -192,34 +187,16 @@ def _holds_brackets(column: Column) -> bool:
 
 
 def _text_columns(
-    columns: list[Column], header: Header, layout: Layout, flags_may_miss: bool, name: str
+    columns: list[Column], layout: Layout, flags_may_miss: bool, name: str
 ) -> list[Column]:
-    """The columns that the flags give, else those of training, else the one that fits best."""
-    flagged = layout.text_columns
-    if flagged and not flags_may_miss:
-        return flagged_columns(columns, flagged, "--text-column", name)
-    if given := named_columns(columns, flagged) or _saved_texts(columns, header, layout):
-        return given
-    groups = optional_group_column(columns, layout, header)
-    try:
-        text = guess_text(
-            [c for c in columns if c not in groups] or columns, (), name, layout.saved
-        )
-        is_familiar = is_named(text.name, TEXT_NAMES) or text.name in layout.saved.header_names[:1]
-        if not is_familiar and (is_named(text.name, LABEL_NAMES) or text.matches(IDENTIFIER)):
-            raise SentCNNError(
-                f"{name}: found no column of texts among {list_columns(columns)}. "
-                "Choose one with --text-column."
-            )
-        return [text]
-    except SentCNNError:
-        if not flagged:
-            raise
-        return flagged_columns(columns, flagged, "--text-column", name)
+    if flags_may_miss and layout.text_columns and not named_columns(columns, layout.text_columns):
+        with suppress(SentCNNError):
+            return choose_texts(columns, replace(layout, text_columns=()), name)
+    return choose_texts(columns, layout, name)
 
 
-def _saved_texts(columns: list[Column], header: Header, layout: Layout) -> list[Column]:
-    return saved_columns(columns, layout.saved.text_columns, layout.saved, header)
+def _saved_texts(columns: list[Column], layout: Layout) -> list[Column]:
+    return saved_columns(columns, layout.saved.text_columns, layout.saved)
 
 
 # Whether a source is a table rather than a text on each line. Only its first block is read.
@@ -244,7 +221,7 @@ def has_known_columns(source: Source, layout: Layout, may_be_records: bool) -> b
         return True
     has_header_on_top = header.named and header.first_data_row <= 1 and len(header.names) > 1
     names_a_text = may_be_records and has_name(header.names, TEXT_NAMES) and len(widths) <= 1
-    return has_header_on_top and (names_a_text or bool(_saved_texts(columns, header, layout)))
+    return has_header_on_top and (names_a_text or bool(_saved_texts(columns, layout)))
 
 
 def is_table(source: Source, layout: Layout) -> bool:
@@ -257,7 +234,7 @@ def is_table(source: Source, layout: Layout) -> bool:
     if records.names is not None:
         return True
     has_suffix = source.suffix in TABLE_SUFFIXES
-    expected = named_columns(columns, layout.text_columns) or _saved_texts(columns, header, layout)
+    expected = named_columns(columns, layout.text_columns) or _saved_texts(columns, layout)
     if header.named and (expected or has_name(header.names, TEXT_NAMES)):
         return has_suffix or len(header.names) > 1
     is_regular = records.delimiter is not None and widths <= {len(header.names)}

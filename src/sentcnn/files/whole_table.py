@@ -10,14 +10,14 @@ from urllib.parse import unquote
 
 from sentcnn.errors import SentCNNError
 from sentcnn.files.batches import CellBatch, Records, count_filled, format_rows
-from sentcnn.files.columns import Column, make_columns
+from sentcnn.files.columns import Column
 from sentcnn.files.first_words import LABEL_SPACE_TEXT, split_first_word
 from sentcnn.files.formats import read_records
 from sentcnn.files.formats.delimited import PLAIN
 from sentcnn.files.formats.json_rows import JsonRecords
-from sentcnn.files.header import Header, find_header, fit_batches, has_name, sample_rows
+from sentcnn.files.header import Header, find_header, fit_batches, make_columns, sample_rows
 from sentcnn.files.labels import normalise
-from sentcnn.files.layout import LABEL_NAMES, TEXT_NAMES, Layout, is_review
+from sentcnn.files.layout import LABEL_NAMES, TEXT_NAMES, Layout, has_name, is_review
 from sentcnn.files.shards import Shard, list_shards
 from sentcnn.files.source import display_name, open_source
 from sentcnn.system.listener import QUIET, Listener

@@ -1,15 +1,16 @@
 """What a DATA argument means: a path if it exists, else the name of a fetched data set."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from sentcnn.core.training.checks import check_scores, note_overlap, note_unknown_labels
 from sentcnn.errors import SentCNNError
-from sentcnn.examples import DataSet, Examples
-from sentcnn.files.corrections import join_data
+from sentcnn.examples import Examples
+from sentcnn.files.corrections import apply_reviews
 from sentcnn.files.datasets import load_dataset
-from sentcnn.files.labelled import read_labelled
+from sentcnn.files.labelled import FileData, read_labelled
+from sentcnn.files.labels import check_labels_differ, merge_spellings
 from sentcnn.files.layout import Layout
 from sentcnn.files.source import display_name
 from sentcnn.files.texts import read_unlabelled
@@ -30,13 +31,13 @@ def read_splits(
     layout: Layout,
     known: Sequence[str],
     listener: Listener,
-) -> DataSet:
+) -> FileData:
     """Training rows with their dev and test rows: those named, else a data set's own, else none.
 
     `known` are the labels that a model already has.
     """
     data = (
-        _read_training(sources, layout, known, listener) if sources else DataSet(Examples([], []))
+        _read_training(sources, layout, known, listener) if sources else FileData(Examples([], []))
     )
     if data.layout:
         layout = layout.with_saved(data.layout)
@@ -80,32 +81,64 @@ def read_held_out(
 
 def _read_training(
     sources: Sequence[str], layout: Layout, known: Sequence[str], listener: Listener
-) -> DataSet:
+) -> FileData:
     """The flags describe the first table. Later ones follow it where they have its columns."""
     paths = [Path(source).resolve() for source in sources]
     layout = replace(layout, is_part=len(sources) > 1)
-    parts: list[tuple[str, DataSet]] = []
+    parts: dict[str, FileData] = {}
     for position, source in enumerate(sources):
+        name = display_name(source)
         if paths[position] in paths[:position]:
-            raise SentCNNError(f"{display_name(source)} is given twice as DATA. Name it once.")
+            raise SentCNNError(f"{name} is given twice as DATA. Name it once.")
         data = _read(source, layout, known, listener, for_scoring=False)
-        name = display_name(source)  # two URLs may differ only in what is not shown
-        parts.append((f"{name} ({position + 1})" if name in dict(parts) else name, data))
-        if data.layout and not any(earlier.layout for _, earlier in parts[:-1]):
+        if layout.group_column and not data.layout and data.corrections is None:
+            raise SentCNNError(f"{name} has no columns. Give a table, or drop --group-column.")
+        if data.layout and not any(earlier.layout for earlier in parts.values()):
             layout = replace(
                 layout, text_columns=(), label_columns=(), delimiter=None, label_separator=None
             )
             layout = layout.with_saved(data.layout)
-    return join_data(parts, known, listener)
+        # Two URLs may differ only in what is not shown.
+        parts[f"{name} ({position + 1})" if name in parts else name] = data
+    return _join(parts, known, listener)
+
+
+def _join(parts: dict[str, FileData], known: Sequence[str], listener: Listener) -> FileData:
+    """One data set from those of several files. Reviewed tables correct the others."""
+    files, names = parts.values(), ", ".join(parts)
+    train = _concatenate(data.train for data in files if data.corrections is None)
+    reviews = {name: d.corrections for name, d in parts.items() if d.corrections is not None}
+    if reviews:
+        groups = {text: group for d in files for text, group in d.unlabelled_groups.items()}
+        train = apply_reviews(train, reviews, groups, known, listener, len(reviews) < len(parts))
+    if not train:
+        raise SentCNNError(f"{names}: no row has a label yet. Fill in the column 'label'.")
+    if len(parts) > 1:
+        train.labels[:] = merge_spellings(train.labels, known, names, listener)
+    check_labels_differ(train.labels, names)
+    return FileData(
+        train,
+        dev=_concatenate(data.dev for data in files) or None,
+        test=_concatenate(data.test for data in files) or None,
+        unlabelled=[text for data in files for text in data.unlabelled],
+        layout=next((data.layout for data in files if data.layout), None),
+        corrections=[each for corrections in reviews.values() for each in corrections],
+        chosen_rows=sum(data.chosen_rows for data in files),
+    )
+
+
+def _concatenate(parts: Iterable[Examples | None]) -> Examples:
+    whole = Examples([], [])
+    for part in filter(None, parts):
+        whole.extend(part)
+    return whole
 
 
 def _read(
     source: str, layout: Layout, known: Sequence[str], listener: Listener, for_scoring: bool
-) -> DataSet:
+) -> FileData:
     if is_dataset(source):
-        if layout.group_column and not for_scoring:
-            raise SentCNNError(f"the data set {source} has no columns. Leave out --group-column.")
-        return load_dataset(source, listener)
+        return FileData(**vars(load_dataset(source, listener)))
     if source != "-" and not is_url(source) and not Path(source).exists():
         raise SentCNNError(
             f"{source} does not exist. Give a file, or one of: {', '.join(DATASETS)}."

@@ -14,8 +14,9 @@ from sentcnn.core.text.copies import are_copies_of, find_copies
 from sentcnn.core.training.dev import DevSet
 from sentcnn.core.training.thresholds import lowest_threshold
 from sentcnn.errors import SentCNNError
-from sentcnn.examples import DataSet, Examples, SourcedText
+from sentcnn.examples import Examples, SourcedText
 from sentcnn.files.label_names import read_label_names
+from sentcnn.files.labelled import FileData
 from sentcnn.files.layout import Layout
 from sentcnn.files.texts import read_unlabelled
 from sentcnn.jobs.data import read_splits
@@ -94,7 +95,7 @@ def _check_size(rows: Examples, names: dict[str, str]) -> None:
 
 
 def _new_texts(
-    data: DataSet, unlabelled: Sequence[str], layout: Layout, listener: Listener
+    data: FileData, unlabelled: Sequence[str], layout: Layout, listener: Listener
 ) -> list[SourcedText]:
     """The unlabelled texts in a random order, without those that an earlier review offered."""
     seen = data.train.texts + [each.text for each in data.corrections or ()]
