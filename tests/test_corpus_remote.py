@@ -70,7 +70,7 @@ def test_a_corpus_in_s3_gives_what_one_on_a_disk_does(model, shards, s3):
 def test_a_cluster_that_loses_a_worker_gives_the_local_bytes(model, shards, tmp_path_factory):
     def die_in_one_shard(marker):
         """Runs on each worker. One dies with its output written, but not yet under its name."""
-        from sentcnn.jobs.predict.folder import Draft
+        from sentcnn.files.output.folder import Draft
 
         publish = Draft.publish
 

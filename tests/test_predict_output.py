@@ -20,7 +20,7 @@ from sentcnn.core.model.file import read_model, write_model
 from sentcnn.core.text.vocabulary import Vocabulary
 from sentcnn.files.header import SAMPLE_ROWS
 from sentcnn.files.layout import SavedLayout
-from sentcnn.jobs.predict import byte_columns as columns
+from sentcnn.files.output import byte_columns as columns
 from sentcnn.system.escaping import printable_json
 
 END = columns.constant("\n")

@@ -17,13 +17,13 @@ import numpy as np
 from sentcnn.core.inference.drift import Census
 from sentcnn.core.inference.predictor import Predictor
 from sentcnn.errors import SentCNNError
+from sentcnn.files.output.folder import ERRORS, INNER_ANNEX, Counts, Folder, Receipt, digest
+from sentcnn.files.output.lock import owning
+from sentcnn.files.output.places import check_earlier_outputs, check_places, origin_of
 from sentcnn.files.shards import Shard, list_shards
 from sentcnn.files.source import TABLE_SUFFIXES, display_name, suffix_of
 from sentcnn.files.texts import read_texts
 from sentcnn.jobs.predict.answers import Question, rating_of
-from sentcnn.jobs.predict.folder import ERRORS, INNER_ANNEX, Counts, Folder, Receipt, digest
-from sentcnn.jobs.predict.lock import owning
-from sentcnn.jobs.predict.places import check_earlier_outputs, check_places, origin_of
 from sentcnn.jobs.predict.pool import ModelFile, Pool
 from sentcnn.jobs.predict.shard import write_shard
 from sentcnn.jobs.predict.stream import Meter

@@ -11,11 +11,11 @@ from sentcnn.core.inference.predictor import Predictor
 from sentcnn.errors import SentCNNError
 from sentcnn.files.batches import BadRow
 from sentcnn.files.formats.json_rows import JSON, JSON_LINES
+from sentcnn.files.output.folder import ERRORS, Counts, Draft, Folder, NewFile, Receipt
+from sentcnn.files.output.places import output_name
 from sentcnn.files.shards import Shard, list_shards
 from sentcnn.files.texts import TextColumns
 from sentcnn.jobs.predict.answers import Question
-from sentcnn.jobs.predict.folder import ERRORS, Counts, Draft, Folder, NewFile, Receipt
-from sentcnn.jobs.predict.places import output_name
 from sentcnn.jobs.predict.stream import Destination, Meter, run_shards
 from sentcnn.jobs.predict.writers import (
     CsvWriter,

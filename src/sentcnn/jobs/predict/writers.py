@@ -12,9 +12,7 @@ import numpy as np
 
 from sentcnn.errors import SentCNNError
 from sentcnn.files.batches import Batch, LineBatch
-from sentcnn.files.texts import TextColumns
-from sentcnn.jobs.predict.answers import Answers, Fields
-from sentcnn.jobs.predict.byte_columns import (
+from sentcnn.files.output.byte_columns import (
     constant,
     decimals,
     integers,
@@ -24,6 +22,8 @@ from sentcnn.jobs.predict.byte_columns import (
     stack,
     strings,
 )
+from sentcnn.files.texts import TextColumns
+from sentcnn.jobs.predict.answers import Answers, Fields
 from sentcnn.system.escaping import escape_formula, printable
 from sentcnn.system.listener import Listener
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from sentcnn.errors import SentCNNError
-from sentcnn.jobs.predict.folder import LOCK, OWNER, Folder
+from sentcnn.files.output.folder import LOCK, OWNER, Folder
 from sentcnn.system.remote import is_url
 
 SECONDS_BETWEEN_BEATS = 2.0  # some stores let a file be written only once a second
