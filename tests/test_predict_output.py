@@ -109,12 +109,14 @@ def test_no_prediction_goes_under_a_key_that_another_row_has(model):
     assert [row["predicted_label"] for row in found] == ["pos", "neg", "", ""]
 
 
-def test_a_key_that_only_late_rows_have_gets_a_notice(model):
+def test_a_key_that_only_late_rows_have_needs_another_name_for_the_answer(model):
     rows = ['{"text": "good"}'] * SAMPLE_ROWS + ['{"text": "bad", "label": "x"}', '{"text": "bad"}']
     flags = "--text-column", "text", "--format", "jsonl"
-    result = run("predict", model, *flags, input="\n".join(rows))
-    assert "only later rows have the key 'label'" in result.stderr
-    assert "label" not in json.loads(result.stdout.splitlines()[-1])
+    result = run("predict", model, *flags, input="\n".join(rows), code=1)
+    assert "column 'label'" in result.stderr and "--field" in result.stderr
+    assert '"x"' not in result.stdout
+    *_, late, last = map(json.loads, output_lines(model, "\n".join(rows), *flags, "--field=guess"))
+    assert (late["label"], late["guess"]) == ("x", "neg") and "label" not in last
 
 
 def test_json_rows_come_back_byte_for_byte(model):

@@ -3,7 +3,7 @@
 import math
 import os
 import sys
-from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -98,6 +98,7 @@ def command(
     from sentcnn.files.shards import list_shards
     from sentcnn.jobs.predict.answers import Flags, ask
     from sentcnn.jobs.predict.stream import predict_to_stream
+    from sentcnn.jobs.predict.writers import CsvWriter, JsonWriter, LineWriter
     from sentcnn.system.threads import thread_count, usable_cores
 
     layout = options.take_layout(others)
@@ -125,9 +126,13 @@ def command(
         if not files and sys.stdin.isatty():
             display.notice(f"Type a text on each line. {END_OF_INPUT_KEYS} ends.")
         display.visible &= not sys.stdout.isatty()  # the answers would run into the bar
-        kind, write = _standard_output(output_format or "tsv")
-        make_writer, threads = partial(kind, question.fields), thread_count(threads)
-        predict_to_stream(predictor, question, shards, make_writer, write, threads, display)
+        if sys.stdout.isatty() and output_format in (None, "tsv"):
+            question = replace(question, highlight=_highlight)
+        writer = {"jsonl": JsonWriter, "csv": CsvWriter}.get(output_format or "", LineWriter)
+        write = partial(_print, output_format)
+        predict_to_stream(
+            predictor, question, shards, writer, write, thread_count(threads), display
+        )
 
 
 def _check_combination(
@@ -145,29 +150,18 @@ def _check_combination(
         raise click.UsageError("--keep-above must be under --keep-below, or no row would be kept.")
 
 
-def _standard_output(output_format: str) -> tuple[Callable[..., Any], Callable[[bytes], None]]:
-    """The format's kind of writer, and the function that prints its output."""
-    from sentcnn.jobs.predict.writers import CsvWriter, JsonLinesWriter, TsvWriter
+def _highlight(phrase: str, is_in_favour: bool) -> str:
+    return click.style(phrase, fg="green" if is_in_favour else "red", bold=True, underline=True)
 
-    terminal = sys.stdout.isatty()
 
-    def highlight(phrase: str, is_in_favour: bool) -> str:
-        return click.style(phrase, fg="green" if is_in_favour else "red", bold=True, underline=True)
-
-    def write(output: bytes) -> None:
-        if terminal and output_format == "csv":  # these two formats pass control characters on
-            output = "\n".join(map(printable, output.decode().split("\r\n"))).encode()
-        elif terminal and output_format == "jsonl":
-            output = printable_json(output.decode()).encode()
-        sys.stdout.buffer.write(output)
-        sys.stdout.buffer.flush()
-
-    writers: dict[str, Callable[..., Any]] = {
-        "tsv": partial(TsvWriter, highlight=highlight if terminal else None),
-        "jsonl": JsonLinesWriter,
-        "csv": CsvWriter,
-    }
-    return writers[output_format], write
+def _print(output_format: str | None, output: bytes) -> None:
+    """CSV and JSON pass control characters on, so a terminal gets them as escapes."""
+    if output_format == "csv" and sys.stdout.isatty():
+        output = "\n".join(map(printable, output.decode().split("\r\n"))).encode()
+    elif output_format == "jsonl" and sys.stdout.isatty():
+        output = printable_json(output.decode()).encode()
+    sys.stdout.buffer.write(output)
+    sys.stdout.buffer.flush()
 
 
 def _show(summary: Any, output: str, as_json: bool) -> None:

@@ -2,8 +2,9 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -19,8 +20,9 @@ from sentcnn.examples import MAX_DOCUMENT_BYTES, MAX_TEXT_BYTES
 from sentcnn.files.batches import Batch
 from sentcnn.files.labels import match_labels
 from sentcnn.files.layout import Layout
+from sentcnn.files.output.writer import Answers, Fields, Writer
 from sentcnn.files.texts import TextColumns
-from sentcnn.system.escaping import printable
+from sentcnn.system.escaping import escape_formula, printable
 from sentcnn.system.listener import format_names
 
 if TYPE_CHECKING:
@@ -49,27 +51,6 @@ class Flags:
         return (self.keep_above, self.keep_below, self.keep_top) != (None, None, None)
 
 
-class Fields(NamedTuple):
-    """What is added to each record."""
-
-    labels: list[str]  # the model's, and last the empty one of an answer under its threshold
-    score_places: int  # the decimal places of a score, or 0 if the answer is labels
-    multi_label: bool
-    top_k: int | None
-    explain: bool
-    name: str | None  # from --field
-
-    @property
-    def gives_score(self) -> bool:
-        return self.score_places > 0
-
-    @property
-    def max_candidates(self) -> int:
-        """The most labels that one answer has."""
-        classes = len(self.labels) - 1
-        return min(self.top_k or (classes if self.multi_label else 1), classes)
-
-
 @dataclass(frozen=True)
 class Question:
     """How every shard is read and answered. It travels to the workers, and holds no model."""
@@ -80,6 +61,7 @@ class Question:
     layout: Layout
     choice: "Choice | None" = None
     partitions: Sequence[str] = ()  # the columns that the names of folders give
+    highlight: Callable[[str, bool], str] | None = None  # marks a phrase, in favour or against
 
     @property
     def max_text_bytes(self) -> int:
@@ -121,47 +103,6 @@ def ask(predictor: Predictor, flags: Flags, layout: Layout) -> Question:
     return Question(flags, fields, score_output, layout.with_saved(predictor.model.layout))
 
 
-class Answers(NamedTuple):
-    """The answers for B records. Each has one or more of N candidate labels, likeliest first.
-
-    A score is its record's only candidate, in the place of a probability.
-    """
-
-    bounds: np.ndarray  # [B + 1]: the candidates of record b are bounds[b] to bounds[b + 1] - 1
-    rows: np.ndarray  # [N]: the record that each candidate belongs to
-    labels: np.ndarray  # [N]: an index into `Fields.labels`
-    values: np.ndarray  # [N]: probabilities in float32, or scores as they are written
-    given: np.ndarray  # bool [N]: whether the candidate reaches its threshold
-    is_blank: np.ndarray  # bool [B]: whether the text is only white space, or gets no score
-    encoded: Encoded | None = None  # only with labels
-    explanations: tuple[Explanation, ...] = ()  # one for each record, if they were asked for
-
-    @property
-    def is_first(self) -> np.ndarray:
-        """bool [N]: whether a candidate is the first of its record."""
-        return np.append(True, self.rows[1:] != self.rows[:-1])
-
-    @property
-    def is_last(self) -> np.ndarray:
-        return np.append(self.rows[1:] != self.rows[:-1], True)
-
-    def token_counts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each record: its tokens, those that the model knows as typed, and those repaired."""
-        assert self.encoded
-        tokens, is_repaired = self.encoded
-        unknown, repaired = (
-            np.diff(np.searchsorted(np.flatnonzero(is_counted), tokens.bounds))
-            for is_counted in (tokens.ids == UNKNOWN_ID, is_repaired)
-        )
-        return tokens.lengths, tokens.lengths - unknown - repaired, repaired
-
-    def phrases(self, row: int) -> str:
-        """The phrases that decided a record's label, or raised and lowered its score."""
-        explanation = self.explanations[row]
-        phrases = explanation.deciding() + (explanation.lowering() if self.encoded is None else [])
-        return printable("; ".join(f"{each.text} ({each.contribution:+.2f})" for each in phrases))
-
-
 class Answered(NamedTuple):
     """What became of one batch."""
 
@@ -175,6 +116,7 @@ def answer(
     predictor: Predictor,
     question: Question,
     columns: TextColumns,
+    writer: Writer,
     batch: Batch,
     is_first: bool,
     sets_aside: bool,
@@ -201,14 +143,19 @@ def answer(
             candidates = candidates.take(np.flatnonzero(is_kept))
             probabilities, given = probabilities[stays], given[stays]
         labels, rows = np.where(given, candidates.ids, len(model.labels)), candidates.row_of_id
-        answers = Answers(
-            candidates.bounds, rows, labels, probabilities, given, is_blank[is_kept], encoded
-        )
+        answers = Answers(candidates.bounds, rows, labels, probabilities, given, is_blank[is_kept])
+        if "tokens" in writer.names:
+            answers = answers._replace(token_counts=_token_counts(encoded))
         explained = candidates.ids[candidates.bounds[:-1]]
     kept = batch if is_kept.all() else batch.take(np.flatnonzero(is_kept).tolist())
     if flags.explain and kept:
-        explanations = explain(predictor, columns.texts(kept), explained.tolist())
-        answers = answers._replace(explanations=tuple(explanations))
+        texts = columns.texts(kept)
+        found = explain(predictor, texts, explained.tolist())
+        if "phrases" in writer.names:
+            phrases = map(partial(_phrases, question), found, texts)
+            answers = answers._replace(phrases=list(phrases))
+        else:
+            answers = answers._replace(explanations=list(map(dataclasses.asdict, found)))
     census = Census.of(
         model, reading.counts, confidences, lambda rows: columns.texts(batch.take(rows)), is_first
     )
@@ -241,6 +188,29 @@ def _encode(predictor: Predictor, columns: TextColumns, batch: Batch) -> tuple[E
         texts = utf8.split(batch.text_end)
         is_blank[rows] = [not texts[row].decode().strip() for row in rows]
     return encoded, is_blank
+
+
+def _token_counts(encoded: Encoded) -> list[np.ndarray]:
+    """For each record: its tokens, those that the model knows as typed, and those repaired."""
+    tokens, is_repaired = encoded
+    unknown, repaired = (
+        np.diff(np.searchsorted(np.flatnonzero(is_counted), tokens.bounds))
+        for is_counted in (tokens.ids == UNKNOWN_ID, is_repaired)
+    )
+    return [tokens.lengths, tokens.lengths - unknown - repaired, repaired]
+
+
+def _phrases(question: Question, explanation: Explanation, text: str) -> str:
+    """The phrases that decided a label, or raised and lowered a score: listed, or in the text."""
+    both_ways, highlight = question.fields.gives_score, question.highlight
+    if highlight:
+        return "".join(
+            highlight(printable(part), phrase.contribution > 0) if phrase else printable(part)
+            for part, phrase in explanation.mark(text, both_ways)
+        )
+    phrases = explanation.deciding() + (explanation.lowering() if both_ways else [])
+    listed = "; ".join(f"{each.text} ({each.contribution:+.2f})" for each in phrases)
+    return escape_formula(printable(listed))
 
 
 def _passes(flags: Flags, rating: Rating) -> np.ndarray:

@@ -1,9 +1,8 @@
 """Writes a Parquet file's rows back in Arrow's own types, with columns added."""
 
 import json
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -12,13 +11,12 @@ import pyarrow.parquet as pq
 
 from sentcnn.errors import SentCNNError
 from sentcnn.files.formats.binary import ParquetRecords
-from sentcnn.files.texts import TextColumns
-from sentcnn.jobs.predict.answers import Answers, Fields
-from sentcnn.jobs.predict.writers import TYPED_PLACES, Writer, typed_fields
+from sentcnn.files.output.writer import TYPED_PLACES, Answers, Fields, InputFile, Writer
 
 SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
 ROW_GROUP_BYTES = 16 << 20
 MAX_INDEXED_BYTES = 200  # on average. Longer values gain nothing from a dictionary or statistics.
+CODEC_NAMES = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4", "UNKNOWN": "LZ4"}  # as read, and written
 
 _CANDIDATE = pa.struct([("label", pa.string()), ("probability", pa.float64())])
 _PHRASE = pa.struct(
@@ -37,10 +35,10 @@ TYPES = {
 class ParquetWriter(Writer):
     """Its output is a `pyarrow.RecordBatch`, which `writing` takes."""
 
-    def __init__(self, request: Fields, columns: TextColumns, fixed_by: Collection[str]) -> None:
-        super().__init__(request, columns, fixed_by)
-        assert columns.table and isinstance(columns.table.records, ParquetRecords)
-        self._records = records = columns.table.records
+    def __init__(self, fields: Fields, file: InputFile) -> None:
+        super().__init__(fields, file, fields.typed())
+        assert isinstance(file.records, ParquetRecords)
+        self._records = records = file.records
         added = [pa.field(name, TYPES[field]) for field, name in self.names.items()]
         metadata = dict(records.schema.metadata or {})
         with suppress(KeyError, TypeError, ValueError):  # Spark reads only the columns named here
@@ -48,41 +46,35 @@ class ParquetWriter(Writer):
             named["fields"] += _spark_type(pa.struct(added))["fields"]
             metadata[SPARK_SCHEMA] = json.dumps(named).encode()
         self._schema = pa.schema([*records.schema, *added], metadata)
-        self._labels = [label.encode(errors="replace") for label in request.labels]
-
-    def fields(self) -> list[str]:
-        return typed_fields(self.request)
+        self._labels = [label.encode(errors="replace") for label in fields.labels]
 
     def format(self, batch: Any, answers: Answers) -> Any:
         added = [self._column(field, answers) for field in self.names]
         return pa.RecordBatch.from_arrays([*batch.arrow_batch.columns, *added], schema=self._schema)
 
+    def pack(self, file: Any, output: Any) -> Any:
+        return output  # only whole row groups are encoded
+
     @contextmanager
     def writing(self, file: Any) -> Iterator[Callable[[Any], None]]:
-        """Give a function that takes outputs of `format`, and writes them in row groups."""
-        batches: list[Any] = []
+        group: list[Any] = []
         size = 0
 
-        def write_row_group() -> None:
-            nonlocal size
-            if batches:
-                writer.write_table(pa.Table.from_batches(batches))
-            batches.clear()
-            size = 0
-
         def write(batch: Any) -> None:
-            nonlocal size
-            batches.append(batch)
+            nonlocal group, size
+            group.append(batch)
             size += batch.get_total_buffer_size()
             if size >= ROW_GROUP_BYTES:
-                write_row_group()
+                writer.write_table(pa.Table.from_batches(group))
+                group, size = [], 0
 
         try:
             with pq.ParquetWriter(file, self._schema, **self._options()) as writer:
                 yield write
-                write_row_group()
+                if group:
+                    writer.write_table(pa.Table.from_batches(group))
         except pa.ArrowException as error:
-            name = self.columns.source.name
+            name = self.file.source.name
             raise SentCNNError(f"pyarrow cannot write the rows of {name} again: {error}") from error
 
     def _options(self) -> dict[str, Any]:
@@ -96,9 +88,7 @@ class ParquetWriter(Writer):
         limit = MAX_INDEXED_BYTES * (group.num_rows + 1)
         indexed = [each.path_in_schema for each in chunks if each.total_uncompressed_size <= limit]
         return {
-            "compression": {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4", "UNKNOWN": "LZ4"}.get(
-                codec, codec
-            ),
+            "compression": CODEC_NAMES.get(codec, codec),
             "use_dictionary": [*indexed, self.names.get("label", "")],
             "write_statistics": [*indexed, *self.names.values()],
             "use_deprecated_int96_timestamps": any(c.physical_type == "INT96" for c in chunks),
@@ -110,9 +100,7 @@ class ParquetWriter(Writer):
             return _numbers(answers.values, has_text)
         if field == "explanation":
             explanations = zip(answers.explanations, has_text, strict=True)
-            return pa.array(
-                [asdict(each) if kept else None for each, kept in explanations], TYPES[field]
-            )
+            return pa.array([each if kept else None for each, kept in explanations], TYPES[field])
         probabilities = answers.values.astype(np.float64).round(TYPED_PLACES)
         if field == "probability":
             return _numbers(probabilities[first], has_text)

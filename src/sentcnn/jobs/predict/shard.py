@@ -1,29 +1,23 @@
 """What a worker does with one shard of a folder: it writes the output, and the rows set aside."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sentcnn.core.inference.drift import Census
 from sentcnn.core.inference.predictor import Predictor
 from sentcnn.errors import SentCNNError
 from sentcnn.files.batches import BadRow
 from sentcnn.files.formats.json_rows import JSON, JSON_LINES
-from sentcnn.files.output.folder import ERRORS, Counts, Draft, Folder, NewFile, Receipt
+from sentcnn.files.output.folder import ERRORS, Counts, Draft, Folder, Receipt
 from sentcnn.files.output.places import output_name
+from sentcnn.files.output.writer import Writer
 from sentcnn.files.shards import Shard, list_shards
 from sentcnn.files.texts import TextColumns
 from sentcnn.jobs.predict.answers import Question
-from sentcnn.jobs.predict.stream import Destination, Meter, run_shards
-from sentcnn.jobs.predict.writers import (
-    CsvWriter,
-    JsonArrayWriter,
-    JsonLinesWriter,
-    SameTableWriter,
-    Writer,
-)
+from sentcnn.jobs.predict.stream import Destination, Meter, input_file, run_shards
+from sentcnn.jobs.predict.writers import CsvWriter, JsonWriter
 from sentcnn.system.escaping import printable
 from sentcnn.system.listener import Listener
 from sentcnn.system.remote import without_secrets
@@ -75,7 +69,7 @@ def write_shard(
     def destination(columns: TextColumns) -> Destination:
         writer, suffix = _writer_for(question, columns)
         file = draft.open(output_name(shard.name, suffix), columns.source.compression)
-        write, pack = writing.enter_context(_writing(writer, file))
+        write, pack = writing.enter_context(writer.writing(file)), partial(writer.pack, file)
         # These have a file of their own, since another thread than the reader's writes them.
         return Destination(writer, write, pack, partial(set_aside, ".unanswered", "unanswered"))
 
@@ -116,42 +110,19 @@ def write_shard(
 
 def _writer_for(question: Question, columns: TextColumns) -> tuple[Writer, str]:
     """The writer that gives rows back in their own format, or else another with its suffix."""
-    request, choice = question.fields, question.choice
-    fixed_by = [*(choice.names if choice else columns.names), *question.partitions]
-    records = columns.table.records if columns.table else None
-    format = records.format if records else None
-    own_suffix = columns.source.suffix if columns.source.was_zipped else ""
+    fields, choice = question.fields, question.choice
+    file = input_file(columns, [*(choice.names if choice else columns.names), *question.partitions])
+    format, delimiter = (file.records.format, file.records.delimiter) if file.records else ("", "")
+    own_suffix = file.source.suffix if file.source.was_zipped else ""
     if format == "Parquet":
         from sentcnn.jobs.predict.parquet import ParquetWriter  # it needs the extra `tables`
 
-        return ParquetWriter(request, columns, fixed_by), own_suffix
+        return ParquetWriter(fields, file), own_suffix
     if format in (JSON, JSON_LINES):
-        kind = JsonArrayWriter if format == JSON else JsonLinesWriter
-        return kind(request, columns, fixed_by), own_suffix
-    if records and records.delimiter:
-        return SameTableWriter(request, columns, fixed_by, records.delimiter), own_suffix
+        return JsonWriter(fields, file, counts=False, is_array=format == JSON), own_suffix
+    if delimiter:
+        return CsvWriter(fields, file, delimiter, escapes=False), own_suffix
     if format == "Excel":
-        return CsvWriter(request, columns, fixed_by), ".csv"
-    return CsvWriter(request, columns, [*fixed_by, *columns.names], "\t"), ".tsv"
-
-
-@contextmanager
-def _writing(
-    writer: Writer, file: NewFile
-) -> Iterator[tuple[Callable[[Any], None], Callable[[Any], Any]]]:
-    """What any thread does to a batch's output, and what writes the results in order."""
-    if hasattr(writer, "writing"):
-        with writer.writing(file) as write_batch:
-            yield write_batch, (lambda batch: batch)
-        return
-    separator = b""
-
-    def write(packed: bytes) -> None:
-        nonlocal separator
-        file.write(separator)
-        file.write_packed(packed)
-        separator = writer.separator
-
-    file.write(writer.header())
-    yield write, file.pack
-    file.write(writer.footer)
+        return CsvWriter(fields, file, escapes=False), ".csv"
+    file = file._replace(avoided=[*file.avoided, *file.names])
+    return CsvWriter(fields, file, "\t", escapes=False), ".tsv"

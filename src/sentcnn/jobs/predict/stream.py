@@ -12,11 +12,11 @@ from sentcnn.core.inference.drift import Census
 from sentcnn.core.inference.predictor import Predictor
 from sentcnn.errors import SentCNNError
 from sentcnn.files.batches import BLOCK_BYTES, Batch, SetAside
+from sentcnn.files.output.writer import Fields, InputFile, Writer
 from sentcnn.files.shards import Shard
 from sentcnn.files.source import Source
 from sentcnn.files.texts import TextColumns, read_texts
 from sentcnn.jobs.predict.answers import Question, answer
-from sentcnn.jobs.predict.writers import Writer
 from sentcnn.system.listener import QUIET, Listener
 
 # The limits of the batch that a thread works on
@@ -82,7 +82,7 @@ def predict_to_stream(
     predictor: Predictor,
     question: Question,
     shards: Sequence[Shard],
-    make_writer: Callable[[TextColumns], Writer],
+    make_writer: Callable[[Fields, InputFile], Writer],
     write: Callable[[bytes], None],
     threads: int,
     listener: Listener,
@@ -92,10 +92,10 @@ def predict_to_stream(
 
     def destination(columns: TextColumns) -> Destination:
         nonlocal header
-        writer = make_writer(columns)
+        writer = make_writer(question.fields, input_file(columns, columns.names))
         if not header:
-            write(header := writer.header())
-        elif writer.header() not in (header, b""):
+            write(header := writer.header)
+        elif writer.header not in (header, b""):
             raise SentCNNError(
                 f"{columns.source.name} has other columns than the files before it. "
                 "Predict it apart."
@@ -132,7 +132,7 @@ def run_shards(
         columns: TextColumns, to: Destination, batch: Batch, is_first: bool
     ) -> Callable[[], None]:
         kept, answers, unanswered, census = answer(
-            predictor, question, columns, batch, is_first, bool(to.set_aside)
+            predictor, question, columns, to.writer, batch, is_first, bool(to.set_aside)
         )
         output = to.pack(to.writer.format(kept, answers)) if kept else None
 
@@ -158,13 +158,20 @@ def run_shards(
             choice = choice or columns.choice
             to = destination_of(columns)
             for number, batch in enumerate(meter.counting(batches, shard, columns.source)):
-                to = to._replace(writer=to.writer.for_batch(batch, listener))
+                to.writer.check(batch)
                 for part in batch.split(max_rows):
                     yield partial(work, columns, to, part, number == 0), len(columns.utf8(part))
 
     _keep_freed_memory()
     _run_in_order(steps(), threads)
     return tally
+
+
+def input_file(columns: TextColumns, avoided: Sequence[str]) -> InputFile:
+    file, table = InputFile(columns.source, columns.names, avoided), columns.table
+    return (
+        file._replace(records=table.records, header_record=table.header_record) if table else file
+    )
 
 
 @cache
