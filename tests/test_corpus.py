@@ -11,6 +11,7 @@ import os
 import re
 import subprocess
 import sys
+import threading
 import time
 import zipfile
 from collections import Counter
@@ -25,6 +26,7 @@ from support import TINY, fails, posix, reviews, run, run_json, spawn, tagged
 
 import sentcnn
 from sentcnn.cli.display import Display
+from sentcnn.core.inference.predictor import Predictor
 from sentcnn.files import source
 from sentcnn.files.compression import ZSTD_MODULE
 from sentcnn.files.texts import read_unlabelled
@@ -585,3 +587,18 @@ def test_one_bar_counts_the_bytes_and_rows_of_all_the_shards(model, monkeypatch)
     rates, done, totals = zip(*shown, strict=True)
     assert sorted(done) == list(done) and set(done) == set(itertools.accumulate(sizes))
     assert set(totals) == {sum(sizes)} and re.fullmatch(r"[1-9]\d* rows/s", rates[0])
+
+
+def test_one_large_file_is_shared_among_threads_and_moves_the_bar(model, monkeypatch):
+    size = write("in.txt", 200 * TEXTS).stat().st_size
+    shown, clock, both = set(), itertools.count(), threading.Barrier(2, timeout=20)
+    first_two, read_texts = iter([both.wait] * 2), Predictor.read
+    with monkeypatch.context() as patch:
+        patch.setattr(source, "BLOCK_BYTES", size // 8)
+        patch.setattr(
+            Predictor, "read", lambda *given: (next(first_two, int)(), read_texts(*given))[1]
+        )
+        patch.setattr(time, "monotonic", lambda: next(clock))
+        patch.setattr(Display, "progress", lambda _, rate, done, total, **unit: shown.add(done))
+        assert summary(model, "in.txt", "-o", "out", "--threads", 2)["kept"] == 12_000
+    assert len(shown) > 4 and max(shown) == size

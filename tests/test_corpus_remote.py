@@ -3,6 +3,7 @@
 import json
 import os
 import runpy
+from contextlib import ExitStack
 from pathlib import Path
 
 import distributed
@@ -11,9 +12,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from support import ROOT, fails, run
-from test_corpus import ROWS, TEXTS, contents, objects, summary, write
+from test_corpus import FOREIGN, ROWS, TEXTS, contents, objects, summary, write
 
 import sentcnn
+from sentcnn.jobs.predict import pool
+
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
 
 
 @pytest.fixture
@@ -84,8 +88,10 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_bytes(model, shards, tmp_
 
     flags = "--score", "pos", "--keep-top", 0.5
     expected = summary(model, "in", "-o", "local", *flags)
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-    with distributed.LocalCluster(n_workers=2, **local) as cluster, cluster.get_client() as client:
+    with (
+        distributed.LocalCluster(n_workers=2, **LOOPBACK) as cluster,
+        cluster.get_client() as client,
+    ):
         client.run(os.chdir, tmp_path_factory.mktemp("workers"))
         client.run(die_in_one_shard, Path("died").absolute())
         assert (
@@ -94,6 +100,28 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_bytes(model, shards, tmp_
         )
         assert not any(name.startswith("sentcnn") for name in cluster.scheduler.worker_plugins)
     assert Path("died").exists() and contents("out") == contents("local")
+
+
+@pytest.mark.parametrize("workers", ["processes", "cluster"])
+def test_workers_report_unanswered_rows_and_drift_as_one_process_does(model, monkeypatch, workers):
+    for number in range(6):  # each is too short to tell
+        html = [f"<div><span>{text}</span></div>" for text in TEXTS[number::6]]
+        write(f"in/{number}.txt", [*html, *FOREIGN[number::6]])
+    arguments = "predict", model, "in", "--score=pos", "--json"
+    alone = run(*arguments, "-o", "alone", "--threads=1")
+    assert json.loads(alone.stdout)["unanswered"] >= 30 and alone.stderr.count("unlike") == 1
+
+    monkeypatch.setattr(pool, "MIN_BYTES_FOR_PROCESSES", 0)
+    with ExitStack() as stack:
+        flag = "--threads=2"
+        if workers == "cluster":
+            cluster = stack.enter_context(distributed.LocalCluster(n_workers=1, **LOOPBACK))
+            flag = f"--scheduler={cluster.scheduler_address}"
+        monkeypatch.delattr("sentcnn.core.inference.predictor.Predictor.read")  # only workers can
+        shared = run(*arguments, "-o", "out", flag)
+    assert (shared.stdout, shared.stderr) == (alone.stdout, alone.stderr)
+    assert contents("out") == contents("alone")
+    assert contents(".out.sentcnn/_errors") == contents(".alone.sentcnn/_errors")
 
 
 def test_the_filter_runs_in_a_datatrove_pipeline(model):
