@@ -23,16 +23,16 @@ from sentcnn.system.process import holding_back_ctrl_c
 from sentcnn.system.remote import without_secrets
 
 Result = Any  # whatever a call returns; it must pickle
-Calls = Mapping[str, Callable[[], Result]]  # each under a key of the caller's choice
-Results = Generator[tuple[str, Result], None, None]  # each with its key, as it finishes
+Calls = Mapping[Any, Callable[[], Result]]  # each under a key of the caller's choice
+Results = Generator[tuple[Any, Result], None, None]  # each with its key, as it finishes
 
-_calls_of_this_worker: dict[str, Callable[[], Result]] = {}
+_calls_of_this_worker: dict[Any, Callable[[], Result]] = {}
 
 
 def run_side_by_side(executor: Executor, calls: Calls, at_once: Callable[[], int]) -> Results:
     """Yield each call's key and result, with at most `at_once()` calls submitted at a time."""
     waiting = iter(calls)
-    running: dict[Future[Result], str] = {}
+    running: dict[Future[Result], Any] = {}
     while True:
         for key in islice(waiting, max(0, at_once() - len(running))):
             running[executor.submit(calls[key])] = key
@@ -84,7 +84,7 @@ def _start_worker(pickled_calls: bytes, pipe: Any) -> None:
     _calls_of_this_worker.update(pickle.loads(pickled_calls))
 
 
-def _call_in_worker(key: str) -> Result:
+def _call_in_worker(key: Any) -> Result:
     return _calls_of_this_worker[key]()
 
 
@@ -109,7 +109,7 @@ class Cluster:
                 self._executor, calls, lambda: at_once or 2 * self.slots() + 1
             )
 
-    def run_with_shared(self, calls: Mapping[str, Callable[[Any], Result]], value: Any) -> Results:
+    def run_with_shared(self, calls: Mapping[Any, Callable[[Any], Result]], value: Any) -> Results:
         """`run` for calls that take `value`. Each worker gets it once, even if it joins later."""
 
         class Shared(import_extra("distributed", "dask").WorkerPlugin):  # type: ignore[misc]

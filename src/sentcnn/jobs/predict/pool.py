@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -14,7 +14,7 @@ from sentcnn.core.model.file import model_from_bytes
 from sentcnn.errors import SentCNNError
 from sentcnn.files.shards import Shard
 from sentcnn.jobs.predict.stream import Meter
-from sentcnn.jobs.workers import Cluster, run_in_processes
+from sentcnn.jobs.workers import Cluster, Results, run_in_processes
 from sentcnn.system.listener import Listener
 from sentcnn.system.threads import MAX_THREADS
 
@@ -55,9 +55,7 @@ class Pool:
             checksum = hashlib.file_digest(file, "sha256").hexdigest()
         self.model = ModelFile(model.absolute(), checksum, engine)
 
-    def run(
-        self, shards: Sequence[Shard], work: Sequence[Work], verb: str = ""
-    ) -> Generator[tuple[int, Any], None, None]:
+    def run(self, shards: Sequence[Shard], work: Sequence[Work], verb: str = "") -> Results:
         """Do each shard's work, and yield its number and its result as it finishes."""
         meter, processes = Meter(shards, self.listener, verb), min(self.cores, len(shards))
         costs = [SHARD_COST_BYTES + shard.size for shard in shards]
@@ -67,12 +65,12 @@ class Pool:
             return min(math.ceil(self.cores * share), MAX_THREADS)
 
         if self.cluster and shards:
-            calls = {str(number): partial(_call, each, 1) for number, each in enumerate(work)}
+            calls = {number: partial(_call, each, 1) for number, each in enumerate(work)}
             model = replace(self.model, file=self.model.contents())
             results = self.cluster.run_with_shared(calls, model)
         elif processes > 1 and total >= MIN_BYTES_FOR_PROCESSES:
             calls = {
-                str(number): partial(_call, each, threads_for(costs[number] / total), self.model)
+                number: partial(_call, each, threads_for(costs[number] / total), self.model)
                 for number, each in enumerate(work)
             }
             results = run_in_processes(calls, processes, "--threads")
@@ -83,9 +81,9 @@ class Pool:
             meter.finish()
             return
         with closing(results):  # which ends the workers, whatever ends this loop
-            for key, result in results:
-                meter.add(shards[int(key)].size, result.rows)
-                yield int(key), result
+            for number, result in results:
+                meter.add(shards[number].size, result.rows)
+                yield number, result
         meter.finish()
 
 
