@@ -92,7 +92,8 @@ def test_the_guard_for_each_of_many_labels_costs_few_answers():
     found = thresholds_for_precision(task, *calibrated_answers(1600, seed=0), 0.95)
     probabilities, truth = calibrated_answers(20_000, seed=1)
     answered = Tally.of(DecisionRule(task, found.by_label).apply(probabilities).answers, truth)
-    assert 0.95 <= answered.precision <= 0.97 and answered.coverage > 0.78
+    precision, _ = answered.precision_without(task.is_catch_all)
+    assert 0.95 <= precision <= 0.97 and answered.coverage > 0.78
 
 
 def test_a_catch_all_class_does_not_count_towards_the_precision():

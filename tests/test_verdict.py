@@ -40,7 +40,7 @@ def test_a_missed_target_comes_first_and_the_dev_figure_says_what_it_rests_on(fi
     assert run_json("evaluate", "model.pt", clean)["meets_target"] is True
     assert "missed" not in run("evaluate", "model.pt", clean).output
     again = run("train", files / "train.tsv", "--precision", 0.9, "--dev", clean, *SMALL).stdout
-    assert "for a precision of 90%" in again and "real messages" not in again
+    assert "(the target is 90%)" in again and "real messages" not in again
 
 
 def test_a_catch_all_is_no_part_of_the_precision():

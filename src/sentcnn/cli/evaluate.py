@@ -1,15 +1,12 @@
 """sentcnn evaluate"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from sentcnn.cli import options
 from sentcnn.cli.display import Display, print_json, print_table, print_text
-
-if TYPE_CHECKING:
-    from sentcnn.jobs.evaluate.tables import Table, Tables
 
 # The terminal shows the top of each table; the report and the JSON have the rest.
 MAX_ROWS = 100
@@ -49,38 +46,22 @@ def command(model: Path, data: str, as_json: bool, **flags: Any) -> None:
 
     layout = options.take_layout(flags)
     with Display() as display:
-        summary, tables = evaluate_files(model, data, layout, listener=display, **flags)
+        summary, found = evaluate_files(model, data, layout, listener=display, **flags)
+    for sentence in found.shortfalls:
+        print_text(sentence, err=as_json)
     if as_json:
         print_json(summary)
-        for sentence in tables.shortfalls:
-            print_text(sentence, err=True)
-    else:
-        _print_tables(tables)
-
-
-def _print_tables(tables: "Tables") -> None:
-    for sentence in tables.shortfalls + tables.headline:
+        return
+    for sentence in [*found.headline, "", *found.verdict] if found.verdict else found.headline:
         print_text(sentence)
-    if tables.verdict:
-        click.echo()
-    for sentence in tables.verdict:
-        print_text(sentence)
-    _print_top(tables.moved_labels, MAX_ROWS)
-    _print_top(tables.cuts, MAX_ROWS)
-    _print_top(tables.thresholds, MAX_ROWS)
-    _print_top(tables.labels, MAX_ROWS)
-    _print_top(tables.confusion, MAX_MISTAKES)
-    mistakes = [[*cells, _excerpt(text)] for *cells, text in tables.mistakes.rows]
-    _print_top(tables.mistakes._replace(rows=mistakes), MAX_MISTAKES)
-
-
-def _print_top(table: "Table | None", max_rows: int) -> None:
-    """Print a table's title and its first rows, if it has any."""
-    if table and table.rows:
-        more = f" (the first {max_rows}; --report has more)" if len(table.rows) > max_rows else ""
-        click.echo()
-        print_text(f"{table.title}{more}:")
-        print_table(table.headers, table.rows[:max_rows])
+    for name, (title, headers, rows, *_) in found.sections.items():
+        most = MAX_MISTAKES if name in ("confusion", "mistakes") else MAX_ROWS
+        if len(rows) > most:
+            title += f" (the first {most}; --report has more)"
+        if rows:
+            click.echo()
+            print_text(f"{title}:")
+            print_table(headers, [[*cells, _excerpt(last)] for *cells, last in rows[:most]])
 
 
 def _excerpt(text: str) -> str:

@@ -24,12 +24,15 @@ def model_summary(model: Model) -> dict[str, Any]:
         "ngram_share": model.linear_weight,
         "temperature": model.temperature,
         "threshold": model.threshold,
-        "label_thresholds": None
-        if model.label_thresholds is None
-        else dict(zip(model.labels, model.label_thresholds.tolist(), strict=True)),
+        "label_thresholds": thresholds_by_label(model),
         "settings": model.settings,
         "training": model.training,
     }
+
+
+def thresholds_by_label(model: Model) -> dict[str, float] | None:
+    own = model.label_thresholds
+    return None if own is None else dict(zip(model.labels, own.tolist(), strict=True))
 
 
 def neighbours(model: Model, word: str) -> dict[str, list[dict[str, Any]]]:

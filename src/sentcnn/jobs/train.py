@@ -8,7 +8,7 @@ from typing import Any
 
 from sentcnn.core.inference.metrics import score
 from sentcnn.core.inference.predictor import Predictor
-from sentcnn.core.inference.verdict import trained_on_warning
+from sentcnn.core.inference.verdict import RunSummary, trained_on_warning
 from sentcnn.core.model.file import read_model, write_model
 from sentcnn.core.model.model import Model
 from sentcnn.core.model.record import HeldOutScores
@@ -18,7 +18,6 @@ from sentcnn.files.label_names import read_label_names
 from sentcnn.files.layout import Layout
 from sentcnn.jobs.data import read_splits, read_teaching
 from sentcnn.jobs.prepare import prepare_job
-from sentcnn.jobs.train_summary import RunSummary
 from sentcnn.system.files import check_writable
 from sentcnn.system.listener import Listener
 

@@ -19,17 +19,22 @@ from sentcnn.system.listener import QUIET, Listener
 CLASS_MEASURES = ("accuracy", "macro_f1", "micro_f1")
 SCORE_MEASURES = ("spearman", "mae")
 MEASURES = (*CLASS_MEASURES, *SCORE_MEASURES)
+Z_95 = 1.959964  # 95% of a normal distribution lies within this many standard deviations
 WEAKEST_LABELS = 3
 RARE_FRACTION = 2 / 3  # of the rows of the commonest label, which a rare one has at most
 MIN_ROWS_TO_MISS = 5  # with fewer rows, a label's recall is chance
 
 
-def wilson_interval(share: Any, count: Any, deviations: float = 1.959964) -> tuple[Any, Any]:
+def wilson_interval(share: Any, count: Any, deviations: float = Z_95) -> tuple[Any, Any]:
     """The interval, by default of 95%, around a share of `count` trials: numbers or arrays."""
     spread = deviations**2 / count
     half = np.sqrt(spread * share * (1 - share) + spread**2 / 4)
     low, high = ((share + spread / 2 + side) / (1 + spread) for side in (-half, half))
     return np.maximum(low, 0), np.minimum(high, 1)
+
+
+def pick(figures: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: figures[name] for name in names}
 
 
 def is_true(answers: Packed, truth: Packed) -> np.ndarray:
@@ -76,10 +81,20 @@ class Tally:
     def micro_f1(self) -> float:
         return float(2 * self.hits.sum() / max(1, self.given.sum() + self.support.sum()))
 
-    @property
-    def precision(self) -> float | None:
-        """The share of the given labels that are true."""
-        return float(self.hits.sum() / self.given.sum()) if self.given.any() else None
+    def by_label(self, labels: list[str]) -> dict[str, dict[str, Any]]:
+        """The scores of each of the `labels` that was given or true at least once."""
+        columns = (each.tolist() for each in (self.hits, self.given, self.support, self.f1))
+        return {
+            label: {
+                "precision": hits / given if given else None,
+                "recall": hits / max(1, support),
+                "f1": f1,
+                "answers": given,
+                "support": support,
+            }
+            for label, hits, given, support, f1 in zip(labels, *columns, strict=False)
+            if given or support
+        }
 
     def precision_without(self, is_catch_all: np.ndarray) -> tuple[float | None, int]:
         """The precision of the answers that are no catch-all, and their number."""
@@ -111,35 +126,68 @@ def score_measures(predicted: np.ndarray, true: np.ndarray) -> dict[str, float]:
     return {"spearman": spearman(predicted, true), "mae": float(np.abs(predicted - true).mean())}
 
 
-def summarise(
-    task: Task, decision: Decision, rows: Examples, is_readable: np.ndarray | bool = True
-) -> HeldOutScores:
+class Marking:
+    """A model's `decision` for labelled `rows`, beside the `truth`.
+
+    `answered` tallies the `answers` that `predict` gives. `likeliest` tallies what is `predicted`,
+    which for a single-label model is each row's likeliest label, so that no threshold changes it.
+    """
+
+    def __init__(self, task: Task, decision: Decision, rows: Examples) -> None:
+        self._task, self._rows = task, rows
+        # Labels that the model lacks get the ids after its own.
+        self.truth, self.labels = task.label_ids(rows.labels)
+        self.answers = decision.answers
+        self.predicted = self.answers if task.multi_label else decision.candidates
+        self.answered = Tally.of(self.answers, self.truth)
+        self.likeliest = Tally.of(self.predicted, self.truth)
+
+    def scores(self, is_readable: np.ndarray | bool = True) -> HeldOutScores:
+        rows, known = self._rows, set(self._task.labels)
+        counts = Counter(map(frozenset, rows.labels))
+        in_classes = np.array([not row or not known.isdisjoint(row) for row in rows.labels])
+        right_in_classes = self.likeliest.right[in_classes]
+        precision, answers = self.answered.precision_without(self._task.is_catch_all)
+        return HeldOutScores(
+            examples=len(rows),
+            majority=max((n for row, n in counts.items() if row <= known), default=0) / len(rows),
+            accuracy=self.likeliest.accuracy,
+            macro_f1=self.likeliest.macro_f1,
+            micro_f1=self.likeliest.micro_f1,
+            coverage=self.answered.coverage,
+            precision=precision,
+            answers=answers,
+            weakest_labels=self._weakest_labels(),
+            missed_labels=self._missed_labels(),
+            no_class=int((~in_classes).sum()),
+            accuracy_in_classes=float(right_in_classes.mean()) if in_classes.any() else None,
+            unreadable=int((~(self.answered.answered | is_readable)).sum()),
+        )
+
+    def _weakest_labels(self) -> list[dict[str, Any]]:
+        """The precision and recall of the labels with the lowest F1, among those that have rows."""
+        scores = self.answered.by_label(self._task.labels)
+        present = [label for label in scores if scores[label]["support"]]
+        return [
+            {"label": each, **pick(scores[each], "precision", "recall")}
+            for each in sorted(present, key=lambda label: scores[label]["f1"])[:WEAKEST_LABELS]
+        ]
+
+    def _missed_labels(self) -> list[str]:
+        """The rare labels that most of their rows do not get, those with the most rows first."""
+        known = len(self._task.labels)
+        hits, support = self.likeliest.hits[:known], self.likeliest.support[:known]
+        is_rare = (support >= MIN_ROWS_TO_MISS) & (support <= RARE_FRACTION * support.max())
+        missed = np.flatnonzero(is_rare & (2 * hits < support))
+        return [self.labels[label] for label in missed[np.argsort(-support[missed], kind="stable")]]
+
+
+def summarise(task: Task, decision: Decision, rows: Examples) -> HeldOutScores:
     """The scores of a model's `decision` for labelled `rows`."""
     if isinstance(task, Scores):
         predicted = task.scores(decision.probabilities[:, None])
         return summarise_scores(predicted, parse_scores(rows.labels))
-    truth, _ = task.label_ids(rows.labels)
-    answered = Tally.of(decision.answers, truth)
-    likeliest = answered if task.multi_label else Tally.of(decision.candidates, truth)
-    known = set(task.labels)
-    counts = Counter(map(frozenset, rows.labels))
-    in_classes = np.array([not row or not known.isdisjoint(row) for row in rows.labels])
-    precision, answers = answered.precision_without(task.is_catch_all)
-    return HeldOutScores(
-        examples=len(rows),
-        majority=max((n for row, n in counts.items() if row <= known), default=0) / len(rows),
-        accuracy=likeliest.accuracy,
-        macro_f1=likeliest.macro_f1,
-        micro_f1=likeliest.micro_f1,
-        coverage=answered.coverage,
-        precision=precision,
-        answers=answers,
-        weakest_labels=_weakest_labels(task.labels, answered),
-        missed_labels=_missed_labels(task.labels, likeliest),
-        no_class=int((~in_classes).sum()),
-        accuracy_in_classes=float(likeliest.right[in_classes].mean()) if in_classes.any() else None,
-        unreadable=int((~(answered.answered | is_readable)).sum()),
-    )
+    return Marking(task, decision, rows).scores()
 
 
 def summarise_scores(predicted: np.ndarray, true: np.ndarray) -> HeldOutScores:
@@ -162,7 +210,7 @@ def score(predictor: Predictor, rows: Examples, listener: Listener = QUIET) -> H
         scores = summarise_scores(predictor.rate(reading).scores, parse_scores(rows.labels))
     else:
         decision = predictor.decide(reading)
-        scores = summarise(task, decision, rows, is_readable=reading.is_readable)
+        scores = Marking(task, decision, rows).scores(reading.is_readable)
         confidences = decision.confidences
     if warning := drift_warning(predictor.model, rows, reading, confidences):
         listener.warning(warning)
@@ -174,26 +222,3 @@ def drift_warning(
 ) -> str | None:
     census = Census.of(model, reading.counts, confidences, lambda at: rows.take(at).texts)
     return census.warning(model)
-
-
-def _missed_labels(labels: list[str], scores: Tally) -> list[str]:
-    """The rare labels that most of their rows do not get, those with the most rows first."""
-    support = scores.support[: len(labels)]
-    is_rare = (support >= MIN_ROWS_TO_MISS) & (support <= RARE_FRACTION * support.max())
-    missed = np.flatnonzero(is_rare & (2 * scores.hits[: len(labels)] < support))
-    return [labels[label] for label in missed[np.argsort(-support[missed], kind="stable")]]
-
-
-def _weakest_labels(labels: list[str], scores: Tally) -> list[dict[str, Any]]:
-    """The precision and recall of the labels with the lowest F1, among those that have rows."""
-    present = np.flatnonzero(scores.support[: len(labels)])
-    weakest = present[np.argsort(scores.f1[present], kind="stable")[:WEAKEST_LABELS]]
-    hits, given, support = scores.hits.tolist(), scores.given.tolist(), scores.support.tolist()
-    return [
-        {
-            "label": labels[label],
-            "precision": hits[label] / given[label] if given[label] else None,
-            "recall": hits[label] / support[label],
-        }
-        for label in weakest
-    ]

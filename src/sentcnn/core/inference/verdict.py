@@ -1,12 +1,25 @@
 """Held-out scores in words. `train`, `evaluate`, its page and the library all say these."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
 from itertools import compress
 
 from sentcnn.core.inference.metrics import wilson_interval
 from sentcnn.core.model.model import Model
 from sentcnn.core.model.record import HeldOutScores
 from sentcnn.system.listener import format_names
+
+_TEACHER_PHRASES = {
+    "dev_accuracy": "dev accuracy {:.1%}",
+    "dev_accuracy_without": "the CNN alone {:.1%}",
+    "dev_spearman": "dev Spearman {:.3f}",
+    "dev_spearman_without": "the CNN alone {:.3f}",
+    "test_accuracy": "test accuracy {:.1%}",
+    "test_spearman": "test Spearman {:.3f}",
+    "agreement": "agrees with the student on {:.1%}",
+    "share": "share {:.1%} of the targets",
+    "texts": "{:,} texts",
+}
 
 
 def shortfalls(model: Model, scores: HeldOutScores, rows: str = "these rows") -> list[str]:
@@ -68,10 +81,33 @@ def trained_on_warning(trained_on: int, rows: int, model_name: str) -> str:
     )
 
 
-def without_catch_all(model: Model) -> str:
-    """What follows a precision, if the model has a class that it does not count."""
-    catch_alls = list(compress(model.labels, model.task.is_catch_all))
-    return f", not counting {format_names(catch_alls)}" if catch_alls else ""
+def describe_scores(model: Model, scores: HeldOutScores) -> str:
+    """The main figures, beside their baseline."""
+    rows = f"on {scores.examples:,} rows"
+    if scores.mae is not None:
+        return (
+            f"Spearman {scores.spearman:.3f}, mean absolute error {scores.mae:.3g} "
+            f"(always giving the median: {scores.baseline_mae:.3g}), {rows}"
+        )
+    figure = f"{scores.share_right:.1%} (majority baseline {scores.majority:.1%})"
+    if scores.agreement is not None:
+        return f"agreement with the teacher {figure}, {rows}"
+    name = "accuracy"
+    if model.task.multi_label:
+        name = f"micro F1 {scores.micro_f1:.1%}, all labels right"
+    return f"{name} {figure}, macro F1 {scores.macro_f1:.1%}, {rows}"
+
+
+def describe_answers(model: Model, scores: HeldOutScores) -> str:
+    """How many rows `predict` answers, and how many of its answers are right."""
+    text = f"coverage {scores.coverage:.1%}"
+    if scores.precision is not None:
+        text += f", precision {scores.precision:.1%}"
+    if catch_alls := list(compress(model.labels, model.task.is_catch_all)):
+        text += f", not counting {format_names(catch_alls)}"
+    if target := model.settings["precision"]:
+        text += f" (the target is {100 * target:g}%)"
+    return text
 
 
 def remarks(scores: HeldOutScores) -> list[str]:
@@ -86,3 +122,78 @@ def remarks(scores: HeldOutScores) -> list[str]:
     if scores.unreadable:
         lines.append(f"{scores.unreadable:,} rows get no answer, since the model cannot read them.")
     return lines
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    """What `sentcnn train` ends by saying."""
+
+    model: Model
+    test: HeldOutScores  # of no rows, if there was no test
+    has_own_dev: bool  # whether the user gave the dev rows
+    is_dev_biased: bool
+
+    def shortfalls(self) -> list[str]:
+        """What is wrong, by the test rows if there are any."""
+        if self.test.examples:
+            return shortfalls(self.model, self.test, "the test rows")
+        return dev_shortfalls(self.model)
+
+    def lines(self) -> Iterator[str]:
+        record, target = self.model.record, self.model.settings["precision"]
+        if record.teacher:
+            facts = asdict(record.teacher)
+            if record.dev.agreement is not None:  # the dev line has it
+                facts["agreement"] = None
+            yield "teacher: " + ", ".join(
+                phrase.format(facts[name])
+                for name, phrase in _TEACHER_PHRASES.items()
+                if facts[name] is not None
+            )
+        if record.dev.examples:
+            yield from self._part_lines("dev", record.dev, self._how_dev_was_held_out())
+            yield from self._what_dev_rests_on()
+        if self.test.examples:
+            yield from self._part_lines("test", self.test)
+        part, scores = ("test", self.test) if self.test.examples else ("dev", record.dev)
+        if weak := _weak_labels(scores, bool(target)):
+            yield f"weakest labels on the {part} rows: {weak}"
+
+    def _part_lines(self, part: str, scores: HeldOutScores, how: str = "") -> Iterator[str]:
+        if scores.mae is not None or scores.share_right is not None:
+            yield f"{part} {describe_scores(self.model, scores)}{how}"
+        yield from remarks(scores)
+        if self.model.settings["precision"] and scores.coverage is not None:
+            yield f"{part} {describe_answers(self.model, scores)}"
+
+    def _how_dev_was_held_out(self) -> str:
+        record = self.model.record
+        if self.has_own_dev:
+            return ""
+        if record.folds:
+            return f", by {record.folds}-fold cross-validation"
+        return ", before refitting" if record.refitted else ""
+
+    def _what_dev_rests_on(self) -> Iterator[str]:
+        if self.is_dev_biased:
+            yield (
+                "These dev figures, and any threshold, are biased: review chose the rows, mostly "
+                "for being hard. To check by a random sample, run `sentcnn review --random`, "
+                "label it, and give it as --dev or --test."
+            )
+        elif self.model.settings["precision"] and not self.has_own_dev:
+            yield (
+                "That rests on held-out training rows, which cannot show how real messages fare. "
+                "Label a random sample of those, and set the thresholds on it: "
+                "train --init MODEL --dev ROWS."
+            )
+
+
+def _weak_labels(scores: HeldOutScores, has_target: bool) -> str:
+    """All of them under a precision target, and otherwise those that are missed half the time."""
+    entries = []
+    for each in scores.weakest_labels or []:
+        if has_target or each["recall"] < 0.5:
+            precision = "none" if each["precision"] is None else f"{each['precision']:.1%}"
+            entries.append(f"{each['label']} (precision {precision}, recall {each['recall']:.1%})")
+    return "; ".join(entries)

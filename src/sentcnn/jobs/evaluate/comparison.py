@@ -1,31 +1,25 @@
 """Whether two models really differ on the same rows."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
-from sentcnn.examples import Examples
-from sentcnn.files.labels import match_labels, spelling_key
-from sentcnn.jobs.evaluate.evaluation import Evaluation
+import numpy as np
 
-MAX_MOVED_LABELS = 10
-Z_95 = 1.959964  # 95% of a normal distribution lies within this many standard deviations
+from sentcnn.core.inference.metrics import Z_95, spearman
+
+RESAMPLES = 1000
+MAX_RESAMPLED_ROWS = 5000
 
 
-def compare(evaluation: Evaluation, other: Evaluation) -> dict[str, Any]:
-    """Two models' evaluations on the same rows, as the `against` of `evaluate --json`."""
-    right, other_right = evaluation.scores.right, other.scores.right
-    wins = int((right & ~other_right).sum())
-    losses = int((other_right & ~right).sum())
+def paired_test(right: np.ndarray, other_right: np.ndarray) -> dict[str, Any]:
+    """The difference of two accuracies, from which rows each model gets right: bool [rows]."""
+    wins, losses = int((right & ~other_right).sum()), int((other_right & ~right).sum())
     return {
-        "accuracy": other.scores.accuracy,
-        "trained_on": other.trained_on,
         "difference": (wins - losses) / len(right),
         "interval": paired_interval(wins, losses, len(right)),
         "p_value": mcnemar_p_value(wins, losses),
         "wins": wins,
         "losses": losses,
-        "labels": _most_moved_labels(evaluation, other),
     }
 
 
@@ -55,25 +49,20 @@ def mcnemar_p_value(wins: int, losses: int) -> float:
     return min(1.0, 2 * sum(map(chance_of, range(min(wins, losses) + 1))))
 
 
-def respelled(examples: Examples, labels: list[str]) -> Examples:
-    """The rows with each label in the letter case that it has in a model's `labels`."""
-    distinct_rows = set(examples.labels)
-    spelling = match_labels(set().union(*distinct_rows), labels)
-    rows = {row: tuple(spelling.get(label, label) for label in row) for row in distinct_rows}
-    return replace(examples, labels=[rows[row] for row in examples.labels])
+def paired_bootstrap(scores: np.ndarray, other: np.ndarray, true: np.ndarray) -> dict[str, Any]:
+    """The difference of two models' Spearman correlations with the `true` scores, each [rows]."""
 
+    def difference(rows: np.ndarray) -> float:
+        return spearman(scores[rows], true[rows]) - spearman(other[rows], true[rows])
 
-def _most_moved_labels(evaluation: Evaluation, other: Evaluation) -> list[dict[str, Any]]:
-    """The labels whose F1 differs most between the models, either way."""
-    other_f1 = {spelling_key(label): scores["f1"] for label, scores in other.per_label().items()}
-    labels = [
-        {
-            "label": label,
-            "f1": scores["f1"],
-            "difference": scores["f1"] - other_f1.get(spelling_key(label), 0.0),
-            "support": scores["support"],
-        }
-        for label, scores in evaluation.per_label().items()
-    ]
-    moved = [label for label in labels if label["difference"]]
-    return sorted(moved, key=lambda label: -abs(label["difference"]))[:MAX_MOVED_LABELS]
+    count, rng = len(true), np.random.default_rng(0)
+    size, observed = min(count, MAX_RESAMPLED_ROWS), difference(np.arange(count))
+    resampled = np.array([difference(rng.choice(count, size)) for _ in range(RESAMPLES)])
+    # Resamples that are smaller than the rows vary more, by the root of the ratio.
+    resampled = observed + (resampled - observed) * np.sqrt(size / count)
+    beyond_zero = min((resampled <= 0).sum(), (resampled >= 0).sum())
+    return {
+        "difference": observed,
+        "interval": np.quantile(resampled, [0.025, 0.975]).tolist(),
+        "p_value": min(1.0, 2 * (1 + int(beyond_zero)) / (1 + RESAMPLES)),
+    }

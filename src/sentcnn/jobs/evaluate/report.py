@@ -4,15 +4,15 @@ The plots are laid out here, in pixels, and report.html draws them.
 """
 
 import math
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
 
-from sentcnn.jobs.evaluate.evaluation import Evaluation
+from sentcnn.jobs.evaluate.evaluation import Evaluation, Figures
+from sentcnn.jobs.evaluate.labels import LabelEvaluation
 from sentcnn.jobs.evaluate.scores import ScoreEvaluation
-from sentcnn.jobs.evaluate.tables import Tables
+from sentcnn.jobs.evaluate.tables import Findings
 from sentcnn.system.files import replacing
 from sentcnn.system.listener import MEASURE_NAMES
 
@@ -26,28 +26,29 @@ class Point(NamedTuple):
     has_dot: bool
 
 
-class Axis(NamedTuple):
-    """Maps the values from the first tick to the last onto the pixels from `start` to `end`."""
-
-    name: str
-    ticks: list[float]
-    start: int
-    end: int
-
-    def pixel(self, value: float) -> float:
-        fraction = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
-        return round(self.start + fraction * (self.end - self.start), 1)
-
-
 class Plot(NamedTuple):
+    """Each axis runs from its first tick to its last."""
+
     points: list[Point]
-    x: Axis
-    y: Axis
+    x_name: str
+    y_name: str
+    x_ticks: list[float]
+    y_ticks: list[float]
     is_scatter: bool = False
+
+    def x(self, value: float) -> float:
+        return _pixel(value, self.x_ticks, FRAME["left"], FRAME["right"])
+
+    def y(self, value: float) -> float:
+        return _pixel(value, self.y_ticks, FRAME["bottom"], FRAME["top"])
+
+
+def _pixel(value: float, ticks: list[float], start: int, end: int) -> float:
+    return round(start + (value - ticks[0]) / (ticks[-1] - ticks[0]) * (end - start), 1)
 
 
 def write_report(
-    evaluation: Evaluation | ScoreEvaluation, tables: Tables, title: str, path: Path
+    evaluation: Evaluation, summary: Figures, found: Findings, title: str, path: Path
 ) -> None:
     """Write the page to `path`. Every text in it is escaped."""
     templates = jinja2.Environment(
@@ -58,48 +59,48 @@ def write_report(
         lstrip_blocks=True,
     )
     page = templates.get_template("report.html").render(
+        **found._asdict(),
         title=title,
-        tables=tables,
-        mistakes=evaluation.mistakes,
+        explanations=evaluation.explanations(),
+        is_of_scores=isinstance(evaluation, ScoreEvaluation),
         frame=FRAME,
-        answer_plots=_threshold_plots(evaluation)
-        if isinstance(evaluation, Evaluation)
-        else _score_plots(evaluation),
-        marks_both_ways=isinstance(evaluation, ScoreEvaluation),
+        answer_plot=_answer_plot(evaluation, summary),
         learning_plots=_learning_plots(evaluation.model.training),
     )
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))
 
 
-def _threshold_plots(evaluation: Evaluation) -> list[Plot]:
-    """Precision against coverage, with a dot for each threshold of the table."""
-    listed = evaluation.listed_thresholds
+def _answer_plot(evaluation: Any, summary: Figures) -> Plot | None:
+    if isinstance(evaluation, LabelEvaluation):
+        return _threshold_plot(evaluation, {each["threshold"] for each in summary["thresholds"]})
+    return _score_plot(evaluation)
+
+
+def _threshold_plot(evaluation: LabelEvaluation, listed: set[float]) -> Plot | None:
+    """Precision against coverage, with a dot for each `listed` threshold."""
     thresholds = {*listed, *(step / 100 for step in range(100)), 0.995, 0.999}
-    usable = sorted(each for each in thresholds if each >= evaluation.min_threshold)
     points = [
-        Point(100 * coverage, 100 * precision, threshold in listed)
-        for threshold, coverage, precision in map(evaluation.at_threshold, usable)
-        if precision is not None
+        Point(100 * each["coverage"], 100 * each["precision"], each["threshold"] in listed)
+        for each in evaluation.at_thresholds(thresholds)
+        if each["precision"] is not None
     ]
     return _plot(points, "coverage: rows that get a label (%)", "precision (%)")
 
 
-def _score_plots(evaluation: ScoreEvaluation) -> list[Plot]:
+def _score_plot(evaluation: ScoreEvaluation) -> Plot:
     """Predicted against true scores, on equal axes."""
     rows = evaluation.scored[:: 1 + len(evaluation.scored) // MAX_DOTS]
     true, predicted = evaluation.true[rows].tolist(), evaluation.predicted[rows].tolist()
     ticks = _ticks(true + predicted, min_step=1e-12 + 1e-6 * max(map(abs, true)))
-    x_axis = Axis("true score", ticks, FRAME["left"], FRAME["right"])
-    y_axis = Axis("predicted score", ticks, FRAME["bottom"], FRAME["top"])
     points = [Point(x, y, True) for x, y in zip(true, predicted, strict=True)]
-    return [Plot(points, x_axis, y_axis, is_scatter=True)]
+    return Plot(points, "true score", "predicted score", ticks, ticks, is_scatter=True)
 
 
-def _learning_plots(training: dict[str, Any]) -> list[Plot]:
+def _learning_plots(training: dict[str, Any]) -> list[Plot | None]:
     """The dev score and the training loss of each epoch."""
 
-    def curve(key: str, name: str, scale: int) -> list[Plot]:
+    def curve(key: str, name: str, scale: int) -> Plot | None:
         points = [
             Point(epoch["epoch"], scale * epoch[key], epoch["epoch"] == training["best_epoch"])
             for epoch in training["epochs"]
@@ -110,21 +111,18 @@ def _learning_plots(training: dict[str, Any]) -> list[Plot]:
     measure = training["measure"]
     unit, scale = ("", 1) if measure == "spearman" else (" (%)", 100)
     dev_name = f"dev {MEASURE_NAMES[measure]}{unit}"
-    return curve(f"dev_{measure}", dev_name, scale) + curve("loss", "training loss", 1)
+    return [curve(f"dev_{measure}", dev_name, scale), curve("loss", "training loss", 1)]
 
 
-def _plot(points: list[Point], x_name: str, y_name: str) -> list[Plot]:
-    """One plot, or none if there is no point."""
+def _plot(points: list[Point], x_name: str, y_name: str) -> Plot | None:
     if not points:
-        return []
+        return None
     x_ticks = _ticks([point.x for point in points], min_step=1)
     y_ticks = _ticks([point.y for point in points], min_step=0.001)
-    x_axis = Axis(x_name, x_ticks, FRAME["left"], FRAME["right"])
-    y_axis = Axis(y_name, y_ticks, FRAME["bottom"], FRAME["top"])
-    return [Plot(points, x_axis, y_axis)]
+    return Plot(points, x_name, y_name, x_ticks, y_ticks)
 
 
-def _ticks(values: Sequence[float], min_step: float) -> list[float]:
+def _ticks(values: list[float], min_step: float) -> list[float]:
     """Two or more round numbers that span the values."""
     rough_step = max((max(values) - min(values)) / 5, min_step)
     unit = 10 ** math.floor(math.log10(rough_step))

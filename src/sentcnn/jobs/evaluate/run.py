@@ -2,43 +2,34 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from sentcnn.core.inference.predictor import Predictor
 from sentcnn.core.inference.verdict import shortfalls, trained_on_warning
 from sentcnn.core.model.task import Scores
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import Examples
+from sentcnn.files.labels import match_labels
 from sentcnn.files.layout import Layout
 from sentcnn.jobs.data import read_held_out
-from sentcnn.jobs.evaluate.comparison import compare, respelled
-from sentcnn.jobs.evaluate.evaluation import Evaluation
+from sentcnn.jobs.evaluate.evaluation import Evaluation, Figures
+from sentcnn.jobs.evaluate.labels import LabelEvaluation
 from sentcnn.jobs.evaluate.report import write_report
 from sentcnn.jobs.evaluate.scores import ScoreEvaluation
-from sentcnn.jobs.evaluate.tables import Tables, make_tables
+from sentcnn.jobs.evaluate.tables import Findings, findings
 from sentcnn.system.files import check_stdout, check_writable
 from sentcnn.system.listener import QUIET, Listener
 from sentcnn.system.remote import without_secrets
 from sentcnn.system.threads import thread_count
 
-# Every summary has all of these. One that does not apply to the task is None.
-KEYS = (
-    *("examples", "trained_on", "accuracy", "agreement", "accuracy_interval", "majority"),
-    *("accuracy_in_classes", "macro_f1", "micro_f1", "precision_target", "meets_target"),
-    *("calibration_error", "threshold", "coverage", "precision", "no_class", "thresholds"),
-    *("per_label", "answered_per_label", "confusion", "spearman", "mae", "rmse", "baseline_mae"),
-    *("unreadable", "mistakes", "cuts", "against"),
-)
-
 
 def evaluate_examples(
     predictor: Predictor, examples: Examples, listener: Listener = QUIET
-) -> dict[str, Any]:
+) -> Figures:
     """The dict of `evaluate --json`, for rows that are in memory."""
     evaluation = _evaluate(predictor, examples, "the model", 1, listener)
-    for sentence in shortfalls(predictor.model, evaluation.held_out):
+    for sentence in shortfalls(predictor.model, evaluation.scores):
         listener.warning(sentence)
-    return dict.fromkeys(KEYS) | evaluation.summary()
+    return evaluation.summary()
 
 
 def evaluate_files(
@@ -51,7 +42,7 @@ def evaluate_files(
     report: Path | None,
     threads: int | None,
     listener: Listener,
-) -> tuple[dict[str, Any], Tables]:
+) -> tuple[Figures, Findings]:
     """The dict of `evaluate --json`, and the same figures as tables."""
     inputs = model, against, data
     check_stdout(inputs)
@@ -77,35 +68,38 @@ def evaluate_files(
             f"{without_secrets(data)} holds this model's predictions, and not true scores. "
             "Add the true scores, or name their column with --label-column."
         )
-    summary = dict.fromkeys(KEYS) | evaluation.summary()
-    if score is not None and isinstance(evaluation, Evaluation):
+    summary = evaluation.summary()
+    if score is not None and isinstance(evaluation, LabelEvaluation):
         summary["cuts"] = evaluation.cuts(score)
     if other:
-        rows = respelled(examples, other.model.task.known_labels)
-        rival: Any = _evaluate(other, rows, str(against), threads, listener)
-        summary["against"] = (
-            compare(evaluation, rival)
-            if isinstance(evaluation, Evaluation)
-            else evaluation.compare(rival)
-        )
-    tables = make_tables(summary, evaluation, str(model), str(against), score)
+        rows = _respelled(examples, other.model.task.known_labels)
+        rival = _evaluate(other, rows, str(against), threads, listener)
+        summary["against"] = evaluation.compare(rival)
+    found = findings(summary, evaluation, str(model), str(against), score)
     if report:
-        write_report(
-            evaluation, tables, f"{model.name} on {Path(without_secrets(data)).name}", report
-        )
+        title = f"{model.name} on {Path(without_secrets(data)).name}"
+        write_report(evaluation, summary, found, title, report)
         listener.notice(f"Wrote {report}")
-    return summary, tables
+    return summary, found
 
 
 def _evaluate(
     predictor: Predictor, examples: Examples, name: str, threads: int, listener: Listener
-) -> Evaluation | ScoreEvaluation:
+) -> Evaluation:
     if not examples:
         raise SentCNNError("there are no rows to evaluate on")
-    kind = ScoreEvaluation if isinstance(predictor.model.task, Scores) else Evaluation
+    kind = ScoreEvaluation if isinstance(predictor.model.task, Scores) else LabelEvaluation
     evaluation = kind(predictor, examples, threads)
     if evaluation.trained_on:
         listener.warning(trained_on_warning(evaluation.trained_on, len(examples), name))
     if evaluation.drift:
         listener.warning(evaluation.drift)
     return evaluation
+
+
+def _respelled(examples: Examples, labels: list[str]) -> Examples:
+    """The rows with each label in the letter case that it has in a model's `labels`."""
+    distinct_rows = set(examples.labels)
+    spelling = match_labels(set().union(*distinct_rows), labels)
+    rows = {row: tuple(spelling.get(label, label) for label in row) for row in distinct_rows}
+    return replace(examples, labels=[rows[row] for row in examples.labels])
