@@ -39,7 +39,7 @@ def show_agreement(model: Model, texts: list[str]) -> None:
     tokens = predictor.encode(texts)
     logits, link = predictor.logits(tokens), model.task.link
     for name, probabilities in (
-        ("torch", Predictor(model, "torch").probabilities(tokens)),
+        ("torch", Predictor(model, "torch").probabilities(texts)),
         ("ONNX", onnx_probabilities(model, tokens.padded())),
     ):
         gaps = np.abs(probabilities - link(logits)).max(axis=1)

@@ -12,13 +12,13 @@ from sentcnn.core.training.plan import make_plan
 from sentcnn.core.training.splits import Splitter
 from sentcnn.core.training.training_set import Targets, with_hard_targets
 from sentcnn.files.sequences import as_examples
-from sentcnn.jobs.prepare import prepare_job
+from sentcnn.jobs.request import Request
 
 
 def epochs(**settings):
     """Two epochs of four batches."""
     fixed = {"variant": "rand", "recipe": "paper", "epochs": 2, "batch_size": 500}
-    job, examples = prepare_job(fixed | settings), as_examples(*reviews(2000))
+    job, examples = Request(fixed | settings).setup(), as_examples(*reviews(2000))
     plan = make_plan(job, SingleLabel(["neg", "pos"]), examples, has_dev=False, is_taught=False)
     rows = with_hard_targets(plan, Splitter(examples).all_rows())
     batches = Batches(rows, plan.settings, plan.rng("batches"))

@@ -88,9 +88,9 @@ def test_every_level_and_every_batch_gives_the_same_bits(simd, ngrams):
 
 def test_its_answers_are_near_those_of_int16(model):
     in_bytes = read_model(model)
-    tokens = in_bytes.vocabulary.encode(reviews(300, seed=4)[0])
-    rounded = Predictor(in_bytes).probabilities(tokens)
-    fine = Predictor(replace(in_bytes, tap_bounds=None)).probabilities(tokens)
+    texts = reviews(300, seed=4)[0]
+    rounded = Predictor(in_bytes).probabilities(texts)
+    fine = Predictor(replace(in_bytes, tap_bounds=None)).probabilities(texts)
     assert 0 < np.abs(rounded - fine).max() < 0.01
 
 

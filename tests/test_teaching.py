@@ -26,8 +26,9 @@ from sentcnn.core.model.file import read_model
 from sentcnn.core.model.task import SingleLabel, classification
 from sentcnn.core.training.dev import DevSet
 from sentcnn.core.training.plan import make_plan
+from sentcnn.core.training.splits import Splitter
 from sentcnn.examples import Examples
-from sentcnn.jobs.prepare import prepare_job
+from sentcnn.jobs.request import Request
 from sentcnn.sklearn import SentCNNClassifier
 from sentcnn.teaching.cache import EmbeddingCache
 from sentcnn.teaching.head import HeadRows, choose_penalty
@@ -84,7 +85,9 @@ def texts_read(monkeypatch):
 
 def plan_for(task):
     rows = Examples(["a b"], [("z",)])
-    return make_plan(prepare_job({"variant": "rand"}), task, rows, has_dev=False, is_taught=True)
+    return make_plan(
+        Request({"variant": "rand"}).setup(), task, rows, has_dev=False, is_taught=True
+    )
 
 
 @pytest.mark.parametrize("flags", [(), ("--engine", "torch"), ("--recipe", "fast")], ids=str)
@@ -288,7 +291,7 @@ def student_rows(multi_label, logits):
     def labeller(texts):
         return TEMPERATURE * np.array([logits.get(text, [0, 0, 0]) for text in texts], np.float32)
 
-    return with_soft_targets(plan_for(task), train, np.zeros(1, int), texts, labeller, frozenset())
+    return with_soft_targets(plan_for(task), Splitter(train).all_rows(), texts, labeller)
 
 
 @pytest.mark.parametrize("with_rows", [False, True])

@@ -14,7 +14,6 @@ from sentcnn.core.inference.predictor import Predictor, Reading
 from sentcnn.core.model.file import model_from_bytes, model_to_bytes, read_model, write_model
 from sentcnn.core.model.model import Model
 from sentcnn.core.model.old_pickles import register_old_names
-from sentcnn.core.model.task import Scores
 from sentcnn.core.text.packed import Packed
 from sentcnn.errors import SentCNNError, import_dependency
 from sentcnn.examples import DataSet
@@ -47,7 +46,7 @@ class Classifier:
         unlike the dev rows."""
         strings = as_texts(texts)
         reading = self._predictor.read(strings)
-        if isinstance(self._model.task, Scores):
+        if not self._model.task.has_labels:
             self._warn_of_drift(strings, reading, None)
             return self._predictor.rate(reading).scores.tolist()
         labels = self._model.labels
@@ -62,9 +61,9 @@ class Classifier:
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """float32 [texts, labels]. A row sums to 1 unless the model is multi-label."""
-        if isinstance(self._model.task, Scores):
+        if not self._model.task.has_labels:
             raise SentCNNError("a model of scores has no probabilities. Use predict().")
-        return self._predictor.probabilities(self._tokens(texts))
+        return self._predictor.probabilities(as_texts(texts))
 
     def evaluate(self, texts: Iterable[str], labels: Iterable[Any]) -> dict[str, Any]:
         """Scores on labelled texts: the dict that `sentcnn evaluate --json` prints."""
@@ -172,10 +171,8 @@ def train(
     """
     # A program that only predicts need not wait for these.
     from sentcnn.core.inference.verdict import dev_shortfalls
-    from sentcnn.core.training.pipeline import train_model
     from sentcnn.files.label_names import as_label_names
-    from sentcnn.jobs.prepare import prepare_job
-    from sentcnn.teaching.lesson import Teaching
+    from sentcnn.jobs.request import Request, train_as_asked
 
     initial_model = None
     if init is not None:
@@ -189,20 +186,13 @@ def train(
         examples = with_weights(examples, sample_weight)
     dev_examples = dev and as_examples(*dev, sorted(set(known).union(*examples.labels)))
     pool = None if unlabelled is None else each_text(unlabelled, "unlabelled")
-    teaching = Teaching.from_options(teacher, pool, teacher_texts, device, names)
     with LoggingListener(progress) as listener:
-        job = prepare_job(
-            settings,
-            vectors=vectors,
-            teaching=teaching,
-            initial_model=initial_model,
-            texts=examples.texts,
-            engine=engine,
-            device=device,
-            threads=threads,
-            listener=listener,
+        request = Request(
+            settings, listener, vectors, teacher, teacher_texts, engine, device, threads
         )
-        model = train_model(job, DataSet(examples, dev_examples), teaching).model
+        teaching = request.teaching(pool, names)
+        setup = request.setup(examples.texts, initial_model)
+        model = train_as_asked(setup, DataSet(examples, dev_examples), teaching).model
         for sentence in dev_shortfalls(model):
             listener.warning(sentence)
-    return Classifier(model, job.hardware.engine)
+    return Classifier(model, setup.hardware.engine)

@@ -87,7 +87,8 @@ class SentCNNRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         """A number for every text, as scikit-learn expects: even one that the model cannot read."""
         check_is_fitted(self)
         predictor = self.classifier_._predictor
-        return predictor.scores(predictor.encode(as_texts(_texts(X)))).astype(np.float64)
+        logits = predictor.logits_of(as_texts(_texts(X)))
+        return predictor.model.task.scores(logits).astype(np.float64)
 
 
 class SentCNNClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]

@@ -9,7 +9,7 @@ import click
 
 from sentcnn.cli import options
 from sentcnn.cli.display import Display, print_json, print_table, print_text
-from sentcnn.core.settings import FIELDS, VARIANTS
+from sentcnn.core.settings import VARIANTS
 
 
 @click.command("bench")
@@ -59,21 +59,21 @@ from sentcnn.core.settings import FIELDS, VARIANTS
 @options.engine
 @options.as_json
 @options.settings(without="variant")
-def command(sources: tuple[str, ...], as_json: bool, **flags: Any) -> None:
+def command(as_json: bool, **flags: Any) -> None:
     """Compare the variants on each DATA, or on the paper's data sets.
 
     Missing data sets are fetched. Finished runs are kept in the cache and not run again.
     """
-    if (flags["dev"] or flags["test"]) and len(sources) != 1:
+    if (flags["dev"] or flags["test"]) and len(flags["sources"]) != 1:
         raise click.UsageError("--dev and --test go with exactly one DATA.")
     from sentcnn.jobs.bench.run import Schedule, bench
+    from sentcnn.jobs.request import Request
 
     began = time.perf_counter()
     layout = options.take_layout(flags)
     schedule = Schedule(**{field.name: flags.pop(field.name) for field in fields(Schedule)})
-    settings = {name: flags.pop(name) for name in FIELDS if name != "variant"}
     with Display() as display:
-        results = bench(sources, layout, settings, schedule, listener=display, **flags)
+        results = bench(Request.of_flags(flags, layout, display), schedule)
     seconds = time.perf_counter() - began
     if as_json:
         print_json({"results": results, "seconds": seconds})

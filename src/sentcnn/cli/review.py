@@ -37,24 +37,21 @@ TITLES = {"suspects": "Labels that may be wrong", "to_label": "Texts worth label
 @options.group_column
 @options.threads
 @options.as_json
-def command(
-    sources: tuple[str, ...], unlabelled: tuple[str, ...], as_json: bool, **flags: Any
-) -> None:
+def command(top: int, random: bool, as_json: bool, **flags: Any) -> None:
     """List doubtful labels in DATA, and the best texts to label next.
 
     Sent to a file, the lists are one CSV. Correct or fill in its column `label`, and give it to
     `sentcnn train` after DATA. With --teacher or --random, DATA may be left out.
     """
-    if not (sources or flags["teacher"] or flags["label_names"] or flags["random"]):
+    if not (flags["sources"] or flags["teacher"] or flags["label_names"] or random):
         raise click.UsageError("Missing argument 'DATA'.")
+    from sentcnn.jobs.request import Request
     from sentcnn.jobs.review.entries import as_csv
     from sentcnn.jobs.review.run import review
-    from sentcnn.system.files import check_stdout
 
-    check_stdout([*sources, *unlabelled, *filter(None, [flags["label_names"]])])
     layout = options.take_layout(flags)
     with Display() as display:
-        lists = review(sources, unlabelled, layout, listener=display, **flags)
+        lists = review(Request.of_flags(flags, layout, display), top, at_random=random)
         display.notice(". ".join(f"{TITLES[name]}: {len(lists[name]):,}" for name in lists))
     if as_json:
         print_json(lists)

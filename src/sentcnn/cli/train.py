@@ -7,7 +7,6 @@ import click
 
 from sentcnn.cli import options
 from sentcnn.cli.display import Display, print_json, print_text
-from sentcnn.core.settings import FIELDS
 
 
 @click.command("train")
@@ -45,7 +44,7 @@ from sentcnn.core.settings import FIELDS
 @options.threads
 @options.as_json
 @options.settings()
-def command(sources: tuple[str, ...], as_json: bool, **flags: Any) -> None:
+def command(output: Path, as_json: bool, **flags: Any) -> None:
     """Train a model on labelled DATA.
 
     DATA is a file, a folder, - for standard input, or a fetched data set. A folder holds the parts
@@ -54,16 +53,14 @@ def command(sources: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     --dev, nothing is trained: the model is calibrated, and its thresholds are set, on those rows.
     """
     recalibrates = flags["init"] and flags["dev"]
-    if not (sources or recalibrates or flags["teacher"] or flags["label_names"]):
+    if not (flags["sources"] or recalibrates or flags["teacher"] or flags["label_names"]):
         raise click.UsageError("Missing argument 'DATA'.")
+    from sentcnn.jobs.request import Request
     from sentcnn.jobs.train import train_files
 
     layout = options.take_layout(flags)
-    settings = {name: flags.pop(name) for name in FIELDS}
     with Display() as display:
-        summary, shortfalls, lines = train_files(
-            sources, layout, settings, listener=display, **flags
-        )
+        summary, shortfalls, lines = train_files(Request.of_flags(flags, layout, display), output)
     for sentence in shortfalls:
         print_text(sentence, err=as_json)
     if as_json:
@@ -71,4 +68,4 @@ def command(sources: tuple[str, ...], as_json: bool, **flags: Any) -> None:
         return
     for line in lines:
         print_text(line)
-    print_text(f"Saved {flags['output']} ({flags['output'].stat().st_size / 1e6:.1f} MB)")
+    print_text(f"Saved {output} ({output.stat().st_size / 1e6:.1f} MB)")

@@ -13,11 +13,9 @@ from sentcnn.files.labelled import FileData, read_labelled
 from sentcnn.files.labels import check_labels_differ, merge_spellings
 from sentcnn.files.layout import Layout
 from sentcnn.files.source import display_name
-from sentcnn.files.texts import read_unlabelled
 from sentcnn.resources.catalogue import DATASETS
 from sentcnn.system.listener import Listener
 from sentcnn.system.remote import is_url
-from sentcnn.teaching.lesson import Teaching
 
 
 def is_dataset(source: str) -> bool:
@@ -48,22 +46,6 @@ def read_splits(
     if test_rows:
         note_overlap("test", test_rows, data.train, listener)
     return replace(data, dev=dev_rows, test=test_rows)
-
-
-def read_teaching(
-    teacher: str | None,
-    unlabelled: Sequence[str],
-    teacher_texts: int | None,
-    device: str,
-    layout: Layout,
-    listener: Listener,
-    label_names: dict[str, str] | None = None,
-) -> Teaching | None:
-    """What the teacher's flags ask for. The `unlabelled` files are read when they are sampled."""
-    texts = (row.text for row in read_unlabelled(unlabelled, layout, listener))
-    return Teaching.from_options(
-        teacher, texts if unlabelled else None, teacher_texts, device, label_names
-    )
 
 
 def read_held_out(

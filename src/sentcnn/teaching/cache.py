@@ -35,13 +35,13 @@ class EmbeddingCache:
         with self._transaction() as database:
             database.executemany("INSERT OR IGNORE INTO embeddings VALUES (?, ?)", rows)
 
-    def read(self, texts: Sequence[str]) -> np.ndarray:
-        """float32 [texts, size]: the vectors of one or more texts that were added."""
+    def read(self, texts: Sequence[str]) -> np.ndarray | None:
+        """float32 [texts, size]: the vectors of one or more texts, or None if any is missing."""
         query = "SELECT vector FROM embeddings WHERE hash = ?"
         with self._transaction() as database:
             rows = [database.execute(query, (text_hash(text),)).fetchone() for text in texts]
         if not all(rows):
-            raise SentCNNError(f"{self.path} was removed while it was in use. Run this again.")
+            return None
         vectors = np.frombuffer(b"".join(row[0] for row in rows), "<f2")
         return vectors.reshape(len(texts), -1).astype(np.float32)
 

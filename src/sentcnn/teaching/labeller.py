@@ -6,13 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sentcnn.core.inference.predictor import Predictor
-from sentcnn.core.model.model import Model
 from sentcnn.core.model.task import Scores, SingleLabel, Task, classification
 from sentcnn.core.settings import Settings
 from sentcnn.core.training.checks import check_task
 from sentcnn.core.training.dev import DevSet
-from sentcnn.core.training.plan import Job, Plan
+from sentcnn.core.training.plan import Plan, Setup
 from sentcnn.core.training.training_set import Targets, row_weights
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import Examples, Labels
@@ -38,11 +36,11 @@ _TEXTS_AT_ONCE = 4096
 
 
 def teachers_task(
-    teacher: Teacher, rows: Examples, named: Collection[str], job: Job
+    teacher: Teacher, rows: Examples, named: Collection[str], setup: Setup
 ) -> Task | None:
     """The task of the labelled rows and the `named` classes, or else a classifier's own."""
-    transformer, initial = teacher.transformer, job.initial_model
-    is_scores = job.options.get("task") == Scores.name
+    transformer, initial = teacher.transformer, setup.initial_model
+    is_scores = setup.options.get("task") == Scores.name
     if named and is_scores:
         raise SentCNNError("--labels names classes, and these are scores. Leave it out.")
     if named and initial:
@@ -57,7 +55,7 @@ def teachers_task(
             f"{flag} needs a sentence encoder, such as {EXAMPLE}."
         )
     if rows:
-        task = check_task(rows, job, list(named))
+        task = check_task(rows, setup, list(named))
     elif len(named) == 1:
         raise SentCNNError(
             f"--labels names one class ({format_names(named)}), and two are needed. "
@@ -75,13 +73,6 @@ def teachers_task(
     return task
 
 
-def head_plan(job: Job, task: Task) -> Plan:
-    """A plan with the settings that a head needs, none of which depends on the rows."""
-    known = job.known_settings
-    settings = Settings(seed=known["seed"], class_weight=known["class_weight"])
-    return Plan(**vars(job), task=task, settings=settings)
-
-
 def are_few(rows: Examples, task: Task) -> bool:
     """Whether the rows are too few to choose anything by, where the classes have names."""
     return len(rows) < max(FEW_ROWS, FEW_ROWS_A_CLASS * len(task.labels))
@@ -91,20 +82,27 @@ class TeacherLabellers:
     """Gives the teacher's labeller for some training rows.
 
     A classifier is used as it is. An encoder gets a head, fitted on any `names`, and on those of
-    the rows that are among the `embedded` texts. The first rows choose the penalty for all later
+    the rows that are among the `readable` texts. The first rows choose the penalty for all later
     heads.
     """
 
     def __init__(
-        self, plan: Plan, teacher: Teacher, embedded: Collection[str], names: Names | None = None
+        self,
+        setup: Setup,
+        task: Task,
+        teacher: Teacher,
+        readable: Collection[str],
+        names: Names | None,
     ) -> None:
-        self._plan, self._teacher, self._names = plan, teacher, names
-        self._embedded = set(embedded)
+        # None of the settings that a head needs depends on the rows.
+        self.plan = Plan(**vars(setup), task=task, settings=Settings(**setup.known_settings))
+        self._teacher, self._names = teacher, names
+        self._readable = set(readable)
         self._penalty: float | None = None
 
     def __call__(self, train: Examples, pool: Sequence[str] = (), rounds: int = ROUNDS) -> Labeller:
-        """Names are refined, in `rounds`, on the first texts of `pool`, which are embedded."""
-        teacher, task = self._teacher, self._plan.task
+        """Names are refined, in `rounds`, on the first texts of `pool`."""
+        teacher, task = self._teacher, self.plan.task
         if teacher.transformer.labels:
             return classifier_labeller(teacher, task)
         rows = self._head_rows(train)
@@ -112,7 +110,7 @@ class TeacherLabellers:
             penalty = FEW_ROWS_PENALTY
         else:
             penalty = self._penalty = self._penalty or choose_penalty(
-                rows, self._plan.rng("penalty")
+                rows, self.plan.rng("penalty")
             )
         if self._names:
             head = self._head_with_names(self._names, rows, pool, penalty, rounds)
@@ -138,8 +136,8 @@ class TeacherLabellers:
         )
 
     def _head_rows(self, train: Examples) -> HeadRows:
-        plan = self._plan
-        usable = np.flatnonzero([text in self._embedded for text in train.texts])
+        plan = self.plan
+        usable = np.flatnonzero([text in self._readable for text in train.texts])
         train = train.take(plan.rng("head").permutation(usable)[:MAX_HEAD_ROWS])
         if not (train or self._names):
             raise SentCNNError("the teacher is given too few training rows. Raise --teacher-texts.")
@@ -147,16 +145,9 @@ class TeacherLabellers:
         return HeadRows(
             self._teacher.vectors(train.texts),
             targets.matrix(np.arange(len(train))),
-            labelled_weights(plan, train, targets),
+            row_weights(train, targets.labels, plan.settings.class_weight),
             plan.task,
         )
-
-
-def labelled_weights(plan: Plan, rows: Examples, targets: Targets) -> np.ndarray:
-    """float32 [rows], of which there may be none."""
-    if not rows:
-        return np.ones(0, np.float32)
-    return row_weights(rows, targets.labels, plan.settings.class_weight)
 
 
 def in_parts(texts: Sequence[str]) -> Iterator[tuple[np.ndarray, Sequence[str]]]:
@@ -249,8 +240,3 @@ class Blend(NamedTuple):
 
     def labeller(self, teacher: Labeller, cnn: Labeller) -> Labeller:
         return lambda texts: self.teacher_weight * teacher(texts) + self.cnn_weight * cnn(texts)
-
-
-def model_labeller(model: Model, engine: str) -> Labeller:
-    predictor = Predictor(model, engine)
-    return lambda texts: predictor.logits(predictor.encode(texts))

@@ -5,19 +5,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sentcnn.core.model.model import hash_texts
-from sentcnn.core.model.task import Scores, Task
+from sentcnn.core.model.task import Task
 from sentcnn.core.text.copies import find_copies
 from sentcnn.core.text.packed import Packed
 from sentcnn.core.training.plan import EPOCH_SCALE, Plan
+from sentcnn.core.training.splits import Split
 from sentcnn.core.training.training_set import (
     HardLabels,
     Targets,
     TrainingSet,
     encode_training_texts,
+    row_weights,
 )
 from sentcnn.examples import Examples
-from sentcnn.teaching.labeller import Labeller, in_parts, labelled_weights
+from sentcnn.teaching.labeller import Labeller, in_parts
 from sentcnn.teaching.texts import TeacherTexts
 
 TEMPERATURE = 1.5  # divides the teacher's logits, so that the unlikely labels count too
@@ -43,36 +44,31 @@ def student_plan(plan: Plan, texts: TeacherTexts) -> Plan:
 
 
 def with_soft_targets(
-    plan: Plan,
-    train: Examples,
-    groups: np.ndarray,
-    texts: TeacherTexts,
-    labeller: Labeller,
-    codes: frozenset[str],
+    plan: Plan, split: Split, texts: TeacherTexts, labeller: Labeller
 ) -> TrainingSet:
-    """The `train` rows, in these `groups`, and the other `texts` with the `labeller`'s answers."""
-    task = plan.task
+    """The split's training rows, and the other `texts` with the `labeller`'s answers."""
+    task, train, groups = plan.task, split.train, split.train_groups
     given = Targets.from_labels(task, train.labels)
     labelled = _labelled_targets(task, train, given, texts, labeller)
     unlabelled = _soft_targets(task, texts.unlabelled, labeller)
     whole_texts, whole = train.texts + texts.unlabelled, labelled + unlabelled
     crops = _crop_targets(task, texts.crops, whole_texts, Targets.concatenate(whole), labeller)
 
-    weights = labelled_weights(plan, train, given)
+    weights = row_weights(train, given.labels, plan.settings.class_weight)
     other_weights = np.ones(len(texts.unlabelled) + len(texts.crops), np.float32)
     repeats = _extra_repeats(len(train), texts)
     pseudo_labels = [_pseudo_labels(task, part) for part in unlabelled]
     groups = np.concatenate([groups, groups.max(initial=0) + 1 + find_copies(texts.unlabelled)])
     all_texts = whole_texts + list(texts.crops) + train.texts * repeats
     return TrainingSet(
-        *encode_training_texts(plan, all_texts, groups, len(train), codes),
+        *encode_training_texts(plan, all_texts, groups, len(train), split.codes),
         Targets.concatenate(whole + crops + labelled * repeats),
         np.concatenate([weights, other_weights, np.tile(weights, repeats)]),
         HardLabels(
             Packed.concatenate([given.labels, *(part.labels for part in pseudo_labels)]),
             np.concatenate([weights, *(part.weights for part in pseudo_labels)]),
         ),
-        hash_texts(train.texts),
+        split.train_hashes,
     )
 
 
@@ -123,4 +119,4 @@ def _pseudo_labels(task: Task, targets: Targets) -> HardLabels:
 
 
 def _softened(task: Task, texts: Sequence[str], labeller: Labeller) -> np.ndarray:
-    return task.link(labeller(texts) / (1 if isinstance(task, Scores) else TEMPERATURE))
+    return task.link(labeller(texts) / (TEMPERATURE if task.has_labels else 1))

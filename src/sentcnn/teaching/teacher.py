@@ -4,23 +4,54 @@ import functools
 import math
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sentcnn.errors import SentCNNError
+from sentcnn.core.training.plan import Setup
+from sentcnn.errors import SentCNNError, import_extra
+from sentcnn.examples import DataSet
 from sentcnn.resources.cache import embeddings_folder
 from sentcnn.resources.pieces import MAX_WORD_LENGTH, PieceSplitter, PieceVectors
 from sentcnn.system.listener import Listener
 from sentcnn.teaching.cache import EmbeddingCache
+from sentcnn.teaching.texts import excluding, sample, without_copies
 from sentcnn.teaching.transformer import load_transformer
 
 CPU_BATCH_TOKENS = 1024  # a larger batch is no quicker, and Ctrl-C waits for it
 GPU_BATCH_TOKENS = 16_384
 _TEXTS_PER_COUNT = 1024  # whose tokens are counted in one call
 _TIMED_BATCHES = 6  # for the estimate of the time
+
+
+@dataclass(frozen=True)
+class Teaching:
+    """What a run asks of a teacher."""
+
+    teacher: str  # a folder, or a name on the Hugging Face hub
+    unlabelled: Iterable[str]  # of any size; it is read once
+    max_texts: int  # that the teacher labels
+    device: str
+    label_names: dict[str, str]  # each class's description, which may be empty
+
+    def load_teacher(self, setup: Setup) -> "Teacher":
+        import_extra("sentence_transformers", "teacher")
+        import_extra("torch", "teacher").set_num_threads(setup.hardware.threads)
+        return Teacher(self.teacher, self.device, setup.listener)
+
+    def sample_pool(self, data: DataSet) -> list[str]:
+        """Up to `max_texts` of the unlabelled texts, and of the rows of `data` with no label.
+
+        None is a labelled text, or a near-copy of a dev or test text.
+        """
+        held_out = [text for part in (data.dev, data.test) if part for text in part.texts]
+        texts = chain(self.unlabelled, (row.text for row in data.unlabelled))
+        pool = sample(excluding(texts, chain(data.train.texts, held_out)), self.max_texts)
+        return without_copies(pool, held_out)
 
 
 class Teacher:
@@ -79,8 +110,12 @@ class Teacher:
             self._listener.progress("Labelling", self._tokens_read, total)
 
     def vectors(self, texts: Sequence[str]) -> np.ndarray:
-        """float32 [texts, size], for texts that were embedded."""
-        return self.cache.read(texts) if texts else np.zeros((0, self.transformer.size), np.float32)
+        """float32 [texts, size]"""
+        if not texts:
+            return np.zeros((0, self.transformer.size), np.float32)
+        while (vectors := self.cache.read(texts)) is None:
+            self.embed(texts)
+        return vectors
 
     def _run(self, batch: list[str]) -> None:
         """Compute and cache one batch's vectors."""

@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from sentcnn.core.inference.predictor import Predictor
-from sentcnn.core.model.task import Scores
 from sentcnn.core.text.packed import Packed
 from sentcnn.core.text.passages import Cut, Passages
 from sentcnn.core.text.spans import word_spans
@@ -143,9 +142,8 @@ def _passage_terms(predictor: Predictor, passage: _Passage, label: int) -> Itera
 def _gather(predictor: Predictor, text: str, label: int, terms: Iterator[_Term]) -> Explanation:
     """Add up the terms that come from the same characters of the text."""
     spans = word_spans(text, predictor.model.vocabulary.tokenize)
-    task = predictor.model.task
-    mean, unit = (task.scale.mean, task.scale.deviation) if isinstance(task, Scores) else (0, 1)
-    bias = mean + unit * float(predictor.layers.output_bias[label])
+    origin, unit = predictor.model.task.origin_and_unit
+    bias = origin + unit * float(predictor.layers.output_bias[label])
     by_span: defaultdict[tuple[int, int], float] = defaultdict(float)
     for term in terms:
         value = term.value * unit

@@ -12,7 +12,6 @@ from sentcnn.core.inference.decision import Decision, DecisionRule
 from sentcnn.core.linear.term import LinearTerm
 from sentcnn.core.model.file import read_model
 from sentcnn.core.model.model import Model
-from sentcnn.core.model.task import Scores, Task
 from sentcnn.core.model.weights import Layers
 from sentcnn.core.text.familiarity import WordCounts
 from sentcnn.core.text.packed import UNKNOWN_ID, Packed
@@ -86,13 +85,12 @@ class Predictor:
         """A model of scores' answers, or else those for `label`. Formats 1 to 3 rate any text."""
         task, parts = self.model.task, []
         for logits in map(self._logits, self._runs(reading.tokens)):
-            probabilities = task.link(logits)
-            unbounded = _unbounded(task, logits, label)
-            parts.append([task.scores(logits, label), unbounded, probabilities.max(axis=1)])
+            confidences = task.link(logits).max(axis=1)
+            parts.append([task.scores(logits, label), task.unbounded(logits, label), confidences])
         scores, unbounded, confidences = np.concatenate(parts, axis=1)
         if self.model.familiarity:
             scores[~reading.is_readable] = unbounded[~reading.is_readable] = np.nan
-        return Rating(scores, unbounded, None if isinstance(task, Scores) else confidences)
+        return Rating(scores, unbounded, confidences if task.has_labels else None)
 
     def features(self, tokens: Packed) -> np.ndarray:
         """float32 [B, F]"""
@@ -120,15 +118,12 @@ class Predictor:
         logits = [self._logits(run) for run in self._runs(tokens)]
         return logits[0] if len(logits) == 1 else np.concatenate(logits)
 
-    def probabilities(self, tokens: Packed) -> np.ndarray:
-        """float32 [B, C]"""
-        return self.model.task.link(self.logits(tokens))
+    def logits_of(self, texts: Sequence[str]) -> np.ndarray:
+        return self.logits(self.encode(texts))
 
-    def scores(self, tokens: Packed, label: int = 0) -> np.ndarray:
-        """float32 [B]: a model of scores' answer, or else the probability of `label`."""
-        task = self.model.task
-        parts = (task.scores(self._logits(run), label) for run in self._runs(tokens))
-        return np.concatenate(list(parts))
+    def probabilities(self, texts: Sequence[str]) -> np.ndarray:
+        """float32 [B, C]"""
+        return self.model.task.link(self.logits_of(texts))
 
     def rule(self, top_k: int | None = None, threshold: float | None = None) -> DecisionRule:
         """The model's way to choose labels, with what the caller asks for in place of its own.
@@ -153,13 +148,9 @@ class Predictor:
 
     def on_answer_scale(self) -> tuple[Layers, LinearTerm | None]:
         """`layers` and `linear`, rescaled so that a model of scores gives them unstandardised."""
-        task, layers = self.model.task, self.layers
-        if not isinstance(task, Scores):
-            return layers, self.linear
-        mean, unit = task.scale.mean, task.scale.deviation
-        layers = replace(
-            layers, output=unit * layers.output, output_bias=mean + unit * layers.output_bias
-        )
+        origin, unit = self.model.task.origin_and_unit
+        output, bias = unit * self.layers.output, origin + unit * self.layers.output_bias
+        layers = replace(self.layers, output=output, output_bias=bias)
         return layers, self.linear and self.linear.scaled(unit)
 
     def parts(self, tokens: Packed) -> Iterator[Packed]:
@@ -181,12 +172,3 @@ class Predictor:
             return logits, network * self.model.temperature
 
         return self._over_passages(compute, tokens)
-
-
-def _unbounded(task: Task, logits: np.ndarray, label: int) -> np.ndarray:
-    """[B]: a score before it is clipped, or the log odds of `label`."""
-    if isinstance(task, Scores):
-        return task.scale.mean + task.scale.deviation * logits[:, 0]
-    if task.multi_label:
-        return logits[:, label]
-    return logits[:, label] - np.logaddexp.reduce(np.delete(logits, label, axis=1), axis=1)

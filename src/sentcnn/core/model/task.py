@@ -37,8 +37,9 @@ class Task(ABC):
 
     name: ClassVar[str]
     measure: ClassVar[str]  # the score that dev rows judge by
-    multi_label: ClassVar[bool]  # whether an answer is a list of labels
-    default_threshold: ClassVar[float | None]  # until dev rows choose one
+    multi_label: ClassVar[bool] = False  # whether an answer is a list of labels
+    default_threshold: ClassVar[float | None] = None  # until dev rows choose one
+    has_labels: ClassVar[bool] = True  # if not, an answer is a number
 
     @abstractmethod
     def link(self, logits: np.ndarray) -> np.ndarray:
@@ -77,6 +78,19 @@ class Task(ABC):
         """[B]: one number for each row, to sort by. Here it is the probability of `label`."""
         return self.link(logits)[:, label].copy()
 
+    def unbounded(self, logits: np.ndarray, label: int) -> np.ndarray:
+        """[B]: in the order of `scores`, without their ties at either end. Here, the log odds."""
+        return logits[:, label]
+
+    def confidences(self, probabilities: np.ndarray) -> np.ndarray | None:
+        """[B]: the probability of each row's likeliest label, if there are labels."""
+        return probabilities.max(axis=1) if self.has_labels else None
+
+    @property
+    def origin_and_unit(self) -> tuple[float, float]:
+        """What a logit of 0, and a step of 1, are on the scale that users see."""
+        return 0, 1
+
     def label_ids(self, rows: Sequence[Sequence[str]]) -> tuple[Packed, list[str]]:
         """Rows of labels as ids, and the names of the ids: `labels`, then any others."""
         ids = {label: number for number, label in enumerate(self.labels)}
@@ -95,7 +109,7 @@ class Task(ABC):
     @property
     def known_labels(self) -> list[str]:
         """The labels that a file's labels are matched with."""
-        return self.labels
+        return self.labels if self.has_labels else []
 
     @property
     def is_catch_all(self) -> np.ndarray:
@@ -122,8 +136,6 @@ class SingleLabel(Task):
 
     name = "classes"
     measure = "accuracy"
-    multi_label = False
-    default_threshold = None
 
     def link(self, logits: np.ndarray) -> np.ndarray:
         if logits.shape[1] < 8:  # NumPy is slow on short rows, and adds these in the same order
@@ -150,6 +162,9 @@ class SingleLabel(Task):
             return rows, probabilities.argmax(axis=1)
         ranked = np.argsort(-probabilities, axis=1, kind="stable")[:, :top_k]
         return rows.repeat(ranked.shape[1]), ranked.ravel()
+
+    def unbounded(self, logits: np.ndarray, label: int) -> np.ndarray:
+        return logits[:, label] - np.logaddexp.reduce(np.delete(logits, label, axis=1), axis=1)
 
     def hard_labels(self, probabilities: np.ndarray) -> Packed:
         labels = probabilities.argmax(axis=1).astype(np.int32)
@@ -226,8 +241,7 @@ class Scores(Task):
 
     name = "scores"
     measure = "spearman"
-    multi_label = False
-    default_threshold = None
+    has_labels = False
 
     @classmethod
     def of(cls, rows: Sequence[Sequence[str]]) -> Self:
@@ -249,8 +263,14 @@ class Scores(Task):
 
     def scores(self, logits: np.ndarray, label: int = 0) -> np.ndarray:
         """[B]: the scores on the training scale, and within its range."""
-        scale = self.scale
-        return (scale.mean + scale.deviation * logits[:, 0]).clip(scale.low, scale.high)
+        return self.unbounded(logits, label).clip(self.scale.low, self.scale.high)
+
+    def unbounded(self, logits: np.ndarray, label: int) -> np.ndarray:
+        return self.scale.mean + self.scale.deviation * logits[:, 0]
+
+    @property
+    def origin_and_unit(self) -> tuple[float, float]:
+        return self.scale.mean, self.scale.deviation
 
     def candidates(
         self, probabilities: np.ndarray, threshold: float | np.ndarray, top_k: int | None
@@ -275,10 +295,6 @@ class Scores(Task):
         ranks = parse_scores(rows).argsort(kind="stable").argsort()
         bands = min(5, 1 + len(rows) // 20)
         return [(str(band),) for band in (ranks * bands // len(rows)).tolist()]
-
-    @property
-    def known_labels(self) -> list[str]:
-        return []
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {"scale": asdict(self.scale)}

@@ -100,18 +100,15 @@ class Vocabulary:
         self, texts: Sequence[str], max_bytes: int = MAX_DOCUMENT_BYTES
     ) -> Encoded:
         """`encode`, and which tokens were repaired."""
-        return self._encode(_joined(texts, max_bytes), END_OF_TEXT)
+        return self.encode_lines(_joined(texts, max_bytes), END_OF_TEXT)
 
     def encode_lines(self, lines: bytes, end: bytes = b"\n") -> Encoded:
         """`encode_with_repairs` for texts in UTF-8, each of which is followed by the byte `end`."""
-        return self._encode(lines, end)
-
-    def _encode(self, texts: bytes, terminator: bytes) -> Encoded:
         if self._encoder is None:  # two threads may each make one, which does no harm
             self._encoder = new_encoder(
                 self.tokenize, self.words, self.counts, repair_rule=self.repair_rule
             )
-        signed_ids, bounds = self._encoder.encode(texts, terminator)
+        signed_ids, bounds = self._encoder.encode(lines, end)
         return Encoded(Packed(np.abs(signed_ids), bounds), repaired=signed_ids < 0)
 
 

@@ -9,11 +9,10 @@ import numpy as np
 from sentcnn.core.inference.decision import DecisionRule
 from sentcnn.core.inference.metrics import MEASURES, Tally, score, summarise, wilson_interval
 from sentcnn.core.inference.predictor import Predictor
-from sentcnn.core.linear.features import are_documents
 from sentcnn.core.model.model import Model
-from sentcnn.core.model.task import Scores
+from sentcnn.core.model.record import HeldOutScores
 from sentcnn.core.text.familiarity import Familiarity, WordCounts
-from sentcnn.core.text.packed import Packed
+from sentcnn.core.text.passages import DOCUMENT_TOKENS
 from sentcnn.core.training.dev import MAX_DEV_LOGITS, DevSet, Fold, Validation
 from sentcnn.core.training.plan import Plan
 from sentcnn.core.training.splits import Split
@@ -51,66 +50,84 @@ def calibrate(plan: Plan, model: Model, folds: list[Fold], rows: Examples) -> Va
     """
     record = replace(model.record, examples=len(rows))
     model = replace(model, record=record, always_answers=always_answers(plan, folds, rows))
-    inherits = _inherits_calibration(plan, folds)
-    if inherits and plan.initial_model:
+    if plan.initial_model and _inherits_calibration(plan, folds):
         model = replace(model, familiarity=plan.initial_model.familiarity)
-    if folds:
-        return on_dev_rows(plan, model, folds, inherits)
-    if inherits:
-        model = _with_initial_calibration(plan, model)
-    else:
-        model = _with_usual_linear_weight(plan, model, rows.texts)
-    if rows and not model.familiarity:
-        encoded = model.vocabulary.encode_with_repairs(_sample(rows.texts, model))
+        if folds:
+            return _keeping_calibration(plan, model, folds)
+        return _without_dev_rows(_with_initial_calibration(plan, model), rows.texts)
+    if not folds:
+        return _without_dev_rows(_with_usual_linear_weight(plan, model, rows.texts), rows.texts)
+    if model.linear:
+        model = replace(model, linear_weight=_best_weight(plan, folds))
+    return calibrate_afresh(plan, model, folds)
+
+
+def calibrate_afresh(plan: Plan, model: Model, folds: list[Fold]) -> Validation:
+    """The temperature and the thresholds are those of the dev rows."""
+    dev, logits = DevSet.of_folds(folds, plan), _summed_logits(model, folds)
+    found = replace(model, temperature=dev.best_temperature(logits))
+    found, warning, is_reached = _with_thresholds(plan, found, dev, logits / found.temperature)
+    if not is_reached and _inherits_thresholds(plan):
+        # Rows that cannot show the target must not loosen a model that had it.
+        return _keeping_calibration(plan, model, folds)._replace(warning=warning)
+    return _scored(plan, found, folds, warning)
+
+
+def _keeping_calibration(plan: Plan, model: Model, folds: list[Fold]) -> Validation:
+    """The initial model's calibration stays, and the dev rows can only raise its thresholds."""
+    model = _with_initial_calibration(plan, model)
+    dev, logits = DevSet.of_folds(folds, plan), _summed_logits(model, folds) / model.temperature
+    if _inherits_thresholds(plan) and _meets_target(model, dev, plan.task.link(logits)):
+        return _scored(plan, model, folds, "")
+    found, warning, _ = _with_thresholds(plan, model, dev, logits)
+    if _inherits_thresholds(plan):
+        found = _with_higher_thresholds(found, model)
+    return _scored(plan, found, folds, warning)
+
+
+def _without_dev_rows(model: Model, texts: list[str]) -> Validation:
+    """The training `texts` stand in for the dev rows, to tell which texts are readable."""
+    if texts and not model.familiarity:
+        encoded = model.vocabulary.encode_with_repairs(_sample(texts, model))
         familiarity = Familiarity.of(model.word_counter.count(encoded), None)
         model = replace(model, familiarity=familiarity._replace(rows=0))
     linear = model.linear if model.linear_weight else None
     return Validation(replace(model, linear=linear), [], None, np.zeros((0, len(model.labels))))
 
 
-def on_dev_rows(plan: Plan, given: Model, folds: list[Fold], inherits: bool) -> Validation:
-    """A model that `inherits` the initial one's calibration only ever raises its thresholds."""
-    model = _with_initial_calibration(plan, given) if inherits else given
-    dev = DevSet.concatenate([fold.dev for fold in folds], plan)
-    tokens = Packed.concatenate([fold.tokens for fold in folds])
-    logits, weight = np.concatenate([fold.network_logits for fold in folds]), 0.0
-    if parts := [fold.linear_logits for fold in folds if fold.linear_logits is not None]:
-        linear_logits = np.concatenate(parts)
-        weight = (
-            model.linear_weight
-            if inherits or not plan.settings.epochs
-            else _best_weight(dev, logits, linear_logits, _usual_ratio(tokens))
-        )
-        logits = logits + weight * linear_logits
-    temperature = model.temperature if inherits else dev.best_temperature(logits)
-    logits = logits / temperature
-    linear = model.linear if weight else None
-    model = replace(model, linear=linear, linear_weight=weight, temperature=temperature)
+def _summed_logits(model: Model, folds: list[Fold]) -> np.ndarray:
+    """[dev rows, C]: the network's logits and the weighted linear term's."""
+    logits = np.concatenate([fold.network_logits for fold in folds])
+    if not model.linear_weight:
+        return logits
+    return logits + model.linear_weight * np.concatenate([fold.linear_logits for fold in folds])
 
-    probabilities, warning = plan.task.link(logits), ""
-    has_thresholds = inherits and _inherits_thresholds(plan)
-    if not (has_thresholds and _meets_target(model, dev, probabilities)):
-        found, warning, is_reached = _with_thresholds(plan, model, dev, probabilities)
-        if not (is_reached or inherits) and _inherits_thresholds(plan):
-            # Rows that cannot show the target must not loosen a model that had it.
-            return on_dev_rows(plan, given, folds, inherits=True)._replace(warning=warning)
-        model = _with_higher_thresholds(found, model) if has_thresholds else found
 
+def _scored(plan: Plan, model: Model, folds: list[Fold], warning: str) -> Validation:
+    """A calibrated `model`, with what the dev rows are like and how it does on them."""
+    dev, logits = DevSet.of_folds(folds, plan), _summed_logits(model, folds) / model.temperature
+    probabilities, rule = plan.task.link(logits), DecisionRule.of(model)
     counts = WordCounts.concatenate([fold.counts for fold in folds])
-    familiarity = model.familiarity or _familiarity(model, counts, probabilities)
-    model = replace(model, familiarity=familiarity)
+    coverage = None
+    if plan.settings.precision:
+        coverage = float((rule.apply(probabilities).answers.lengths > 0).mean())
+    confidences = plan.task.confidences(probabilities)
+    familiarity = model.familiarity or Familiarity.of(counts, confidences, coverage)
+    linear = model.linear if model.linear_weight else None
+    model = replace(model, familiarity=familiarity, linear=linear)
 
-    record = replace(model.record, measure=dev.measure)
     rows = folds[0].split.dev
     if len(folds) == 1 and len(dev.examples) < len(rows):  # a sample chose, but all are scored
         scores = score(Predictor(model, plan.hardware.engine), rows)
     else:
         decision = DecisionRule.of(model).apply(probabilities, familiarity.is_readable(counts))
         scores = summarise(plan.task, decision, dev.examples)
+    if not plan.has_true_labels:
+        scores = HeldOutScores(scores.examples, scores.majority, agreement=scores.accuracy)
+    record = replace(model.record, measure=dev.measure, dev=scores)
     if len(folds) > 1:
         record = replace(record, folds=len(folds), refitted=True, epochs=_epochs(model, folds))
-    model = replace(model, record=replace(record, dev=scores))
-    return Validation(model, folds, dev, logits, warning)
+    return Validation(replace(model, record=record), folds, dev, logits, warning)
 
 
 def always_answers(plan: Plan, folds: list[Fold], rows: Examples) -> bool:
@@ -123,15 +140,6 @@ def always_answers(plan: Plan, folds: list[Fold], rows: Examples) -> bool:
     return plan.task.multi_label and is_free and bool(labels) and all(labels)
 
 
-def _familiarity(model: Model, counts: WordCounts, probabilities: np.ndarray) -> Familiarity:
-    """What the dev rows are like, to a model that has its thresholds."""
-    if isinstance(model.task, Scores):
-        return Familiarity.of(counts, None)
-    is_answered = DecisionRule.of(model).apply(probabilities).answers.lengths > 0
-    coverage = float(is_answered.mean()) if model.settings["precision"] else None
-    return Familiarity.of(counts, probabilities.max(axis=1), coverage)
-
-
 def _epochs(model: Model, folds: list[Fold]) -> list[dict[str, Any]]:
     """The model's own epochs, each with the folds' mean dev scores."""
     keys = [f"dev_{name}" for name in (*MEASURES, "loss")]
@@ -142,9 +150,12 @@ def _epochs(model: Model, folds: list[Fold]) -> list[dict[str, Any]]:
     ]
 
 
-def _best_weight(dev: DevSet, network: np.ndarray, linear: np.ndarray, usual: float) -> float:
-    """The weight of the `linear` logits beside the `network`'s that gives the least dev loss."""
-
+def _best_weight(plan: Plan, folds: list[Fold]) -> float:
+    """The weight of the linear term's logits beside the network's that gives the least dev loss."""
+    dev = DevSet.of_folds(folds, plan)
+    network = np.concatenate([fold.network_logits for fold in folds])
+    linear = np.concatenate([fold.linear_logits for fold in folds])
+    usual = _usual_ratio(WordCounts.concatenate([fold.counts for fold in folds]).tokens)
     even = _spread(network) / _spread(linear)
 
     def loss(ratio: float) -> float:
@@ -155,9 +166,9 @@ def _best_weight(dev: DevSet, network: np.ndarray, linear: np.ndarray, usual: fl
     return min(_LINEAR_RATIOS, key=loss) * even
 
 
-def _usual_ratio(tokens: Packed) -> float:
+def _usual_ratio(lengths: np.ndarray) -> float:
     """In documents the linear term is the stronger part, since it counts every word."""
-    return 2.0 if are_documents(tokens) else 1.0
+    return 2.0 if lengths.mean() >= DOCUMENT_TOKENS else 1.0
 
 
 def _with_usual_linear_weight(plan: Plan, model: Model, texts: list[str]) -> Model:
@@ -167,7 +178,7 @@ def _with_usual_linear_weight(plan: Plan, model: Model, texts: list[str]) -> Mod
     predictor = Predictor(model, plan.hardware.engine)
     tokens = predictor.encode(_sample(texts, model))
     weight = _spread(predictor.logits(tokens)) / _spread(predictor.linear_logits(tokens))
-    ratio = _usual_ratio(tokens)
+    ratio = _usual_ratio(tokens.lengths)
     return replace(model, linear_weight=ratio * weight, temperature=1 + ratio)  # a weighted mean
 
 
@@ -237,10 +248,11 @@ def _meets_target(model: Model, dev: DevSet, probabilities: np.ndarray) -> bool:
 
 
 def _with_thresholds(
-    plan: Plan, model: Model, dev: DevSet, probabilities: np.ndarray
+    plan: Plan, model: Model, dev: DevSet, logits: np.ndarray
 ) -> tuple[Model, str, bool]:
     """The model, any warning, and whether its answers together reach any precision target."""
     task, precision, warning = plan.task, plan.settings.precision, ""
+    probabilities = task.link(logits)
     if precision:
         rows = np.flatnonzero(dev.is_independent)  # copies would make the margin look narrow
         found = thresholds_for_precision(task, probabilities[rows], dev.truth.take(rows), precision)
@@ -273,10 +285,8 @@ def match_confidence(model: Model, calibrated: Model, texts: list[str], engine: 
     both were trained on. To keep a precision, each threshold rises until it passes no more of them.
     """
     task, sample = model.task, _sample(texts, model)
-    reference = Predictor(calibrated, engine)
-    before = reference.probabilities(reference.encode(sample))
-    predictor = Predictor(replace(model, temperature=1.0), engine)
-    logits = predictor.logits(predictor.encode(sample))
+    before = Predictor(calibrated, engine).probabilities(sample)
+    logits = Predictor(replace(model, temperature=1.0), engine).logits_of(sample)
     temperature = task.best_temperature(logits, before)
     shared, own = calibrated.threshold, calibrated.label_thresholds
     if shared and model.settings["precision"]:

@@ -4,62 +4,58 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sentcnn.core.model.model import Model, hash_texts
+from sentcnn.core.model.model import hash_texts
 from sentcnn.core.model.task import Scores, Task, classification, parse_score, parse_scores
-from sentcnn.core.settings import Settings
 from sentcnn.core.text.copies import are_copies_of
 from sentcnn.core.text.packed import FIRST_WORD_ID, Packed
+from sentcnn.core.training.plan import COMMON_WORDS, Plan, Setup
 from sentcnn.core.training.splits import Split
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import MAX_CLASSES, Examples
 from sentcnn.system.listener import Listener, format_names
 
-if TYPE_CHECKING:
-    from sentcnn.core.training.plan import Job
-
 RARE_ROWS = 5
 IMBALANCE = 10
 POOR_COVERAGE = 0.5
-COMMON_WORDS, MIN_COMMON_FRACTION = 20_000, 0.6
+FOREIGN_FRACTION = 0.6  # of the words, if no more are among the vectors' commonest
 ROWS_OF_A_TEMPLATE = 5  # in an average group of near-copies
 _GROUPED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
-def check_task(rows: Examples, job: "Job", named: Sequence[str] = ()) -> Task:
+def check_task(rows: Examples, setup: Setup, named: Sequence[str] = ()) -> Task:
     """What a model of these rows is to answer. Refuses rows that cannot teach it.
 
     The `named` classes need no rows.
     """
-    initial = job.initial_model
+    initial = setup.initial_model
     if not rows and not named:
         raise SentCNNError("there are no rows to train on")
-    if job.options.get("task") == Scores.name:
-        return _scores_task(rows, job)
-    if "task" not in job.options and not named:
+    if setup.options.get("task") == Scores.name:
+        return _scores_task(rows, setup)
+    if "task" not in setup.options and not named:
         _refuse_decimal_labels(rows)
     known = dict.fromkeys([*(initial.labels if initial else ()), *named])
     labels = check_labels(rows, list(known))
-    _note_classes(rows, job.listener)
+    _note_classes(rows, setup.listener)
     return classification(labels, rows.multi_label or bool(initial and initial.task.multi_label))
 
 
-def _scores_task(rows: Examples, job: "Job") -> Task:
-    if job.options.get("precision") or job.options.get("class_weight") == "balanced":
-        flag = "--precision" if job.options.get("precision") else "--class-weight"
+def _scores_task(rows: Examples, setup: Setup) -> Task:
+    if setup.options.get("precision") or setup.options.get("class_weight") == "balanced":
+        flag = "--precision" if setup.options.get("precision") else "--class-weight"
         raise SentCNNError(f"{flag} is for classes, and these are scores. Leave it out.")
     check_scores(rows)
     values = parse_scores(rows.labels)
-    job.listener.notice(
+    setup.listener.notice(
         f"{len(rows):,} rows, with scores from {values.min():g} to {values.max():g} "
         f"and a mean of {values.mean():.3g}"
     )
-    if not job.initial_model:
+    if not setup.initial_model:
         return Scores.of(rows.labels)
-    task = job.initial_model.task
+    task = setup.initial_model.task
     assert isinstance(task, Scores)
     scale = task.scale  # the weights are on this scale, and only its range can grow
     low, high = min(scale.low, float(values.min())), max(scale.high, float(values.max()))
@@ -91,11 +87,11 @@ def _refuse_decimal_labels(rows: Examples) -> None:
     numbers = [parse_score(label) for label in labels]
     decimals = [label for label, number in zip(labels, numbers, strict=True) if (number or 0) % 1]
     if decimals and None not in numbers and not rows.multi_label:
+        several = " For several labels a row, add --label-separator ','."
         raise SentCNNError(
             f"the labels are numbers, and some are not whole, such as {decimals[0]}. Add "
             "--task scores to predict a number, or --task classes to keep each value as a class."
-            + " For several labels a row, add --label-separator ','."
-            * ("," in decimals[0])
+            + (several if "," in decimals[0] else "")
         )
 
 
@@ -164,21 +160,16 @@ def note_overlap(name: str, held_out: Examples, train: Examples, listener: Liste
     is_same = np.isin(hash_texts(held_out.texts), hash_texts(train.texts))
     near = int((are_copies_of(held_out.texts, train.texts) & ~is_same).sum())
     if near or is_same.any():
+        nearly = f", and {near:,} more nearly so" if near else ""
         listener.notice(
             f"{is_same.sum():,} of the {len(held_out):,} {name} texts are also in the training rows"
-            + f", and {near:,} more nearly so" * bool(near)
-            + f", which can flatter the {name} score."
+            f"{nearly}, which can flatter the {name} score."
         )
 
 
-def note_splits(
-    splits: list[Split],
-    settings: Settings,
-    initial: Model | None,
-    has_dev: bool,
-    listener: Listener,
-) -> None:
+def note_splits(plan: Plan, splits: list[Split], has_dev: bool) -> None:
     """Say how the rows are used. `has_dev` is whether the user chose the dev rows."""
+    settings, initial, listener = plan.settings, plan.initial_model, plan.listener
     train, dev = splits[0].train, splits[0].dev
     how = f"with {len(splits)}-fold cross-validation" if splits[1:] else f"with {len(dev):,} as dev"
     rows = len(train) + len(dev) if splits[1:] else len(train)
@@ -217,7 +208,7 @@ def note_language(words: list[str], tokens: Packed, common: list[str], listener:
     counts = np.bincount(tokens.ids, minlength=FIRST_WORD_ID + len(words))[FIRST_WORD_ID:]
     counts *= np.array([word.isalpha() for word in words], bool)
     is_common = np.array(list(map(set(common).__contains__, words)), bool)
-    if counts[is_common].sum() < MIN_COMMON_FRACTION * counts.sum():
+    if counts[is_common].sum() < FOREIGN_FRACTION * counts.sum():
         listener.warning(
             "The word vectors seem to be for another language: their common words are only "
             f"{counts[is_common].sum() / counts.sum():.0%} of this text. Try --vectors for its "

@@ -80,7 +80,7 @@ def _with_rehearsal(share: float, plan: Plan, split: Split) -> TrainingSet:
     count = min(count, MAX_TARGETS // len(plan.task.labels))
     texts = _made_up_texts(plan, split.train, count, "rehearsal")
     network = replace(plan.initial_model, linear_weight=0.0, temperature=1.0)
-    answers = _probabilities(plan, network, texts)
+    answers = Predictor(network, plan.hardware.engine).probabilities(texts)
     return replace(
         own,
         tokens=Packed.concatenate([own.tokens, own.vocabulary.encode(texts)]),
@@ -93,7 +93,10 @@ def check_corrected(plan: Plan, model: Model, rows: Examples) -> None:
     """Refuse a `model` that has not learnt most of the `rows`, or has lost what it knew."""
     assert plan.initial_model
     texts = _made_up_texts(plan, rows, 4 * MADE_UP_TEXTS, "check")
-    before, after = (_probabilities(plan, each, texts) for each in (plan.initial_model, model))
+    before, after = (
+        Predictor(each, plan.hardware.engine).probabilities(texts)
+        for each in (plan.initial_model, model)
+    )
     is_kept = after >= (0.5 if model.task.multi_label else after.max(axis=1, keepdims=True))
     is_overturned = ~is_kept[before >= SURE]
     if (
@@ -115,11 +118,6 @@ def _made_up_texts(plan: Plan, rows: Examples, count: int, purpose: str) -> list
     words, counts = np.array(vocabulary.training_words, object), vocabulary.counts
     drawn = rng.choice(words, (count, length), p=None if counts is None else counts / counts.sum())
     return list(map(" ".join, drawn))
-
-
-def _probabilities(plan: Plan, model: Model, texts: list[str]) -> np.ndarray:
-    predictor = Predictor(model, plan.hardware.engine)
-    return predictor.probabilities(predictor.encode(texts))
 
 
 def _success(plan: Plan, model: Model, rows: Examples) -> float:

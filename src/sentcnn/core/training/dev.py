@@ -1,7 +1,6 @@
 """Dev rows with their true labels, and how well some logits for those rows match them."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +9,8 @@ from sentcnn.core.inference.decision import DecisionRule
 from sentcnn.core.inference.metrics import Tally, score_measures
 from sentcnn.core.inference.predictor import Predictor
 from sentcnn.core.model.model import Model
-from sentcnn.core.model.task import Scores, SingleLabel, parse_scores
+from sentcnn.core.model.task import SingleLabel, parse_scores
 from sentcnn.core.text.familiarity import WordCounts
-from sentcnn.core.text.packed import Packed
 from sentcnn.core.training.plan import Plan
 from sentcnn.core.training.splits import Split
 from sentcnn.core.training.thresholds import best_shared_threshold
@@ -48,15 +46,16 @@ class DevSet:
             examples.extend(part.examples)
         return cls(examples, np.concatenate([part.is_independent for part in parts]), plan)
 
-    @cached_property
-    def true_scores(self) -> np.ndarray:
-        return parse_scores(self.examples.labels)
+    @classmethod
+    def of_folds(cls, folds: Sequence["Fold"], plan: Plan) -> "DevSet":
+        return folds[0].dev if len(folds) == 1 else cls.concatenate([f.dev for f in folds], plan)
 
     def scores(self, logits: np.ndarray) -> dict[str, float]:
         """Each measure that applies, and the mean loss. Labels get their best threshold."""
         loss = float(self.task.losses(logits, self.targets).mean())
-        if isinstance(self.task, Scores):
-            return score_measures(self.task.scores(logits), self.true_scores) | {"loss": loss}
+        if not self.task.has_labels:
+            true_scores = parse_scores(self.examples.labels)
+            return score_measures(self.task.scores(logits), true_scores) | {"loss": loss}
         probabilities, threshold = self.task.link(logits), 0.0
         if self.task.multi_label:
             threshold = best_shared_threshold(probabilities, self.truth, self.measure)
@@ -90,10 +89,9 @@ class Fold(NamedTuple):
 
     split: Split
     dev: DevSet
-    tokens: Packed  # of the dev rows
-    counts: WordCounts
+    counts: WordCounts  # of the dev rows
     network_logits: np.ndarray  # [dev rows, C]
-    linear_logits: np.ndarray | None
+    linear_logits: np.ndarray  # the same, before its weight; zero without a linear term
     epochs: list[dict[str, Any]]
     model: Model | None
 
@@ -101,9 +99,9 @@ class Fold(NamedTuple):
     def scored(cls, split: Split, dev: DevSet, model: Model, engine: str) -> "Fold":
         predictor = Predictor(model, engine)
         tokens, counts, _ = predictor.read(dev.examples.texts)
-        linear = predictor.linear_logits(tokens) if model.linear else None
         network = predictor.logits(tokens)
-        return cls(split, dev, tokens, counts, network, linear, model.record.epochs, model)
+        linear = predictor.linear_logits(tokens) if model.linear else np.zeros_like(network)
+        return cls(split, dev, counts, network, linear, model.record.epochs, model)
 
 
 class Validation(NamedTuple):

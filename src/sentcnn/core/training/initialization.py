@@ -35,16 +35,17 @@ def initial_embedding(
     extra_words, extra_rows = list[str](), np.zeros(0, np.int64)
     initial_ids = _ids_in(plan.initial_model, words)
     if plan.vectors is not None:
-        index = plan.token_index()
         is_new = initial_ids[FIRST_WORD_ID:] == 0
         rows = np.full(len(words), -1)
-        rows[is_new] = index.find(list(compress(words, is_new.tolist())))
+        rows[is_new] = plan.vectors.find(list(compress(words, is_new.tolist())))
         vectors[FIRST_WORD_ID:][rows >= 0] = plan.vectors.take(rows[rows >= 0])
-        note_coverage(words, training_set.tokens, ~is_new | (rows >= 0), plan.listener)
+        note_coverage(words, training_set.tokens, ~is_new | (rows >= 0), plan.audience)
         if plan.initial_model is None:
-            common = index.commonest(COMMON_WORDS)[0]
-            note_language(words, training_set.tokens, common, plan.listener)
-            extra_words, extra_rows = index.commonest(settings.extra_words, without=set(words))
+            common = plan.vectors.commonest(COMMON_WORDS)[0]
+            note_language(words, training_set.tokens, common, plan.audience)
+            extra_words, extra_rows = plan.vectors.commonest(
+                settings.extra_words, without=set(words)
+            )
     frozen = vectors.copy() if settings.variant == "multichannel" else None
 
     if plan.initial_model:

@@ -14,7 +14,6 @@ from sentcnn.core.engines.bounds import bytes_suffice, measure_tap_bounds, windo
 from sentcnn.core.inference.metrics import MEASURES
 from sentcnn.core.model.model import Model
 from sentcnn.core.model.record import RunRecord
-from sentcnn.core.model.task import Scores
 from sentcnn.core.model.weights import Embedding, Layers
 from sentcnn.core.text.packed import Packed
 from sentcnn.core.text.passages import DOCUMENT_TOKENS, Passages, over_passages
@@ -58,6 +57,7 @@ class EpochLoop:
         self._plan, self._training_set, self._dev = plan, training_set, dev
         self._vocabulary, embedding = initial_embedding(plan, training_set, eval_texts)
         self.best = Checkpoint(embedding, initial_layers(plan))
+        self._stage = plan.repeat or "Training"
         self._passages = _passages(plan, training_set)
         self._history: list[dict[str, Any]] = []
         self._batches = Batches(training_set, plan.settings, plan.rng("batches"))
@@ -68,7 +68,7 @@ class EpochLoop:
     @np.errstate(all="ignore")  # an overflow ends in DIVERGED
     def run(self) -> None:
         plan, dev = self._plan, self._dev
-        settings, listener = plan.settings, plan.listener
+        settings, shows_dev = plan.settings, plan.has_true_labels
         layers = replace(self.best.layers, output=self.best.layers.output / self._keep_rate)
         trainer = make_trainer(self.best.embedding, layers, plan.task, settings, plan.hardware)
         dev_tokens = self._vocabulary.encode(dev.examples.texts) if dev else None
@@ -79,15 +79,17 @@ class EpochLoop:
             rank, scores = (float(epoch), 0.0), dict[str, float]()
             if dev and dev_tokens:
                 rank, scores = self._judge(current, dev, dev_tokens)
-            record |= {f"dev_{name}": scores.get(name) for name in (*MEASURES, "loss")}
+            shown = scores if shows_dev else {}  # a teacher's guesses give no accuracy
+            record |= {f"dev_{name}": shown.get(name) for name in (*MEASURES, "loss")}
             self._history.append(record)
             if rank >= best_rank:
                 embedding = replace(current.embedding, vectors=current.embedding.vectors.copy())
                 self.best = Checkpoint(embedding, copy.deepcopy(current.layers), epoch)
                 best_rank = rank
-            listener.epoch(record, dev.measure if dev else None)
+            plan.audience.epoch(record, dev.measure if dev and shown else None)
             if settings.patience and epoch - self.best.epoch >= settings.patience:
                 break
+        plan.listener.progress(self._stage, self._steps, self._steps)
 
     @np.errstate(all="ignore")  # an overflow ends in DIVERGED
     def best_model(self) -> Model:
@@ -136,7 +138,7 @@ class EpochLoop:
         began, loss, rows = time.perf_counter(), 0.0, len(self._training_set)
         steps_before = (epoch - 1) * self._batches.steps_per_epoch
         for step, batch in enumerate(self._batches.epoch(epoch - 1), steps_before):
-            self._plan.listener.progress("Training", step, self._steps)
+            self._plan.listener.progress(self._stage, step, self._steps)
             loss += trainer.step(batch) * batch.tokens.row_count / rows
             if not math.isfinite(loss):
                 raise SentCNNError(DIVERGED)
@@ -180,7 +182,7 @@ def _passages(plan: Plan, training_set: TrainingSet) -> Passages | None:
         return None
     labels, weights = training_set.hard_labels
     lengths = training_set.tokens.lengths[: labels.row_count]  # a student's crops come after them
-    if isinstance(task, Scores) or lengths.mean() >= DOCUMENT_TOKENS:
+    if not task.has_labels or lengths.mean() >= DOCUMENT_TOKENS:
         return Passages.suiting(lengths)
     if task.multi_label or len(task.labels) == 2:  # one sentence can make the answer a yes
         return None

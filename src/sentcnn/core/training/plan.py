@@ -1,20 +1,20 @@
 """From what a user asks for and the training rows to the settings of a run.
 
-A setting is the user's choice, else what going on from a model needs, else the recipe's, else one
-that suits the rows. docs/training.md gives the reasons.
+`_table` shows what each kind of data gets. Going on from a model may change that, and the user's
+own choice always wins. docs/training.md gives the reasons.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from sentcnn.core.engines import Hardware
 from sentcnn.core.linear.term import LinearTerm
 from sentcnn.core.model.model import Model
-from sentcnn.core.model.task import Scores, Task
+from sentcnn.core.model.task import Task
 from sentcnn.core.settings import DEFAULT_RECIPE, RECIPES, Settings, flag_of
 from sentcnn.core.text.passages import DOCUMENT_TOKENS
 from sentcnn.core.text.tokenizers import TOKENIZERS
@@ -22,23 +22,12 @@ from sentcnn.core.training import continuation
 from sentcnn.core.training.splits import MAX_DEV_ROWS
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import Examples
-from sentcnn.resources.derived import TokenIndex
-from sentcnn.resources.vectors import Vectors
 from sentcnn.system.listener import QUIET, Listener
 
 FEW_ROWS = 2000  # under this, a tenth of the rows is too few to choose anything by
-NARROW_SHAPE = {"widths": (1, 2), "maps": 300}
-USUAL_SHAPE = {"widths": Settings.widths, "maps": 96}  # the paper's, in whole SIMD registers
-USUAL_DROPOUT = {"dropout": 0.4, "word_dropout": 0.05}
-HEAVY_DROPOUT = {"dropout": 0.6, "word_dropout": 0.15}  # for a handful of rows a class
 EPOCH_SCALE = 1200  # over the root of the rows, since few rows need many passes
 MANY_CLASSES = 10
 LONG_SENTENCE = 30  # tokens
-# A squared error gives noisier gradients than a cross-entropy, and so does a whole document.
-SCORE_TRAINING = {"learning_rate": 2.0, "choose_by": "last"}
-SCORE_VECTOR_RATE = 0.25  # at the usual rate, good vectors are spoilt by the noise in the scores
-DOCUMENT_TRAINING = {"learning_rate": 1.0, "batch_size": 8, "choose_by": "last"}
-DOCUMENT_SHAPE = {"widths": (1, 2, 3), "maps": 150}
 COMMON_WORDS = 20_000  # of the vectors. In their own language, these make most of any text.
 MIN_COMMON_FRACTION = 0.8
 MAX_NETWORK_WEIGHTS = 250_000_000  # training needs 28 bytes for each
@@ -46,13 +35,26 @@ _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 200, 1000
 _HOLD_OUT_SETTINGS = {"dev_fraction", "patience", "choose_by"}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Job:
+class PretrainedVectors(Protocol):
+    """Word vectors in numbered rows, which are found by the tokens of the run's tokenizer."""
+
+    def find(self, tokens: list[str]) -> np.ndarray:
+        """Each token's row, or -1."""
+
+    def commonest(self, count: int, without: Collection[str] = ()) -> tuple[list[str], np.ndarray]:
+        """The `count` commonest tokens outside `without`, and their rows."""
+
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        """float32 [rows, D]"""
+
+
+@dataclass(frozen=True)
+class Setup:
     """What a training run is given, apart from its rows."""
 
     options: dict[str, Any]  # the settings that the user chose, or the vectors or a model fix
     hardware: Hardware
-    vectors: Vectors | None = None
+    vectors: PretrainedVectors | None = None
     initial_model: Model | None = None  # training goes on from its weights
     listener: Listener = QUIET
 
@@ -62,28 +64,22 @@ class Job:
         recipe = self.options.get("recipe", DEFAULT_RECIPE)
         return RECIPES[recipe] | {"recipe": recipe} | self.options
 
-    def with_options(self, **options: Any) -> Self:
-        return replace(self, options=self.options | options)
-
-    def token_index(self) -> TokenIndex:
-        """Finds the vectors' row for each token."""
-        assert self.vectors is not None
-        name = self.known_settings["tokenizer"]
-        return TokenIndex(self.vectors, name, TOKENIZERS[name], normalizes="folded" in name)
-
-    def stage(self, start: float, stop: float, name: str = "") -> Self:
-        """The same job, with its progress shown between two fractions of this one's."""
-        return replace(self, listener=_Stage(self.listener, start, stop, name))
-
 
 @dataclass(frozen=True, kw_only=True)
-class Plan(Job):
-    """A job with its task, and a value for every setting."""
+class Plan(Setup):
+    """A setup with its task, and a value for every setting."""
 
     task: Task
     settings: Settings
     is_update: bool = False  # the rows add to what the initial model knows, which must be kept
     has_good_vectors: bool = False  # pretrained ones that suit the language of the rows
+    has_true_labels: bool = True  # if not, a teacher gave those of the dev rows
+    repeat: str = ""  # names a stage that trains again on nearly the same rows, such as a fold
+
+    @property
+    def audience(self) -> Listener:
+        """Hears the notices and the epochs. A stage that repeats the work would say them twice."""
+        return QUIET if self.repeat else self.listener
 
     @property
     def kept_linear_term(self) -> LinearTerm | None:
@@ -102,71 +98,94 @@ class Plan(Job):
         return np.random.default_rng([self.settings.seed, *purpose.encode()])
 
 
-def make_plan(job: Job, task: Task, rows: Examples, *, has_dev: bool, is_taught: bool) -> Plan:
+class _Data(NamedTuple):
+    """What the table of settings goes by."""
+
+    few_rows: bool
+    many_classes: bool
+    documents: bool
+    scores: bool
+    good_vectors: bool
+    taught: bool
+
+
+def _table(data: _Data, known: dict[str, Any]) -> list[tuple[bool, dict[str, Any]]]:
+    """When each line applies, and its settings. A later line wins. `paper` takes none of them."""
+    few_rows, many_classes, documents, scores, good_vectors, taught = data
+    recipe = known["recipe"]
+    free_shape = "widths" not in known
+    return [
+        # The paper's filters, in whole SIMD registers
+        (True, {"widths": (3, 4, 5), "maps": 96, "dropout": 0.4, "word_dropout": 0.05}),
+        (few_rows and free_shape, {"widths": (1, 2), "maps": 300}),
+        (documents and free_shape, {"widths": (1, 2, 3), "maps": 150}),
+        (few_rows and many_classes, {"dropout": 0.6, "word_dropout": 0.15}),
+        # Here the network alone would lose to a bag of words.
+        (few_rows or documents or not good_vectors, {"ngrams": True}),
+        (recipe == "default" and (scores or taught), {"ngrams": True}),
+        (True, RECIPES[recipe]),
+        # A squared error gives noisy gradients, which would also spoil good vectors.
+        (scores, {"learning_rate": 2.0, "choose_by": "last"}),
+        (scores and good_vectors and not taught, {"vector_rate": 0.25}),
+        # So does a whole document, but a student learns mostly from short crops.
+        (documents and not taught, {"learning_rate": 1.0, "batch_size": 8, "choose_by": "last"}),
+        # In a document one typo hides little, and may itself be the evidence.
+        (documents, {"repair_typos": False}),
+        # The loss would favour the large classes again.
+        (known["class_weight"] == "balanced", {"choose_by": "score"}),
+    ]
+
+
+def make_plan(
+    setup: Setup, task: Task, rows: Examples, *, has_dev: bool, is_taught: bool = False
+) -> Plan:
     """Resolve every setting for training on `rows`. Refuses settings that cannot work."""
-    known, initial = job.known_settings, job.initial_model
+    known, initial = setup.known_settings, setup.initial_model
     tokens, length = _sample_tokens(known["tokenizer"], rows.texts)
-    has_good_vectors = _has_good_vectors(job, tokens)
-    values = _from_data(job, task, len(rows), length, has_good_vectors, has_dev) | known
-    is_scores = isinstance(task, Scores)
-    if known["recipe"] == "default" and (is_taught or is_scores):  # where it always gains
-        values["ngrams"] = True
-    if known["recipe"] != "paper" and is_scores:
-        values |= SCORE_TRAINING
-        if has_good_vectors and not is_taught:  # a student has many more texts to learn from
-            values["vector_rate"] = SCORE_VECTOR_RATE
-    if known["recipe"] != "paper" and length >= DOCUMENT_TOKENS:
-        values["repair_typos"] = False  # one typo hides little, and may itself be the evidence
-        if not is_taught:  # a student learns mostly from short crops
-            values |= DOCUMENT_TRAINING
-    if known["class_weight"] == "balanced":  # the loss would favour the large classes again
-        values["choose_by"] = "score"
+    data = _Data(
+        few_rows=len(rows) < FEW_ROWS,
+        many_classes=len(task.labels) > MANY_CLASSES,
+        documents=length >= DOCUMENT_TOKENS,
+        scores=not task.has_labels,
+        good_vectors=_has_good_vectors(setup, tokens),
+        taught=is_taught,
+    )
+    values = _schedule(setup, data, len(rows), length, has_dev) | known
+    if known["recipe"] != "paper":
+        for applies, line in _table(data, known):
+            values |= line if applies else {}
     is_update = initial is not None and continuation.is_update(initial, rows)
     if initial:
         values |= continuation.settings_for(initial, task, rows, values, is_update)
-    values |= job.options
+    values |= setup.options
     if values["cross_validate"] and not has_dev:  # no one dev set is there to choose an epoch
         values |= {"choose_by": "last", "patience": 0}
-    settings = Settings(**values)
     plan = Plan(
-        **vars(job),
+        **vars(setup),
         task=task,
-        settings=settings,
+        settings=Settings(**values),
         is_update=is_update,
-        has_good_vectors=has_good_vectors,
+        has_good_vectors=data.good_vectors,
     )
-    _check_size(settings, len(task.labels))
+    _check_size(plan.settings, len(task.labels))
     _note_idle_settings(plan, has_dev)
     return plan
 
 
-def _from_data(
-    job: Job, task: Task, rows: int, length: float, has_good_vectors: bool, has_dev: bool
-) -> dict[str, Any]:
-    """A value for each of FROM_DATA, given a text's mean `length` in tokens."""
-    known, few_rows = job.known_settings, rows < FEW_ROWS
-    is_documents = length >= DOCUMENT_TOKENS
+def _schedule(setup: Setup, data: _Data, rows: int, length: float, has_dev: bool) -> dict[str, Any]:
+    """Whether to cross-validate, and the epochs, given a text's mean `length` in tokens."""
+    known = setup.known_settings
     sentences_per_row = max(1, length / LONG_SENTENCE)  # the work and the evidence in a row
-    many_classes = len(task.labels) > MANY_CLASSES
-    wants_hold_out = has_dev or bool(job.options.keys() & _HOLD_OUT_SETTINGS)
+    wants_hold_out = has_dev or bool(setup.options.keys() & _HOLD_OUT_SETTINGS)
     is_cheap = rows * sentences_per_row < FEW_ROWS
     cross_validate = is_cheap and known["refit"] and known["anneal"] and not wants_hold_out
-
-    training_rows = rows
     if not (has_dev or known.get("cross_validate", cross_validate)):
-        training_rows -= min(round(known["dev_fraction"] * rows), MAX_DEV_ROWS)
-    epoch_divisor = 1.3 if is_documents else 1  # their small batches make more steps
-    if known["recipe"] == "fast" and not many_classes:
-        epoch_divisor *= 2 if is_documents else 3
-    epochs = EPOCH_SCALE / epoch_divisor / math.sqrt(training_rows * sentences_per_row)
-    shape = DOCUMENT_SHAPE if is_documents else NARROW_SHAPE if few_rows else USUAL_SHAPE
-    return {
-        "cross_validate": cross_validate,
-        "epochs": max(2, round(epochs)),
-        "ngrams": few_rows or is_documents or not has_good_vectors,
-        **(USUAL_SHAPE if "widths" in job.options else shape),
-        **(HEAVY_DROPOUT if few_rows and many_classes else USUAL_DROPOUT),
-    }
+        rows -= min(round(known["dev_fraction"] * rows), MAX_DEV_ROWS)
+    divisor = 1.3 if data.documents else 1  # their small batches make more steps
+    if known["recipe"] == "fast" and not data.many_classes:
+        divisor *= 2 if data.documents else 3
+    epochs = EPOCH_SCALE / divisor / math.sqrt(rows * sentences_per_row)
+    return {"cross_validate": cross_validate, "epochs": max(2, round(epochs))}
 
 
 def _sample_tokens(tokenizer: str, texts: Sequence[str]) -> tuple[list[str], float]:
@@ -177,13 +196,13 @@ def _sample_tokens(tokenizer: str, texts: Sequence[str]) -> tuple[list[str], flo
     return tokens, tokens_per_character * sum(map(len, texts)) / len(texts)
 
 
-def _has_good_vectors(job: Job, tokens: list[str]) -> bool:
+def _has_good_vectors(setup: Setup, tokens: list[str]) -> bool:
     """Whether the run has pretrained vectors that suit the language of these `tokens`."""
-    if job.initial_model:
-        return job.options["variant"] != "rand"
-    if job.vectors is None:
+    if setup.initial_model:
+        return setup.options["variant"] != "rand"
+    if setup.vectors is None:
         return False
-    common = set(job.token_index().commonest(COMMON_WORDS)[0])
+    common = set(setup.vectors.commonest(COMMON_WORDS)[0])
     words = [token for token in tokens if token[0].isalpha()]
     return sum(word in common for word in words) >= MIN_COMMON_FRACTION * len(words)
 
@@ -214,31 +233,3 @@ def _note_idle_settings(plan: Plan, has_dev: bool) -> None:
         for name in names:
             if is_idle and plan.options.get(name):
                 plan.listener.notice(f"{flag_of(name)} has no effect {reason}.")
-
-
-class _Stage(Listener):
-    """Maps a stage's progress onto a part of its parent's.
-
-    A stage with a name repeats earlier work on other rows, so its notices and epochs are dropped.
-    """
-
-    STEPS = 1_000_000
-
-    def __init__(self, parent: Listener, start: float, stop: float, name: str) -> None:
-        self._parent, self._start, self._stop, self._name = parent, start, stop, name
-
-    def progress(self, task: str, done: int, total: int, *, in_bytes: bool = False) -> None:
-        fraction = self._start + (self._stop - self._start) * done / total
-        self._parent.progress(self._name or task, round(fraction * self.STEPS), self.STEPS)
-
-    def notice(self, message: str) -> None:
-        if not self._name:
-            self._parent.notice(message)
-
-    def warning(self, message: str) -> None:
-        if not self._name:
-            self._parent.warning(message)
-
-    def epoch(self, record: dict[str, Any], measure: str | None) -> None:
-        if not self._name:
-            self._parent.epoch(record, measure)

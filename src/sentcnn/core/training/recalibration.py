@@ -5,13 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from sentcnn.core.model.model import Model
-from sentcnn.core.model.task import Scores
 from sentcnn.core.settings import Settings
 from sentcnn.core.training import checks
-from sentcnn.core.training.calibration import always_answers, on_dev_rows
+from sentcnn.core.training.calibration import always_answers, calibrate_afresh
 from sentcnn.core.training.corrections import mistake_share
 from sentcnn.core.training.dev import DevSet, Fold, Validation
-from sentcnn.core.training.plan import Job, Plan
+from sentcnn.core.training.plan import Plan, Setup
 from sentcnn.core.training.splits import Splitter
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import Examples
@@ -19,17 +18,17 @@ from sentcnn.examples import Examples
 MAX_MISTAKE_SHARE = 0.9
 
 
-def recalibrate(job: Job, model: Model, dev: Examples) -> Validation:
+def recalibrate(setup: Setup, model: Model, dev: Examples) -> Validation:
     """The `model` with the temperature, thresholds and familiarity of the `dev` rows."""
     kept = {name: model.settings[name] for name in ("recipe", "class_weight")}
-    precision = job.options.get("precision", model.settings.get("precision", 0.0))
-    settings = Settings(**kept, precision=precision, epochs=0)
-    plan = Plan(**vars(job), task=model.task, settings=settings, is_update=True)
-    if isinstance(model.task, Scores):
-        checks.check_task(dev, job)
+    precision = setup.options.get("precision", model.settings.get("precision", 0.0))
+    settings = Settings(**kept, precision=precision)
+    plan = Plan(**vars(setup), task=model.task, settings=settings, is_update=True)
+    if not model.task.has_labels:
+        checks.check_task(dev, setup)
     rows = dev.take(np.flatnonzero(~model.was_trained_on(dev.texts)))
     if learnt := len(dev) - len(rows):
-        job.listener.notice(f"{learnt:,} dev rows are left out: the model was trained on them.")
+        setup.listener.notice(f"{learnt:,} dev rows are left out: the model was trained on them.")
     unset = replace(model, threshold=model.task.default_threshold, label_thresholds=None)
     labels = set(model.task.known_labels)
     has_no_class = labels and all(map(labels.isdisjoint, rows.labels))
@@ -41,7 +40,7 @@ def recalibrate(job: Job, model: Model, dev: Examples) -> Validation:
         )
     split = Splitter(rows.take([])).with_dev(rows)
     uncalibrated = replace(model, linear_weight=0.0, temperature=1.0)
-    folds = [Fold.scored(split, DevSet.of(split, plan), uncalibrated, job.hardware.engine)]
+    folds = [Fold.scored(split, DevSet.of(split, plan), uncalibrated, setup.hardware.engine)]
     model = replace(
         unset,
         always_answers=always_answers(plan, folds, rows),
@@ -49,4 +48,4 @@ def recalibrate(job: Job, model: Model, dev: Examples) -> Validation:
         settings=model.settings | {"precision": precision},
         record=replace(model.record, folds=None, refitted=False),
     )
-    return on_dev_rows(plan, model, folds, inherits=False)
+    return calibrate_afresh(plan, model, folds)

@@ -117,11 +117,11 @@ def encode_training_texts(
             is_kept |= [word.strip(punctuation) in parts for word in vocabulary.words]
         if plan.vectors is not None and labelled < len(groups):
             # The file lists these anyway. Without them, a small pool would teach hardly any word.
-            listed = set(plan.token_index().commonest(plan.settings.extra_words)[0])
+            listed = set(plan.vectors.commonest(plan.settings.extra_words)[0])
             is_kept |= ~is_number & [word in listed for word in vocabulary.words]
         left_out = (is_number & ~is_kept)[tokens.ids - FIRST_WORD_ID].mean()
         if left_out >= MANY_LEFT_OUT:
-            plan.listener.notice(
+            plan.audience.notice(
                 f"{left_out:.0%} of the tokens are left out of the model: they have a digit and "
                 f"are in under {MIN_GROUPS_WITH_DIGIT} different texts, as card numbers are. If "
                 "their shape tells the label, change every digit to 0, in new texts too."
@@ -152,6 +152,8 @@ def _is_rare(
 def row_weights(examples: Examples, truth: Packed, class_weight: str) -> np.ndarray:
     """float32 [rows], with a mean of 1. `truth` has the label ids of `examples`."""
     weights = np.array(examples.weights) if examples.weights else np.ones(len(examples))
+    if not examples:  # a student may have only the names of the classes
+        return weights.astype(np.float32)
     if class_weight == "balanced":
         weights *= _balancing_weights(truth)
     return (weights / weights.mean()).astype(np.float32)

@@ -11,22 +11,24 @@ from sentcnn.core.inference.metrics import MEASURES
 from sentcnn.core.model.task import Scores
 from sentcnn.core.settings import VARIANTS
 from sentcnn.core.training.checks import check_task
-from sentcnn.core.training.plan import Job
+from sentcnn.core.training.plan import Setup
 from sentcnn.examples import DataSet, Examples
-from sentcnn.files.layout import Layout
+from sentcnn.files.texts import read_unlabelled
 from sentcnn.jobs.bench.results import FinishedRuns, paper_tokenizer, published_accuracy
 from sentcnn.jobs.bench.trial import Trial, VectorSubset, data_fingerprint, digest, outer_folds
-from sentcnn.jobs.data import is_dataset, read_splits, read_teaching
+from sentcnn.jobs.data import is_dataset, read_splits
 from sentcnn.jobs.fetch import fetch
-from sentcnn.jobs.prepare import prepare_job
+from sentcnn.jobs.request import Request, by_token
 from sentcnn.jobs.workers import Cluster, Results, dask_cluster, run_in_processes
 from sentcnn.resources.catalogue import DATASETS
+from sentcnn.resources.derived import TokenIndex
 from sentcnn.system.code import code_fingerprint
 from sentcnn.system.files import check_stdout
 from sentcnn.system.listener import QUIET, Listener, format_measure
 from sentcnn.system.remote import without_secrets
 from sentcnn.system.threads import MAX_THREADS, usable_cores
-from sentcnn.teaching.lesson import Lesson, Teaching
+from sentcnn.teaching.lesson import prepare_lesson
+from sentcnn.teaching.teacher import Teaching
 from sentcnn.teaching.transformer import load_transformer
 
 DEFAULT_FOLDS = 10
@@ -52,57 +54,32 @@ class Comparison(NamedTuple):
     trials: dict[str, Trial]
 
 
-def bench(
-    sources: Sequence[str],
-    layout: Layout,
-    settings: dict[str, Any],
-    schedule: Schedule,
-    *,
-    dev: str | None,
-    test: str | None,
-    vectors: str | None,
-    teacher: str | None,
-    unlabelled: Sequence[str],
-    teacher_texts: int | None,
-    engine: str,
-    listener: Listener,
-) -> list[dict[str, Any]]:
+def bench(request: Request, schedule: Schedule) -> list[dict[str, Any]]:
     """The `results` of `bench --json`."""
-    check_stdout([*sources, dev, test, *unlabelled])
-    teaching = read_teaching(teacher, unlabelled, teacher_texts, "cpu", layout, listener)
+    layout, listener = request.layout_for(), request.listener
+    check_stdout([*request.sources, request.dev, request.test, *request.unlabelled])
+    pool = (row.text for row in read_unlabelled(request.unlabelled, layout, listener))
+    teaching = request.teaching(pool if request.unlabelled else None, {})
     if teaching:  # the files can be read only once, and every run needs their texts
         teaching = replace(teaching, unlabelled=teaching.sample_pool(DataSet(Examples([], []))))
-    # The job needs vectors unless all the variants are rand, which is the first of VARIANTS.
+    # The runs need vectors unless all the variants are rand, which is the first of VARIANTS.
     variant = max(schedule.variants, key=VARIANTS.index, default=None)
-    job = prepare_job(
-        settings | {"variant": variant},
-        vectors=vectors,
-        teaching=teaching,
-        engine=engine,
-        threads=schedule.threads,
-        listener=listener,
-    )
-    layout = replace(layout, scores=settings["task"] == Scores.name)
-    return _run_all(job, teaching, _read_sources(sources, dev, test, layout, listener), schedule)
-
-
-def _read_sources(
-    sources: Sequence[str], dev: str | None, test: str | None, layout: Layout, listener: Listener
-) -> dict[str, DataSet]:
-    """The rows of each source, or of the paper's data sets. Missing data sets are fetched."""
+    settings = request.settings | {"variant": variant}
+    setup = replace(request, settings=settings, threads=schedule.threads).setup()
     data = {}
-    for source in dict.fromkeys(sources or DATASETS):
+    for source in dict.fromkeys(request.sources or DATASETS):
         if is_dataset(source):
             fetch(source, listener)
-        data[without_secrets(source)] = read_splits([source], dev, test, layout, (), listener)
-    return data
+        rows = read_splits([source], request.dev, request.test, layout, (), listener)
+        data[without_secrets(source)] = rows
+    return _run_all(setup, teaching, data, schedule)
 
 
 def _run_all(
-    job: Job, teaching: Teaching | None, data: dict[str, DataSet], schedule: Schedule
+    setup: Setup, teaching: Teaching | None, data: dict[str, DataSet], schedule: Schedule
 ) -> list[dict[str, Any]]:
-    """A result for each data set and variant. `job` has all that their runs share."""
-    listener = job.listener
+    """A result for each data set and variant. `setup` has all that their runs share."""
+    listener = setup.listener
     _note_idle_flags(data, schedule, listener)
     finished = FinishedRuns(listener)
     with (
@@ -117,7 +94,7 @@ def _run_all(
         comparisons = [
             comparison
             for source, rows in data.items()
-            for comparison in _comparisons(job, teaching, source, rows, schedule, code)
+            for comparison in _comparisons(setup, teaching, source, rows, schedule, code)
         ]
         trials = {key: trial for each in comparisons for key, trial in each.trials.items()}
         waiting = {key: trial for key, trial in trials.items() if key not in finished}
@@ -129,9 +106,8 @@ def _run_all(
             for source in dict.fromkeys(
                 each.source for each in comparisons if each.trials.keys() & waiting
             ):
-                lesson = Lesson(job, teaching, data[source])
-                lesson.choose_texts(lesson.task())
-                lesson.embed_all()
+                lesson = prepare_lesson(setup, data[source], teaching)
+                lesson.teacher.embed(lesson.texts.all)
         listener.progress("Benchmark", 0, len(waiting))
         results = _run_on(cluster, waiting, schedule) if cluster else _run_here(waiting, schedule)
         with closing(results):  # which ends the workers, whatever ends this loop
@@ -158,27 +134,42 @@ def _note_idle_flags(data: dict[str, DataSet], schedule: Schedule, listener: Lis
 
 
 def _comparisons(
-    job: Job, teaching: Teaching | None, source: str, data: DataSet, schedule: Schedule, code: str
+    setup: Setup,
+    teaching: Teaching | None,
+    source: str,
+    data: DataSet,
+    schedule: Schedule,
+    code: str,
 ) -> Iterator[Comparison]:
-    job, seed = replace(job, listener=QUIET), job.known_settings["seed"]
-    task = check_task(data.train, job)
-    if is_dataset(source) and job.known_settings["recipe"] == "paper":
-        job = replace(job, options={"tokenizer": paper_tokenizer(source)} | job.options)
-    if job.vectors and schedule.scheduler:
-        texts = [*data.train.texts, *(teaching.sample_pool(data) if teaching else ())]
-        job = replace(job, vectors=VectorSubset(job, texts))
+    setup, seed = replace(setup, listener=QUIET), setup.known_settings["seed"]
+    task = check_task(data.train, setup)
+    if is_dataset(source) and setup.known_settings["recipe"] == "paper":
+        setup = replace(setup, options={"tokenizer": paper_tokenizer(source)} | setup.options)
+    if isinstance(setup.vectors, TokenIndex):
+        tokenizer = setup.known_settings["tokenizer"]
+        index = by_token(setup.vectors.vectors, tokenizer)
+        if schedule.scheduler:
+            texts = [*data.train.texts, *(teaching.sample_pool(data) if teaching else ())]
+            index = by_token(VectorSubset(index, setup.known_settings, texts), tokenizer)
+        setup = replace(setup, vectors=index)
     if data.test:
         runs = [(data, seed + number) for number in range(schedule.seeds or 1)]
     else:
         folds = outer_folds(source, data, schedule.folds or DEFAULT_FOLDS, seed, task)
         runs = [(fold, seed) for fold in folds]
     fingerprints = [data_fingerprint(rows) for rows, _ in runs]
-    usual_variants = VARIANTS if job.vectors and not teaching else [job.known_settings["variant"]]
+    usual_variants = (
+        VARIANTS if setup.vectors and not teaching else [setup.known_settings["variant"]]
+    )
     for variant in dict.fromkeys(schedule.variants) or usual_variants:
-        shared = replace(job, vectors=None) if variant == "rand" else job
+        shared = replace(setup, vectors=None) if variant == "rand" else setup
         trials = {}
         for (rows, seed), fingerprint in zip(runs, fingerprints, strict=True):
-            trial = Trial(rows, shared.with_options(variant=variant, seed=seed), teaching)
+            trial = Trial(
+                rows,
+                replace(shared, options=setup.options | {"variant": variant, "seed": seed}),
+                teaching,
+            )
             trials[trial.key(fingerprint, code)] = trial
         yield Comparison(source, variant, trials)
 
@@ -191,7 +182,7 @@ def _run_here(trials: dict[str, Trial], schedule: Schedule) -> Results:
     calls = {}
     for key, trial in trials.items():
         # torch's results depend on its threads, and by default none should depend on --jobs.
-        steady = trial.job.hardware.engine == "native" or schedule.threads
+        steady = trial.setup.hardware.engine == "native" or schedule.threads
         calls[key] = partial(trial.run, share if steady else 1)
     if jobs == 1:
         return ((key, call()) for key, call in calls.items())

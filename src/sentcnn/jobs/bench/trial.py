@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,14 +16,15 @@ from sentcnn.core.inference.metrics import MEASURES, score
 from sentcnn.core.inference.predictor import Predictor
 from sentcnn.core.model.task import Task
 from sentcnn.core.text.vocabulary import Vocabulary
-from sentcnn.core.training.pipeline import train_model
-from sentcnn.core.training.plan import Job
+from sentcnn.core.training.plan import Setup
 from sentcnn.core.training.splits import Splitter
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import DataSet
 from sentcnn.jobs.bench.results import Result
 from sentcnn.jobs.data import is_dataset
-from sentcnn.teaching.lesson import Teaching
+from sentcnn.jobs.request import train_as_asked
+from sentcnn.resources.derived import TokenIndex
+from sentcnn.teaching.teacher import Teaching
 
 
 def outer_folds(
@@ -48,24 +50,26 @@ def outer_folds(
 @dataclass(frozen=True)
 class Trial:
     data: DataSet
-    job: Job
+    setup: Setup
     teaching: Teaching | None
 
     def run(self, threads: int) -> Result:
         began, data = time.perf_counter(), self.data
-        job = replace(self.job, hardware=self.job.hardware._replace(threads=threads))
-        model = train_model(job, data, self.teaching).model
+        setup = replace(self.setup, hardware=self.setup.hardware._replace(threads=threads))
+        model = train_as_asked(setup, data, self.teaching).model
         assert data.test
-        scores = score(Predictor(model, job.hardware.engine), data.test)
+        scores = score(Predictor(model, setup.hardware.engine), data.test)
         seconds = time.perf_counter() - began
         figures = {name: getattr(scores, name) for name in MEASURES} | {"seconds": seconds}
         return {name: figure for name, figure in figures.items() if figure is not None}
 
     def key(self, *fingerprints: str) -> str:
         """A name for all that the result depends on. `fingerprints` are the rows' and code's."""
-        job = self.job
-        vectors = job.vectors and job.vectors.fingerprint
-        return digest(*fingerprints, sorted(job.options.items()), vectors, job.hardware.engine)
+        setup = self.setup
+        vectors = (
+            setup.vectors.vectors.fingerprint if isinstance(setup.vectors, TokenIndex) else None
+        )
+        return digest(*fingerprints, sorted(setup.options.items()), vectors, setup.hardware.engine)
 
 
 def data_fingerprint(data: DataSet) -> str:
@@ -79,17 +83,15 @@ def digest(*plain_data: object) -> str:
 
 
 class VectorSubset:
-    """The job's vectors that training on `texts` needs, small enough to send to a cluster."""
+    """The vectors that training on `texts` needs, small enough to send to a cluster."""
 
-    def __init__(self, job: Job, texts: Sequence[str]) -> None:
-        vectors, settings = job.vectors, job.known_settings
-        assert vectors is not None
+    def __init__(self, index: TokenIndex, settings: dict[str, Any], texts: Sequence[str]) -> None:
+        vectors = index.vectors
         self.size = vectors.size
         self.fingerprint = vectors.fingerprint
         self.folder: Path | None = None
         self._count = len(vectors)
 
-        index = job.token_index()
         own = Vocabulary.from_texts(settings["tokenizer"], texts)[0].words
         count = settings["extra_words"] + len(own)
         common, common_rows = index.commonest(count)

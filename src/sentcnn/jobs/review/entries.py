@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sentcnn.core.model.task import Scores, Task
+from sentcnn.core.model.task import Task
 from sentcnn.examples import SourcedText
 from sentcnn.files.layout import REVIEW_COLUMNS
 from sentcnn.system.escaping import safe_csv
@@ -23,7 +23,7 @@ class Suggestion(NamedTuple):
 
 def suggestions(task: Task, logits: np.ndarray) -> list[Suggestion]:
     """One for each row of `logits`."""
-    if isinstance(task, Scores):
+    if not task.has_labels:
         return [Suggestion(float(f"{score:.4g}")) for score in task.scores(logits)]
     probabilities = task.link(logits)
     return [

@@ -8,20 +8,18 @@ import numpy as np
 from sentcnn.core.inference.predictor import Predictor
 from sentcnn.core.model.task import Task
 from sentcnn.core.training.dev import DevSet
-from sentcnn.core.training.pipeline import train_model
-from sentcnn.core.training.plan import Job
+from sentcnn.core.training.pipeline import BestSoFar, train_model
+from sentcnn.core.training.plan import Setup
 from sentcnn.core.training.splits import FOLDS, Splitter
 from sentcnn.examples import DataSet, Examples
 from sentcnn.teaching.labeller import (
     Labeller,
     TeacherLabellers,
-    head_plan,
-    model_labeller,
     note_classes,
     teachers_task,
 )
-from sentcnn.teaching.lesson import Teaching
 from sentcnn.teaching.names import Names
+from sentcnn.teaching.teacher import Teaching
 
 
 class Judge(NamedTuple):
@@ -35,40 +33,37 @@ class Judge(NamedTuple):
     dev_logits: np.ndarray = np.zeros(0)  # for those, out of fold and calibrated
 
 
-def network_judge(job: Job, data: DataSet) -> Judge:
-    validation = train_model(job, data)
-    predictor = Predictor(validation.model, job.hardware.engine)
-    labeller = model_labeller(validation.model, job.hardware.engine)
+def network_judge(setup: Setup, data: DataSet) -> Judge:
+    validation = train_model(setup, data, BestSoFar())
+    predictor = Predictor(validation.model, setup.hardware.engine)
     return Judge(
         lambda texts: predictor.features(predictor.encode(texts)),
         validation.model.task,
-        labeller,
-        labeller,
+        predictor.logits_of,
+        predictor.logits_of,
         validation.dev,
         validation.logits,
     )
 
 
-def teacher_judge(job: Job, teaching: Teaching, rows: Examples, pool: list[str]) -> Judge:
-    teacher = teaching.load_teacher(job)
-    described = teaching.label_names or {}
-    task = teachers_task(teacher, rows, described, job)
-    names = Names.of(task, described, rows, job.listener) if task else None
+def teacher_judge(setup: Setup, teaching: Teaching, rows: Examples, pool: list[str]) -> Judge:
+    teacher = teaching.load_teacher(setup)
+    task = teachers_task(teacher, rows, teaching.label_names, setup)
+    names = Names.of(task, teaching.label_names, rows, setup.listener) if task else None
     texts = rows.texts + pool + (names.texts if names else [])
     teacher.announce(texts)
     teacher.embed(texts)
     if task is None:
         return Judge(teacher.vectors)
 
-    plan = head_plan(job, task)
-    labellers = TeacherLabellers(plan, teacher, rows.texts, names)
+    labellers = TeacherLabellers(setup, task, teacher, rows.texts, names)
+    plan = labellers.plan
     # Refining makes a head sure of whole clusters, and so hides those that have the wrong name.
     labeller = doubter = labellers(rows, pool, rounds=0)
     if names and pool:
         labeller = labellers(rows, pool)
-        note_classes(task, pool, labeller, job.listener)
-    splitter = Splitter(rows, strata=task.strata(rows.labels)) if rows else None
-    splits = splitter.folds(FOLDS, plan.rng("split")) if splitter else []
+        note_classes(task, pool, labeller, setup.listener)
+    splits = Splitter(rows, strata=task.strata(rows.labels)).folds(FOLDS, plan.rng("split"))
     if not splits:
         return Judge(teacher.vectors, task, labeller, doubter)
     # The folds' heads are not refined on the pool, which would take most of a round's time.

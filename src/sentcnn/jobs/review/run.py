@@ -1,7 +1,7 @@
 """The work of `sentcnn review`: the labels that seem wrong, and the texts most worth labelling."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain, compress
 from typing import Any
@@ -15,17 +15,13 @@ from sentcnn.core.training.dev import DevSet
 from sentcnn.core.training.thresholds import lowest_threshold
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import Examples, SourcedText
-from sentcnn.files.label_names import read_label_names
 from sentcnn.files.labelled import FileData
-from sentcnn.files.layout import Layout
-from sentcnn.files.texts import read_unlabelled
-from sentcnn.jobs.data import read_splits
-from sentcnn.jobs.prepare import prepare_job
+from sentcnn.jobs.request import Request
 from sentcnn.jobs.review.entries import Suggestion, entry, spelt, suggestions
 from sentcnn.jobs.review.judges import Judge, network_judge, teacher_judge
+from sentcnn.system.files import check_stdout
 from sentcnn.system.listener import Listener
 from sentcnn.teaching.labeller import hard_answers, in_parts
-from sentcnn.teaching.lesson import Teaching
 from sentcnn.teaching.neighbours import MAX_BATCH_ROWS, representatives
 from sentcnn.teaching.texts import excluding, sample
 
@@ -41,45 +37,28 @@ CANDIDATES_PER_CHOICE = 25
 DOUBTFUL_FRACTION = 0.25  # of a large pool, whose most doubtful few would be mere oddities
 
 
-def review(
-    sources: Sequence[str],
-    unlabelled: Sequence[str],
-    layout: Layout,
-    *,
-    top: int,
-    random: bool,
-    task: str | None,
-    teacher: str | None,
-    label_names: str | None,
-    vectors: str | None,
-    threads: int | None,
-    listener: Listener,
-) -> dict[str, list[dict[str, Any]]]:
+def review(request: Request, top: int, at_random: bool) -> dict[str, list[dict[str, Any]]]:
     """The dict of `review --json`."""
-    layout = replace(layout, scores=task == Scores.name)
-    names = read_label_names(label_names, layout, listener) if label_names else {}
-    data = read_splits(sources, None, None, layout, list(names), listener)
-    pool = _new_texts(data, unlabelled, layout.with_saved(data.layout), listener)
-    if not pool and (random or not data.train):
+    listener = request.listener
+    check_stdout([*request.sources, *request.unlabelled, request.label_names])
+    data, names, unlabelled = request.read(None)
+    pool = _new_texts(data, unlabelled, listener)
+    if not pool and (at_random or not data.train):
         raise SentCNNError("there are no new texts to choose from. Give --unlabelled FILE.")
-    if random:  # no suggestion, since one would sway the labels that are to check the model
+    if at_random:  # no suggestion, since one would sway the labels that are to check the model
         return {"suspects": [], "to_label": [entry(row, Suggestion()) for row in pool[:top]]}
 
-    texts = [row.text for row in pool]
-    settings = {"task": task, "recipe": "fast", "cross_validate": True}
-    if not layout.scores:
+    settings = request.settings | {"recipe": "fast", "cross_validate": True}
+    if settings["task"] != Scores.name:
         _check_size(data.train, names)
-    if teaching := Teaching.from_options(teacher, None, None, label_names=names):
-        settings["variant"] = "rand"  # no network is trained, so no word vectors are opened
-        if vectors:
+    if teaching := request.teaching(None, names):
+        if request.vectors:
             listener.notice("--vectors has no effect with --teacher.")
-        job = prepare_job(settings, threads=threads, listener=listener)
-        judge = teacher_judge(job, teaching, data.train, texts)
+        # No network is trained, so no word vectors are opened.
+        setup = replace(request, settings=settings | {"variant": "rand"}, vectors=None).setup()
+        judge = teacher_judge(setup, teaching, data.train, [row.text for row in pool])
     else:
-        job = prepare_job(
-            settings, vectors=vectors, texts=data.train.texts, threads=threads, listener=listener
-        )
-        judge = network_judge(job, data)
+        judge = network_judge(replace(request, settings=settings).setup(data.train.texts), data)
     suspects = find_suspects(judge.dev, judge.dev_logits, top, listener) if judge.dev else []
     to_label = choose_texts(judge, pool, top) if pool else []
     return {"suspects": suspects, "to_label": to_label}
@@ -95,11 +74,11 @@ def _check_size(rows: Examples, names: dict[str, str]) -> None:
 
 
 def _new_texts(
-    data: FileData, unlabelled: Sequence[str], layout: Layout, listener: Listener
+    data: FileData, unlabelled: Iterable[SourcedText], listener: Listener
 ) -> list[SourcedText]:
     """The unlabelled texts in a random order, without those that an earlier review offered."""
     seen = data.train.texts + [each.text for each in data.corrections or ()]
-    texts = chain(data.unlabelled, read_unlabelled(unlabelled, layout, listener))
+    texts = chain(data.unlabelled, unlabelled)
     pool = sample(excluding(texts, seen), MAX_POOL_TEXTS)
     if len(pool) == MAX_POOL_TEXTS:
         listener.notice(f"Choosing among a sample of {MAX_POOL_TEXTS:,} of the unlabelled texts.")
@@ -111,7 +90,7 @@ def find_suspects(
 ) -> list[dict[str, Any]]:
     """Up to `top` rows whose out-of-fold answer is not their label, the least plausible first."""
     task, rows = dev.task, dev.examples
-    is_suspect = (_far_scores if isinstance(task, Scores) else _sure_disagreements)(dev, logits)
+    is_suspect = (_sure_disagreements if task.has_labels else _far_scores)(dev, logits)
     if is_suspect is None:
         listener.notice(
             "A model of these rows is too weak to judge their labels. Label more first."
@@ -162,7 +141,7 @@ def choose_texts(judge: Judge, pool: list[SourcedText], top: int) -> list[dict[s
     """Up to `top` texts of `pool` that are unlike each other, and stand for many doubtful ones."""
     task, texts = judge.task, [row.text for row in pool]
     doubts = np.ones(len(pool), np.float32)  # with no model, or one of scores, all are in doubt
-    if task and judge.doubter and not isinstance(task, Scores):
+    if task and judge.doubter and task.has_labels:
         for numbers, part in in_parts(texts):
             doubts[numbers] -= task.margins(task.link(judge.doubter(part)))
     ranked = np.argsort(-doubts, kind="stable")
