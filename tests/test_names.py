@@ -208,7 +208,7 @@ def test_dev_rows_give_names_a_true_score_and_a_threshold(named):
     assert min(result["dev_accuracy"], result["teacher"]["dev_accuracy"]) > 0.9
 
 
-def test_a_named_class_needs_no_rows_and_the_bar_only_moves_forwards(encoder, monkeypatch):
+def test_a_named_class_needs_no_rows_and_each_stages_bar_only_moves_forwards(encoder, monkeypatch):
     shown = []
     monkeypatch.setattr(teacher, "CPU_BATCH_TOKENS", 200)
     monkeypatch.setattr(
@@ -224,9 +224,10 @@ def test_a_named_class_needs_no_rows_and_the_bar_only_moves_forwards(encoder, mo
             texts, labels, label_names=names, teacher=encoder, unlabelled=pool, patience=0, **QUICK
         )
         assert classifier.predict(NEW_TEXTS) == ["pos", "neg"]
-        fractions, stages = zip(*shown, strict=True)
-        assert "Labelling" in stages and list(fractions) == sorted(fractions)
-        assert fractions.index(1) == len(fractions) - 1
+        for stage in ("Labelling", "Training"):
+            fractions = [fraction for fraction, name in shown if name == stage]
+            runs = np.split(fractions, 1 + np.flatnonzero(np.equal(fractions, 1)))
+            assert len(runs[0]) > 1 and all((np.diff(each) >= 0).all() for each in runs)
 
 
 def test_multi_label_rows_take_names_and_a_label_that_they_lack_is_pointed_out(encoder):

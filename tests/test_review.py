@@ -98,6 +98,12 @@ def test_too_little_to_review():
 
 
 def test_a_model_that_is_too_weak_suspects_no_label():
+    write_tsv("noise.tsv", *reviews(200, noise=0.5))
+    result = run("review", "noise.tsv", "--json", "--threads", 1)
+    assert json.loads(result.stdout)["suspects"] == [] and "too weak" in result.stderr
+
+
+def test_few_rows_of_many_classes_are_hardly_suspected():
     result = run("review", ROOT / "examples/helpdesk/labelled.csv", "--json", "--threads", 1)
     assert len(json.loads(result.stdout)["suspects"]) <= 2
 

@@ -66,7 +66,7 @@ def bench(request: Request, schedule: Schedule) -> list[dict[str, Any]]:
     variant = max(schedule.variants, key=VARIANTS.index, default=None)
     settings = request.settings | {"variant": variant}
     setup = replace(request, settings=settings, threads=schedule.threads).setup()
-    data = {}
+    data: dict[str, DataSet] = {}
     for source in dict.fromkeys(request.sources or DATASETS):
         if is_dataset(source):
             fetch(source, listener)
