@@ -3,15 +3,18 @@
 Both give a repaired token's id negated. Without `grows`, threads may share an encoder.
 """
 
+import re
+import unicodedata
 from collections.abc import Sequence
-from functools import partial
+from enum import IntEnum
+from functools import cache, lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from sentcnn.core.text import repair
-from sentcnn.core.text.characters import classify
 from sentcnn.core.text.packed import FIRST_WORD_ID, UNKNOWN_ID, Packed
-from sentcnn.core.text.tokenizers import Tokenizer
+from sentcnn.core.text.tokenizers import MOVABLE_TONES, Tokenizer
 
 try:
     from sentcnn.core.native import _text
@@ -19,6 +22,21 @@ try:
     BUILT = True
 except ImportError:  # installed without a compiler
     BUILT = False
+
+_MAX_BYTES = 9  # of one character in a token: MAX_CHARACTER_BYTES in native/text/encoder.h
+# Marks and format characters join their neighbours. Nothing is known of unassigned code points,
+# and a surrogate stands for a byte that is not UTF-8.
+_CONTEXTUAL_CATEGORIES = {"Mn", "Mc", "Me", "Cf", "Cn", "Cs"}
+_CONTEXTUAL_CHARACTERS = re.compile(
+    "['\u2018\u2019\u02bc"  # apostrophes start clitics
+    "\u03a3"  # a capital sigma has another lower case at the end of a word
+    "\u1160-\u11ff"  # Hangul vowels and finals compose with what precedes them
+    "\U0001f1e6-\U0001f1ff"  # two regional indicators are a flag
+    "\U0001f3fb-\U0001f3ff"  # skin tones join an emoji
+    f"{MOVABLE_TONES}{MOVABLE_TONES.upper()}]"
+)
+# Endings that some following characters change: a sigma, and an emoji that awaits a second.
+_OPEN_ENDINGS = ("a\u03a3", "\u2764\u200d")
 
 
 class PythonEncoder:
@@ -110,6 +128,45 @@ def new_encoder(
     """
     encoder_type = NativeEncoder if BUILT else PythonEncoder
     return encoder_type(tokenize, words, counts, grows, repair_rule)
+
+
+class Kind(IntEnum):
+    SEPARATOR = 1  # ends a word, and is dropped
+    LETTER = 2  # a run of them is a word
+    WHOLE_TOKEN = 3  # ends a word, and is a token itself
+    CONTEXTUAL = 4  # any other: only the tokenizer can tell what becomes of it and its neighbours
+
+
+class Character(NamedTuple):
+    kind: Kind
+    starts_segment: bool = False  # whether the texts before it and from it on tokenize apart
+    becomes: bytes = b""  # in a token
+
+
+@cache
+def _open_endings(tokenize: Tokenizer) -> list[tuple[str, list[str]]]:
+    return [(ending, tokenize(ending)) for ending in _OPEN_ENDINGS]
+
+
+@lru_cache(maxsize=1 << 15)
+def classify(tokenize: Tokenizer, character: str) -> Character:
+    """How the C encoder is to treat `character`, which is found by trying the tokenizer on it."""
+    forms = character + unicodedata.normalize("NFKC", character)
+    categories = set(map(unicodedata.category, forms))
+    if categories & _CONTEXTUAL_CATEGORIES or _CONTEXTUAL_CHARACTERS.search(forms):
+        return Character(Kind.CONTEXTUAL)
+
+    alone, between_letters = tokenize(character), tokenize(f"a{character}a")
+    token = "".join(alone)
+    if len(alone) == 1 and between_letters == [f"a{token}a"] and len(token.encode()) <= _MAX_BYTES:
+        return Character(Kind.LETTER, becomes=token.encode())
+    if len(token) > 1 or between_letters != ["a", *alone, "a"]:
+        return Character(Kind.CONTEXTUAL)
+    starts_segment = all(
+        tokenize(f"{ending}{character}a") == [*tokens, *alone, "a"]
+        for ending, tokens in _open_endings(tokenize)
+    )
+    return Character(Kind.WHOLE_TOKEN if alone else Kind.SEPARATOR, starts_segment, token.encode())
 
 
 def _lines(words: Sequence[str]) -> bytes:

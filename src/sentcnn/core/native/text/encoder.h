@@ -1,7 +1,7 @@
 /* UTF-8 text to token ids, for any of the tokenizers, without the GIL.
  *
  * No tokenizer's rules are written here. The encoder asks the Python tokenizer what it does with
- * each new character (`text/characters.py`), and hands it the rare stretches of text whose tokens
+ * each new character (`text/encoder.py`), and hands it the rare stretches of text whose tokens
  * do not follow from their characters one by one.
  *
  *   piece    the bytes between two spaces; no tokenizer looks beyond one
@@ -24,7 +24,7 @@ typedef struct {
     bool grows; /* whether an unknown token becomes a new word */
 } Dictionary;
 
-/* As in `text/characters.py`, but for UNSEEN. */
+/* As in `text/encoder.py`, but for UNSEEN. */
 enum { UNSEEN, SEPARATOR, LETTER, WHOLE_TOKEN, CONTEXTUAL };
 
 #define MAX_CHARACTER_BYTES 9
