@@ -12,7 +12,7 @@ import torch
 from common import THREADS
 from torch import nn
 
-from sentcnn.core.engines import Batch, Hardware, make_trainer
+from sentcnn.core.engines import Hardware, Minibatch, make_trainer
 from sentcnn.core.model.model import Model
 from sentcnn.core.model.task import SingleLabel
 from sentcnn.core.model.weights import Embedding, Layers
@@ -72,7 +72,7 @@ def engine_step(engine: str, text: Packed, labels: np.ndarray) -> float:
         embedding, Layers((3, 4, 5), "relu", *arrays), task, settings, Hardware(engine, "cpu", 1)
     )
     batches = [
-        Batch(
+        Minibatch(
             tokens=text.take(rows),
             targets=np.eye(classes, dtype=np.float32)[labels[rows]],
             weights=np.ones(len(rows), np.float32),

@@ -8,7 +8,7 @@ import torch
 from support import SIMD_LEVELS, needs_gpu, simd_level
 from torch import nn
 
-from sentcnn.core.engines import Batch, Hardware, make_scorer, make_trainer
+from sentcnn.core.engines import Hardware, Minibatch, make_scorer, make_trainer
 from sentcnn.core.engines.torch import MAX_POSITIONS, MAX_STORED_TOKENS
 from sentcnn.core.model.network import Network
 from sentcnn.core.model.task import classification
@@ -124,7 +124,7 @@ def make_case(variant, shape, multi_label=False):
         text = Packed(np.concatenate(rows).astype(np.int32), np.cumsum([0, *map(len, rows)]))
         targets = rng.dirichlet([0.3] * CLASSES, len(rows)).astype(np.float32)
         mask = (rng.random((len(rows), filters)) < 0.5).astype(np.float32)
-        return Batch(text, targets, 1 + uniform(0.5, len(rows)), mask, rate_scale)
+        return Minibatch(text, targets, 1 + uniform(0.5, len(rows)), mask, rate_scale)
 
     return (
         embedding,
@@ -203,7 +203,7 @@ def long_batch(settings):
     tokens = Packed.from_lengths(np.concatenate(rows).astype(np.int32), lengths)
     targets = rng.dirichlet([0.3] * CLASSES, len(rows)).astype(np.float32)
     mask = np.ones((len(rows), len(settings.widths) * settings.maps), np.float32)
-    return Batch(tokens, targets, np.ones(len(rows), np.float32), mask, 1.0)
+    return Minibatch(tokens, targets, np.ones(len(rows), np.float32), mask, 1.0)
 
 
 def test_torch_gives_a_long_text_in_slices_the_result_of_the_whole():

@@ -33,7 +33,7 @@ class Scorer(Protocol):
         """Token ids -> the float32 features [B, F], and where each one's window starts [B, F]."""
 
 
-class Batch(NamedTuple):
+class Minibatch(NamedTuple):
     """The whole input of a training step, so that both engines take the same step."""
 
     tokens: Packed
@@ -46,14 +46,14 @@ class Batch(NamedTuple):
 class Trainer(Protocol):
     """Owns a copy of the weights and the optimiser's state."""
 
-    def step(self, batch: Batch) -> float:
+    def step(self, batch: Minibatch) -> float:
         """Update the weights from one batch, and return the batch's loss."""
 
     def weights(self) -> tuple[np.ndarray, Layers]:
         """The trained word vectors and the layers. Later steps may change these arrays."""
 
 
-def loss_and_gradient(logits: np.ndarray, batch: Batch, task: Task) -> tuple[float, np.ndarray]:
+def loss_and_gradient(logits: np.ndarray, batch: Minibatch, task: Task) -> tuple[float, np.ndarray]:
     """The batch's mean weighted loss, and its gradient in the logits [B, C]."""
     row_weights = batch.weights / np.float32(len(logits))
     loss = float((task.losses(logits, batch.targets) * row_weights).sum())

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sentcnn.core.engines import Batch, loss_and_gradient
+from sentcnn.core.engines import Minibatch, loss_and_gradient
 from sentcnn.core.engines.table import ByteRounding, Int16Rounding, ProjectionTable, Rounding
 from sentcnn.core.model.task import Task
 from sentcnn.core.model.weights import Embedding, Layers
@@ -99,7 +99,7 @@ class NativeTrainer:
         self._output_optimizer = LazyAdadelta(layers.output, settings, team)
         self._output_bias_optimizer = LazyAdadelta(layers.output_bias, settings, team)
 
-    def step(self, batch: Batch) -> float:
+    def step(self, batch: Minibatch) -> float:
         loss, gradients = self.gradients(batch)
         self._update(gradients, batch.rate_scale)
         return loss
@@ -107,7 +107,7 @@ class NativeTrainer:
     def weights(self) -> tuple[np.ndarray, Layers]:
         return self._vectors, self._layers
 
-    def gradients(self, batch: Batch) -> tuple[float, Gradients]:
+    def gradients(self, batch: Minibatch) -> tuple[float, Gradients]:
         """The batch's loss, and its gradient in each of the weights."""
         layers, team = self._layers, self._team
         ids, tokens = self._distinct(batch.tokens)

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from sentcnn.core.engines import Batch, loss_and_gradient
+from sentcnn.core.engines import Minibatch, loss_and_gradient
 from sentcnn.core.model.network import Features, Network
 from sentcnn.core.model.task import Task
 from sentcnn.core.model.weights import Embedding, Layers
@@ -56,7 +56,7 @@ class TorchTrainer:
         dense = [weights for weights in network.parameters() if weights.requires_grad]
         self._optimizer = torch.optim.Adadelta(dense, rho=settings.rho, eps=settings.epsilon)
 
-    def step(self, batch: Batch) -> float:
+    def step(self, batch: Minibatch) -> float:
         settings, network = self._settings, self.network
         loss, ids, d_words = self.gradients(batch)
         self._optimizer.param_groups[0]["lr"] = batch.rate_scale * settings.learning_rate
@@ -84,7 +84,7 @@ class TorchTrainer:
         arrays: dict = {name: tensor.numpy(force=True) for name, tensor in tensors.items()}
         return network.vectors.weight.numpy(force=True), dataclasses.replace(self._layers, **arrays)
 
-    def gradients(self, batch: Batch) -> tuple[float, Tensor, Tensor | None]:
+    def gradients(self, batch: Minibatch) -> tuple[float, Tensor, Tensor | None]:
         """The loss, the ids of the batch's distinct words [U] and their vectors' gradient [U, D].
 
         That gradient is None for static vectors. The layers get theirs in `.grad`.

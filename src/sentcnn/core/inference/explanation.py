@@ -14,7 +14,7 @@ import numpy as np
 
 from sentcnn.core.inference.predictor import Predictor
 from sentcnn.core.text.packed import Packed
-from sentcnn.core.text.passages import Cut, Passages
+from sentcnn.core.text.passages import Passages, Spans
 from sentcnn.core.text.spans import word_spans
 from sentcnn.examples import MAX_TEXT_BYTES
 
@@ -96,7 +96,7 @@ class _Passage(NamedTuple):
 
 
 def _passages(
-    predictor: Predictor, passages: Passages, cut: Cut, tokens: Packed
+    predictor: Predictor, passages: Passages, cut: Spans, tokens: Packed
 ) -> Iterator[_Passage]:
     first = 0
     for rows in predictor.parts(cut.of(tokens)):

@@ -26,7 +26,7 @@ MAX_DENSE_CLASSES = 128  # with more, each row of the table keeps only its large
 KEPT_WEIGHTS = 32
 RIVAL_ROWS = 1000
 
-Progress = Callable[[int, int], None]  # is told how much is done, and of how much
+OnProgress = Callable[[int, int], None]  # is told how much is done, and of how much
 
 
 def fit_linear_term(
@@ -39,7 +39,7 @@ def fit_linear_term(
     multi_label: bool,
     rng: np.random.Generator,
     like: LinearTerm | None = None,
-    progress: Progress = lambda done, total: None,
+    progress: OnProgress = lambda done, total: None,
 ) -> LinearTerm:
     """The term for texts with these `tokens` and the label ids `truth`.
 
@@ -82,7 +82,7 @@ def _fit(
     signs: np.ndarray,
     costs: np.ndarray,
     rng: np.random.Generator,
-    progress: Progress,
+    progress: OnProgress,
 ) -> np.ndarray:
     """float32 [units, machines]: what each unit adds to each machine's score."""
     squared_norms = squared_row_norms(design)
@@ -102,7 +102,7 @@ def _fit_many(
     classes: int,
     costs: np.ndarray,
     rng: np.random.Generator,
-    progress: Progress,
+    progress: OnProgress,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The largest weights of each unit, and their classes, each [units, KEPT_WEIGHTS].
 

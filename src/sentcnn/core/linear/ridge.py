@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from sentcnn.core.linear.features import INTERCEPT_UNIT, make_features
-from sentcnn.core.linear.fit import MAX_TABLE_WEIGHTS, Progress
+from sentcnn.core.linear.fit import MAX_TABLE_WEIGHTS, OnProgress
 from sentcnn.core.linear.svm import DesignMatrix
 from sentcnn.core.linear.term import LinearTerm
 from sentcnn.core.text.packed import Packed
@@ -21,7 +21,7 @@ def fit_ridge_term(
     tokens: Packed,
     scores: np.ndarray,
     row_weights: np.ndarray,
-    progress: Progress,
+    progress: OnProgress,
 ) -> tuple[LinearTerm, float]:
     """The term for texts with these `tokens` and standardised `scores`, and the constant to add."""
     one_class = np.zeros(tokens.row_count, np.int64)
@@ -41,7 +41,7 @@ def fit_ridge_term(
 
 
 def _solve(
-    design: DesignMatrix, ones: np.ndarray, targets: np.ndarray, progress: Progress
+    design: DesignMatrix, ones: np.ndarray, targets: np.ndarray, progress: OnProgress
 ) -> tuple[np.ndarray, float]:
     """Minimise |X @ w - targets|² + PENALTY |w|², where X is `design` with the column `ones`.
 

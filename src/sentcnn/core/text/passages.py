@@ -28,15 +28,15 @@ SURENESS, LEAD = 3.0, 5.0  # what a nat of information, and the first place, add
 Compute = Callable[[Packed], tuple[np.ndarray, np.ndarray]]
 
 
-class Cut(NamedTuple):
+class Spans(NamedTuple):
     """Each is int64 [P], for P passages in the order of their texts."""
 
     texts: np.ndarray
     offsets: np.ndarray  # in the text
     sizes: np.ndarray
 
-    def span(self, start: int, stop: int) -> "Cut":
-        return Cut(*(each[start:stop] for each in self))
+    def span(self, start: int, stop: int) -> "Spans":
+        return Spans(*(each[start:stop] for each in self))
 
     def of(self, tokens: Packed) -> Packed:
         """The passages of these texts' `tokens`."""
@@ -64,23 +64,23 @@ class Passages(NamedTuple):
             return cls(length, longest, "mean")
         return cls(length, longest, "surest", prior.clip(min=1e-6).tolist())
 
-    def cut(self, lengths: np.ndarray) -> Cut:
+    def cut(self, lengths: np.ndarray) -> Spans:
         """The passages of texts of these `lengths` [B]. A text that is short enough is one."""
         is_long = lengths > self.longest
         if self.rule == "equal":
             counts = np.where(is_long, (lengths + self.length // 2) // self.length, 1)
             texts, places = _enumerate(counts)
             starts, stops = (at * lengths[texts] // counts[texts] for at in (places, places + 1))
-            return Cut(texts, starts, stops - starts)
+            return Spans(texts, starts, stops - starts)
         shrunk = np.maximum(self.length, self.longest - SHRINK * (lengths - self.longest))
         sizes = np.where(is_long, shrunk, lengths)
         strides = np.maximum(1, sizes // 2 if self.rule == "surest" else sizes)
         last_offsets = lengths - sizes
         steps = (last_offsets + strides - 1) // strides
         texts, places = _enumerate(steps + 1)
-        return Cut(texts, places * last_offsets[texts] // steps.clip(min=1)[texts], sizes[texts])
+        return Spans(texts, places * last_offsets[texts] // steps.clip(min=1)[texts], sizes[texts])
 
-    def weights(self, cut: Cut, logits: np.ndarray) -> np.ndarray:
+    def weights(self, cut: Spans, logits: np.ndarray) -> np.ndarray:
         """float64 [P]: how much each passage counts, from the network's `logits` [P, C]."""
         if self.prior is None:
             return np.ones(len(cut.texts))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sentcnn.core.engines import Batch
+from sentcnn.core.engines import Minibatch
 from sentcnn.core.settings import Settings
 from sentcnn.core.text.packed import UNKNOWN_ID, Packed
 from sentcnn.core.training.training_set import TrainingSet
@@ -13,7 +13,7 @@ from sentcnn.core.training.training_set import TrainingSet
 _BATCHES_AT_ONCE = 16  # gathering several batches' rows in one go is much quicker
 
 
-class Batches:
+class Minibatches:
     def __init__(
         self, training_set: TrainingSet, settings: Settings, rng: np.random.Generator
     ) -> None:
@@ -22,7 +22,7 @@ class Batches:
         self._rng = rng
         self.steps_per_epoch = math.ceil(len(training_set) / settings.batch_size)
 
-    def epoch(self, number: int) -> Iterator[Batch]:
+    def epoch(self, number: int) -> Iterator[Minibatch]:
         """The batches of epoch `number`, from 0. The last one may be short."""
         settings, rng = self._settings, self._rng
         order = rng.permutation(len(self._training_set))
@@ -35,7 +35,9 @@ class Batches:
             if settings.word_dropout:
                 dropped = rng.random(len(tokens.ids)) < rate_scale * settings.word_dropout
                 tokens.ids[dropped] = UNKNOWN_ID
-            yield Batch(tokens, targets, self._training_set.weights[rows], dropout_mask, rate_scale)
+            yield Minibatch(
+                tokens, targets, self._training_set.weights[rows], dropout_mask, rate_scale
+            )
 
     def _gather(self, order: np.ndarray) -> Iterator[tuple[np.ndarray, Packed, np.ndarray]]:
         """Each batch's row numbers, and copies of their tokens and smoothed targets."""

@@ -17,7 +17,7 @@ from sentcnn.core.model.record import RunRecord
 from sentcnn.core.model.weights import Embedding, Layers
 from sentcnn.core.text.packed import Packed
 from sentcnn.core.text.passages import DOCUMENT_TOKENS, Passages, over_passages
-from sentcnn.core.training.batches import Batches
+from sentcnn.core.training.batches import Minibatches
 from sentcnn.core.training.dev import DevSet
 from sentcnn.core.training.initialization import initial_embedding, initial_layers
 from sentcnn.core.training.plan import Plan
@@ -60,7 +60,7 @@ class EpochLoop:
         self._stage = plan.repeat or "Training"
         self._passages = _passages(plan, training_set)
         self._history: list[dict[str, Any]] = []
-        self._batches = Batches(training_set, plan.settings, plan.rng("batches"))
+        self._batches = Minibatches(training_set, plan.settings, plan.rng("batches"))
         self._steps = plan.settings.epochs * self._batches.steps_per_epoch
         # Training keeps this fraction of the features. Prediction scales the weights by it.
         self._keep_rate = np.float32(1 - plan.settings.dropout)

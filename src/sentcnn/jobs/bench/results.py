@@ -9,7 +9,7 @@ from sentcnn.resources.cache import cache_folder
 from sentcnn.system.files import replacing
 from sentcnn.system.listener import Listener
 
-Result = dict[str, float]  # each measure of the task, and "seconds"
+Figures = dict[str, float]  # each measure of the task, and "seconds"
 
 # Table 2 of Kim (2014), in percent.
 _PAPER_ACCURACY = {  # rand, static, non-static, multichannel
@@ -43,7 +43,7 @@ class FinishedRuns:
     def __init__(self, listener: Listener) -> None:
         self._folder = cache_folder() / "bench"
         self._listener = listener
-        self._results: dict[str, Result] = {}
+        self._results: dict[str, Figures] = {}
         self._has_warned = False
 
     def __contains__(self, key: str) -> bool:
@@ -51,10 +51,10 @@ class FinishedRuns:
             self._results[key] = result
         return key in self._results
 
-    def __getitem__(self, key: str) -> Result:
+    def __getitem__(self, key: str) -> Figures:
         return self._results[key]
 
-    def add(self, key: str, result: Result) -> None:
+    def add(self, key: str, result: Figures) -> None:
         self._results[key] = result
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -65,7 +65,7 @@ class FinishedRuns:
                 self._listener.warning(f"Finished runs are not kept for next time: {error}")
             self._has_warned = True
 
-    def _read(self, key: str) -> Result | None:
+    def _read(self, key: str) -> Figures | None:
         """The cached result, or None if it is missing or damaged."""
         try:
             entry = json.loads((self._folder / f"{key}.json").read_bytes())

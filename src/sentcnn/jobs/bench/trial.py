@@ -20,7 +20,7 @@ from sentcnn.core.training.plan import Setup
 from sentcnn.core.training.splits import Splitter
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import DataSet
-from sentcnn.jobs.bench.results import Result
+from sentcnn.jobs.bench.results import Figures
 from sentcnn.jobs.data import is_dataset
 from sentcnn.jobs.request import train_as_asked
 from sentcnn.resources.derived import TokenIndex
@@ -53,7 +53,7 @@ class Trial:
     setup: Setup
     teaching: Teaching | None
 
-    def run(self, threads: int) -> Result:
+    def run(self, threads: int) -> Figures:
         began, data = time.perf_counter(), self.data
         setup = replace(self.setup, hardware=self.setup.hardware._replace(threads=threads))
         model = train_as_asked(setup, data, self.teaching).model
