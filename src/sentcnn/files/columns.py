@@ -78,6 +78,10 @@ class Column:
         return self.has_spaces or self.mean(str.isascii) < 0.5
 
     @property
+    def has_identifiers(self) -> bool:
+        return self.matches(IDENTIFIER) and 2 * self.distinct > len(self.values)
+
+    @property
     def has_scores(self) -> bool:
         return is_named(self.name, SCORE_NAMES) and self.matches(SCORE)
 
@@ -172,23 +176,13 @@ def choose_texts(columns: list[Column], layout: Layout, name: str) -> list[Colum
 def guess_text(
     columns: list[Column], known_labels: Collection[str], name: str, saved: SavedLayout
 ) -> Column:
-    """The column that training read or is called `text`, else one that is named or reads as texts.
-
-    Labels and figures are texts only for want of anything else.
-    """
+    """The column that is expected, else a possible one that is named or reads as texts do."""
     _refuse_nested_texts(columns, name)
     filled = [c for c in columns if c.values or normalise(c.name) == "text"] or columns
-    found = [c for c in filled if c.name in saved.header_names[:1]]
-    found = found or [c for c in filled if normalise(c.name) == "text"]
-    if not found:
-        found = [c for c in filled if not is_named(c.name, LABEL_NAMES)] or filled
-        found = [c for c in found if not _is_data(c, known_labels)] or found
-        found = [c for c in found if not c.matches(FIGURES)] or found
-        found = _named_as_texts(found) or found
-        found = [c for c in found if not c.holds(USUAL_LABELS)] or found
-        found = [c for c in found if not _are_identifiers(c)] or found
+    found = _expected_as_texts(filled, saved) or _possible_texts(filled, known_labels)
+    found = _named_as_texts(found) or [c for c in found if not c.has_identifiers] or found
     check_texts(found[:1], name)
-    if _holds_no_texts(found[0], columns):
+    if not found or _holds_no_texts(found[0], columns):
         raise _no_texts(columns, name)
     found = _most_like_prose(found, is_pair=len(filled) == 2)
     if len(found) > 1:
@@ -196,13 +190,17 @@ def guess_text(
     return found[0]
 
 
-def _is_data(column: Column, known_labels: Collection[str]) -> bool:
-    """Whether it holds objects, empty lists, or a model's labels."""
-    return column.nested or set(column.values) == {"[]"} or column.holds(known_labels)
+def _expected_as_texts(columns: list[Column], saved: SavedLayout) -> list[Column]:
+    trained = [c for c in columns if c.name in saved.header_names[:1] and not c.matches(FIGURES)]
+    return trained or [c for c in columns if normalise(c.name) == "text"]
 
 
-def _are_identifiers(column: Column) -> bool:
-    return column.matches(IDENTIFIER) and 2 * column.distinct > len(column.values)
+def _possible_texts(columns: list[Column], known_labels: Collection[str]) -> list[Column]:
+    """Those that hold no labels, figures or JSON. In `topic,label`, a label's name is no bar."""
+    labels = USUAL_LABELS.union(known_labels)
+    others = [c for c in columns if not is_named(c.name, LABEL_NAMES)] or columns
+    flat = [c for c in others if not c.nested and set(c.values) != {"[]"}]
+    return [c for c in flat if not c.holds(labels) and not c.matches(FIGURES)]
 
 
 def _named_as_texts(columns: list[Column]) -> list[Column]:
@@ -231,8 +229,6 @@ def _most_like_prose(columns: list[Column], is_pair: bool) -> list[Column]:
 
 def _holds_no_texts(best: Column, columns: list[Column]) -> bool:
     """Codes and addresses can be texts, but not under the name `id` or beside an empty `body`."""
-    if best.matches(FIGURES):
-        return normalise(best.name) != "text"
     is_emptied = any(is_named(c.name, TEXT_NAMES) and not c.values for c in columns)
     is_wordless = not best.has_words and not is_named(best.name, TEXT_NAMES)
     return is_wordless and (is_emptied or is_named(best.name, ID_NAMES))
@@ -276,14 +272,10 @@ def guess_label(
 ) -> Column:
     """The column that the model expects, else one that is named or repeats as labels do."""
     found = [c for c in columns if c.values or is_named(c.name, LABEL_NAMES)] or columns
-    expected = [c for c in found if (c.matches(SCORE) if layout.scores else c.holds(known_labels))]
-    found = expected or found
-    found = [c for c in found if c.name in layout.saved.header_names] or found
+    found = _as_in_training(found, layout, known_labels) or found
     if not layout.is_part and any(c.could_be_label for c in columns):
         found = [c for c in found if c.distinct > 1] or found  # one class teaches nothing
-    has_classes = not layout.scores and any(c.repeats and not c.matches(FIGURES) for c in columns)
-    scores = [c for c in found if c.has_scores and not has_classes]
-    found = _named_as_labels(found) or scores or found
+    found = _named_as_labels(found) or found
     found = _most_like_classes(found) or found
     if len(found) == 1:
         return found[0]
@@ -295,10 +287,18 @@ def guess_label(
     raise _undecided(name, "label", found, advice)
 
 
+def _as_in_training(columns: list[Column], layout: Layout, known: Collection[str]) -> list[Column]:
+    """Those that hold the model's kind of label, or have the name that training read, or both."""
+    fitting = [c for c in columns if (c.matches(SCORE) if layout.scores else c.holds(known))]
+    return [c for c in fitting or columns if c.name in layout.saved.header_names] or fitting
+
+
 def _named_as_labels(columns: list[Column]) -> list[Column]:
     exact = [c for c in columns if normalise(c.name) in ("label", "labels")]
     familiar = [c for c in columns if is_named(c.name, LABEL_NAMES)]
-    return exact or familiar or [c for c in columns if c.name in TOOL_LABEL_NAMES]
+    of_tools = [c for c in columns if c.name in TOOL_LABEL_NAMES]
+    has_classes = any(c.repeats and not c.matches(FIGURES) for c in columns)
+    return exact or familiar or of_tools or [c for c in columns if c.has_scores and not has_classes]
 
 
 def _most_like_classes(columns: list[Column]) -> list[Column]:
@@ -355,9 +355,8 @@ def _has_expected_names(columns: list[Column], layout: Layout, known: Collection
     if not has_name(names, TEXT_NAMES):
         return False
     heads_numbers = (c.name.isidentifier() and c.matches(NUMBER) for c in columns)
-    return has_name(names, LABEL_NAMES) or (
-        any(heads_numbers) and not any(map(_name_recurs, columns))
-    )
+    is_new = not any(map(_name_recurs, columns))
+    return has_name(names, LABEL_NAMES) or (is_new and any(heads_numbers))
 
 
 def _stands_out(columns: list[Column], known_labels: Collection[str]) -> bool:

@@ -6,16 +6,17 @@ or gained lines. So a row is found by its file, line and text together, and is r
 leave a doubt.
 """
 
+import os
 import re
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import Examples, Labels
-from sentcnn.files.labels import labels_in_cells, normalise, spelling_key
+from sentcnn.files.labels import labels_in_cells, spelling_key
 from sentcnn.files.layout import NEEDED_IN_REVIEW, REVIEW_COLUMNS, review_name
 from sentcnn.files.spreadsheets import could_become
 from sentcnn.files.whole_table import WholeTable
@@ -35,6 +36,7 @@ class Correction(NamedTuple):
     file: str  # where the review found the row; "" and 0 if the table does not say
     line: int
     own_line: int  # in the table itself
+    was_chosen: bool  # whether it is newly labelled, and a model's answer led `review` to offer it
 
 
 def check_review(table: WholeTable) -> None:
@@ -42,12 +44,6 @@ def check_review(table: WholeTable) -> None:
         raise SentCNNError(
             f"{table.name} is a review without its column {missing.pop()!r}. Put that column back."
         )
-
-
-def count_chosen(table: WholeTable, labels: list[Labels | None]) -> int:
-    """The newly labelled rows of a review that have a probability, which a random sample lacks."""
-    rows = zip(labels, _cells(table, "probability"), _cells(table, "old_label"), strict=True)
-    return sum(new is not None and bool(probability) and not old for new, probability, old in rows)
 
 
 def read_corrections(table: WholeTable, labels: list[Labels | None]) -> list[Correction]:
@@ -60,8 +56,9 @@ def read_corrections(table: WholeTable, labels: list[Labels | None]) -> list[Cor
         # A spreadsheet may write line 1234 as `1,234` or `1234.0`.
         line = int(re.sub(r"[.,]0{1,2}$|\D", "", cells["line"][row])[:12] or 0)
         old = old_labels[cells["old_label"][row]]
-        if any(normalise(cells[name][row]) != name for name in ("text", "label")):  # not a header
-            corrections.append(Correction(text, labels[row], old, file, line, own_line))
+        # A random sample has no probabilities.
+        was_chosen = old is None and labels[row] is not None and bool(cells["probability"][row])
+        corrections.append(Correction(text, labels[row], old, file, line, own_line, was_chosen))
     return corrections
 
 
@@ -102,8 +99,7 @@ def _in_order_of_writing(reviews: dict[str, list[Correction]]) -> list[str]:
 
     ordered, waiting = [], list(reviews)
     while waiting:
-        ready = (name for name in waiting if not any(corrects(name, other) for other in waiting))
-        ordered.append(next(ready, waiting[0]))
+        ordered.append(min(waiting, key=lambda name: any(corrects(name, each) for each in waiting)))
         waiting.remove(ordered[-1])
     return ordered
 
@@ -171,9 +167,7 @@ def _find_originals(
     replacing = [each for each in corrections if each.old_labels is not None]
     found = _find_by_text(examples, replacing)
     _refuse_lone_moves(examples, found, name)
-    if edited := [each for each in replacing if each not in found]:
-        found |= _find_by_line(examples, edited, found)
-    return found
+    return found | _find_by_line(examples, [each for each in replacing if each not in found], found)
 
 
 def _refuse_lone_moves(examples: Examples, found: dict[Correction, int], name: str) -> None:
@@ -182,7 +176,7 @@ def _refuse_lone_moves(examples: Examples, found: dict[Correction, int], name: s
     stayed = {each: row for each, row in found.items() if examples.lines[row] == each.line}
     last_line = max((each.line for each in stayed), default=0)
     moved = [each for each in found if each not in stayed and each.line < last_line]
-    for each, row in _find_by_line(examples, moved, stayed).items() if moved else ():
+    for each, row in _find_by_line(examples, moved, stayed).items():
         if row not in found.values() and _are_similar(examples.texts[row], each.text):
             raise SentCNNError(
                 f"{name}, line {each.own_line}: {each.text[:40]!r} could correct line {each.line} "
@@ -194,12 +188,10 @@ def _refuse_lone_moves(examples: Examples, found: dict[Correction, int], name: s
 def _find_by_text(examples: Examples, corrections: list[Correction]) -> dict[Correction, int]:
     """Among the rows with a correction's text, its old label, file and line decide."""
     copies: dict[str, dict[int, None]] = {_text_key(each.text): {} for each in corrections}
+    rows_at_line = defaultdict(list)
     for row, text in enumerate(examples.texts):
         if (key := _text_key(text)) in copies:
             copies[key][row] = None
-    rows_at_line = defaultdict(list)
-    for rows in copies.values():
-        for row in rows:
             rows_at_line[examples.lines[row]].append(row)
 
     found = {}
@@ -226,15 +218,15 @@ def _find_by_line(
     The rows that were `found` by their texts show whether lines have shifted. If those above and
     below have moved alike, the line is sure. With none below, the text must still be similar.
     """
+    if not edited:
+        return {}
     anchors: defaultdict[str, list[_Anchor]] = defaultdict(list)
     for each, row in sorted(found.items(), key=lambda item: item[0].line):
         file, line = examples.origin(row)
         anchors[each.file].append(_Anchor(each.line, file, line - each.line))
-    claimed = set(found.values())
     rows_at = defaultdict(list)  # JSON may have several rows on a line
-    for row in range(len(examples)):
-        if row not in claimed:
-            rows_at[examples.origin(row)].append(row)
+    for row in set(range(len(examples))).difference(found.values()):
+        rows_at[examples.origin(row)].append(row)
     files = list(dict.fromkeys(examples.files))
 
     originals = {}
@@ -285,12 +277,8 @@ def _same_file(path: str, files: list[str]) -> str:
 
 def _shared_path(first: str, second: str) -> int:
     """How many parts two paths share at their ends: 2 for `a/b/c.csv` and `b\\c.csv`."""
-    pairs = list(zip(_parts_from_end(first), _parts_from_end(second), strict=False))
-    return next((count for count, (a, b) in enumerate(pairs) if a != b), len(pairs))
-
-
-def _parts_from_end(path: str) -> list[str]:
-    return re.split(r"[/\\]", path)[::-1]
+    parts_from_end = [re.split(r"[/\\]", path)[::-1] for path in (first, second)]
+    return len(os.path.commonprefix(parts_from_end))  # noqa: RUF071 (these are lists of parts)
 
 
 # Undoing what a spreadsheet did to the labels
@@ -315,9 +303,17 @@ def _restore_labels(
     for each in corrections:
         if not each.labels or len(each.labels) > 1 or each.labels == each.old_labels:
             continue  # a spreadsheet leaves a list alone
-        if (label := each.labels[0]) not in meanings:
-            where = f"{name}, line {each.own_line}"
-            meanings[label] = _meaning(label, classes, was_rewritten, where)
+        label = each.labels[0]
+        if label in meanings or (label in classes and not was_rewritten):
+            continue
+        fitting = [known for known in classes if could_become(known, label)]
+        if len(fitting) > 1:
+            raise SentCNNError(
+                f"{name}, line {each.own_line}: the label {label!r} could be "
+                f"{' or '.join(map(repr, fitting[:3]))}, as a spreadsheet rewrites them. "
+                "Import the review's columns as text, and correct it again."
+            )
+        meanings[label] = fitting[0] if fitting else label  # or it is a new class
     if shown := [f"{label!r} as {meant!r}" for label, meant in meanings.items() if label != meant]:
         listener.notice(f"{name}: labels as DATA spells them: read {', '.join(shown[:5])}")
     return meanings
@@ -325,16 +321,3 @@ def _restore_labels(
 
 def _keys(labels: Labels | None) -> set[str]:
     return set(map(spelling_key, labels or ()))
-
-
-def _meaning(label: str, classes: Collection[str], was_rewritten: bool, where: str) -> str:
-    """The one of `classes` that `label` stands for, or `label` itself if it is a new class."""
-    if label in classes and not was_rewritten:
-        return label
-    fitting = [each for each in classes if could_become(each, label)]
-    if len(fitting) > 1:
-        raise SentCNNError(
-            f"{where}: the label {label!r} could be {' or '.join(map(repr, fitting[:3]))}, as a "
-            "spreadsheet rewrites them. Import the review's columns as text, and correct it again."
-        )
-    return fitting[0] if fitting else label

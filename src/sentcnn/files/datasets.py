@@ -102,14 +102,10 @@ def _phrases(tree: str) -> list[PublishedRow]:
             unclosed.append((len(phrases), len(words)))
             phrases.append((label, ""))
             if word:
-                words.append(_unescape(word).lower())
+                for escape, character in TREEBANK_ESCAPES.items():
+                    word = word.replace(escape, character)
+                words.append(word.lower())
         else:
             place, first = unclosed.pop()
             phrases[place] = (phrases[place][0], " ".join(words[first:]))
     return phrases
-
-
-def _unescape(word: str) -> str:
-    for escape, character in TREEBANK_ESCAPES.items():
-        word = word.replace(escape, character)
-    return word

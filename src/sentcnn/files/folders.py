@@ -17,7 +17,7 @@ from sentcnn.files.labels import merge_spellings
 from sentcnn.files.layout import LABEL_NAMES, NUMBER, TEXT_NAMES, is_named, majority
 from sentcnn.files.shards import list_shards
 from sentcnn.files.source import TABLE_SUFFIXES, open_source, suffix_of
-from sentcnn.system.listener import Listener
+from sentcnn.system.listener import Listener, format_names
 from sentcnn.system.remote import is_url, without_secrets
 
 NOT_DATA = ("readme", "license", "licence", "thumbs.db", "desktop.ini", "__macosx", "__pycache__")
@@ -27,8 +27,6 @@ SHAPES = "a text file for each class (pos.txt, neg.txt) or a folder for each (po
 MAX_NUMBERED_CLASSES = 100
 # As Spark, Hive and Dask name a part, whatever its format.
 PART_NAME = re.compile(r"part-([mr]-)?\d{5}|\d{6}_\d+(\.|_copy|$)|\d+\.part(\.|$)")
-
-Classes = dict[str, list[SourcedText]]  # the texts under each label, as the names spell it
 
 
 def holds_parts(folder: str) -> bool:
@@ -73,22 +71,16 @@ def read_folder(
     if not entries:
         raise SentCNNError(f"{folder} has no files. Give it {SHAPES}.")
     subfolders = [path for path in entries if path.is_dir()]
-    unlabelled = []
+    unlabelled: list[SourcedText] = []
     if len(subfolders) > 1 or subfolders == entries:
-        texts = _read_class_folders(folder, subfolders, encoding, listener)
-        if loose := [path.name for path in entries if not path.is_dir()]:
-            shown = ", ".join(loose[:3]) + ", ..." * (len(loose) > 3)
-            listener.notice(f"{folder}: skipped the files beside the folders ({shown})")
-        for label in [label for label in texts if label.lower() in UNLABELLED_FOLDERS]:
-            listener.notice(f"{folder}: the texts in {label} have no label")
-            unlabelled += texts.pop(label)
+        examples, unlabelled = _read_class_folders(folder, subfolders, encoding, listener)
+        if loose := format_names(path.name for path in entries if not path.is_dir()):
+            listener.notice(f"{folder}: skipped the files beside the folders ({loose})")
     else:
-        texts = _read_class_files(folder, entries, encoding, listener)
-
-    examples = Examples([], [])
-    for label, each in texts.items():
-        for text, file, line in each:
-            examples.append(text, (label,), file, line)
+        examples = _read_class_files(folder, entries, encoding)
+        listener.notice(
+            f"{folder}: one file a class; labels from the names of {len(entries):,} files"
+        )
     if not examples:
         raise SentCNNError(f"{folder} has no labelled text. Give it {SHAPES}.")
     examples.labels[:] = merge_spellings(examples.labels, known_labels, str(folder), listener)
@@ -140,44 +132,43 @@ def _not_classes(folder: Path, finding: str) -> SentCNNError:
 
 def _read_class_folders(
     folder: Path, subfolders: list[Path], encoding: str | None, listener: Listener
-) -> Classes:
+) -> tuple[Examples, list[SourcedText]]:
     """A folder a class, and a file a text."""
     names = {path.name.lower() for path in subfolders}
     if names <= SPLITS or ("train" in names and len(names & SPLITS) > 1):
         raise _holds_splits(folder, names & SPLITS)
-    texts: Classes = {path.name: [] for path in subfolders}
-    empty = 0
+    examples, unlabelled, empty = Examples([], []), [], 0
     for subfolder in subfolders:
+        if is_unlabelled := subfolder.name.lower() in UNLABELLED_FOLDERS:
+            listener.notice(f"{folder}: the texts in {subfolder.name} have no label")
         for path in _entries(subfolder, listener):
-            if text := "\n".join(_lines(path, folder, encoding)).strip():
-                check_length(text, str(path), 1)
-                texts[subfolder.name].append(SourcedText(text, str(path), 1))
-            else:
+            text = check_length("\n".join(_lines(path, folder, encoding)).strip(), str(path), 1)
+            if not text:
                 empty += 1
-    listener.notice(f"{folder}: a folder a class and a file a text, in {len(texts):,} folders")
+            elif is_unlabelled:
+                unlabelled.append(SourcedText(text, str(path), 1))
+            else:
+                examples.append(text, (subfolder.name,), str(path), 1)
+    listener.notice(f"{folder}: a folder a class and a file a text, in {len(subfolders):,} folders")
     if empty:
-        listener.notice(f"{folder}: skipped {empty:,} file{'s' * (empty > 1)} with no text")
-    return texts
+        listener.notice(f"{folder}: skipped {empty:,} file{'s' if empty > 1 else ''} with no text")
+    return examples, unlabelled
 
 
-def _read_class_files(
-    folder: Path, paths: list[Path], encoding: str | None, listener: Listener
-) -> Classes:
+def _read_class_files(folder: Path, paths: list[Path], encoding: str | None) -> Examples:
     """A file a class, and a line a text."""
-    labels = _labels_from_names(folder, paths)
-    files = {}
-    for path in paths:
-        file = str(path)
-        stripped = enumerate(map(str.strip, _lines(path, folder, encoding)), 1)
-        files[path] = [SourcedText(check_length(t, file, n), file, n) for n, t in stripped if t]
-        if not files[path]:
+    examples = Examples([], [])
+    texts = {}
+    for path, label in _labels_from_names(folder, paths).items():
+        start, file = len(examples), str(path)
+        for number, line in enumerate(_lines(path, folder, encoding), 1):
+            if text := line.strip():
+                examples.append(check_length(text, file, number), (label,), file, number)
+        texts[path] = examples.texts[start:]
+        if not texts[path]:
             raise SentCNNError(f"{path} has no text. Write one text on each line, or remove it.")
-    _refuse_other_shapes(folder, {path: [each.text for each in files[path]] for path in paths})
-    listener.notice(f"{folder}: one file a class; labels from the names of {len(paths):,} files")
-    texts: Classes = {}
-    for path in paths:
-        texts.setdefault(labels[path], []).extend(files[path])
-    return texts
+    _refuse_other_shapes(folder, texts)
+    return examples
 
 
 def _labels_from_names(folder: Path, paths: list[Path]) -> dict[Path, str]:

@@ -23,7 +23,7 @@ from sentcnn.files.columns import (
     optional_group_column,
     saved_columns,
 )
-from sentcnn.files.corrections import Correction, check_review, count_chosen, read_corrections
+from sentcnn.files.corrections import Correction, check_review, read_corrections
 from sentcnn.files.folders import holds_parts, read_folder
 from sentcnn.files.formats.json_rows import JsonRecords
 from sentcnn.files.labels import (
@@ -71,8 +71,11 @@ class FileData(DataSet):
     """A data set as it was read, with what it takes to apply reviewed tables to it."""
 
     corrections: list[Correction] | None = None  # the rows of reviewed tables
-    chosen_rows: int = 0  # that `review` offered by a model's answers, and so not at random
     unlabelled_groups: dict[str, str] = field(default_factory=dict)  # text -> its row's group
+
+    @property
+    def chosen_rows(self) -> int:
+        return sum(each.was_chosen for each in self.corrections or ())
 
 
 def read_labelled(
@@ -104,19 +107,22 @@ def read_labelled(
             layout = replace(layout, label_columns=("1",))
 
     reader = _RowReader(table, layout, known_labels, for_scoring, listener)
+    _refuse_undecodable(table, reader.texts + reader.labels, layout)
+    listener.notice(f"{table.name}: {table.header.description}; {reader.describe()}")
+    reader.blank_repeated_headers()
     labels = reader.read_labels()
     data = reader.collect(labels)
-    chosen_rows = count_chosen(table, labels) if reviewed else 0
+    corrections = read_corrections(table, labels) if reviewed else []
     if reviewed and not for_scoring:  # it may only remove rows, so it needs no labels
-        return replace(data, chosen_rows=chosen_rows, corrections=read_corrections(table, labels))
-    if chosen_rows:
+        return replace(data, corrections=corrections)
+    if any(each.was_chosen for each in corrections):
         listener.warning(
             f"{table.name}: review chose these rows, mostly for being hard, so a score or a "
             "threshold from them is biased. `sentcnn review --random` draws a sample to check by."
         )
     if not data.train:
         raise SentCNNError(
-            f"{table.name} has no row with both a text and a label ({reader.choice}). "
+            f"{table.name} has no row with both a text and a label ({reader.describe()}). "
             "Fill them in, or choose other columns with --text-column and --label-column."
         )
     saved = reader.saved
@@ -166,38 +172,42 @@ class _RowReader:
             column_count=len(columns),
             group_column=spelled(groups)[0] if groups else None,
         )
-        for (file, records), column in product(table.parts.items(), self.texts + self.labels):
-            if number := records.undecodable.get(column.name):
-                raise SentCNNError(
-                    f"{file}, row {number}: {column} is not {layout.encoding or 'UTF-8'} text. "
-                    "If it is text at all, name its encoding with --encoding."
-                )
-        rivals = [] if given_labels else [c for c in free if c not in self.labels]
-        self.choice = self._describe([c for c in rivals if c.could_be_label])
-        listener.notice(f"{name}: {table.header.description}; {self.choice}")
+        passed_over = [] if given_labels else [c for c in free if c not in self.labels]
+        self.rivals = [column for column in passed_over if column.could_be_label]
 
-    def _describe(self, rivals: list[Column]) -> str:
-        """`rivals` are the columns that a guess passed over, and that could be the label."""
+    def describe(self) -> str:
         role = "labels" if len(self.labels) > 1 else "label"
         text = f"text in {list_columns(self.texts, ' and ')}, {role} in {list_columns(self.labels)}"
         if self.group:
             text += f", group in {self.group}"
-        if rivals:
-            rivals.sort(key=lambda c: not is_named(c.name, LABEL_NAMES))
+        if rivals := sorted(self.rivals, key=lambda c: not is_named(c.name, LABEL_NAMES)):
             text += f"; --label-column could choose {list_columns(rivals[:5], ' or ')} instead"
         return text
 
+    def blank_repeated_headers(self) -> None:
+        """Files that were joined by `cat` have their header several times."""
+        rows, text = self.table.rows.cells, self.texts[0]
+        names = {column.index: normalise(column.name) for column in self.texts + self.labels}
+        repeats = []
+        for row, cells in enumerate(rows):
+            is_short = len(cells[text.index].strip()) <= len(text.name) + 1  # a quick first test
+            if is_short and all(normalise(cells[index]) == name for index, name in names.items()):
+                rows[row] = [""] * len(cells)
+                repeats.append(row)
+        self._note_skipped(repeats, "repeating the header")
+
+    def _note_skipped(self, rows: list[int], reason: str) -> None:
+        if rows:
+            self.listener.notice(
+                f"{self.table.name}: skipped {self.table.format_rows(rows)} {reason}"
+            )
+
     def read_labels(self) -> list[Labels | None]:
         """Each row's classes, or None if it has no label. Each distinct cell is worked out once."""
-        table, known_labels, rows = self.table, self.known_labels, self.table.rows.cells
+        table, known_labels = self.table, self.known_labels
         label_cells = itemgetter(*(column.index for column in self.labels))  # a cell, or a tuple
-        cells: list[Any] = list(map(label_cells, rows))
+        cells: list[Any] = list(map(label_cells, table.rows.cells))
         distinct = list(dict.fromkeys(cells))
-        # A header that comes again in files joined by `cat` must not count as a value.
-        heading = label_cells({column.index: column.name for column in self.labels})
-        headed = (row for row in rows if label_cells(row) == heading)
-        if heading in distinct and all(map(self._is_header, headed)):
-            distinct.remove(heading)
 
         def where(index: int) -> str:
             return table.place(cells.index(distinct[index]))
@@ -220,9 +230,6 @@ class _RowReader:
         if not table.header.named:
             self._note_possible_header(labels)
         return labels
-
-    def _is_header(self, cells: list[str]) -> bool:
-        return all(normalise(cells[c.index]) == normalise(c.name) for c in self.texts + self.labels)
 
     def _note_possible_header(self, labels: list[Labels | None]) -> None:
         """Point out a first row that was kept as data, though it could be a header."""
@@ -247,7 +254,6 @@ class _RowReader:
         skipped: defaultdict[str, list[int]] = defaultdict(list)
         table, rows, answers = self.table, self.table.rows, _prodigy_answers(self.table)
         unwanted = ("ignore",) if answers in self.labels else ("reject", "ignore")
-        text_heading = normalise(" ".join(column.name for column in self.texts))
         texts = join_texts([rows.column((), column.index) for column in self.texts])
         for row, (cells, cell, found) in enumerate(zip(rows.cells, texts, labels, strict=True)):
             name, number = table.files[row], rows.lines[row]
@@ -256,8 +262,6 @@ class _RowReader:
             if not text:
                 if count_filled(cells):
                     skipped["with no text"].append(row)
-            elif len(text) <= len(text_heading) + 1 and self._is_header(cells):
-                skipped["repeating the header"].append(row)
             elif found is None:
                 skipped["with no label"].append(row)
                 data.unlabelled.append(SourcedText(check_length(text, name, number), name, number))
@@ -272,7 +276,7 @@ class _RowReader:
                 if self.group:
                     data.train.groups.append(group)
         for reason, positions in skipped.items():
-            self.listener.notice(f"{table.name}: skipped {table.format_rows(positions)} {reason}")
+            self._note_skipped(positions, reason)
         return data
 
 
@@ -328,6 +332,15 @@ def _added_columns(columns: list[Column]) -> list[Column]:
         if label.name != "label" or counts_tokens or probability.matches(FOUR_DECIMALS):
             return [column for column in columns[label.index :] if ADDED.fullmatch(column.name)]
     return [column for column in columns if PREDICTED_SCORE.fullmatch(column.name)]
+
+
+def _refuse_undecodable(table: WholeTable, columns: list[Column], layout: Layout) -> None:
+    for (file, records), column in product(table.parts.items(), columns):
+        if number := records.undecodable.get(column.name):
+            raise SentCNNError(
+                f"{file}, row {number}: {column} is not {layout.encoding or 'UTF-8'} text. "
+                "If it is text at all, name its encoding with --encoding."
+            )
 
 
 def _prodigy_answers(table: WholeTable) -> Column | None:

@@ -181,10 +181,8 @@ def _is_zero_or_one(value: Any) -> bool:
 
 def _are_indicator_vectors(lists: list[list[Any]]) -> bool:
     """Whether all lists are equally long, with a 0 or a 1 for each label."""
-    lengths = set(map(len, lists))
-    if len(lengths) != 1 or min(lengths) < 2:
-        return False
-    return all(_is_zero_or_one(item) for items in lists for item in items)
+    are_alike = len(set(map(len, lists))) == 1 and len(lists[0]) > 1
+    return are_alike and all(_is_zero_or_one(item) for items in lists for item in items)
 
 
 def _has_repeats(items: list[Any]) -> bool:
@@ -320,16 +318,18 @@ def merge_spellings(
     """Give each class one spelling: the model's if it has one, or else the commonest."""
     counts = Counter(chain.from_iterable(filter(None, rows)))
     spellings: defaultdict[str, list[str]] = defaultdict(list)
+    tidy_counts: Counter[str] = Counter()
     for label in sorted(counts):  # ties go by the alphabet, not by the order of the rows
+        tidy_counts[tidy(label)] += counts[label]
         spellings[spelling_key(label)].append(label)
 
-    known = match_labels(counts, known_labels) if known_labels else {}
+    known = match_labels(counts, known_labels)
     # `2.0` is `2` among whole numbers, but keeps its spelling among versions such as `2.1`.
     are_whole = all(map(WHOLE_NUMBER.fullmatch, spellings))
     classes = {}
     merged = []
     for key, alike in spellings.items():
-        usual = key if are_whole else _commonest(alike, counts)
+        usual = key if are_whole else max(map(tidy, alike), key=tidy_counts.__getitem__)
         for label in alike:
             classes[label] = chosen = known.get(label, usual)
             if chosen != label and (len(alike) > 1 or chosen != tidy(label)):
@@ -339,13 +339,6 @@ def merge_spellings(
         listener.notice(f"{name}: merged label spellings: read {', '.join(merged[:5])}{more}")
     spelled = {row: row and tuple(dict.fromkeys(classes[x] for x in row)) for row in set(rows)}
     return [spelled[row] for row in rows]
-
-
-def _commonest(spellings: list[str], counts: Mapping[str, int]) -> str:
-    totals = dict.fromkeys(map(tidy, spellings), 0)
-    for label in spellings:
-        totals[tidy(label)] += counts[label]
-    return max(totals, key=totals.__getitem__)
 
 
 def suggest_separator(classes: set[str], name: str, listener: Listener) -> None:

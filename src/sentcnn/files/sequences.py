@@ -46,7 +46,8 @@ def as_examples(
     """
     values = _one_value_a_row(labels)
     rows = as_labels(values, known_labels)
-    examples = Examples(as_texts(texts), rows, always_multi_label=_are_lists_of_one(values))
+    are_lists = bool(values) and all(isinstance(v, list | set) and len(v) == 1 for v in values)
+    examples = Examples(as_texts(texts), rows, always_multi_label=are_lists)
     if len(examples.texts) != len(rows):
         raise SentCNNError(f"there are {len(examples.texts)} texts but {len(rows)} labels")
     if not known_labels:  # a few rows that test a model may well be alike
@@ -112,8 +113,3 @@ def _one_value_a_row(labels: Any) -> list[Any]:
     if getattr(labels, "shape", ())[1:] == (1,):
         labels = labels[:, 0]
     return labels.tolist() if hasattr(labels, "tolist") else list(labels)
-
-
-def _are_lists_of_one(values: list[Any]) -> bool:
-    """Whether every label is a list of one item, which marks the task as multi-label."""
-    return bool(values) and all(isinstance(each, list | set) and len(each) == 1 for each in values)

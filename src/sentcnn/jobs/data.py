@@ -105,7 +105,6 @@ def _join(parts: dict[str, FileData], known: Sequence[str], listener: Listener) 
         unlabelled=[text for data in files for text in data.unlabelled],
         layout=next((data.layout for data in files if data.layout), None),
         corrections=[each for corrections in reviews.values() for each in corrections],
-        chosen_rows=sum(data.chosen_rows for data in files),
     )
 
 
