@@ -231,6 +231,18 @@ def test_flags_choose_columns_by_name_or_number(read, notices):
     assert "header on line 1; text in column 2 ('Lang'), label in column 3 ('Art')" in notices.heard
 
 
+def test_a_column_of_labels_is_no_text_whatever_its_name(read):
+    rows = [(text, "pos" if label == "good" else "neg") for text, label in ROWS]
+    assert read("feedback,post\n" + lines("{l},{t}", rows)) == rows
+
+
+def test_an_open_choice_ends_in_a_flag_that_settles_it(read):
+    content = "id,first draft,last draft,label\n" + lines("{n},{t},{t} today,{l}")
+    with pytest.raises(SentCNNError, match="as in --text-column 'first draft'"):
+        read(content)
+    assert read(content, text_columns=("first draft",)) == ROWS
+
+
 def test_a_flag_vouches_for_first_words(read):
     assert read("who Ann\nwhen noon\n", label_columns=("1",)) == [("Ann", "who"), ("noon", "when")]
 
