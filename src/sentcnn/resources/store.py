@@ -15,10 +15,9 @@ Caches outlive releases: a change to any of this needs a new VERSION, and a read
 import hashlib
 import itertools
 import json
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -37,6 +36,8 @@ CHECKSUMS = "checksums.u32"
 WHOLE_FILES = ("store.json", "words.txt", "index.u64")  # each has one checksum
 CHUNK_BYTES = 1 << 18
 DAMAGED = "damaged"  # an empty file of this name marks a store that failed a check
+
+WordsWithVectors = Iterator[tuple[str, np.ndarray]]
 
 
 class DamagedStore(SentCNNError):
@@ -140,88 +141,62 @@ class WordVectors:
         )
 
 
-class StoreWriter:
-    """Writes a store as the rows arrive. Faults in the rows raise ValueError with the cause."""
+def write_store(folder: Path, rows: WordsWithVectors, source: str) -> None:
+    """Write a store as the rows arrive. Faults in the rows raise ValueError with the cause."""
+    folder.mkdir()
+    hashes: dict[bytes, None] = {}  # a set that keeps its order
+    digest, checksums = hashlib.sha256(), []
+    with replacing(folder / "vectors.f32") as vectors, replacing(folder / "words.txt") as words:
+        for block_words, block in _blocks(rows, hashes):
+            if not (is_finite := np.isfinite(block).all(axis=1)).all():
+                word = block_words[is_finite.argmin()].decode()
+                raise ValueError(f"the vector of {word[:40]!r} holds NaN or infinity")
+            lines = b"".join(word + b"\n" for word in block_words)
+            for file, contents in ((vectors, block.tobytes()), (words, lines)):
+                file.write(contents)
+                digest.update(contents)
+            block_rows = np.arange(len(hashes) - len(block), len(hashes))
+            checksums.append(_row_checksums(block, block_rows))
+    if not hashes:
+        raise ValueError("it holds no words")
+    size = block.shape[1]
+    first_values = np.fromfile(folder / "vectors.f32", "<f4", min(len(hashes), SCALE_ROWS) * size)
+    if (deviation := float(first_values.std(dtype=np.float64))) == 0:
+        raise ValueError("all its numbers are the same")
 
-    def __init__(self, folder: Path) -> None:
-        folder.mkdir()
-        self._folder = folder
-        self._vectors_file = (folder / "vectors.f32").open("wb")
-        self._words_file = (folder / "words.txt").open("wb")
-        self._hashes: dict[bytes, None] = {}  # a set that keeps its order
-        self._words: list[bytes] = []
-        self._vectors: list[Any] = []
-        self._checksums: list[NDArray[np.uint32]] = []  # of each block's rows
-        self._size = 0
-        self._digest = hashlib.sha256()
+    numbers = _as_numbers(hashes)
+    order = np.argsort(numbers)
+    with replacing(folder / "index.u64") as file:
+        file.write(np.stack([numbers[order], order.astype("<u8")]).tobytes())
+    header = {
+        "version": VERSION,
+        "count": len(hashes),
+        "size": size,
+        "scale": WORD2VEC_STD / deviation,
+        "fingerprint": digest.hexdigest(),
+        "source": source,
+        "lengths": {path.name: path.stat().st_size for path in folder.iterdir()},
+    }
+    (folder / "store.json").write_text(json.dumps(header, indent=1))
+    with replacing(folder / CHECKSUMS) as file:
+        file.write(np.concatenate([*checksums, _file_checksums(folder)]).astype("<u4").tobytes())
 
-    def __enter__(self) -> Self:
-        return self
 
-    def __exit__(self, *exception: object) -> None:
-        with self._words_file:
-            self._vectors_file.close()
-
-    def add(self, word: str, vector: Any) -> None:
-        encoded = _encode(word)
-        key = _hash(encoded)
+def _blocks(rows: WordsWithVectors, hashes: dict[bytes, None]) -> Iterator[tuple[list[bytes], Any]]:
+    """The rows' words and vectors, BLOCK_VALUES numbers at a time. Each word joins `hashes`."""
+    words, vectors = [], []
+    for word, vector in rows:
+        key = _hash(encoded := _encode(word))
         # The first of a repeated word wins. No token has a line break in it.
-        if key in self._hashes or "\n" in word:
-            return
-        self._hashes[key] = None
-        self._words.append(encoded)
-        self._vectors.append(vector)
-        self._size = len(vector)
-        if len(self._words) * self._size >= BLOCK_VALUES:
-            self._write_block()
-
-    def finish(self, source: str) -> None:
-        """Write the index, the header that makes the folder a store, and the checksums."""
-        if not self._hashes:
-            raise ValueError("it holds no words")
-        self._write_block()
-        hashes = _as_numbers(self._hashes)
-        order = np.argsort(hashes)
-        with (self._folder / "index.u64").open("wb") as index_file:
-            index_file.write(np.stack([hashes[order], order.astype("<u8")]).tobytes())
-            for file in (self._vectors_file, self._words_file, index_file):
-                file.flush()
-                os.fsync(file.fileno())
-        header = {
-            "version": VERSION,
-            "count": len(self._hashes),
-            "size": self._size,
-            "scale": WORD2VEC_STD / self._deviation(),
-            "fingerprint": self._digest.hexdigest(),
-            "source": source,
-            "lengths": {file.name: file.stat().st_size for file in self._folder.iterdir()},
-        }
-        (self._folder / "store.json").write_text(json.dumps(header, indent=1))
-        checksums = np.concatenate([*self._checksums, _file_checksums(self._folder)])
-        with replacing(self._folder / CHECKSUMS) as checksums_file:
-            checksums_file.write(checksums.astype("<u4").tobytes())
-
-    def _write_block(self) -> None:
-        block = np.array(self._vectors, "<f4").reshape(-1, self._size)
-        finite = np.isfinite(block).all(axis=1)
-        if not finite.all():
-            word = self._words[finite.argmin()].decode()
-            raise ValueError(f"the vector of {word[:40]!r} holds NaN or infinity")
-        lines = b"".join(word + b"\n" for word in self._words)
-        for file, contents in ((self._vectors_file, block.tobytes()), (self._words_file, lines)):
-            file.write(contents)
-            self._digest.update(contents)
-        rows = np.arange(len(self._hashes) - len(block), len(self._hashes))
-        self._checksums.append(_row_checksums(block, rows))
-        self._words, self._vectors = [], []
-
-    def _deviation(self) -> float:
-        count = min(len(self._hashes), SCALE_ROWS) * self._size
-        values = np.fromfile(self._folder / "vectors.f32", "<f4", count)
-        deviation = float(values.std(dtype=np.float64))
-        if deviation == 0:
-            raise ValueError("all its numbers are the same")
-        return deviation
+        if key not in hashes and "\n" not in word:
+            hashes[key] = None
+            words.append(encoded)
+            vectors.append(vector)
+        if len(words) * len(vector) >= BLOCK_VALUES:
+            yield words, np.array(vectors, "<f4")
+            words, vectors = [], []
+    if words:
+        yield words, np.array(vectors, "<f4")
 
 
 def read_header(folder: Path) -> dict[str, Any]:

@@ -16,9 +16,8 @@ from numpy.typing import NDArray
 
 from sentcnn.errors import MissingExtraError, import_dependency
 from sentcnn.resources.cache import check_space
+from sentcnn.resources.store import WordsWithVectors
 from sentcnn.system.listener import Listener
-
-WordsWithVectors = Iterator[tuple[str, np.ndarray]]
 
 CHUNK = 1 << 20
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
@@ -32,7 +31,7 @@ MAX_MISSING_ROWS = 10
 MAX_MISSING_FRACTION = 0.001
 
 
-class _Layout(NamedTuple):
+class _Shape(NamedTuple):
     start: int  # the offset of the first row
     rows: int
     size: int
@@ -49,7 +48,7 @@ def read_vectors(path: Path, listener: Listener) -> WordsWithVectors:
         elif head.startswith(FASTTEXT_MODEL):
             raise ValueError("it is a whole fastText model, not the .vec file that goes with one")
         else:
-            yield from _read_word2vec(path, _layout(path, head), listener)
+            yield from _read_word2vec(path, _shape(path, head), listener)
     except EOFError as error:
         raise ValueError("it is cut short: it ends before its last vector") from error
     except NotImplementedError as error:
@@ -108,8 +107,8 @@ def _read_gensim_save(path: Path, listener: Listener) -> WordsWithVectors:
     listener.progress(f"Importing {path.name}", len(words), len(words))
 
 
-def _read_word2vec(path: Path, layout: _Layout, listener: Listener) -> WordsWithVectors:
-    start, rows, size, binary = layout
+def _read_word2vec(path: Path, shape: _Shape, listener: Listener) -> WordsWithVectors:
+    start, rows, size, binary = shape
     task, length = f"Importing {path.name}", path.stat().st_size
     with _unpacked(path) as (stream, file):
         # A number takes 4 bytes, or as text at least a digit and a space.
@@ -180,20 +179,20 @@ def _check_row(name: str, line: bytes, size: int) -> None:
             raise ValueError(f"could not convert {number[:40]!r} in {name} to a number") from error
 
 
-def _layout(path: Path, head: bytes) -> _Layout:
-    """The layout of a word2vec, GloVe or .vec file, from `head`, its first unpacked bytes."""
+def _shape(path: Path, head: bytes) -> _Shape:
+    """The shape of a word2vec, GloVe or .vec file, from `head`, its first unpacked bytes."""
     start = len(BYTE_ORDER_MARK) if head.startswith(BYTE_ORDER_MARK) else 0
     if header := HEADER.match(head, start):
         count, size = int(header[1]), int(header[2])
         if count == 0 or size == 0:
             raise ValueError("its header says that it holds no vectors")
         text_row = re.compile(rb"[^ \t\n]*([ \t]+[!-~]+){%d,}[ \t\r]*(\n|\Z)" % min(size, 2))
-        return _Layout(header.end(), count, size, binary=not text_row.match(head, header.end()))
+        return _Shape(header.end(), count, size, binary=not text_row.match(head, header.end()))
     numbers = head[start:].partition(b"\n")[0].rstrip().split(b" ")[1:]
     if not numbers or not all(re.fullmatch(rb"(?i)[-+.\de]+|-?nan|-?inf", n) for n in numbers):
         raise ValueError("it starts with neither a 'rows size' header nor a word and its numbers")
     with _unpacked(path) as (lines, _):
-        return _Layout(start, sum(not line.isspace() for line in lines), len(numbers), binary=False)
+        return _Shape(start, sum(not line.isspace() for line in lines), len(numbers), binary=False)
 
 
 def parse_rows(lines: list[bytes], size: int) -> NDArray[np.float32]:

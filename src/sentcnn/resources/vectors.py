@@ -14,7 +14,7 @@ from sentcnn.errors import SentCNNError
 from sentcnn.resources import cache
 from sentcnn.resources.catalogue import VECTORS
 from sentcnn.resources.pieces import compose_bert_words, read_bert_pieces
-from sentcnn.resources.store import DamagedStore, StoreWriter, WordVectors, is_whole
+from sentcnn.resources.store import DamagedStore, WordVectors, is_whole, write_store
 from sentcnn.system.files import naming_write_errors
 from sentcnn.system.listener import QUIET, Listener
 from sentcnn.system.remote import without_secrets
@@ -74,12 +74,9 @@ def import_vectors(
     partial = cache.partial_path(folder)
     cache.delete(partial)  # left by a killed import
     try:
-        with naming_write_errors(folder), StoreWriter(partial) as writer:
-            for word, vector in (
-                read_bert_pieces(path, pieces) if pieces else read_vectors(path, listener)
-            ):
-                writer.add(word, vector)
-            writer.finish(source=str(path.resolve()))
+        rows = read_bert_pieces(path, pieces) if pieces else read_vectors(path, listener)
+        with naming_write_errors(folder):
+            write_store(partial, rows, source=str(path.resolve()))
         cache.delete(folder)
         partial.rename(folder)
     except SentCNNError:
