@@ -96,25 +96,17 @@ def _print_results(results: list[dict[str, Any]], seconds: float) -> None:
 def _row(name: str, variant: str, results: list[dict[str, Any]]) -> dict[str, str]:
     """The cells, by their headers, for one result or the mean of several."""
     deviation = results[0]["deviation"] if len(results) == 1 else None
-    seconds = f"{sum(each['seconds'] for each in results):,.0f} s"
+    cells = {"data": name, "variant": variant}
     if results[0]["measure"] == "spearman":
-        return {
-            "data": name,
-            "variant": variant,
-            "Spearman": f"{fmean(each['spearman'] for each in results):.3f}",
-            "spread": "" if deviation is None else f"±{deviation:.3f}",
-            "mean absolute error": f"{results[0]['mae']:.3g}" if len(results) == 1 else "",
-            "time": seconds,
-        }
-    accuracy = 100 * fmean(each["accuracy"] for each in results)
-    published = [each["paper"] for each in results]
-    paper = 100 * sum(published) / len(results) if all(published) else None
-    return {
-        "data": name,
-        "variant": variant,
-        "accuracy": f"{accuracy:.1f}",
-        "spread": "" if deviation is None else f"±{100 * deviation:.1f}",
-        "paper": "" if paper is None else f"{paper:.1f}",
-        "difference": "" if paper is None else f"{accuracy - paper:+.1f}",
-        "time": seconds,
-    }
+        cells["Spearman"] = f"{fmean(each['spearman'] for each in results):.3f}"
+        cells["spread"] = "" if deviation is None else f"±{deviation:.3f}"
+        cells["mean absolute error"] = f"{results[0]['mae']:.3g}" if len(results) == 1 else ""
+    else:
+        accuracy = 100 * fmean(each["accuracy"] for each in results)
+        published = [each["paper"] for each in results]
+        paper = 100 * sum(published) / len(results) if all(published) else None
+        cells["accuracy"] = f"{accuracy:.1f}"
+        cells["spread"] = "" if deviation is None else f"±{100 * deviation:.1f}"
+        cells["paper"] = "" if paper is None else f"{paper:.1f}"
+        cells["difference"] = "" if paper is None else f"{accuracy - paper:+.1f}"
+    return cells | {"time": f"{sum(each['seconds'] for each in results):,.0f} s"}

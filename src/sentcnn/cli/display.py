@@ -53,10 +53,6 @@ class Display(ProgressBar):
         self.notice(", ".join(filter(None, (self._latest_progress, self._latest_epoch))))
 
 
-def percent(fraction: float) -> str:
-    return f"{fraction:.1%}"
-
-
 def print_text(text: str, err: bool = False) -> None:
     """Print a line to stdout, or with `err` to stderr. In a terminal it wraps at spaces."""
     text, stream = printable(text), sys.stderr if err else sys.stdout

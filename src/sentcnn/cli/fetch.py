@@ -1,7 +1,6 @@
 """sentcnn fetch"""
 
 import sys
-from dataclasses import astuple
 from pathlib import Path
 
 import click
@@ -53,7 +52,7 @@ def command(
 
     if not names:
         headers = ["name", "what", "size", "cached", "credit", "terms"]
-        rows = [astuple(item) for item in fetch.listing()]
+        rows = fetch.listing()
         if sys.stdout.isatty() and (own := rows[len(NAMES) :]):  # a path needs a wide column
             print_table(headers, rows[: len(NAMES)])
             click.echo()
@@ -62,7 +61,6 @@ def command(
             print_table(headers, rows)
         print_text(f"Cache: {cache.cache_folder()}")
         return
-    written: list[Path] = []
     with Display() as display:
         if remove:
             for name in names:
@@ -70,6 +68,5 @@ def command(
         elif source:
             fetch.register(names[0], source, display, force)
         else:
-            written = fetch.fetch_all(names, folder, display, force)
-    for path in written:
-        click.echo(path)
+            for path in fetch.fetch_all(names, folder, display, force):
+                click.echo(path)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from sentcnn.cli import options
-from sentcnn.cli.display import percent, print_json, print_table
+from sentcnn.cli.display import print_json, print_table
 from sentcnn.system.listener import MEASURE_NAMES, format_measure
 
 
@@ -59,7 +59,7 @@ def _print_summary(summary: dict[str, Any]) -> None:
         "temperature": f"{summary['temperature']:.3f}",
         "threshold": _thresholds(summary),
         "linear term's share": f"{summary['ngram_share']:.3f}",
-        "teacher": teacher and f"{teacher['name']}, with a share of {percent(teacher['share'])}",
+        "teacher": teacher and f"{teacher['name']}, with a share of {teacher['share']:.1%}",
         **{name.replace("_", "-"): value for name, value in summary["settings"].items()},
     }
     print_table(

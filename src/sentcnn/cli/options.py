@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable
-from dataclasses import Field
+from dataclasses import Field, fields
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -126,14 +126,8 @@ def _delimiter(context: click.Context, option: click.Parameter, typed: str | Non
 
 def take_layout(flags: dict[str, Any]) -> Layout:
     """Remove the flags for reading files from a command's keywords, and return them as a Layout."""
-    return Layout(
-        text_columns=flags.pop("text_column", ()),
-        label_columns=flags.pop("label_column", ()),
-        delimiter=flags.pop("delimiter", None),
-        label_separator=flags.pop("label_separator", None),
-        encoding=flags.pop("encoding", None),
-        group_column=flags.pop("group_column", None),
-    )
+    names = [each.name for each in fields(Layout) if each.name in flags]
+    return Layout(**{name: flags.pop(name) for name in names})
 
 
 model = click.argument("model", type=click.Path(path_type=Path))
@@ -192,10 +186,12 @@ threads = threads_option(help="Threads (default: the usable cores, up to 8).")
 _column_flag = partial(_reading_flag, everyday=True, metavar="COLUMN", multiple=True)
 _text_column = _column_flag(
     "--text-column",
+    "text_columns",
     help="The texts' column: a name, or a number from 1. Repeat it to join several.",
 )
 _label_column = _column_flag(
     "--label-column",
+    "label_columns",
     help="The labels' column: a name, or a number from 1. Repeat it for columns of 0 and 1.",
 )
 group_column = _reading_flag(

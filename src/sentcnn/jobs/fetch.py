@@ -1,8 +1,8 @@
 """Filling, listing and emptying the cache."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import Examples
@@ -18,8 +18,7 @@ from sentcnn.system.listener import QUIET, Listener
 EMBEDDINGS = "embeddings"  # the name by which the teachers' cache is listed and removed
 
 
-@dataclass(frozen=True)
-class Item:
+class Item(NamedTuple):
     """A line of the listing."""
 
     name: str

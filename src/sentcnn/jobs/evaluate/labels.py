@@ -64,7 +64,7 @@ class LabelEvaluation(Evaluation):
             "per_label": self._per_label(),
             "answered_per_label": self._answered_per_label(),
             "confusion": self._confusion(),
-            "mistakes": [self._mistake(*each) for each in self._worst_answers],
+            "mistakes": [self._mistake(row, chance) for row, _, chance in self._worst_answers],
         }
 
     def at_thresholds(self, thresholds: set[float]) -> list[Figures]:
@@ -172,7 +172,7 @@ class LabelEvaluation(Evaluation):
         columns = answers.row_of_id, answers.ids, probabilities
         return list(zip(*(column[worst].tolist() for column in columns), strict=True))
 
-    def _mistake(self, row: int, label: int, probability: float) -> Figures:
+    def _mistake(self, row: int, probability: float) -> Figures:
         return {
             "text": self.examples.texts[row],
             "true": list(self.examples.labels[row]),

@@ -58,27 +58,27 @@ def write_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    answer_plot = None
+    if isinstance(evaluation, LabelEvaluation):
+        answer_plot = _threshold_plot(evaluation, summary)
+    elif isinstance(evaluation, ScoreEvaluation):
+        answer_plot = _score_plot(evaluation)
     page = templates.get_template("report.html").render(
         **found._asdict(),
         title=title,
         explanations=evaluation.explanations(),
         is_of_scores=isinstance(evaluation, ScoreEvaluation),
         frame=FRAME,
-        answer_plot=_answer_plot(evaluation, summary),
+        answer_plot=answer_plot,
         learning_plots=_learning_plots(evaluation.model.training),
     )
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))
 
 
-def _answer_plot(evaluation: Any, summary: Figures) -> Plot | None:
-    if isinstance(evaluation, LabelEvaluation):
-        return _threshold_plot(evaluation, {each["threshold"] for each in summary["thresholds"]})
-    return _score_plot(evaluation)
-
-
-def _threshold_plot(evaluation: LabelEvaluation, listed: set[float]) -> Plot | None:
-    """Precision against coverage, with a dot for each `listed` threshold."""
+def _threshold_plot(evaluation: LabelEvaluation, summary: Figures) -> Plot | None:
+    """Precision against coverage, with a dot for each threshold of the summary."""
+    listed = {each["threshold"] for each in summary["thresholds"]}
     thresholds = {*listed, *(step / 100 for step in range(100)), 0.995, 0.999}
     points = [
         Point(100 * each["coverage"], 100 * each["precision"], each["threshold"] in listed)
