@@ -170,7 +170,7 @@ def listing() -> list[Item]:
         size = cache.readable_size(entry.download_size)
         items.append(Item(name, entry.about, size, _state(name), entry.credit, entry.terms))
     for folder in sorted(cache.store_path("file").parent.glob("file-*")):
-        if store.is_whole(folder):
+        if cache.is_whole(folder):
             size = cache.readable_size(cache.size_on_disk(folder))
             items.append(Item(store.read_header(folder)["source"], "your vectors", size, "yes"))
     if files := sorted(cache.embeddings_folder().glob("*.sqlite")):

@@ -1,6 +1,7 @@
 """Where things lie in the cache, and whether they are there whole."""
 
 import hashlib
+import json
 import os
 import shutil
 from collections.abc import Iterator
@@ -12,8 +13,10 @@ import platformdirs
 
 from sentcnn.errors import SentCNNError
 from sentcnn.resources.catalogue import VECTORS, RemoteFile, catalogue_entry
-from sentcnn.resources.store import is_whole
 from sentcnn.system.listener import Listener
+
+STORE_VERSION = 1  # of the form in which vectors are kept: see store.py
+DAMAGED = "damaged"  # an empty file of this name marks a store that failed a check
 
 
 def cache_folder() -> Path:
@@ -44,6 +47,22 @@ def is_cached(name: str) -> bool:
     if name in VECTORS:
         return is_whole(store_path(name))
     return all(matches(download_path(file), file) for file in catalogue_entry(name).files)
+
+
+def is_whole(folder: Path) -> bool:
+    """Whether `folder` is a finished store whose files have their lengths, with no known damage."""
+    try:
+        header = json.loads((folder / "store.json").read_bytes())
+        lengths = header["lengths"]
+        if header["version"] == STORE_VERSION and (
+            {"scale", "fingerprint", "source"} - header.keys()
+            or lengths["vectors.f32"] != 4 * header["count"] * header["size"]
+        ):
+            return False
+        sizes_hold = all((folder / name).stat().st_size == lengths[name] for name in lengths)
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+    return sizes_hold and not (folder / DAMAGED).exists()
 
 
 def matches(path: Path, file: RemoteFile) -> bool:

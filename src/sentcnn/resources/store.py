@@ -9,7 +9,7 @@
 A checksum is a plain sum of 32-bit words, which NumPy takes at the speed of memory, so every run
 tests all that it reads. The stores of sentcnn 0.1 have none, and only their lengths are tested.
 
-Caches outlive releases: a change to any of this needs a new VERSION, and a reader for the old one.
+Caches outlive releases: a change here needs a new STORE_VERSION, and a reader for the old one.
 """
 
 import hashlib
@@ -23,10 +23,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sentcnn.errors import SentCNNError
+from sentcnn.resources.cache import DAMAGED, STORE_VERSION
 from sentcnn.resources.catalogue import VECTORS
 from sentcnn.system.files import replacing
 
-VERSION = 1
 WORD2VEC_STD = 0.15  # all vectors are scaled to this standard deviation, which the recipes suit
 SCALE_ROWS = 100_000  # the scale is taken from the first rows, as rare words' vectors differ
 BLOCK_VALUES = 1 << 20  # the fingerprint is taken block by block, so it depends on this
@@ -35,7 +35,6 @@ MAX_READ_GAP = 16  # rows that are no further apart share a read
 CHECKSUMS = "checksums.u32"
 WHOLE_FILES = ("store.json", "words.txt", "index.u64")  # each has one checksum
 CHUNK_BYTES = 1 << 18
-DAMAGED = "damaged"  # an empty file of this name marks a store that failed a check
 
 WordsWithVectors = Iterator[tuple[str, np.ndarray]]
 
@@ -169,7 +168,7 @@ def write_store(folder: Path, rows: WordsWithVectors, source: str) -> None:
     with replacing(folder / "index.u64") as file:
         file.write(np.stack([numbers[order], order.astype("<u8")]).tobytes())
     header = {
-        "version": VERSION,
+        "version": STORE_VERSION,
         "count": len(hashes),
         "size": size,
         "scale": WORD2VEC_STD / deviation,
@@ -200,30 +199,14 @@ def _blocks(rows: WordsWithVectors, hashes: dict[bytes, None]) -> Iterator[tuple
 
 
 def read_header(folder: Path) -> dict[str, Any]:
-    """The contents of store.json. Refuses a store of a later VERSION."""
+    """The contents of store.json. Refuses a store of a later STORE_VERSION."""
     header = json.loads((folder / "store.json").read_bytes())
-    if header["version"] > VERSION:
+    if header["version"] > STORE_VERSION:
         raise SentCNNError(
             f"the vectors in {folder} were stored by a newer sentcnn. "
             "Upgrade sentcnn, or delete that folder."
         )
     return header
-
-
-def is_whole(folder: Path) -> bool:
-    """Whether `folder` is a finished store whose files have their lengths, with no known damage."""
-    try:
-        header = json.loads((folder / "store.json").read_bytes())
-        lengths = header["lengths"]
-        if header["version"] == VERSION and (
-            {"scale", "fingerprint", "source"} - header.keys()
-            or lengths["vectors.f32"] != 4 * header["count"] * header["size"]
-        ):
-            return False
-        sizes_hold = all((folder / name).stat().st_size == lengths[name] for name in lengths)
-    except (OSError, ValueError, KeyError, TypeError):
-        return False
-    return sizes_hold and not (folder / DAMAGED).exists()
 
 
 def _row_checksums(vectors: NDArray[np.float32], rows: NDArray[np.int64]) -> NDArray[np.uint32]:

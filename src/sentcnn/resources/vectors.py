@@ -14,7 +14,7 @@ from sentcnn.errors import SentCNNError
 from sentcnn.resources import cache
 from sentcnn.resources.catalogue import VECTORS
 from sentcnn.resources.pieces import compose_bert_words, read_bert_pieces
-from sentcnn.resources.store import DamagedStore, WordVectors, is_whole, write_store
+from sentcnn.resources.store import DamagedStore, WordVectors, write_store
 from sentcnn.system.files import naming_write_errors
 from sentcnn.system.listener import QUIET, Listener
 from sentcnn.system.remote import without_secrets
@@ -106,11 +106,11 @@ def _open_file(path: Path, listener: Listener) -> WordVectors:
     state = _short_hash(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}".encode())
     stem = import_stem(path)
     folder = stem.with_name(f"{stem.name}-{state}")
-    if is_whole(folder):
+    if cache.is_whole(folder):
         with suppress(DamagedStore):  # which marks it as not whole
             return WordVectors(folder)
     with cache.locked(stem, listener):
-        if not is_whole(folder):  # another process may have imported it meanwhile
+        if not cache.is_whole(folder):  # another process may have imported it meanwhile
             cache.delete(*stem.parent.glob(f"{stem.name}-*"))
             listener.notice(f"Importing {path} into the cache. Later runs skip this step.")
             import_vectors(path, folder, listener)
