@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sentcnn.files.batches import LineBatch
 from sentcnn.files.formats import json_rows
 
 KEYS = st.sampled_from(["a", "b", "a.b", "", "é", "ab"])
@@ -44,10 +43,9 @@ ODD_ROWS = [
 
 
 def read(rows, path):
-    block = LineBatch(range(1, len(rows) + 1), b"\n".join([*rows, b""]), "rows", None)
-    batch = json_rows.JsonBatch(block)
-    utf8, faults = batch.encode_column([path], 0, "rows")
-    return utf8, {row: str(error) for row, error in faults.items()}, batch.own_keys()
+    batch = json_rows.JsonBatch(range(1, len(rows) + 1), b"\n".join([*rows, b""]), "rows", None)
+    utf8 = batch.encode_column([path], 0)
+    return utf8, {row: str(error) for row, error in batch.faults.items()}, batch.own_keys()
 
 
 def leave_all_to_python(lines, path):

@@ -18,9 +18,9 @@ from support import COMMAND, TINY, fails, posix, reviews, run, tagged
 import sentcnn
 from sentcnn.core.model.file import read_model, write_model
 from sentcnn.core.text.vocabulary import Vocabulary
-from sentcnn.files.header import SAMPLE_ROWS
 from sentcnn.files.layout import SavedLayout
 from sentcnn.files.output import byte_columns as columns
+from sentcnn.files.table import SAMPLE_ROWS
 from sentcnn.system.escaping import printable_json
 
 END = columns.constant("\n")

@@ -350,7 +350,8 @@ def test_a_missing_extra_is_named(read, monkeypatch):
 
 def read_text_table(path, column):
     """The columns' names, each row's cells as they would be written back, and each row's text."""
-    columns, batches = read_texts(path, Layout(text_columns=(column,)))
+    columns = read_texts(path, Layout(text_columns=(column,)))
+    batches = columns.batches
     batches = list(batches)
     rows = [row for batch in batches for row in batch.original_rows(columns.names)]
     return columns.names, rows, [text for batch in batches for text in columns.texts(batch)]
@@ -385,8 +386,8 @@ def test_a_csv_row_keeps_its_spaces(write):
 def test_json_rows_keep_their_bytes_and_lines(write):
     records = [b'{"text":"soup",  "at": {"x": [1.50, null]}}'] * 2500 + [b' {"late": "\\u00e9"}']
     path = write(b"\n \n".join(records))
-    batches = list(read_texts(path, Layout(("text",)))[1])
-    assert b"".join(batch.block.data for batch in batches).splitlines() == records
+    batches = list(read_texts(path, Layout(("text",))).batches)
+    assert b"".join(batch.data for batch in batches).splitlines() == records
     assert [line for batch in batches for line in batch.lines] == list(range(1, 5002, 2))
     _, rows, _ = read_text_table(path, "text")
     assert (rows[0], rows[-1]) == (["soup", '{"x": [1.5, null]}'], ["", ""])
@@ -396,7 +397,8 @@ def test_parquet_rows_keep_their_types(tmp_path):
     parquet, arrow = pytest.importorskip("pyarrow.parquet"), pytest.importorskip("pyarrow")
     table = arrow.table({"text": ["a", None, "c"], "at": [{"x": 1}, None, {"x": 3}]})
     parquet.write_table(table, path := tmp_path / "rows")
-    columns, (batch,) = read_texts(path, Layout())
+    columns = read_texts(path, Layout())
+    (batch,) = columns.batches
     assert columns.texts(batch) == ["a", "", "c"]
     assert batch.take([2, 0]).arrow_batch.to_pylist() == table.take([2, 0]).to_pylist()
     assert [part.lines for part in batch.split(2)] == [[1, 2], [3]]
@@ -404,7 +406,8 @@ def test_parquet_rows_keep_their_types(tmp_path):
 
 def test_a_text_table_streams(write):
     path = write(b"id,text\n" + b"1,soup\n" * BLOCK_BYTES + b"\xff")
-    columns, batches = read_texts(path, Layout(("text",)))
+    columns = read_texts(path, Layout(("text",)))
+    batches = columns.batches
     assert columns.texts(next(batches))[0] == "soup"  # the bad byte is still far ahead
 
 

@@ -30,7 +30,7 @@ class Notices(Listener):
 
 
 def read_line_blocks(path, encoding=None, listener=QUIET):
-    _, batches = read_texts(path, Layout(encoding=encoding), listener)
+    batches = read_texts(path, Layout(encoding=encoding), listener).batches
     for batch in batches:
         yield batch.data
 

@@ -113,19 +113,22 @@ def test_predict_reads_a_table_only_if_it_has_trainings_columns(write):
         "title,body\nHi,soup\n",
         '{"title":"Hi","body":"soup"}',
     ):
-        columns, (batch,) = read_texts(write(content), saved)
+        columns = read_texts(write(content), saved)
+        (batch,) = columns.batches
         assert columns.texts(batch) == ["Hi soup"]
     for content in ("title\nbody\n", "a|b|c|d\ne|f|g|h\n", "warm, soup\n", "", "\n"):
-        columns, batches = read_texts(write(content), saved)
+        columns = read_texts(write(content), saved)
+        batches = columns.batches
         assert not columns.is_table
         assert b"".join(batch.data for batch in batches) == content.encode()
     with pytest.raises(SentCNNError, match="line 2: not a JSON object"):  # and not plain lines
-        list(read_texts(write('{"title":"Hi","body":"soup"}\n{"title"\n'), saved)[1])
+        list(read_texts(write('{"title":"Hi","body":"soup"}\n{"title"\n'), saved).batches)
 
 
 def test_json_rows_keep_their_own_text(write):
     for content in ('{"text": "a", "n": 1e400}\n' * 2, '[{"text": "a",\n "n": 1e400}]'):
-        columns, (batch,) = read_texts(write(content), Layout(("text",)))
+        columns = read_texts(write(content), Layout(("text",)))
+        (batch,) = columns.batches
         assert batch.rows(columns.names)[0] == ["a", "1e400"]
         assert batch.json_lines(columns.names).decode()[0] == '{"text": "a", "n": 1e400}'
 

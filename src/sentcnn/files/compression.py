@@ -1,6 +1,5 @@
 """gzip, Zstandard, bzip2 and xz, each by its library, which is imported when it is first used."""
 
-import re
 import sys
 from collections.abc import Callable, Iterator
 from importlib import import_module
@@ -83,18 +82,6 @@ COMPRESSIONS = (
     ),
 )
 START_BYTES = 10  # enough to tell them apart
-
-
-def compression_of(head: bytes) -> Compression | None:
-    """The compression of a file that begins with `head`. Names can lie, so they are not asked."""
-    return next((each for each in COMPRESSIONS if re.match(each.start, head)), None)
-
-
-def split_compression_suffix(name: str) -> tuple[str, str]:
-    """`("rows.csv", ".gz")` for `rows.csv.gz`, and `("rows.csv", "")` for `rows.csv`."""
-    stem, dot, suffix = name.rpartition(".")
-    is_compressed = any(dot + suffix.lower() in each.suffixes for each in COMPRESSIONS)
-    return (stem, dot + suffix) if is_compressed else (name, "")
 
 
 def _streams(blocks: Iterator[bytes], new_decompressor: Callable[[], Any]) -> Iterator[bytes]:

@@ -19,7 +19,7 @@ from sentcnn.examples import Examples, Labels
 from sentcnn.files.labels import labels_in_cells, spelling_key
 from sentcnn.files.layout import NEEDED_IN_REVIEW, REVIEW_COLUMNS, review_name
 from sentcnn.files.spreadsheets import could_become
-from sentcnn.files.whole_table import WholeTable
+from sentcnn.files.table import WholeTable
 from sentcnn.system.escaping import unescape_formula
 from sentcnn.system.listener import Listener
 

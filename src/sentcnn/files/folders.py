@@ -9,14 +9,13 @@ from pathlib import Path
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import Examples, SourcedText
 from sentcnn.files.batches import check_length
-from sentcnn.files.compression import split_compression_suffix
 from sentcnn.files.formats import check_is_text
-from sentcnn.files.formats.delimited import is_fasttext
+from sentcnn.files.formats.fasttext import is_fasttext
 from sentcnn.files.formats.json_rows import is_json_lines
 from sentcnn.files.labels import merge_spellings
 from sentcnn.files.layout import LABEL_NAMES, NUMBER, TEXT_NAMES, is_named, majority
 from sentcnn.files.shards import list_shards
-from sentcnn.files.source import TABLE_SUFFIXES, open_source, suffix_of
+from sentcnn.files.source import TABLE_SUFFIXES, open_source, split_compression_suffix, suffix_of
 from sentcnn.system.listener import Listener, format_names
 from sentcnn.system.remote import is_url, without_secrets
 

@@ -47,8 +47,9 @@ from sentcnn.files.layout import (
     is_named,
     is_review,
 )
-from sentcnn.files.shards import is_folder
-from sentcnn.files.whole_table import WholeTable, read_whole_table
+from sentcnn.files.parts import read_parts
+from sentcnn.files.source import is_folder
+from sentcnn.files.table import WholeTable, read_whole_table
 from sentcnn.system.escaping import unescape_formula
 from sentcnn.system.listener import QUIET, Listener
 
@@ -94,7 +95,8 @@ def read_labelled(
         examples, unlabelled = read_folder(Path(source), layout.encoding, known_labels, listener)
         return FileData(examples, unlabelled=unlabelled)
     known = set(map(normalise, known_labels))
-    table = read_whole_table(source, layout, known, listener)
+    read = read_parts if is_folder(source) else read_whole_table
+    table = read(source, layout, known, listener)
     by_first_word = table.records.format == first_words.LABEL_SPACE_TEXT
     if reviewed := is_review(table.header.names):
         check_review(table)
@@ -254,7 +256,7 @@ class _RowReader:
         skipped: defaultdict[str, list[int]] = defaultdict(list)
         table, rows, answers = self.table, self.table.rows, _prodigy_answers(self.table)
         unwanted = ("ignore",) if answers in self.labels else ("reject", "ignore")
-        texts = join_texts([rows.column((), column.index) for column in self.texts])
+        texts = join_texts([rows.column(column.index) for column in self.texts])
         for row, (cells, cell, found) in enumerate(zip(rows.cells, texts, labels, strict=True)):
             name, number = table.files[row], rows.lines[row]
             text = unescape_formula(cell.strip()) if self.is_own_output else cell.strip()

@@ -7,15 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sentcnn.errors import SentCNNError
+from sentcnn.files.batches import first_three
+from sentcnn.files.source import is_folder
 from sentcnn.system.listener import QUIET, Listener
-from sentcnn.system.remote import (
-    file_system,
-    is_url,
-    is_web_address,
-    remote_errors,
-    version_of,
-    without_secrets,
-)
+from sentcnn.system.remote import file_system, is_url, remote_errors, version_of, without_secrets
 
 # What lies beside the data: checksums, notes, and the records of Hadoop and Hugging Face.
 NOT_DATA = re.compile(
@@ -34,15 +29,6 @@ class Shard(NamedTuple):
     version: str  # changes when the file does; "" if nothing is known to
 
 
-def is_folder(path: str | Path) -> bool:
-    if not is_url(path):
-        return str(path) not in ("-", "") and Path(path).is_dir()
-    system, inner = file_system(str(path))
-    with remote_errors("read", str(path)):
-        # The web has no folders: fsspec would take a page's links for its files.
-        return not is_web_address(path) and system.isdir(inner)
-
-
 def list_shards(path: str | Path, listener: Listener = QUIET) -> list[Shard]:
     """A folder's data files at any depth, in the order of their names, or else the file itself.
 
@@ -51,21 +37,16 @@ def list_shards(path: str | Path, listener: Listener = QUIET) -> list[Shard]:
     path, name = str(path), without_secrets(path)
     if not is_folder(path):
         return [_single_file(path)]
-    found = sorted(_remote_files(path) if is_url(path) else _local_files(path), key=_by_name)
+    found = _remote_files(path) if is_url(path) else _local_files(path)
     shards: list[Shard] = []
     skipped: list[Shard] = []
-    for shard in found:
+    for shard in sorted(found, key=lambda shard: shard.name.split("/")):
         (skipped if NOT_DATA.fullmatch(shard.name.rpartition("/")[2]) else shards).append(shard)
     if skipped:
-        shown = ", ".join(shard.name for shard in skipped[:3]) + ", ..." * (len(skipped) > 3)
-        listener.notice(f"{name}: skipped {shown}")
+        listener.notice(f"{name}: skipped {first_three(shard.name for shard in skipped)}")
     if not shards:
         raise SentCNNError(f"{name} has no data files. Check that it is the right folder.")
     return shards
-
-
-def _by_name(shard: Shard) -> list[str]:
-    return shard.name.split("/")
 
 
 def is_hidden(name: str) -> bool:

@@ -19,19 +19,20 @@ from sentcnn.files.batches import (
     BLOCK_BYTES,
     LEFT_OUT,
     LineBatch,
-    SetAside,
     decode,
+    first_three,
+    look_ahead,
     too_long,
-    using_up,
-    without_faults,
 )
-from sentcnn.files.compression import (
-    START_BYTES,
-    Compression,
-    compression_of,
-    split_compression_suffix,
+from sentcnn.files.compression import COMPRESSIONS, START_BYTES, Compression
+from sentcnn.system.remote import (
+    file_system,
+    is_url,
+    is_web_address,
+    open_url,
+    remote_errors,
+    without_secrets,
 )
-from sentcnn.system.remote import is_url, open_url, remote_errors, without_secrets
 
 BINARY = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f]")  # controls that text seldom has
 # A small compressed file can hold any amount, so these limit one that must be kept in memory.
@@ -64,10 +65,10 @@ class Source:
         self.was_zipped = False
         self.reopen: Callable[[], Source] | None = None  # for a packed file, but not for a pipe
         self.stored: Source | None = None  # the source that this one was unpacked from
-        self.bytes_read = len(self.head)
+        self.bytes_read = 0
         self.max_text_bytes = MAX_TEXT_BYTES
-        self.set_aside: SetAside | None = None  # without it, a row that cannot be read is an error
-        self._rest = blocks
+        self.cuts_long_lines = False  # otherwise a line too long to hold ends the reading at once
+        self._blocks: Iterator[bytes] = chain([self.head], blocks)
         self._open_file = open_file  # only if an ordinary file has these very bytes
         self._file: IO[bytes] | None = None
 
@@ -87,7 +88,7 @@ class Source:
 
     def head_text(self, size: int | None = None) -> str:
         """The first block as text. Bad bytes are replaced, and reported when they are read."""
-        return b"".join(self._in_utf8([self.head[:size]])).decode("utf-8-sig", "replace")
+        return b"".join(self._in_utf8([self.head[:size]])).decode(errors="replace")
 
     def is_binary(self) -> bool:
         """Whether it begins as UTF-16 or packed data do when they are read as UTF-8."""
@@ -101,21 +102,11 @@ class Source:
 
     def has_second_line(self) -> bool:
         """Whether anything follows the first line, which may be far longer than a block."""
-        ahead: list[bytes] = []
-        found, has_ended = False, False
-        for block in chain([self.head], self._rest):
-            ahead.append(block)
-            _, line_end, after = block.partition(b"\n")
-            found = bool((block if has_ended else after).strip())
-            has_ended |= bool(line_end)
-            if found or sum(map(len, ahead)) > self.max_line_bytes:
-                break
-        self._rest = chain(using_up(ahead[1:]), self._rest)
-        return found
+        line_end, self._blocks = self._first_line_end(self._blocks)
+        return line_end == b"\n"
 
     def blocks(self) -> Iterator[bytes]:
-        yield self.head
-        for block in self._rest:
+        for block in self._blocks:
             self.bytes_read += len(block)
             yield block
 
@@ -131,76 +122,70 @@ class Source:
         """The bytes in a file, or in a temporary copy. It is closed when the source is dropped."""
         if self._file is None:
             file = self._open_file() if self._open_file else None
+            if file:
+                weakref.finalize(self, file.close)
             self._file = file if file and file.seekable() else self._copy()
-            weakref.finalize(self, self._file.close)
         return self._file
 
     def document(self) -> str:
         """The whole text, whose lines may be of any length."""
         self.check_limits()
-        data = b"".join(self._in_utf8(self.blocks())).removeprefix(codecs.BOM_UTF8)
-        return decode(data, self.name, 1, self.encoding)
+        return decode(b"".join(self._in_utf8(self.blocks())), self.name, 1, self.encoding)
 
-    def lines(self, keep_cr: bool = False) -> Iterator[str]:
-        """The lines without their ends. A byte that does not decode is an error.
+    def lines(self) -> Iterator[str]:
+        """The lines without their ends. A byte that does not decode is an error."""
+        return (line.rstrip("\r") for batch in self.line_batches() for line in batch.decode())
 
-        If rows can be set aside, such a byte becomes half a surrogate pair, which marks its row.
-        """
-        for batch in self.line_batches(keep_cr=keep_cr):
-            _, faults = (b"", {}) if self.set_aside else batch.encode_column((), 0, self.name)
-            for part in without_faults(batch, faults, None):
-                text = part.data.decode(errors="surrogateescape")
-                lines = text.split("\n")[:-1]
-                strips = "\r" in text and not keep_cr
-                yield from [line.rstrip("\r") for line in lines] if strips else lines
-
-    def line_batches(
-        self, cr_may_end_lines: bool = True, keep_cr: bool = False
-    ) -> Iterator[LineBatch]:
-        """Batches of whole lines, as soon as they arrive. Each ends in LF, or with `keep_cr` CR LF.
+    def line_batches(self, cr_may_end_lines: bool = True) -> Iterator[LineBatch]:
+        """Batches of whole lines, as soon as they arrive. Each ends in LF or CR LF.
 
         Old Mac files end lines with CR alone, but only more input shows that no LF follows.
         """
-        line = 1  # the number of the first line that has not been yielded
-        unfinished: list[bytes] = []  # the pieces of that line so far
+        blocks = self._in_utf8(self.blocks())
+        if cr_may_end_lines:
+            line_end, blocks = self._first_line_end(blocks)
+            if line_end == b"\r":
+                blocks = (block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") for block in blocks)
+        line = 1  # the number of the unfinished line
+        pieces: list[bytes] = []  # of that line, which are joined only once it ends
         size = 0
-        cr_ends_lines = False
-        for block in chain(filter(None, self._in_utf8(self.blocks())), [b""]):
-            may_have_cr = cr_ends_lines or (line == 1 and cr_may_end_lines)
-            may_end_line = b"\n" in block or (may_have_cr and b"\r" in block)
-            if block and not may_end_line and size > BLOCK_BYTES:  # joining each would be quadratic
-                unfinished.append(block)
-                size += len(block)
-                if size > self.max_line_bytes:
-                    if not self.set_aside:
-                        raise too_long(self.name, line, self.max_text_bytes)
-                    quotes = sum(_count(piece, b'"') for piece in unfinished)
-                    unfinished = [b'"' * (quotes % 2) + LEFT_OUT]  # a CSV's open cell stays open
-                continue
-            data = b"".join([*unfinished, block, b"\n" * (not block and size > 0)])
-            if line == 1:
-                data = data.removeprefix(codecs.BOM_UTF8)
-                has_only_cr = data.find(b"\n", 0, -1) < 0 <= data.find(b"\r", 0, -2 - (not block))
-                cr_ends_lines = cr_may_end_lines and has_only_cr
-            if (cr_ends_lines or not keep_cr) and b"\r" in data:
-                data = data.replace(b"\r\n", b"\n")
-                if cr_ends_lines:
-                    data = data.replace(b"\r", b"\n")
-            end = data.rfind(b"\n") + 1
-            unfinished, size, data = [data[end:]], len(data) - end, data[:end]
-            if data:
+        for block in blocks:
+            if end := block.rfind(b"\n") + 1:
+                data = b"".join([*pieces, memoryview(block)[:end]])
                 numbers = range(line, line + _count(data, b"\n"))
+                line, pieces, size = numbers.stop, [], 0
                 yield LineBatch(numbers, data, self.name, self.encoding)
-                line = numbers.stop
+            pieces.append(block[end:])
+            size += len(block) - end
+            if size > self.max_line_bytes:
+                if not self.cuts_long_lines:
+                    raise too_long(self.name, line, self.max_text_bytes)
+                has_open_quote = sum(_count(piece, b'"') for piece in pieces) % 2
+                pieces = [b'"' + LEFT_OUT if has_open_quote else LEFT_OUT]  # as a CSV's cell needs
+        if size:
+            yield LineBatch([line], b"".join([*pieces, b"\n"]), self.name, self.encoding)
+
+    def _first_line_end(self, blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+        """LF, or CR alone, or nothing if there is no second line; and `blocks` again."""
+
+        def line_end(first: list[bytes]) -> bytes:
+            text = b"".join(first[-2:]).strip()  # the end may lie between two blocks
+            return next((end for end in (b"\n", b"\r") if end in text), b"")
+
+        def is_enough(first: list[bytes]) -> bool:
+            return bool(line_end(first)) or sum(map(len, first)) > self.max_line_bytes
+
+        first, blocks = look_ahead(blocks, is_enough)
+        return line_end(first), blocks
 
     def _in_utf8(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
-        """`blocks` in UTF-8. Bad bytes stay bad, so that `decode` can name their line."""
-        if self.encoding is None or codecs.lookup(self.encoding).name == "utf-8":
-            yield from blocks
-            return
+        """`blocks` in UTF-8 with no byte-order mark. Bad bytes stay bad, to be found by line."""
+        if self.encoding is not None and codecs.lookup(self.encoding).name != "utf-8":
+            texts = codecs.iterdecode(blocks, self.encoding, KEEP_INVALID)
+            blocks = (text.encode(errors=KEEP_INVALID) for text in texts)
         try:
-            for text in codecs.iterdecode(blocks, self.encoding, KEEP_INVALID):
-                yield text.encode(errors=KEEP_INVALID)
+            for number, block in enumerate(blocks):
+                yield block if number else block.removeprefix(codecs.BOM_UTF8)
         except UnicodeError as error:
             raise SentCNNError(
                 f"{self.name}, line 1: not {self.encoding} text with a byte-order mark. "
@@ -221,21 +206,18 @@ class Source:
     def _copy(self) -> IO[bytes]:
         from tempfile import SpooledTemporaryFile  # `predict` starts sooner without it
 
-        file = SpooledTemporaryFile(16 * BLOCK_BYTES)  # noqa: SIM115 (see `seekable_file`)
+        file = SpooledTemporaryFile(16 * BLOCK_BYTES)  # noqa: SIM115
+        weakref.finalize(self, file.close)
         try:
             for block in self._blocks_within_limits():
                 file.write(block)
         except OSError as error:
-            file.close()
             raise SentCNNError(
                 f"cannot copy {self.name} into a temporary file: {error.strerror}. "
                 "Set TMPDIR to a folder with more room."
             ) from error
-        except BaseException:
-            file.close()
-            raise
-        file.seek(len(self.head))
-        self._rest = iter(partial(file.read, BLOCK_BYTES), b"")
+        file.seek(0)
+        self._blocks = iter(partial(file.read, BLOCK_BYTES), b"")
         return file
 
 
@@ -254,10 +236,11 @@ def open_source(
     is_file = is_url(path) or (str(path) != "-" and Path(path).is_file())
     open_file = partial(_open, path) if is_file else None
     source = as_stored = Source(name, suffix_of(name), chain([first], blocks), encoding, open_file)
-    if compression := compression_of(source.head):
-        source = Source(
-            name, source.suffix, compression.decompress(source.blocks(), name), encoding
-        )
+    # Names can lie, so the first bytes tell the compression.
+    compression = next((each for each in COMPRESSIONS if re.match(each.start, first)), None)
+    if compression:
+        unpacked = compression.decompress(source.blocks(), name)
+        source = Source(name, source.suffix, unpacked, encoding)
     if source.head.startswith(ZIP_START) and (member := _only_member(source)):
         source = Source(name, suffix_of(member), _unzip(source, member), encoding)
         source.was_zipped = True
@@ -268,6 +251,15 @@ def open_source(
     return source
 
 
+def is_folder(path: str | Path) -> bool:
+    if not is_url(path):
+        return str(path) not in ("-", "") and Path(path).is_dir()
+    system, inner = file_system(str(path))
+    with remote_errors("read", str(path)):
+        # The web has no folders: fsspec would take a page's links for its files.
+        return not is_web_address(path) and system.isdir(inner)
+
+
 def display_name(path: str | Path) -> str:
     return "standard input" if str(path) == "-" else without_secrets(path)
 
@@ -275,6 +267,13 @@ def display_name(path: str | Path) -> str:
 def suffix_of(name: str) -> str:
     """`.csv` for `Rows.CSV.gz`."""
     return PurePath(split_compression_suffix(name)[0].lower()).suffix
+
+
+def split_compression_suffix(name: str) -> tuple[str, str]:
+    """`("rows.csv", ".gz")` for `rows.csv.gz`, and `("rows.csv", "")` for `rows.csv`."""
+    stem, dot, suffix = name.rpartition(".")
+    is_compressed = any(dot + suffix.lower() in each.suffixes for each in COMPRESSIONS)
+    return (stem, dot + suffix) if is_compressed else (name, "")
 
 
 def check_size(name: str, unpacked_bytes: int = 0, rows: int = 0, cells: int = 0) -> None:
@@ -342,7 +341,7 @@ def _only_member(source: Source) -> str | None:
         raise SentCNNError(f"{source.name} is an OpenDocument file. Save it as .xlsx or CSV.")
     files = [path for path in paths if not path.endswith("/") and not _is_hidden(path)]
     if len(files) != 1:
-        shown = ", ".join(repr(path[-60:]) for path in files[:3]) + ", ..." * (len(files) > 3)
+        shown = first_three(repr(path[-60:]) for path in files)
         raise SentCNNError(
             f"{source.name} is a zip of {len(files):,} files ({shown}), not of one. "
             "Unpack it, and name the files or the folder to read."

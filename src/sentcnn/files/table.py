@@ -1,257 +1,296 @@
-"""A table that is streamed. Its header and its text columns are found in its first rows."""
+"""The one reader of tables. It samples the rows, finds the header, and fits each row to that.
 
-from collections.abc import Iterator
-from contextlib import suppress
+`predict` streams a table, and samples its first rows. Training's sample is the whole file.
+"""
+
+import codecs
+import random
+import re
+import shlex
+from collections import Counter
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, islice
-from typing import NamedTuple
+from pathlib import Path
 
 from sentcnn.errors import SentCNNError
-from sentcnn.files.batches import SAMPLE_BYTES, Batch, CellBatch, Records, decode, raising, using_up
-from sentcnn.files.columns import (
-    Column,
-    choose_texts,
-    list_columns,
-    named_columns,
-    saved_columns,
+from sentcnn.files.batches import (
+    SAMPLE_BYTES,
+    Batch,
+    CellBatch,
+    Records,
+    count_filled,
+    format_rows,
+    look_ahead,
+    pick,
+    to_cell,
+    until_fault,
 )
+from sentcnn.files.columns import Column, find_header_row
+from sentcnn.files.first_words import LABEL_SPACE_TEXT, split_first_word
 from sentcnn.files.formats import read_records
-from sentcnn.files.formats.json_rows import DOCUMENT_START, JsonRecords
-from sentcnn.files.header import (
-    SAMPLE_ROWS,
-    Header,
-    find_header,
-    fit_batches,
-    make_columns,
-    sample_rows,
-)
-from sentcnn.files.layout import SAMPLE_LINES, TEXT_NAMES, Layout, has_name
-from sentcnn.files.source import JSON_SUFFIXES, TABLE_SUFFIXES, Source
-from sentcnn.system.listener import QUIET, Listener
+from sentcnn.files.formats.delimited import PLAIN
+from sentcnn.files.labels import normalise
+from sentcnn.files.layout import LABEL_NAMES, TEXT_NAMES, Layout, has_name, is_review
+from sentcnn.files.source import Source, check_size, display_name, open_source
+from sentcnn.system.listener import Listener
 
-FEW_ROWS = 32  # enough to confirm an earlier choice
-
-
-class Choice(NamedTuple):
-    """The text columns of one table, by which the other shards are read."""
-
-    texts: tuple[str, ...]
-    names: list[str]  # of all its columns
-    named: bool  # whether it has a header
-    delimiter: str | None
+SAMPLE_ROWS = 2000
 
 
 @dataclass(frozen=True)
+class Header:
+    names: list[str]  # "column 2" where the file gives none
+    named: bool  # whether the file gives any
+    first_data_row: int  # an index into the rows, blank ones included
+    used_columns: int  # the columns after these are empty padding
+    description: str  # the format, for the notice
+
+
 class Table:
-    records: Records
-    header: Header
-    header_record: bytes  # the header as it came, if the file has one
-    indices: list[int]  # into `names`: the columns that make a text; none if there are no rows
-    batches: Iterator[Batch]  # the records below the header, each with a cell for every column
+    """The records of one file. Those that have been read ahead are its `sample`."""
 
-    @property
-    def names(self) -> list[str]:
-        return self.header.names
+    def __init__(self, source: Source, layout: Layout, listener: Listener) -> None:
+        # It does not keep the source, whose file closes once it has been read.
+        self.name, self.layout = source.name, layout
+        self.records = read_records(source, layout, listener)
+        self.sample = CellBatch()
+        self.header_record = b""  # the header as it came, once `batches` has passed it
+        self._listener = listener
 
-    @property
-    def own_names(self) -> list[str]:
-        return [name for name in self.names if name not in self.records.paths]
+    def sample_first(self, max_rows: int = SAMPLE_ROWS) -> None:
+        """Sample the first rows. Their batches keep the file's own form, to be written back."""
+        self.sample = CellBatch()
 
-    @property
-    def choice(self) -> Choice | None:
-        texts = tuple(self.names[index] for index in self.indices)
-        named, delimiter = self.header.named, self.records.delimiter
-        return Choice(texts, self.names, named, delimiter) if texts else None
+        def is_enough(batches: list[Batch]) -> bool:
+            self.sample.extend(self.records.inspect(next(batches[-1].split(max_rows))))
+            return len(self.sample) >= max_rows or _size(self.sample) > SAMPLE_BYTES
 
+        _, self.records.batches = look_ahead(self.records.batches, is_enough)
+        if self.sample and len(self.sample.faults) == len(self.sample):
+            raise self.sample.faults[0]
 
-def open_table(
-    source: Source,
-    layout: Layout,
-    listener: Listener,
-    choice: Choice | None = None,
-    flags_may_miss: bool = False,
-) -> Table:
-    """A source as a table. `flags_may_miss` if they were given for other files."""
-    name, flagged = source.name, layout.text_columns
-    if choice:
-        saved = replace(layout.saved, delimiter=choice.delimiter or layout.saved.delimiter)
-        own_flags = flagged if flagged and not flags_may_miss else choice.texts
-        layout, flags_may_miss = replace(layout, text_columns=own_flags, saved=saved), False
-    records = read_records(source, layout, listener)
-    rows, first_batches, later_batches = _first_rows(records, choice)
-    header = _header(records, rows, layout, choice, name, listener)
-    header_record = b""
-    if header.first_data_row:
-        single_rows = (row for batch in first_batches for row in batch.split(1))
-        header_record = next(islice(single_rows, header.first_data_row - 1, None)).original(0)
-        decode(header_record, name, rows.lines[header.first_data_row - 1], source.encoding)
-    all_batches = chain(using_up(first_batches), later_batches)
-    batches = fit_batches(records, header, all_batches, name, listener, source.set_aside)
-    data = rows.cells[header.first_data_row :]
-    if not header.names or not data:
-        return Table(records, header, header_record, [], _no_rows(batches, name))
-    columns = make_columns([records], header, sample_rows(data))
-    # A few lists among strings are faults of their rows, and not of the column.
-    columns = [replace(c, compound=c.compound and _holds_brackets(c)) for c in columns]
-    texts = _text_columns(columns, layout, flags_may_miss, name)
-    if not choice:
-        listener.notice(f"{name}: {header.description}; text in {list_columns(texts, ' and ')}")
-    indices = [column.index for column in texts]
-    if choice and isinstance(records, JsonRecords):  # its first rows may lack some of the keys
-        names = list(dict.fromkeys([*choice.names, *header.names]))
-        indices = [names.index(header.names[index]) for index in indices]
-        header = replace(header, names=names)
-    return Table(records, header, header_record, indices, batches)
+    def sample_all(self) -> None:
+        """Sample every row, and keep nothing but the cells. A fault is an error."""
+        records = self.records
+        # These store a repeated value once, so only the rows show how large the table is.
+        is_compact = records.format in ("Excel", "Parquet")
+        rows = records.row_count
+        check_size(self.name, rows=rows, cells=rows * len(records.names or ()))
+        characters = cells = 0
+        for batch in map(records.inspect, records.batches):
+            if batch.faults:
+                raise batch.faults[min(batch.faults)]
+            self.sample.extend(CellBatch(batch.lines, map(list.copy, batch.cells)))  # less room
+            if is_compact:
+                characters += _size(batch)
+                cells += sum(map(len, batch.cells))
+                check_size(self.name, characters, len(self.sample), cells)
+        records.batches = iter([self.sample])
 
+    def find_header(self, layout: Layout, known_labels: Collection[str] = ()) -> Header:
+        """The names and the width that the sample shows. `known_labels` are normalised."""
+        records, rows, lines = self.records, self.sample.cells, self.sample.lines
+        sample = sample_rows(rows)
+        if records.names is not None or not sample:
+            names = list(records.names or ())
+            return Header(names, True, 0 if names else len(rows), len(names), records.format)
+        index = find_header_row(rows, sample, layout, known_labels)
+        given = [] if index is None else [cell.strip() for cell in rows[index]]
+        width = max(map(len, [given, *sample]))
+        if records.delimiter:  # here a longer row means a stray delimiter
+            width = len(given) or Counter(sorted(map(len, sample))).most_common(1)[0][0]
+        given += [""] * (width - len(given))
+        regular = [given, *(cells for cells in sample if len(cells) <= width)]
+        used = max((n for cells in regular for n, c in enumerate(cells, 1) if c.strip()), default=0)
+        names = [cell or f"column {number}" for number, cell in enumerate(given, 1)]
+        if index is None:
+            return Header(names, False, 0, used, f"{records.format} with no header")
+        description = f"{records.format} with a header on line {lines[index]}"
+        return Header(names, True, index + 1, used, description)
 
-def _first_rows(
-    records: Records, choice: Choice | None
-) -> tuple[CellBatch, list[Batch], Iterator[Batch]]:
-    """The first rows that can be read as cells, the batches that hold them, and the other batches.
+    def batches(self, header: Header) -> Iterator[Batch]:
+        """The records below the header, each with a cell for every column."""
+        if header.first_data_row:
+            *above, row = range(header.first_data_row)
+            if titles := [
+                self.sample.lines[n] for n in above if count_filled(self.sample.cells[n])
+            ]:
+                self._listener.notice(
+                    f"{self.name}: skipped {format_rows(titles)} above the header"
+                )
+            if row in self.sample.faults:
+                raise self.sample.faults[row]
+            first, self.records.batches = look_ahead(
+                self.records.batches, lambda first: sum(map(len, first)) > row
+            )
+            self.header_record = first[-1].original(row - sum(map(len, first[:-1])))
+        return self._fit(header)
 
-    A fault is left for when it is reached, so that the rows before it are not lost.
-    """
-    rows, size = CellBatch(), 0
-    batches: list[Batch] = []
-    faults: list[SentCNNError] = []
-    later = records.batches
-    try:
-        for batch in later:
-            batches.append(batch)
-            if choice and records.names is not None:
-                few = _inspect(records, batch.take(range(min(FEW_ROWS, len(batch)))), [])
-                if set(choice.texts) <= set(records.names):
-                    return few, batches, later
-            more = _inspect(records, batch, faults)
-            rows.extend(more)
-            size += sum(len(cell) for cells in more.cells for cell in cells)
-            if len(rows) + len(faults) >= SAMPLE_ROWS or size > SAMPLE_BYTES:
-                break
-    except SentCNNError as error:
-        faults.append(error)
-        later = raising(error)
-    if faults and not rows:
-        raise faults[0]
-    return rows, batches, later
-
-
-def _inspect(records: Records, batch: Batch, faults: list[SentCNNError]) -> CellBatch:
-    """The rows of `batch` that can be read. Each of the others adds to `faults`."""
-    try:
-        return records.inspect(batch)
-    except SentCNNError as error:
-        rows = CellBatch()
-        if len(batch) == 1:
-            faults.append(error)
-        else:
-            for row in batch.split(1):
-                rows.extend(_inspect(records, row, faults))
-        return rows
-
-
-def _header(
-    records: Records,
-    rows: CellBatch,
-    layout: Layout,
-    choice: Choice | None,
-    name: str,
-    listener: Listener,
-) -> Header:
-    sample = sample_rows(rows.cells)
-    if records.names is not None or not sample:
-        names = list(records.names or ())
-        return Header(names, True, 0 if names else len(rows), len(names), records.format)
-    # As flags, the names that we expect mark their row as the header.
-    if len(sample) == 1 and has_name(sample[0], TEXT_NAMES):
-        layout = replace(layout, text_columns=tuple(sample[0]))
-    elif not layout.text_columns and layout.saved.header_names:
-        layout = replace(layout, text_columns=layout.saved.text_columns)
-    header = find_header(records, rows, layout, (), name, listener)
-    if choice is None or len(choice.names) != len(header.names):
-        return header
-    # A file that was cut up has one header, and a first row that stands out may still be data.
-    if not header.named or not (choice.named or has_name(header.names, TEXT_NAMES)):
-        return Header(choice.names, choice.named, 0, len(choice.names), records.format)
-    return header
+    def _fit(self, header: Header) -> Iterator[Batch]:
+        """Drop blank lines, and pad short rows. Extra cells are a fault: others may have moved."""
+        width, used = len(header.names), header.used_columns
+        skips_blank_lines = self.records.names is None and width > 1  # of one column, they are rows
+        above_data = header.first_data_row
+        short_rows = []
+        for batch in self.records.batches:
+            if not isinstance(batch, CellBatch):  # its format gives every record the same columns
+                yield batch
+                continue
+            kept: list[int] = []
+            for row, cells in enumerate(batch.cells):
+                is_blank = skips_blank_lines and cells == [""]
+                if (is_blank or row < above_data) and row not in batch.faults:
+                    continue
+                if len(cells) > width and count_filled(cells[used:]):
+                    batch.faults[row] = SentCNNError(
+                        f"{self.name}, line {batch.lines[row]}: {len(cells)} cells where the table "
+                        f"has {width}. Remove the extra ones, or put double quotes around a text "
+                        "that holds the delimiter."
+                    )
+                    if batch.original(row).count(b"\n") > 1:  # stray quotes may have joined rows
+                        yield batch.take(kept)
+                        raise batch.faults[row]
+                elif len(cells) != width:
+                    if len(cells) < used and self.records.delimiter and count_filled(cells):
+                        short_rows.append(batch.lines[row])
+                    cells[width:] = [""] * (width - len(cells))
+                kept.append(row)
+            above_data -= len(batch)
+            if kept:
+                yield batch if len(kept) == len(batch) else batch.take(kept)
+        if short_rows:
+            where = format_rows(short_rows)
+            self._listener.notice(f"{self.name}: fewer than {used} cells in {where}")
 
 
-def _no_rows(batches: Iterator[Batch], name: str) -> Iterator[Batch]:
-    """Nothing, unless the file goes on after all."""
-    for _ in batches:
-        raise SentCNNError(f"{name} has no columns in its first rows. Check that it is a table.")
-    yield from ()
+def sample_rows(rows: list[list[str]]) -> list[list[str]]:
+    """Rows from all over the file: its first rows, or every nth, may hold a single class."""
+    chosen = random.Random(0).sample(rows, SAMPLE_ROWS) if len(rows) > SAMPLE_ROWS else rows
+    return [cells for cells in chosen if count_filled(cells)]
 
 
-def _holds_brackets(column: Column) -> bool:
-    return column.mean(lambda value: value[:1] in "[{") > 0.5
-
-
-def _text_columns(
-    columns: list[Column], layout: Layout, flags_may_miss: bool, name: str
+def make_columns(
+    parts: Collection[Records], header: Header, sample: list[list[str]]
 ) -> list[Column]:
-    if flags_may_miss and layout.text_columns and not named_columns(columns, layout.text_columns):
-        with suppress(SentCNNError):
-            return choose_texts(columns, replace(layout, text_columns=()), name)
-    return choose_texts(columns, layout, name)
+    """The columns of a table that lies in one or more `parts`."""
+    nested = {name for records in parts for name in records.nested}
+    compound = {name for records in parts for name in records.compound}
+    return [
+        Column(index, to_cell(name), sample, name in nested, name in compound)
+        for index, name in enumerate(header.names)
+    ]
 
 
-def _saved_texts(columns: list[Column], layout: Layout) -> list[Column]:
-    return saved_columns(columns, layout.saved.text_columns, layout.saved)
+def _size(rows: CellBatch) -> int:
+    return sum(len(cell) for cells in rows.cells for cell in cells)
 
 
-# Whether a source is a table rather than a text on each line. Only its first block is read.
+# Labelled tables, which are held in memory
 
 
-class _Preview(NamedTuple):
-    records: Records
-    header: Header
-    columns: list[Column]
-    widths: set[int]  # those that its rows have
+class WholeTable:
+    """All the rows of a file, or of a folder of parts, under one header."""
+
+    def __init__(self, name: str, header: Header, first: Table) -> None:
+        if len(header.names) < 2 and not first.records.nested:
+            raise SentCNNError(
+                f"{name} has one column, so no labels. Put them in a second column"
+                + (", or check --delimiter." if first.layout.delimiter else ".")
+            )
+        self.name, self.header = name, header
+        self.records = first.records  # all parts have one format
+        self.parts: dict[str, Records] = {}  # for each file that has rows
+        self.rows = CellBatch()  # each has a cell for every column
+        self.files: list[str] = []  # each row's
+        self.columns: list[Column] = []
+
+    def add(self, part: Table, header: Header, partitions: dict[str, str]) -> None:
+        """Add a file's rows. The columns that its own `header` lacks come from `partitions`."""
+        self.parts[part.name] = part.records
+        names = self.header.names
+        lacking = [name for name in names if name not in header.names]
+        added = [partitions.get(name, "") for name in lacking]
+        order = list(map([*header.names, *lacking].index, names))
+        for batch in until_fault(part.batches(header)):
+            rows = batch.rows(names)
+            if header.names != names:
+                rows = [pick(cells + added, order) for cells in rows]
+            self.rows.extend(CellBatch(batch.lines, rows))
+            self.files += [part.name] * len(batch)
+
+    def find_columns(self, known_labels: Collection[str]) -> None:
+        """Set `columns` once every part has been added, or refuse a table that has no examples."""
+        sample = sample_rows(self.rows.cells)
+        is_lone = len(sample) == 1 and not self.header.named
+        if not sample or (is_lone and _are_names(sample[0], known_labels)):
+            raise SentCNNError(
+                f"{self.name} has a header but no rows. Check that it is the right file."
+            )
+        self.columns = make_columns(self.parts.values(), self.header, sample)
+
+    def place(self, row: int) -> str:
+        return f"{self.files[row]}, line {self.rows.lines[row]}"
+
+    def format_rows(self, rows: list[int]) -> str:
+        """For notices: how many `rows` there are, and where the first of them are."""
+        if self.name in self.parts:
+            return format_rows(pick(self.rows.lines, rows))
+        if len(rows) == 1:
+            return f"1 row ({self.place(rows[0])})"
+        return f"{len(rows):,} rows ({self.place(rows[0])}, ...)"
 
 
-def has_known_columns(source: Source, layout: Layout, may_be_records: bool) -> bool:
-    """Whether it has the text columns of training under a header on top.
-
-    With `may_be_records`, JSON, fastText's format and a header that names a text count too.
-    """
-    if (preview := _preview(source, layout)) is None:
-        return may_be_records and bool(DOCUMENT_START.match(source.head_text()))
-    records, header, columns, widths = preview
-    if may_be_records and records.names is not None:
-        return True
-    has_header_on_top = header.named and header.first_data_row <= 1 and len(header.names) > 1
-    names_a_text = may_be_records and has_name(header.names, TEXT_NAMES) and len(widths) <= 1
-    return has_header_on_top and (names_a_text or bool(_saved_texts(columns, layout)))
-
-
-def is_table(source: Source, layout: Layout) -> bool:
-    """Prose has commas too, so a table needs known names, tabs, or a table's suffix and shape."""
-    if source.is_packed_table or source.suffix in JSON_SUFFIXES:
-        return True
-    if (preview := _preview(source, layout)) is None:  # as a JSON document longer than the block
-        return bool(DOCUMENT_START.match(source.head_text()))
-    records, header, columns, widths = preview
-    if records.names is not None:
-        return True
-    has_suffix = source.suffix in TABLE_SUFFIXES
-    expected = named_columns(columns, layout.text_columns) or _saved_texts(columns, layout)
-    if header.named and (expected or has_name(header.names, TEXT_NAMES)):
-        return has_suffix or len(header.names) > 1
-    is_regular = records.delimiter is not None and widths <= {len(header.names)}
-    return is_regular and (has_suffix or records.delimiter not in (",", ";"))
+def read_whole_table(
+    path: str | Path, layout: Layout, known_labels: Collection[str], listener: Listener
+) -> WholeTable:
+    """The labelled table in one file. `known_labels` are normalised."""
+    table = read_part(path, layout, {}, listener)
+    if table is None:
+        raise no_rows(path)
+    header = table.find_header(table.layout, known_labels)
+    whole = WholeTable(table.name, header, table)
+    whole.add(table, header, {})
+    whole.find_columns(known_labels)
+    return whole
 
 
-def _preview(source: Source, layout: Layout) -> _Preview | None:
-    head = Source(source.name, source.suffix, iter([source.head_text().encode()]), None)
-    rows = CellBatch()
-    with suppress(SentCNNError):  # the block may end in the middle of a row
-        records = read_records(head, layout, QUIET)
-        single_rows = (row for batch in records.batches for row in batch.split(1))
-        for row in islice(single_rows, SAMPLE_LINES):
-            rows.extend(records.inspect(row))
-    if not sample_rows(rows.cells):
-        return None
-    header = _header(records, rows, layout, None, source.name, QUIET)
-    data = rows.cells[header.first_data_row :]
-    columns = make_columns([records], header, sample_rows(data))
-    return _Preview(records, header, columns, {len(cells) for cells in data[:-1] if cells != [""]})
+def read_part(
+    path: str | Path, layout: Layout, partitions: dict[str, str], listener: Listener
+) -> Table | None:
+    """A labelled file with every row in its sample, or None if it has no rows."""
+    source = open_source(path, layout.encoding)
+    layout = _parsing_layout(source.head, layout)
+    source.encoding = layout.encoding
+    source.check_limits()
+    table = Table(source, layout, listener)
+    if mark := table.records.better_delimiter:
+        typed = shlex.quote(mark) if mark.isprintable() else f"${mark!r}"
+        raise SentCNNError(
+            f"{source.name} seems to have {mark!r} between its cells. Pass --delimiter {typed}"
+        )
+    table.sample_all()
+    has_labels = has_name(partitions, LABEL_NAMES) or partitions.keys() & layout.label_columns
+    if table.records.format == PLAIN and not has_labels:
+        table.records.format = LABEL_SPACE_TEXT
+        table.sample.cells = [split_first_word(line) for (line,) in table.sample.cells]
+    return table if any(map(count_filled, table.sample.cells)) else None
+
+
+def no_rows(path: str | Path) -> SentCNNError:
+    return SentCNNError(f"{display_name(path)} has no rows. Check that it is the right file.")
+
+
+def _parsing_layout(first_block: bytes, layout: Layout) -> Layout:
+    """`layout`, less the flags that were meant for other files if this one is a review."""
+    first_line = first_block[:1000].partition(b"\n")[0].decode("ascii", "ignore")
+    if not is_review(re.split(r'[,;\t"\r]', first_line)):
+        return layout
+    encoding = None if first_block.startswith(codecs.BOM_UTF8) else layout.encoding
+    return replace(layout.for_review(), encoding=encoding)
+
+
+def _are_names(cells: list[str], known_labels: Collection[str]) -> bool:
+    """Whether a file's only row is a header. There are no other rows to compare it with."""
+    if any(normalise(cell) in known_labels for cell in cells):
+        return False
+    return has_name(cells, TEXT_NAMES) or all(cell.strip().isidentifier() for cell in cells)

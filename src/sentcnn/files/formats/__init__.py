@@ -1,4 +1,4 @@
-"""Tells a source's format, and hands it to that format's parser, which gives `Records`."""
+"""Tells a source's format, and hands it to that format's file, which gives `Records`."""
 
 import re
 
@@ -6,11 +6,13 @@ from sentcnn.errors import SentCNNError
 from sentcnn.files.batches import Records, not_text
 from sentcnn.files.compression import COMPRESSIONS
 from sentcnn.files.layout import Layout
-from sentcnn.files.source import PARQUET_START, ZIP_START, Source
+from sentcnn.files.source import JSON_SUFFIXES, PARQUET_START, ZIP_START, Source
 from sentcnn.system.listener import Listener
 
-# Formats that are not read, by how their first bytes match and by their suffixes.
-OTHER_STARTS = {
+JSON_OBJECT = re.compile(r'\{\s*+"')
+
+# The formats that are not read: a pattern for a file's first bytes, or else its suffixes.
+OTHER_FORMATS: dict[bytes | str, str] = {
     rb"\xd0\xcf\x11\xe0": "an old or encrypted Office file",
     rb"(?s).{257}ustar[\0 ]": "a tar archive",
     rb"\x04\x22\x4d\x18|\xff\x06\0\0sNaPpY": "an LZ4 or Snappy file",
@@ -24,25 +26,34 @@ OTHER_STARTS = {
     rb"<\?xml ": "XML",
     rb"WARC/\d\.\d+\r?\n": "a WARC or WET file",
     rb"(?s)ORC.{0,8}\0|Obj\x01": "an ORC or Avro file",
+    ".yml .yaml": "YAML",
+    ".xml": "XML",
+    ".spacy": "a spaCy DocBin",
+    ".snappy": "a Snappy file",
+    ".lz4": "an LZ4 file",
+    ".deflate": "a Deflate file",
 }
-OTHER_SUFFIXES = {".yml": "YAML", ".yaml": "YAML", ".xml": "XML", ".spacy": "a spaCy DocBin"}
-OTHER_SUFFIXES |= {".snappy": "a Snappy file", ".lz4": "an LZ4 file", ".deflate": "a Deflate file"}
 
 
 def read_records(source: Source, layout: Layout, listener: Listener) -> Records:
     """Start parsing `source`. Its contents tell the format, and its suffix settles doubts."""
-    from sentcnn.files.formats import binary, delimited, json_rows  # plain lines need none
+    # Plain lines need none of these.
+    from sentcnn.files.formats import delimited, excel, fasttext, json_rows, parquet
 
     if source.head.startswith(ZIP_START):
-        return binary.ExcelRecords(source, listener)
+        return excel.read_excel(source, listener)
     if source.head.startswith(PARQUET_START) or source.suffix == ".parquet":
-        return binary.ParquetRecords(source, layout)
+        return parquet.ParquetRecords(source, layout)
     check_is_text(source)
-    if json_rows.is_json_document(source):
-        return json_rows.read_json_document(source, layout, listener)
-    if json_rows.is_json_lines(source.head_text(), source.suffix):
-        return json_rows.read_json_lines(source, layout, listener)
-    return delimited.read_lines(source, layout, listener)
+    if source.suffix in JSON_SUFFIXES or JSON_OBJECT.search(source.head_text()):
+        if json_rows.is_json_document(source):
+            return json_rows.read_json_document(source, layout, listener)
+        if json_rows.is_json_lines(source.head_text(), source.suffix):
+            return json_rows.read_json_lines(source, layout, listener)
+    sample, lines = delimited.sample_lines(source)
+    if any("__label__" in line for line in sample) and fasttext.is_fasttext(sample):
+        return fasttext.read_fasttext(lines, source)
+    return delimited.read_delimited(sample, lines, source, layout, listener)
 
 
 def check_is_text(source: Source, only_binary: bool = False) -> None:
@@ -53,9 +64,9 @@ def check_is_text(source: Source, only_binary: bool = False) -> None:
     is_binary = source.is_binary()
     if only_binary and not is_binary and source.head[:100].isascii():
         return
-    kinds = (kind for start, kind in OTHER_STARTS.items() if re.match(start, source.head))
-    if kind := next(kinds, OTHER_SUFFIXES.get(source.suffix)):
-        raise other_format(source.name, kind)
+    for sign, kind in OTHER_FORMATS.items():
+        if source.suffix in sign.split() if isinstance(sign, str) else re.match(sign, source.head):
+            raise other_format(source.name, kind)
     if is_binary:
         raise not_text(source.name, 1, source.encoding)
 

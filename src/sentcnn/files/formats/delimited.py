@@ -1,25 +1,21 @@
-"""Formats of lines: CSV, TSV and their relatives, fastText's format, and plain lines."""
+"""CSV, TSV and their relatives. Lines with no delimiter are rows of one cell."""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain, islice, product, repeat, tee
-from typing import Self
 
 from sentcnn.errors import SentCNNError
 from sentcnn.files.batches import (
-    BadRow,
+    SAMPLE_BYTES,
     CellBatch,
     Records,
-    Row,
-    can_encode,
-    cell_batches,
-    first_lines,
     format_rows,
     in_groups,
+    look_ahead,
     not_text,
-    to_cell,
 )
 from sentcnn.files.labels import normalise
 from sentcnn.files.layout import SAMPLE_LINES, TEXT_NAMES, Layout, looks_like_label, majority
@@ -27,9 +23,6 @@ from sentcnn.files.source import Source
 from sentcnn.system.listener import Listener
 
 PLAIN = "plain lines"
-FASTTEXT_LINE = re.compile(r"^\s*__label__[^\s,;]+(?:\s|$)|(?:(?<![,;])\s|\t)__label__\S+\s*$")
-FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*)\s*")
-DOCCANO_COMMENT = re.compile(r"(?s)\s__comment__.*")
 QUOTED = r'"(?:[^"]|"")*+"'  # a cell as CSV quotes it
 BACKSLASHED = r'"(?:[^"\\]|\\.)*+"'  # and as Spark does
 # The delimiters that need no flag, the rarest in prose first.
@@ -37,21 +30,38 @@ USUAL_DELIMITERS = {"\t": "TSV", ";": "CSV with semicolons", ",": "CSV"}
 UNUSUAL_DELIMITER = re.compile(r"\|+|:{2,}|[@^~\x01]")
 QUOTED_CELL = re.compile(rf"(?<![^,;\t\n]) *{QUOTED}(?![^,;\t\n])")
 BARE_WORD = re.compile(r"[^\s,;]+|[-+]?\d+,\d+")  # or a number with a decimal comma
+BAD_BYTE = re.compile("[\udc80-\udcff]")
 MIN_REGULARITY = 0.9  # the fraction of lines that a delimiter should cut into equally many cells
 MAX_DAMAGED_LINES = 10  # among the first SAMPLE_LINES
 
-Record = tuple[int, list[str], str]  # a row's first line number, its cells, and its text as it came
+# A row's first line number, its cells or why it has none, and its text as it came
+Row = tuple[int, list[str] | SentCNNError, str]
+Cut = tuple[int, list[str]]  # the same, before its text is added
 
 
-def read_lines(source: Source, layout: Layout, listener: Listener) -> Records:
-    """Records in fastText's format, of delimited cells, or else of one plain line each."""
-    head, originals = first_lines(source.lines(keep_cr=True), SAMPLE_LINES)
-    _refuse_other_encoding(head, source)
-    lines = _without_cr(originals)
-    sample = [line for line in _without_cr(head) if line.strip()]
-    if is_fasttext(sample):
-        return Records("fastText", cell_batches(_fasttext_rows(lines)), names=["label", "text"])
+def sample_lines(source: Source) -> tuple[list[str], Iterator[str]]:
+    """The first lines that are not blank, and all the lines, with any CR that ends them.
 
+    A byte that does not decode becomes half a surrogate pair, which marks its row.
+    """
+
+    def is_enough(first: list[str]) -> bool:
+        is_large = len(first) > 1 and sum(map(len, first)) > SAMPLE_BYTES
+        return is_large or len(first) == SAMPLE_LINES
+
+    blocks = (batch.data.decode(errors="surrogateescape") for batch in source.line_batches())
+    first, lines = look_ahead(chain.from_iterable(b.split("\n")[:-1] for b in blocks), is_enough)
+    # A few rows may be damaged. In another encoding, few but the ASCII rows decode.
+    bad = [number for number, line in enumerate(first, 1) if not _can_encode(line)]
+    if len(bad) > max(MAX_DAMAGED_LINES, sum(not line.isascii() for line in first) - len(bad)):
+        raise not_text(source.name, bad[0], source.encoding)
+    return [line for line in without_cr(first) if line.strip()], lines
+
+
+def read_delimited(
+    sample: list[str], lines: Iterator[str], source: Source, layout: Layout, listener: Listener
+) -> Records:
+    """Records of delimited cells, or else of one plain line each."""
     # A quoted cell may hold any delimiter, so it is masked before delimiters are counted.
     masked = [line.strip(" ") for line in QUOTED_CELL.sub("x", "\n".join(sample)).split("\n")]
     delimiter = layout.delimiter or _saved_delimiter(masked, layout.saved.delimiter)
@@ -63,69 +73,59 @@ def read_lines(source: Source, layout: Layout, listener: Listener) -> Records:
 
     is_spaced_csv = delimiter == " " and majority('"' in (line[0], line[-1]) for line in sample)
     if delimiter is None or (delimiter == " " and not is_spaced_csv):
-        rows = (
-            (number, ["\t".join(cells)]) for number, cells in _line_rows(enumerate(lines, 1), "\t")
-        )
-        return Records(PLAIN, cell_batches(rows), better_delimiter=better)
-    batches: Iterator[CellBatch]
+        texts = ((n, "\t".join(cells)) for n, cells in _cut(enumerate(without_cr(lines), 1), "\t"))
+        rows: Iterator[Row] = ((number, [text], text + "\n") for number, text in texts)
+        return Records(PLAIN, cell_batches(rows, source), better_delimiter=better)
     is_named_csv = source.suffix == ".csv" and len(delimiter) == 1 and delimiter != "\t"
     if delimiter in (",", ";", " ") or is_named_csv:
         _refuse_single_quotes(masked, delimiter, source.name)
-        batches = CsvBatch.of(_csv_rows(originals, delimiter, source, listener), delimiter)
+        rows = _csv_rows(lines, delimiter, source, listener)
+        batches = cell_batches(rows, source, partial(_restore_spaces, delimiter))
     else:
-        to_parse, originals = tee(originals)
-        lines = _without_cr(to_parse)
+        to_cut, originals = tee(lines)
         if delimiter == "\t":
-            cut = _line_rows(_tsv_records(lines, masked, source.max_line_bytes), delimiter)
+            cut = _cut(_tsv_records(without_cr(to_cut), masked, source.max_line_bytes), delimiter)
         else:
-            cut = _rejoin_texts(_line_rows(enumerate(lines, 1), delimiter), sample, delimiter)
-        batches = DelimitedBatch.of(_with_records(cut, originals), delimiter)
-    return Records(_format_name(delimiter), batches, delimiter=delimiter, better_delimiter=better)
+            cut = _rejoin_texts(
+                _cut(enumerate(without_cr(to_cut), 1), delimiter), sample, delimiter
+            )
+        batches = cell_batches(_with_originals(cut, originals), source)
+    format = USUAL_DELIMITERS.get(delimiter, f"{delimiter!r}-separated values")
+    return Records(format, batches, delimiter=delimiter, better_delimiter=better)
 
 
-def _refuse_other_encoding(head: list[str], source: Source) -> None:
-    """A few damaged rows can be set aside. In another encoding, few but the ASCII rows decode."""
-    bad = [number for number, line in enumerate(head, 1) if not can_encode(line)]
-    if len(bad) > max(MAX_DAMAGED_LINES, sum(not line.isascii() for line in head) - len(bad)):
-        raise not_text(source.name, bad[0], source.encoding)
+def cell_batches(
+    rows: Iterator[Row],
+    source: Source,
+    restore_spaces: Callable[[list[str], str], list[str]] | None = None,
+) -> Iterator[CellBatch]:
+    """The rows in batches. One that has no cells is blank, and has its fault."""
+    for group in in_groups(rows, lambda row: len(row[2])):
+        lines, parsed, records = zip(*group, strict=True)
+        faults = {row: each for row, each in enumerate(parsed) if type(each) is not list}
+        cells = [[""] if row in faults else each for row, each in enumerate(parsed)]
+        batch = CellBatch(lines, cells, records, restore_spaces)
+        if not _can_encode("".join(records)):
+            for row, record in enumerate(records):
+                if bad_byte := BAD_BYTE.search(record):
+                    line = lines[row] + record.count("\n", 0, bad_byte.start())
+                    faults[row] = not_text(source.name, line, source.encoding, batch.original(row))
+        batch.faults = faults
+        yield batch
 
 
-def _without_cr(lines: Iterable[str]) -> Iterator[str]:
+def _can_encode(text: str) -> bool:
+    try:
+        return text.isascii() or bool(text.encode())
+    except UnicodeError:
+        return False
+
+
+def without_cr(lines: Iterable[str]) -> Iterator[str]:
     return (line.rstrip("\r") for line in lines)
 
 
-def is_fasttext(sample: list[str]) -> bool:
-    """Whether most lines begin or end with a word that begins with `__label__`."""
-    return majority(FASTTEXT_LINE.search(line) for _, line in _fasttext_records(sample))
-
-
-def _fasttext_records(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """Doccano writes each record as a CSV cell, so it quotes some, and those may span lines."""
-    quoted = re.compile(rf'(?="__label__){QUOTED}\s*')
-
-    def is_one_record(span: list[str]) -> bool:
-        return bool(quoted.fullmatch("\n".join(span))) and not any(
-            map(FASTTEXT_LINE.search, span[1:])
-        )
-
-    for number, record in _join_quoted(lines, is_one_record):
-        is_quoted = quoted.fullmatch(record)
-        yield number, record.rstrip()[1:-1].replace('""', '"') if is_quoted else record
-
-
-def _fasttext_rows(lines: Iterable[str]) -> Iterator[Row]:
-    for number, line in _fasttext_records(lines):
-        parts = FASTTEXT_LABEL.split(line)  # text, label, text, ...
-        labels = parts[1::2]
-        label_cell = to_cell(labels) if len(labels) > 1 else "".join(labels)
-        yield number, [label_cell, DOCCANO_COMMENT.sub("", "".join(parts[::2]))]
-
-
 # Finding the delimiter
-
-
-def _format_name(delimiter: str) -> str:
-    return USUAL_DELIMITERS.get(delimiter, f"{delimiter!r}-separated values")
 
 
 def _regularity(lines: list[str], delimiter: str) -> float:
@@ -206,7 +206,7 @@ def _refuse_single_quotes(masked: list[str], delimiter: str, name: str) -> None:
 # Cutting lines into cells
 
 
-def _join_quoted(
+def join_quoted(
     lines: Iterable[str], is_one_record: Callable[[list[str]], bool], max_size: int = 8 << 20
 ) -> Iterator[tuple[int, str]]:
     """Each record and its first line's number, in a format where a quote may be mere text.
@@ -242,10 +242,10 @@ def _tsv_records(
         are_rows = majority(line.count("\t") == tabs and line[0] != "\t" for line in filled)
         return not are_rows and bool(row.fullmatch("\n".join(span)))
 
-    return _join_quoted(lines, is_one_record, max_size)
+    return join_quoted(lines, is_one_record, max_size)
 
 
-def _line_rows(records: Iterable[tuple[int, str]], delimiter: str) -> Iterator[Row]:
+def _cut(records: Iterable[tuple[int, str]], delimiter: str) -> Iterator[Cut]:
     """Each record's cells. Most TSV has no escapes, so only a wholly quoted cell is unquoted."""
     mark = re.escape(delimiter)
     cell = re.compile(f'{mark}(?: *"((?:[^"]|"")*+)" *(?={mark}|$)|(.*?)(?={mark}|$))')
@@ -257,7 +257,7 @@ def _line_rows(records: Iterable[tuple[int, str]], delimiter: str) -> Iterator[R
             yield number, line.split(delimiter)
 
 
-def _rejoin_texts(rows: Iterator[Row], sample: list[str], delimiter: str) -> Iterator[Row]:
+def _rejoin_texts(rows: Iterator[Cut], sample: list[str], delimiter: str) -> Iterator[Cut]:
     """In a file of `text@label` lines, a further `@` belongs to the text."""
     pairs = [line.split(delimiter) for line in sample if line.count(delimiter) == 1]
     if 2 * len(pairs) <= len(sample):
@@ -274,59 +274,22 @@ def _rejoin_texts(rows: Iterator[Row], sample: list[str], delimiter: str) -> Ite
             yield number, [cells[0], delimiter.join(cells[1:])]
 
 
-def _with_records(rows: Iterator[Row], originals: Iterator[str]) -> Iterator[Record]:
+def _with_originals(rows: Iterator[Cut], originals: Iterator[str]) -> Iterator[Row]:
     """A row has one line, and another for each line break in its cells."""
     for number, cells in rows:
         lines = islice(originals, 1 + "".join(cells).count("\n"))
         yield number, cells, "\n".join(lines) + "\n"
 
 
-class DelimitedBatch(CellBatch):
-    """Rows of cells, with their `records`: each one's text as it came, with its line end."""
-
-    def __init__(
-        self,
-        lines: Iterable[int],
-        cells: Iterable[list[str]],
-        records: Sequence[str],
-        delimiter: str,
-    ) -> None:
-        super().__init__(lines, cells)
-        self.records, self.delimiter = records, delimiter
-        self.widths = list(map(len, self.cells))  # before the rows are fitted to the header
-
-    @classmethod
-    def of(cls, rows: Iterator[Record], delimiter: str) -> Iterator[Self]:
-        for group in in_groups(rows, lambda row: len(row[2])):
-            numbers, cells, records = zip(*group, strict=True)
-            yield cls(numbers, cells, records, delimiter)
-
-    def take(self, rows: Sequence[int]) -> Self:
-        part, records = super().take(rows), [self.records[row] for row in rows]
-        taken = type(self)(part.lines, part.cells, records, self.delimiter)
-        taken.widths = [self.widths[row] for row in rows]
-        return taken
-
-    def original(self, row: int) -> bytes:
-        return self.records[row].encode(errors="surrogateescape")
-
-
-class CsvBatch(DelimitedBatch):
-    """Rows of a CSV. Their `cells` lack the spaces after a delimiter, and `records` have them."""
-
-    def original_rows(self, names: Sequence[str]) -> list[list[str]]:
-        return list(map(self._with_spaces, self.cells, self.records))
-
-    def _with_spaces(self, cells: list[str], record: str) -> list[str]:
-        spaced = self.delimiter + " "
-        inside_cells = "\n".join(cells).count(spaced)
-        if self.delimiter == " " or (self.delimiter + record).count(spaced) == inside_cells:
-            return cells
-        # A cell is quoted, perhaps after spaces that are no part of it, or else is as written.
-        mark = re.escape(self.delimiter)
-        pattern = f'{mark}(?: *"(?:[^"]|"")*+"|( *)[^{mark}]*)'
-        spaces = chain(re.findall(pattern, self.delimiter + record), repeat(""))
-        return [before + cell for cell, before in zip(cells, spaces, strict=False)]
+def _restore_spaces(delimiter: str, cells: list[str], record: str) -> list[str]:
+    """A CSV row's `cells` with the spaces after each delimiter, which only its `record` has."""
+    spaced = delimiter + " "
+    if delimiter == " " or (delimiter + record).count(spaced) == "\n".join(cells).count(spaced):
+        return cells
+    # A cell is quoted, perhaps after spaces that are no part of it, or else is as written.
+    mark = re.escape(delimiter)
+    spaces = re.findall(f"{mark}(?: *{QUOTED}|( *)[^{mark}]*)", delimiter + record)
+    return [before + cell for cell, before in zip(cells, chain(spaces, repeat("")), strict=False)]
 
 
 def _without_backslashes(cell: re.Match[str]) -> str:
@@ -336,7 +299,7 @@ def _without_backslashes(cell: re.Match[str]) -> str:
 
 def _csv_rows(
     originals: Iterable[str], delimiter: str, source: Source, listener: Listener
-) -> Iterator[Record]:
+) -> Iterator[Row]:
     name = source.name
     row_lines: list[str] = []
     mark = re.escape(delimiter)
@@ -368,10 +331,9 @@ def _csv_rows(
                 "breaks."
             )
             # An open quote may have taken any number of rows, and a long cell's rest is no row.
-            if not source.set_aside or len(row_lines) > 1 or "field limit" in str(error):
+            if len(row_lines) > 1 or "field limit" in str(error):
                 raise fault from error
-            record = "".join(row_lines).encode(errors="surrogateescape")
-            source.set_aside(BadRow(number, record, fault))
+            yield number, fault, row_lines[0]
         else:
             yield number, cells or [""], "".join(row_lines)
             if len(row_lines) > 1:

@@ -3,10 +3,9 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,14 +15,11 @@ from sentcnn.files.batches import (
     BATCH_ROWS,
     Batch,
     CellBatch,
-    Faults,
     LineBatch,
     Records,
-    follow_path,
+    decode,
     in_groups,
-    text_in_utf8,
     to_cell,
-    wanted_paths,
 )
 from sentcnn.files.layout import LABEL_NAMES, SAMPLE_LINES, TEXT_NAMES, Layout, is_named, majority
 from sentcnn.files.source import JSON_SUFFIXES, Source
@@ -60,61 +56,64 @@ def _parse_float(digits: str) -> float | str:
 DECODER = json.JSONDecoder(strict=False, parse_float=_parse_float)
 
 
-class JsonBatch(Batch):
-    """JSON objects, as a block of bytes with one on each line. They are parsed when asked for."""
+class JsonBatch(LineBatch):
+    """JSON objects, one on each line. They are parsed when asked for."""
 
-    def __init__(self, block: LineBatch, objects: list[dict[str, Any]] | None = None) -> None:
-        self.lines, self.block, self._objects = block.lines, block, objects
-        self._keys: set[str] | None = None  # as `encode_column` found them
+    text_end = END_OF_TEXT
+    _objects: list[dict[str, Any]] | None = None
+    _keys: set[str] | None = None  # as `encode_column` found them
 
     def objects(self) -> list[dict[str, Any]]:
+        """A row with a fault is an empty object."""
         if self._objects is None:
-            records = zip(self.block.decode(), self.lines, strict=True)
-            self._objects = [_parse_line(text, self.block.name, line) for text, line in records]
+            self._objects = list(map(self._parse, range(len(self)), self.data.split(b"\n")))
         return self._objects
 
-    def take(self, rows: Sequence[int]) -> "JsonBatch":
-        objects = self._objects and [self._objects[row] for row in rows]
-        return JsonBatch(self.block.take(rows), objects)
+    def _parse(self, row: int, record: bytes) -> dict[str, Any]:
+        line = self.lines[row]
+        try:
+            return _parse_line(decode(record, self.name, line, self.encoding), self.name, line)
+        except SentCNNError as error:
+            self.faults[row] = error
+            return {}
+
+    def take(self, rows: Sequence[int]) -> Self:
+        part = super().take(rows)
+        part._objects = part._keys = None
+        return part
 
     def rows(self, names: Sequence[str]) -> list[list[str]]:
         return [[to_cell(_value(each, name)) for name in names] for each in self.objects()]
 
-    def column(self, names: Sequence[str], index: int) -> list[str]:
-        return [to_cell(_value(each, names[index])) for each in self.objects()]
-
-    def encode_column(self, names: Sequence[str], index: int, file: str) -> tuple[bytes, Faults]:
+    def encode_column(self, names: Sequence[str], index: int) -> bytes:
         """The scanner does ordinary rows without making objects, and Python does the others."""
-        name, self._objects = names[index], None  # those of a sample are no longer needed
-        utf8, keys, left_out = scan_json(self.block.data, name.encode(errors="surrogatepass"))
-        self._keys = {key.decode() for key in set(keys.split(END_OF_TEXT)[:-1])}
+        key, self._objects = names[index], None  # those of a sample are no longer needed
+        utf8, keys, left_out = scan_json(self.data, key.encode(errors="surrogatepass"))
+        self._keys = {each.decode() for each in set(keys.split(END_OF_TEXT)[:-1])}
         if not left_out:
-            return utf8, {}
-        texts, faults = utf8.split(END_OF_TEXT), {}
+            return utf8
+        texts = utf8.split(END_OF_TEXT)
         for row in np.frombuffer(left_out, np.int64).tolist():
+            parsed = self._parse(row, self.original(row))
             try:
-                (parsed,) = self.take(range(row, row + 1)).objects()
-                texts[row] = text_in_utf8(_value(parsed, name), file, self.lines[row])
+                texts[row] = text_in_utf8(_value(parsed, key), self.name, self.lines[row])
                 self._keys.update(parsed)
             except SentCNNError as error:
-                faults[row] = error
-        return END_OF_TEXT.join(texts), faults
+                self.faults[row] = error
+        return END_OF_TEXT.join(texts)
 
-    def original(self, row: int) -> bytes:
-        return self.block.original(row)
+    def require_keys(self, keys: Sequence[str]) -> None:
+        """Make a fault of each row that has none of `keys`. Call it once `utf8` is set."""
+        ends = np.flatnonzero(np.frombuffer(self.utf8 or b"", np.uint8) == ord(END_OF_TEXT))
+        for row in np.flatnonzero(np.diff(ends, prepend=-1) == 1).tolist():  # the empty texts
+            parsed = self._parse(row, self.original(row))
+            if all(follow_path(parsed, key, _member_or_blank) is None for key in keys):
+                finding = f"{self.name}, line {self.lines[row]}: no key {keys[0]!r}."
+                error = SentCNNError(f"{finding} Add it, or check --text-column.")
+                self.faults.setdefault(row, error)
 
     def json_lines(self, names: Sequence[str]) -> LineBatch:
-        return self.block  # as written: parsing would change 1e400, or 0.10
-
-    def lacking(self, names: Sequence[str]) -> list[int]:
-        ends = np.flatnonzero(np.frombuffer(self.utf8 or b"", np.uint8) == ord(END_OF_TEXT))
-        found = []
-        for row in np.flatnonzero(np.diff(ends, prepend=-1) == 1).tolist():  # the empty texts
-            with suppress(SentCNNError):  # such a row is a fault already
-                (parsed,) = self.take(range(row, row + 1)).objects()
-                if all(follow_path(parsed, name, _member_or_blank) is None for name in names):
-                    found.append(row)
-        return found
+        return self  # as written: parsing would change 1e400, or 0.10
 
     def own_keys(self) -> set[str]:
         return set().union(*self.objects()) if self._keys is None else self._keys
@@ -198,8 +197,9 @@ def is_json_document(source: Source) -> bool:
 
 
 def read_json_lines(source: Source, layout: Layout, listener: Listener) -> JsonRecords:
-    filled = map(JsonBatch, map(_without_blank_lines, source.line_batches(keep_cr=True)))
-    batches = (part for batch in filled for part in batch.split(BATCH_ROWS))
+    filled = map(_without_blank_lines, source.line_batches())
+    blocks = (JsonBatch(each.lines, each.data, each.name, each.encoding) for each in filled)
+    batches = (part for block in blocks for part in block.split(BATCH_ROWS))
     return JsonRecords(JSON_LINES, batches, source.name, layout, listener)
 
 
@@ -237,6 +237,34 @@ def nested_error(name: str, keys: Iterable[str]) -> SentCNNError:
     )
 
 
+def wanted_paths(layout: Layout) -> list[str]:
+    """The names from the flags and from training that could be paths, as `metadata.score` is."""
+    names = {*layout.column_names, *layout.saved.header_names, layout.saved.group_column or ""}
+    return sorted(name for name in names if "." in name)
+
+
+def follow_path(value: Any, path: str, child: Callable[[Any, str], Any]) -> Any:
+    """What `path` leads to inside `value`, or None. A name that itself has a dot wins.
+
+    `child(value, name)` gives the part of a value that has a name, or None.
+    """
+    found, end = child(value, path), len(path)
+    while found is None and (end := path.rfind(".", 0, end)) >= 0:
+        if (inner := child(value, path[:end])) is not None:
+            found = follow_path(inner, path[end + 1 :], child)
+    return found
+
+
+def text_in_utf8(value: object, name: str, line: int) -> bytes:
+    """A typed value as a text. The brackets and quotes of a list would be read as words."""
+    if isinstance(value, list | dict):
+        raise SentCNNError(
+            f"{name}, line {line}: the text in this row is a list or an object, not a string. "
+            "Join it into one, or give --text-column a path, such as data.text."
+        )
+    return to_cell(value).encode()
+
+
 def _value(row: dict[str, Any], name: str) -> Any:
     """A row's value in a column, which may be a dotted path, or None."""
     return row.get(name) if name in row or "." not in name else follow_path(row, name, _member)
@@ -259,8 +287,9 @@ def _without_blank_lines(block: LineBatch) -> LineBatch:
 
 def _parsed_batch(entries: list[Entry], name: str) -> JsonBatch:
     lines, objects, texts = zip(*entries, strict=True)
-    data = "\n".join([*texts, ""]).encode()
-    return JsonBatch(LineBatch(lines, data, name, encoding=None), list(objects))
+    batch = JsonBatch(lines, "\n".join([*texts, ""]).encode(), name, encoding=None)
+    batch._objects = list(objects)
+    return batch
 
 
 def _parse_line(text: str, name: str, line: int) -> dict[str, Any]:

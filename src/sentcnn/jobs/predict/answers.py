@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,14 +19,11 @@ from sentcnn.errors import SentCNNError
 from sentcnn.examples import MAX_DOCUMENT_BYTES, MAX_TEXT_BYTES
 from sentcnn.files.batches import Batch
 from sentcnn.files.labels import match_labels
-from sentcnn.files.layout import Layout
+from sentcnn.files.layout import Layout, SavedLayout
 from sentcnn.files.output.writer import Answers, Fields, Writer
-from sentcnn.files.texts import TextColumns
+from sentcnn.files.texts import Texts
 from sentcnn.system.escaping import escape_formula, printable
 from sentcnn.system.listener import format_names
-
-if TYPE_CHECKING:
-    from sentcnn.files.table import Choice
 
 SCORE_DIGITS = 7  # as many as a float32 has
 
@@ -59,7 +56,7 @@ class Question:
     fields: Fields
     score_output: int  # which of the model's outputs the score is
     layout: Layout
-    choice: "Choice | None" = None
+    choice: SavedLayout | None = None
     partitions: Sequence[str] = ()  # the columns that the names of folders give
     highlight: Callable[[str, bool], str] | None = None  # marks a phrase, in favour or against
 
@@ -115,7 +112,7 @@ class Answered(NamedTuple):
 def answer(
     predictor: Predictor,
     question: Question,
-    columns: TextColumns,
+    columns: Texts,
     writer: Writer,
     batch: Batch,
     is_first: bool,
@@ -163,9 +160,7 @@ def answer(
     return Answered(kept, answers, unanswered, census)
 
 
-def rating_of(
-    predictor: Predictor, question: Question, columns: TextColumns, batch: Batch
-) -> Rating:
+def rating_of(predictor: Predictor, question: Question, columns: Texts, batch: Batch) -> Rating:
     encoded, is_blank = _encode(predictor, columns, batch)
     return _rate(predictor, question, predictor.read(encoded), is_blank)
 
@@ -179,7 +174,7 @@ def _rate(
     return Rating(scores.round(question.fields.score_places), unbounded, confidences)
 
 
-def _encode(predictor: Predictor, columns: TextColumns, batch: Batch) -> tuple[Encoded, np.ndarray]:
+def _encode(predictor: Predictor, columns: Texts, batch: Batch) -> tuple[Encoded, np.ndarray]:
     """The records' tokens, and bool [B]: whether each text is blank."""
     utf8 = columns.utf8(batch)
     encoded = predictor.model.vocabulary.encode_lines(utf8, batch.text_end)

@@ -17,6 +17,8 @@ import numpy as np
 from sentcnn.core.inference.drift import Census
 from sentcnn.core.inference.predictor import Predictor
 from sentcnn.errors import SentCNNError
+from sentcnn.files.batches import Batch
+from sentcnn.files.layout import SavedLayout
 from sentcnn.files.output.folder import ERRORS, INNER_ANNEX, Counts, Folder, Receipt, digest
 from sentcnn.files.output.lock import owning
 from sentcnn.files.output.places import check_earlier_outputs, check_places, origin_of
@@ -172,19 +174,20 @@ def _choose_columns(
         if has_lines and suffix_of(shard.name) not in TABLE_SUFFIXES:
             continue
         try:
-            columns, _ = read_texts(shard.path, question.layout, listener, None, lambda row: None)
+            columns = read_texts(shard.path, question.layout, listener, keeps_faults=True)
         except SentCNNError as error:
             failures[shard.name] = str(error)
             continue
-        if columns.choice:
-            return replace(question, choice=columns.choice), {}
+        if columns.saved:
+            return replace(question, choice=columns.saved), {}
         has_lines |= not columns.is_table and bool(columns.source.head)
     return question, {} if has_lines else failures
 
 
 def _key(question: Question, model: ModelFile) -> str:
     """It stands for all that an output depends on, besides its input."""
-    texts, names, has_header, _ = question.choice or ((), [], False, None)
+    first = question.choice or SavedLayout()
+    texts, names, has_header = first.text_columns, first.header_names, bool(first.header_names)
     flags, layout = question.flags, question.layout
     # The first shard's other columns may change.
     avoided = sorted(filter(USUAL_FIELD.search, [*names, *question.partitions]))
@@ -253,15 +256,9 @@ def _sample(
     rows, rate = 0, 1.0  # each row draws a number, and is in the sample if it is under the rate
     draws, scores = [np.empty(0)], [np.empty((2, 0))]
     try:
-        columns, batches = read_texts(
-            shard.path,
-            question.layout,
-            QUIET,
-            question.choice,
-            lambda row: None,
-            question.max_text_bytes,
-        )
-        for batch in meter.counting(batches, shard, columns.source):
+        limit = question.max_text_bytes
+        columns = read_texts(shard.path, question.layout, QUIET, question.choice, limit, True)
+        for batch in meter.counting(map(Batch.sound, columns.batches), shard, columns.source):
             rows += len(batch)
             part_read = columns.source.stored_bytes_read / max(1, shard.size)
             rate = min(rate, size * max(0.1, min(1, part_read)) / rows)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sentcnn.errors import SentCNNError
-from sentcnn.files.formats.binary import ParquetRecords
+from sentcnn.files.formats.parquet import ParquetRecords
 from sentcnn.files.output.writer import TYPED_PLACES, Answers, Fields, InputFile, Writer
 
 SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from sentcnn.core.inference.drift import Census
 from sentcnn.core.inference.predictor import Predictor
 from sentcnn.errors import SentCNNError
-from sentcnn.files.batches import BadRow
+from sentcnn.files.batches import Batch
 from sentcnn.files.formats.json_rows import JSON, JSON_LINES
 from sentcnn.files.output.folder import ERRORS, Counts, Draft, Folder, Receipt
 from sentcnn.files.output.places import output_name
 from sentcnn.files.output.writer import Writer
 from sentcnn.files.shards import Shard, list_shards
-from sentcnn.files.texts import TextColumns
+from sentcnn.files.texts import Texts
 from sentcnn.jobs.predict.answers import Question
 from sentcnn.jobs.predict.stream import Destination, Meter, input_file, run_shards
 from sentcnn.jobs.predict.writers import CsvWriter, JsonWriter
@@ -59,14 +59,15 @@ def write_shard(
         start = f"{printable(shard.name)}\t{line}\t{printable(reason)}\t"
         open_once(f"{ERRORS}/{shard.name}{suffix}").write(start.encode(errors="replace") + original)
 
-    def set_fault_aside(row: BadRow) -> None:
+    def set_fault_aside(batch: Batch) -> None:
         nonlocal errors, first_error
-        errors += 1
-        first_error = first_error or str(row.error)
-        reason = re.sub(r"^, line \d+: ", "", str(row.error).removeprefix(path))
-        set_aside(".txt", reason, row.line, row.original)
+        for row, error in sorted(batch.faults.items()):
+            errors += 1
+            first_error = first_error or str(error)
+            reason = re.sub(r"^, line \d+: ", "", str(error).removeprefix(path))
+            set_aside(".txt", reason, batch.lines[row], batch.original(row))
 
-    def destination(columns: TextColumns) -> Destination:
+    def destination(columns: Texts) -> Destination:
         writer, suffix = _writer_for(question, columns)
         file = draft.open(output_name(shard.name, suffix), columns.source.compression)
         write, pack = writing.enter_context(writer.writing(file)), partial(writer.pack, file)
@@ -108,10 +109,12 @@ def write_shard(
     return Outcome(counts, notices=tuple(notices), census=tally.census)
 
 
-def _writer_for(question: Question, columns: TextColumns) -> tuple[Writer, str]:
+def _writer_for(question: Question, columns: Texts) -> tuple[Writer, str]:
     """The writer that gives rows back in their own format, or else another with its suffix."""
     fields, choice = question.fields, question.choice
-    file = input_file(columns, [*(choice.names if choice else columns.names), *question.partitions])
+    file = input_file(
+        columns, [*(choice.header_names if choice else columns.names), *question.partitions]
+    )
     format, delimiter = (file.records.format, file.records.delimiter) if file.records else ("", "")
     own_suffix = file.source.suffix if file.source.was_zipped else ""
     if format == "Parquet":

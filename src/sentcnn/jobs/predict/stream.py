@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 from sentcnn.core.inference.drift import Census
 from sentcnn.core.inference.predictor import Predictor
 from sentcnn.errors import SentCNNError
-from sentcnn.files.batches import BLOCK_BYTES, Batch, SetAside
+from sentcnn.files.batches import BLOCK_BYTES, Batch
 from sentcnn.files.output.writer import Fields, InputFile, Writer
 from sentcnn.files.shards import Shard
 from sentcnn.files.source import Source
-from sentcnn.files.texts import TextColumns, read_texts
+from sentcnn.files.texts import Texts, read_texts
 from sentcnn.jobs.predict.answers import Question, answer
 from sentcnn.system.listener import QUIET, Listener
 
@@ -90,7 +90,7 @@ def predict_to_stream(
     """Pass the output for all the `shards` to `write`, under one header."""
     header, meter = b"", Meter(shards, listener)
 
-    def destination(columns: TextColumns) -> Destination:
+    def destination(columns: Texts) -> Destination:
         nonlocal header
         writer = make_writer(question.fields, input_file(columns, columns.names))
         if not header:
@@ -116,11 +116,11 @@ def run_shards(
     predictor: Predictor,
     question: Question,
     shards: Sequence[Shard],
-    destination_of: Callable[[TextColumns], Destination],
+    destination_of: Callable[[Texts], Destination],
     threads: int,
     meter: Meter,
     listener: Listener,
-    set_aside: SetAside | None = None,
+    set_aside: Callable[[Batch], None] | None = None,
 ) -> Tally:
     """Answer each shard's records, in batches whose memory is bounded, and write them in order."""
     tally, fields = Tally(), question.fields
@@ -128,9 +128,7 @@ def run_shards(
     max_rows = MAX_EXPLAINED_ROWS if fields.explain else MAX_ROWS
     max_rows = max(1, min(max_rows, MAX_OUTPUT_BYTES // record_bytes))
 
-    def work(
-        columns: TextColumns, to: Destination, batch: Batch, is_first: bool
-    ) -> Callable[[], None]:
+    def work(columns: Texts, to: Destination, batch: Batch, is_first: bool) -> Callable[[], None]:
         kept, answers, unanswered, census = answer(
             predictor, question, columns, to.writer, batch, is_first, bool(to.set_aside)
         )
@@ -152,12 +150,15 @@ def run_shards(
     def steps() -> Iterator[Step]:
         choice, limit = question.choice, question.max_text_bytes
         for shard in shards:
-            columns, batches = read_texts(
-                shard.path, question.layout, listener, choice, set_aside, limit
+            columns = read_texts(
+                shard.path, question.layout, listener, choice, limit, bool(set_aside)
             )
-            choice = choice or columns.choice
+            choice = choice or columns.saved
             to = destination_of(columns)
-            for number, batch in enumerate(meter.counting(batches, shard, columns.source)):
+            for number, batch in enumerate(meter.counting(columns.batches, shard, columns.source)):
+                if set_aside and batch.faults:
+                    set_aside(batch)
+                    batch = batch.sound()
                 to.writer.check(batch)
                 for part in batch.split(max_rows):
                     yield partial(work, columns, to, part, number == 0), len(columns.utf8(part))
@@ -167,7 +168,7 @@ def run_shards(
     return tally
 
 
-def input_file(columns: TextColumns, avoided: Sequence[str]) -> InputFile:
+def input_file(columns: Texts, avoided: Sequence[str]) -> InputFile:
     file, table = InputFile(columns.source, columns.names, avoided), columns.table
     return (
         file._replace(records=table.records, header_record=table.header_record) if table else file

@@ -1,16 +1,14 @@
-"""Excel workbooks, through openpyxl, and Parquet files, through pyarrow."""
+"""Parquet files, through pyarrow."""
 
 import base64
 import json
 import math
 import os
-import re
-import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
-from itertools import islice, pairwise
-from typing import IO, Any
+from itertools import pairwise
+from typing import IO, Any, Self
 
 import numpy as np
 
@@ -20,142 +18,78 @@ from sentcnn.files.batches import (
     BATCH_ROWS,
     BLOCK_BYTES,
     Batch,
-    CellBatch,
-    Faults,
     LineBatch,
     Records,
-    Row,
-    cell_batches,
-    follow_path,
     not_text,
-    text_in_utf8,
     to_cell,
     to_json_lines,
-    wanted_paths,
 )
+from sentcnn.files.formats.json_rows import follow_path, text_in_utf8, wanted_paths
 from sentcnn.files.layout import Layout
-from sentcnn.files.source import Source, check_size
-from sentcnn.system.listener import Listener
+from sentcnn.files.source import Source
 from sentcnn.system.remote import is_url, remote_errors
 
-CONTROL_ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f])_")  # how Excel spells a control character
 FIRST_PARQUET_ROWS = 16
 COLUMN_BUFFER_BYTES = 1 << 16
-
-
-class ExcelRecords(Records):
-    """The rows of the fullest visible sheet."""
-
-    def __init__(self, source: Source, listener: Listener) -> None:
-        super().__init__("Excel", cell_batches(_sheet_rows(source, listener)))
-        self._name = source.name
-
-    def inspect_all(self) -> Iterator[CellBatch]:
-        return _within_limits(super().inspect_all(), self._name)
-
-
-def _sheet_rows(source: Source, listener: Listener) -> Iterator[Row]:
-    openpyxl = import_extra("openpyxl", "tables")
-    file = source.seekable_file()
-    try:
-        check_size(source.name, sum(part.file_size for part in zipfile.ZipFile(file).infolist()))
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        for sheet in book:
-            sheet.reset_dimensions()  # some writers understate them, which would lose rows
-        sheets = [s for s in book if s.sheet_state == "visible" and _fullness(s)]
-        sheets.sort(key=_fullness, reverse=True)  # not a cover sheet, or a list of the labels
-        if len(sheets) > 1:
-            listener.notice(f"{source.name}: read only sheet {sheets[0].title!r} of {len(sheets)}")
-        for number, values in enumerate(sheets[0].values if sheets else [], 1):
-            yield number, [_unescape(to_cell(value)) for value in values] or [""]
-    except SentCNNError:
-        raise
-    except Exception as error:  # a damaged workbook raises many kinds
-        raise SentCNNError(
-            f"{source.name} is not a readable .xlsx workbook. Save it again, as .xlsx or CSV."
-        ) from error
-
-
-def _fullness(sheet: Any) -> int:
-    return sum(value is not None for row in islice(sheet.values, 200) for value in row)
-
-
-def _unescape(cell: str) -> str:
-    if "_x00" not in cell:
-        return cell
-    cell = CONTROL_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), cell)
-    return cell.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _within_limits(batches: Iterator[CellBatch], name: str) -> Iterator[CellBatch]:
-    """Both formats store a repeated value once, so only the rows show how large the table is."""
-    characters = rows = cells = 0
-    for batch in batches:
-        characters += sum(len(cell) for row in batch.cells for cell in row)
-        rows += len(batch)
-        cells += sum(map(len, batch.cells))
-        check_size(name, characters, rows, cells)
-        yield batch
 
 
 class ArrowBatch(Batch):
     """Rows of a Parquet file, as a `pyarrow.RecordBatch` with the file's own types."""
 
-    def __init__(self, lines: Sequence[int], arrow_batch: Any, encoding: str | None) -> None:
-        self.lines, self.arrow_batch = lines, arrow_batch
-        self.encoding = encoding or "utf-8"  # of binary columns
-        self.undecodable: dict[str, int] = {}  # as in `Records`, for the columns read so far
+    def __init__(
+        self, lines: Sequence[int], arrow_batch: Any, source: Source, undecodable: dict[str, int]
+    ) -> None:
+        super().__init__(lines)
+        self.arrow_batch, self._name = arrow_batch, source.name
+        self._encoding = source.encoding or "utf-8"  # of binary columns
+        self._undecodable = undecodable  # that of the file's `Records`
 
-    def take(self, rows: Sequence[int]) -> "ArrowBatch":
-        lines = [self.lines[row] for row in rows]
-        if isinstance(rows, range) and rows.step == 1:  # `take` lacks some of Arrow's types
-            return ArrowBatch(lines, self.arrow_batch.slice(rows.start, len(rows)), self.encoding)
-        return ArrowBatch(lines, _take(self.arrow_batch, rows), self.encoding)
+    def take(self, rows: Sequence[int]) -> Self:
+        part = super().take(rows)
+        part.arrow_batch = _take(self.arrow_batch, rows)
+        return part
 
     def rows(self, names: Sequence[str]) -> list[list[str]]:
-        columns = (self.column(names, index) for index in range(len(names)))
+        columns = (self._cells(names, index) for index in range(len(names)))
         return list(map(list, zip(*columns, strict=True)))
 
-    def array(self, names: Sequence[str], index: int) -> Any:
+    def _array(self, names: Sequence[str], index: int) -> Any:
         """A column as Arrow has it. The names after the file's own are paths into structs."""
         if index < self.arrow_batch.num_columns:
             return self.arrow_batch.column(index)
         return follow_path(self.arrow_batch.to_struct_array(), names[index], _child_array)
 
-    def column(self, names: Sequence[str], index: int) -> list[str]:
-        values = _python_values(self.array(names, index))
+    def _cells(self, names: Sequence[str], index: int) -> list[str]:
+        values = _python_values(self._array(names, index))
         for row, value in enumerate(values):
             if isinstance(value, bytes):
                 try:
-                    values[row] = value.decode(self.encoding)
+                    values[row] = value.decode(self._encoding)
                 except UnicodeError:  # harmless in a column that is not used, such as of images
-                    self.undecodable.setdefault(names[index], self.lines[row])
+                    self._undecodable.setdefault(names[index], self.lines[row])
                     values[row] = value.decode(errors="replace")
         return list(map(to_cell, values))
 
-    def encode_column(self, names: Sequence[str], index: int, file: str) -> tuple[bytes, Faults]:
-        arrow = import_extra("pyarrow", "tables")
-        array = self.array(names, index)
+    def encode_column(self, names: Sequence[str], index: int) -> bytes:
+        arrow, array = _pyarrow(), self._array(names, index)
         if array.type in (arrow.string(), arrow.large_string()):  # its buffers are UTF-8 already
             with suppress(arrow.ArrowInvalid):
                 array.validate(full=True)
                 _, offsets, data = array.buffers()
-                bounds = np.frombuffer(
-                    offsets, np.int32 if array.type == arrow.string() else np.int64
-                )
-                spans = pairwise(bounds[array.offset :][: len(array) + 1].tolist())
+                offset_type = np.int32 if array.type == arrow.string() else np.int64
+                bounds = np.frombuffer(offsets, offset_type)[array.offset :][: len(array) + 1]
                 view = memoryview(data or b"")
-                return join_utf8([view[start:stop] for start, stop in spans]), {}
-        texts, faults = [b""] * len(self), {}
+                return join_utf8([view[start:stop] for start, stop in pairwise(bounds.tolist())])
+        texts = [b""] * len(self)
         for row, value in enumerate(_python_values(array)):
             try:
-                value = value.decode(self.encoding) if isinstance(value, bytes) else value
-                texts[row] = text_in_utf8(value, file, self.lines[row])
+                value = value.decode(self._encoding) if isinstance(value, bytes) else value
+                texts[row] = text_in_utf8(value, self._name, self.lines[row])
             except UnicodeError:
-                faults[row] = not_text(file, self.lines[row], self.encoding)
+                self.faults[row] = not_text(self._name, self.lines[row], self._encoding)
             except SentCNNError as error:
-                faults[row] = error
-        return join_utf8(texts), faults
+                self.faults[row] = error
+        return join_utf8(texts)
 
     def original(self, row: int) -> bytes:
         return self.take(range(row, row + 1)).json_lines(self.arrow_batch.schema.names).data
@@ -169,37 +103,35 @@ class ParquetRecords(Records):
     """The rows of a Parquet file, with the class names that Hugging Face stores in it."""
 
     def __init__(self, source: Source, layout: Layout) -> None:
-        self._name = source.name
-        arrow = import_extra("pyarrow", "tables")
+        arrow = _pyarrow()
         with _parquet_errors(source.name):
             parquet = _open_parquet(source.seekable_file())
             self.metadata = parquet.metadata
             self.schema = schema = parquet.schema_arrow
-        row_type = arrow.struct(schema)
         paths = [path for path in wanted_paths(layout) if path not in schema.names]
-        inner = {path: follow_path(row_type, path, _child_type) for path in paths}
+        inner = {path: follow_path(arrow.struct(schema), path, _child_type) for path in paths}
         inner = {path: kind for path, kind in inner.items() if kind is not None}
-        super().__init__("Parquet", _arrow_batches(parquet, source), [*schema.names, *inner])
-        self.paths = set(inner)
         types = [*zip(schema.names, schema.types, strict=True), *inner.items()]
-        self.compound = {name for name, kind in types if arrow.types.is_nested(kind)}
-        self.class_names = _class_names(schema.metadata)
+        undecodable: dict[str, int] = {}
+        super().__init__(
+            "Parquet",
+            _arrow_batches(parquet, source, undecodable),
+            names=[name for name, _ in types],
+            row_count=self.metadata.num_rows,
+            class_names=_class_names(schema.metadata),
+            paths=set(inner),
+            compound={name for name, kind in types if arrow.types.is_nested(kind)},
+            undecodable=undecodable,
+        )
 
-    def inspect(self, batch: Batch) -> CellBatch:
-        rows = super().inspect(batch)
-        if isinstance(batch, ArrowBatch):
-            self.undecodable = batch.undecodable | self.undecodable
-        return rows
 
-    def inspect_all(self) -> Iterator[CellBatch]:
-        rows = self.metadata.num_rows
-        check_size(self._name, rows=rows, cells=rows * len(self.names or ()))
-        return _within_limits(super().inspect_all(), self._name)
+def _pyarrow() -> Any:
+    return import_extra("pyarrow", "tables")
 
 
 def _open_parquet(file: IO[bytes]) -> Any:
     """Spark's INT96 times are read in nanoseconds, unless one such as 9999-12-31 would overflow."""
-    arrow, library = import_extra("pyarrow", "tables"), import_extra("pyarrow.parquet", "tables")
+    arrow, library = _pyarrow(), import_extra("pyarrow.parquet", "tables")
     # These read a row group a page at a time, since a writer may make one of a whole file.
     reader = partial(library.ParquetFile, file, buffer_size=COLUMN_BUFFER_BYTES, pre_buffer=False)
     fine = reader()
@@ -215,7 +147,7 @@ def _open_parquet(file: IO[bytes]) -> Any:
 
 
 def _child_type(kind: Any, name: str) -> Any:
-    is_struct = import_extra("pyarrow", "tables").types.is_struct(kind)
+    is_struct = _pyarrow().types.is_struct(kind)
     return kind.field(name).type if is_struct and kind.get_field_index(name) >= 0 else None
 
 
@@ -225,7 +157,9 @@ def _child_array(array: Any, name: str) -> Any:
     return array.flatten()[array.type.get_field_index(name)]  # null wherever the struct is
 
 
-def _arrow_batches(parquet: Any, source: Source) -> Iterator[ArrowBatch]:
+def _arrow_batches(
+    parquet: Any, source: Source, undecodable: dict[str, int]
+) -> Iterator[ArrowBatch]:
     """Only reading shows how large rows are, so each batch sets the length of the next."""
     number, metadata = 1, parquet.metadata
     with _parquet_errors(source.name):
@@ -236,7 +170,7 @@ def _arrow_batches(parquet: Any, source: Source) -> Iterator[ArrowBatch]:
         size = source.seekable_file().seek(0, os.SEEK_END)
         for batch in parquet.iter_batches(rows, use_threads=False):
             source.bytes_read = size * (number - 1 + len(batch)) // metadata.num_rows
-            yield ArrowBatch(range(number, number + len(batch)), batch, source.encoding)
+            yield ArrowBatch(range(number, number + len(batch)), batch, source, undecodable)
             number += len(batch)
             fitting = len(batch) * BLOCK_BYTES // max(1, batch.get_total_buffer_size())
             rows = max(1, min(fitting, 4 * rows, BATCH_ROWS))
@@ -245,7 +179,9 @@ def _arrow_batches(parquet: Any, source: Source) -> Iterator[ArrowBatch]:
 
 def _take(batch: Any, rows: Sequence[int]) -> Any:
     """`batch.take(rows)` for rows in any order, and for the types that it lacks."""
-    arrow = import_extra("pyarrow", "tables")
+    if isinstance(rows, range) and rows.step == 1:
+        return batch.slice(rows.start, len(rows))
+    arrow = _pyarrow()
     # Given a list, pyarrow would import pandas.
     positions = arrow.py_buffer(np.array(rows, np.int64))
     try:
@@ -274,7 +210,7 @@ def _json_value(value: Any) -> Any:
 
 @contextmanager
 def _parquet_errors(name: str) -> Iterator[None]:
-    arrow = import_extra("pyarrow", "tables")
+    arrow = _pyarrow()
     try:
         with (
             remote_errors("read", name, passing=arrow.ArrowException)
@@ -288,7 +224,7 @@ def _parquet_errors(name: str) -> Iterator[None]:
 
 def _python_values(column: Any) -> list[Any]:
     """Python has no type for some values, such as times in nanoseconds. Arrow spells those out."""
-    arrow = import_extra("pyarrow", "tables")
+    arrow = _pyarrow()
     with suppress(ValueError, OverflowError, KeyError):
         return column.to_pylist()
     with suppress(arrow.ArrowException):
