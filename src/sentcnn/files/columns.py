@@ -33,7 +33,7 @@ from sentcnn.files.layout import (
 FIGURES = re.compile(r"[-+\d.,:/ ]+(e[-+]?\d+)?")  # numbers, dates and times
 IDENTIFIER = re.compile(r"(?=\S*[\d@/])[!-~]+")  # also addresses
 JSON_PROSE = re.compile(r'": "[^" ]+ [^" ]+ |"text": "')  # a text inside an object
-# It may have been cut short in the sample.
+# The sample may have cut a list short.
 PRINTED_LIST = re.compile(r"""\[ ?(?:["'{[]|\d+[, ])(?:.*\]|(?=.*["'\d], ).{300,})""")
 ZERO_OR_ONE = re.compile(r"[01](\.0+)?|true|false")
 TOOL_LABEL_NAMES = ("cats", "accept", "choice")  # spaCy's, Prodigy's and Label Studio's
@@ -200,7 +200,7 @@ def _possible_texts(columns: list[Column], known_labels: Collection[str]) -> lis
     labels = USUAL_LABELS.union(known_labels)
     others = [c for c in columns if not is_named(c.name, LABEL_NAMES)] or columns
     flat = [c for c in others if not c.nested and set(c.values) != {"[]"}]
-    return [c for c in flat if not c.holds(labels) and not c.matches(FIGURES)]
+    return [c for c in flat if not c.matches(FIGURES) and not c.holds(labels)]
 
 
 def _named_as_texts(columns: list[Column]) -> list[Column]:
@@ -327,9 +327,10 @@ def find_header_row(
     rows: list[list[str]], sample: list[list[str]], layout: Layout, known_labels: Collection[str]
 ) -> int | None:
     """The first row with the names that we expect, or else the first full row if it stands out."""
-    usual_width = Counter(map(count_filled, sample)).most_common(1)[0][0]
+    widths = list(map(count_filled, sample))
+    usual_width = Counter(widths).most_common(1)[0][0]
     min_width = min(usual_width, 2)  # a row with fewer cells is a title
-    sample = [cells for cells in sample if count_filled(cells) >= min_width]
+    sample = [cells for cells, width in zip(sample, widths, strict=True) if width >= min_width]
     top = ((index, cells) for index, cells in enumerate(rows) if count_filled(cells))
     first_full: tuple[int, list[Column]] | None = None
     for index, cells in islice(top, MAX_TITLE_ROWS):
@@ -346,9 +347,8 @@ def find_header_row(
 
 def _has_expected_names(columns: list[Column], layout: Layout, known: Collection[str]) -> bool:
     """Whether a row has a name from the flags, the names from training, or familiar ones."""
-    present = {normalise(c.name) for c in columns}
-    is_flagged = bool(present.intersection(map(normalise, layout.column_names)))
-    if is_flagged or len(present.intersection(map(normalise, layout.saved.header_names))) > 1:
+    recalled = [name for name in set(layout.saved.header_names) if _called(columns, name)]
+    if len(recalled) > 1 or any(_called(columns, name) for name in layout.column_names):
         return True
     # A class may be called `text`, but it is a label only in the column of labels.
     names = [c.name for c in columns if not (normalise(c.name) in known and c.holds(known))]

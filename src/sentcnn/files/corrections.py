@@ -269,9 +269,8 @@ def _had_labels(correction: Correction, examples: Examples, row: int) -> bool:
 
 def _same_file(path: str, files: list[str]) -> str:
     """The one of `files` whose path ends most like `path`, or "" if there is no such one."""
-    shared = {file: _shared_path(path, file) for file in files}
-    longest = max(shared.values(), default=0)
-    best = [file for file in files if shared[file] == longest]
+    longest = max((_shared_path(path, file) for file in files), default=0)
+    best = [file for file in files if _shared_path(path, file) == longest]
     return best[0] if longest and len(best) == 1 else ""
 
 

@@ -111,12 +111,9 @@ def _lines(path: Path, folder: Path, encoding: str | None) -> list[str]:
             f"{path.relative_to(folder)}. "
             + (f"Move it out of {folder}." if is_stray else "Name the folder that has the classes.")
         )
-    not_plain = _not_classes(folder, f"it holds {path.relative_to(folder)}")
-    if suffix_of(path.name) in (*TABLE_SUFFIXES, ".zip"):
-        raise not_plain
-    source = open_source(path, encoding)
-    if source.is_packed_table:
-        raise not_plain
+    is_table = suffix_of(path.name) in (*TABLE_SUFFIXES, ".zip")
+    if is_table or (source := open_source(path, encoding)).is_packed_table:
+        raise _not_classes(folder, f"it holds {path.relative_to(folder)}")
     check_is_text(source)
     source.check_limits()
     return list(source.lines())

@@ -7,6 +7,7 @@ from typing import Any
 
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import MAX_CLASSES
+from sentcnn.files.batches import not_text
 from sentcnn.files.labels import normalise, spelling_key, tidy
 from sentcnn.files.layout import Layout
 from sentcnn.files.sequences import as_labels
@@ -26,9 +27,7 @@ def read_label_names(path: str, layout: Layout, listener: Listener) -> dict[str,
     if source.is_packed_table or source.head_text().lstrip().startswith(("{", '["', "[\n")):
         raise SentCNNError(f"{source.name} is not plain text. --labels takes {FORMAT}.")
     if source.is_binary():
-        raise SentCNNError(
-            f"{source.name} is not {layout.encoding or 'UTF-8'} text. Save it as UTF-8."
-        )
+        raise not_text(source.name, 1, layout.encoding)
 
     def entries() -> Iterator[tuple[str, str, str]]:
         for number, line in enumerate(source.lines(), 1):

@@ -285,7 +285,7 @@ class _RowReader:
 def _given_columns(
     table: WholeTable, layout: Layout, added: list[Column], for_scoring: bool
 ) -> tuple[list[Column], list[Column], list[Column]]:
-    """The text, label and group columns of the flags, or else of training, unless `added`."""
+    """The text, label and group columns of the flags, or else of training if they are free."""
     name, columns, saved = table.name, table.columns, layout.saved
     texts = flagged_columns(columns, layout.text_columns, "--text-column", name)
     labels = flagged_columns(columns, layout.label_columns, "--label-column", name)
@@ -297,10 +297,13 @@ def _given_columns(
     for first, second in combinations(flagged, 2):
         if both := [column for column in flagged[first] if column in flagged[second]]:
             raise SentCNNError(f"{first} and {second} both give {both[0]}. Change one.")
-    for given, values in (texts, saved.text_columns), (labels, saved.label_columns):
-        recalled = saved_columns(columns, values, saved)
-        if not given and set(recalled).isdisjoint(texts + labels + groups + added):
-            given += recalled
+
+    def recalled(values: Sequence[str]) -> list[Column]:
+        found = saved_columns(columns, values, saved)
+        return found if set(found).isdisjoint(texts + labels + groups + added) else []
+
+    texts = texts or recalled(saved.text_columns)
+    labels = labels or recalled(saved.label_columns)
     return texts, labels, groups
 
 

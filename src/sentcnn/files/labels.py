@@ -1,4 +1,4 @@
-"""What a label value means. Files, `sentcnn.train` and the estimator all come through here.
+"""From label values to classes of one spelling. Files and the library both come through here.
 
 A label is a value, not its printed form: the number 1.0 is the class `1`,
 `"['a', 'b']"` is two labels, and `[0, 0, 1]` in a column of such vectors is the class `2`.

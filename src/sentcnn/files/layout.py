@@ -59,9 +59,10 @@ class SavedLayout:
         entries: dict[str, Any] = {}
         for field in fields(cls):
             value = data.get(field.name) if isinstance(data, dict) else None
-            if field.default == () and isinstance(value, list):
+            kind = str if field.default is None else type(field.default)
+            if kind is tuple and isinstance(value, list):
                 entries[field.name] = tuple(map(str, value))
-            elif value and isinstance(value, str if field.default is None else type(field.default)):
+            elif value and isinstance(value, kind):
                 entries[field.name] = value
         return cls(**entries)
 
