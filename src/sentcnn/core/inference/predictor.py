@@ -84,7 +84,7 @@ class Predictor:
     def rate(self, reading: Reading, label: int = 0) -> Rating:
         """A model of scores' answers, or else those for `label`. Formats 1 to 3 rate any text."""
         task, parts = self.model.task, []
-        for logits in map(self._logits, self._runs(reading.tokens)):
+        for logits in map(self.logits, self._runs(reading.tokens)):
             confidences = task.link(logits).max(axis=1)
             parts.append([task.scores(logits, label), task.unbounded(logits, label), confidences])
         scores, unbounded, confidences = np.concatenate(parts, axis=1)
@@ -99,7 +99,7 @@ class Predictor:
             features = self.scorer.features(passages)
             return features, self.scorer.logits(features, self.model.layers)
 
-        return np.concatenate([self._over_passages(compute, part) for part in self.parts(tokens)])
+        return self._over_passages(compute, tokens)
 
     def linear_logits(self, tokens: Packed) -> np.ndarray:
         """float32 [B, C]: the linear term's part of the logits, before its weight."""
@@ -115,8 +115,13 @@ class Predictor:
 
     def logits(self, tokens: Packed) -> np.ndarray:
         """float32 [B, C], calibrated."""
-        logits = [self._logits(run) for run in self._runs(tokens)]
-        return logits[0] if len(logits) == 1 else np.concatenate(logits)
+
+        def compute(passages: Packed) -> tuple[np.ndarray, np.ndarray]:
+            network = self.scorer.logits(self.scorer.features(passages), self.layers)
+            logits = network + self.linear.logits(passages) if self.linear else network
+            return logits, network * self.model.temperature
+
+        return self._over_passages(compute, tokens)
 
     def logits_of(self, texts: Sequence[str]) -> np.ndarray:
         return self.logits(self.encode(texts))
@@ -142,7 +147,7 @@ class Predictor:
         decisions, first = [], 0
         for run in self._runs(reading.tokens):
             is_readable = reading.is_readable[first : first + run.row_count]
-            decisions.append(rule.apply(rule.task.link(self._logits(run)), is_readable))
+            decisions.append(rule.apply(rule.task.link(self.logits(run)), is_readable))
             first += run.row_count
         return decisions[0] if len(decisions) == 1 else Decision.concatenate(decisions)
 
@@ -164,11 +169,3 @@ class Predictor:
     def _over_passages(self, compute: Compute, tokens: Packed) -> np.ndarray:
         size = self.scorer.tokens_at_once
         return over_passages(self.model.passages, tokens, compute, size, self._row_cost)
-
-    def _logits(self, tokens: Packed) -> np.ndarray:
-        def compute(passages: Packed) -> tuple[np.ndarray, np.ndarray]:
-            network = self.scorer.logits(self.scorer.features(passages), self.layers)
-            logits = network + self.linear.logits(passages) if self.linear else network
-            return logits, network * self.model.temperature
-
-        return self._over_passages(compute, tokens)

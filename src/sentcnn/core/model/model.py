@@ -44,7 +44,7 @@ class Model:
     familiarity: Familiarity | None = None  # what the dev rows were like; from format 4 on
     text_hashes: np.ndarray | None = None  # int32, sorted: of the texts that it was trained on
     layout: dict[str, Any] | None = None  # how its training file was read; see `Layout.with_saved`
-    settings: dict[str, Any]  # as `inspect` shows them; no answer depends on them
+    settings: dict[str, Any]  # as `inspect` shows them; only `precision` bears on an answer
     record: RunRecord
 
     @property

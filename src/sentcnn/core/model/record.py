@@ -1,6 +1,6 @@
 """The record of the run that made a model."""
 
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
 
@@ -30,10 +30,6 @@ class HeldOutScores:
     no_class: int = 0  # rows that have a label, and none of the model's
     accuracy_in_classes: float | None = None  # on the other rows
     unreadable: int = 0  # rows that get no answer because the model cannot read them
-
-    def as_agreement(self) -> "HeldOutScores":
-        """These scores, for rows that a model labelled, which cannot show what is right."""
-        return replace(self, accuracy=None, accuracy_in_classes=None, agreement=self.accuracy)
 
     @property
     def share_right(self) -> float | None:

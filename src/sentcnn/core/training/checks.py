@@ -207,7 +207,8 @@ def note_language(words: list[str], tokens: Packed, common: list[str], listener:
         return
     counts = np.bincount(tokens.ids, minlength=FIRST_WORD_ID + len(words))[FIRST_WORD_ID:]
     counts *= np.array([word.isalpha() for word in words], bool)
-    is_common = np.array(list(map(set(common).__contains__, words)), bool)
+    common_words = set(common)
+    is_common = np.array([word in common_words for word in words], bool)
     if counts[is_common].sum() < FOREIGN_FRACTION * counts.sum():
         listener.warning(
             "The word vectors seem to be for another language: their common words are only "
