@@ -592,11 +592,11 @@ def test_one_bar_counts_the_bytes_and_rows_of_all_the_shards(model, monkeypatch)
 def test_one_large_file_is_shared_among_threads_and_moves_the_bar(model, monkeypatch):
     size = write("in.txt", 200 * TEXTS).stat().st_size
     shown, clock, both = set(), itertools.count(), threading.Barrier(2, timeout=20)
-    first_two, read_texts = iter([both.wait] * 2), Predictor.read
+    first_two, plain_read = iter([both.wait] * 2), Predictor.read
     with monkeypatch.context() as patch:
         patch.setattr(source, "BLOCK_BYTES", size // 8)
         patch.setattr(
-            Predictor, "read", lambda *given: (next(first_two, int)(), read_texts(*given))[1]
+            Predictor, "read", lambda *given: (next(first_two, int)(), plain_read(*given))[1]
         )
         patch.setattr(time, "monotonic", lambda: next(clock))
         patch.setattr(Display, "progress", lambda _, rate, done, total, **unit: shown.add(done))

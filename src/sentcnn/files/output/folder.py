@@ -17,12 +17,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property, partial
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sentcnn.errors import SentCNNError
 from sentcnn.files.batches import BLOCK_BYTES
 from sentcnn.files.compression import Compression
+from sentcnn.files.shards import Shard
 from sentcnn.system.remote import file_system, is_local, is_url, remote_errors, without_secrets
 
 INNER_ANNEX = "_sentcnn"  # within the folder: in release 0.3, and where there is no place beside it
@@ -179,27 +181,23 @@ class Folder:
             return receipt if is_there else None
 
         names = [name for name in self._list(self._annex_root) if name.endswith(".record")]
-        return sorted(filter(None, self.map(read, names)))
-
-    def map(self, call: Callable[[Any], Any], items: list[Any]) -> list[Any]:
-        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
-            return list((threads.map if is_url(self.location) else map)(call, items))
-
-    def receipt_of(self, input: str) -> Receipt | None:
-        return self._read_receipt(_receipt_name(input))
+        return sorted(filter(None, self._map(read, names)))
 
     def write_receipt(self, receipt: Receipt) -> None:
         self.remember(_receipt_name(receipt.input), receipt)
 
-    def finished(self, receipt: Receipt | None, key: str) -> Counts | None:
-        """The receipt's counts, if it is of this very work and its files are all in place."""
-        if receipt is None or receipt.key != key or receipt.replaced:
-            return None
-        in_place = all(self.size(name) == size for name, (size, _) in receipt.files.items())
-        return receipt.counts if in_place else None
+    def finished(self, receipts: list[Receipt]) -> list[Receipt]:
+        """Those of the receipts whose files are all in place."""
 
-    def unchanged_files(self, receipt: Receipt | None) -> Signatures:
-        """The receipt's files that are as sentcnn wrote them, or that a power cut left empty."""
+        def is_finished(receipt: Receipt) -> bool:
+            sizes = ((self.size(name), size) for name, (size, _) in receipt.files.items())
+            return not receipt.replaced and all(actual == size for actual, size in sizes)
+
+        return list(compress(receipts, self._map(is_finished, receipts)))
+
+    def unchanged_files(self, input: str) -> Signatures:
+        """An input's files that are as sentcnn wrote them, or that a power cut left empty."""
+        receipt = self._read_receipt(_receipt_name(input))
         found = {}
         for files in (receipt.files, receipt.replaced or {}) if receipt else ():
             for name, (size, checksum) in files.items():
@@ -267,6 +265,10 @@ class Folder:
             else:
                 self.system.mv(old, new)
 
+    def _map(self, call: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
+            return list((threads.map if is_url(self.location) else map)(call, items))
+
     def _list(self, root: str) -> list[str]:
         self.system.invalidate_cache()
         with self.naming_errors(), suppress(FileNotFoundError):
@@ -295,12 +297,12 @@ class Folder:
 class Draft:
     """The new files for one input. Use it in a `with` block, which discards them after an error.
 
-    They may take the place of the `earlier` receipt's files, unless someone has changed those.
+    They may take the place of the input's earlier files, unless someone has changed those.
     """
 
-    def __init__(self, folder: Folder, earlier: Receipt | None, input_path: str) -> None:
-        self._folder, self._input_path = folder, input_path
-        self._replaced = folder.unchanged_files(earlier)
+    def __init__(self, folder: Folder, shard: Shard) -> None:
+        self._folder, self._input_path = folder, shard.path
+        self._replaced = folder.unchanged_files(shard.name)
         self._files: list[NewFile] = []
 
     def __enter__(self) -> "Draft":

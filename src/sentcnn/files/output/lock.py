@@ -8,7 +8,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from sentcnn.errors import SentCNNError
-from sentcnn.files.output.folder import LOCK, OWNER, Folder
+from sentcnn.files.output.folder import INNER_ANNEX, LOCK, OWNER, Folder
+from sentcnn.system.listener import Listener
 from sentcnn.system.remote import is_url
 
 SECONDS_BETWEEN_BEATS = 2.0  # some stores let a file be written only once a second
@@ -16,8 +17,9 @@ MISSED_BEATS = 4  # after which the owner counts as dead
 
 
 @contextmanager
-def owning(folder: Folder) -> Iterator[None]:
+def owning(location: str, listener: Listener) -> Iterator[Folder]:
     """If two runs take a store's folder at one moment, only the one in `OWNER` can publish."""
+    folder = Folder.create(location)
     with ExitStack() as stack:
         if not _lock_on_disk(folder, stack):
             _check_is_abandoned(folder)
@@ -28,7 +30,14 @@ def owning(folder: Folder) -> Iterator[None]:
         folder.remember(OWNER, folder.owner)
         try:
             folder.remove_temporaries()
-            yield
+            folder.move_into_annex()
+            if folder.annex.endswith(f"/{INNER_ANNEX}"):
+                listener.warning(
+                    f"Nothing can be kept beside {folder.place_of()}, so the records are in it, "
+                    "where other tools may take them for data. "
+                    "To avoid that, give -o a folder within it."
+                )
+            yield folder
         finally:
             with suppress(SentCNNError):  # the next run cleans up instead
                 if folder.recall(OWNER) == folder.owner:

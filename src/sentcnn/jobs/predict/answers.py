@@ -56,7 +56,7 @@ class Question:
     fields: Fields
     score_output: int  # which of the model's outputs the score is
     layout: Layout
-    choice: SavedLayout | None = None
+    first: SavedLayout | None = None  # the columns of the first table
     partitions: Sequence[str] = ()  # the columns that the names of folders give
     highlight: Callable[[str, bool], str] | None = None  # marks a phrase, in favour or against
 
@@ -112,7 +112,7 @@ class Answered(NamedTuple):
 def answer(
     predictor: Predictor,
     question: Question,
-    columns: Texts,
+    texts: Texts,
     writer: Writer,
     batch: Batch,
     is_first: bool,
@@ -120,7 +120,7 @@ def answer(
 ) -> Answered:
     """`is_first` in its file. With `sets_aside`, no unanswered record is kept, blank or not."""
     flags, model = question.flags, predictor.model
-    encoded, is_blank = _encode(predictor, columns, batch)
+    encoded, is_blank = _encode(predictor, texts, batch)
     reading = predictor.read(encoded)
     if question.fields.gives_score:
         rating = _rate(predictor, question, reading, is_blank)
@@ -146,22 +146,22 @@ def answer(
         explained = candidates.ids[candidates.bounds[:-1]]
     kept = batch if is_kept.all() else batch.take(np.flatnonzero(is_kept).tolist())
     if flags.explain and kept:
-        texts = columns.texts(kept)
-        found = explain(predictor, texts, explained.tolist())
+        strings = texts.texts(kept)
+        found = explain(predictor, strings, explained.tolist())
         if "phrases" in writer.names:
-            phrases = map(partial(_phrases, question), found, texts)
+            phrases = map(partial(_phrases, question), found, strings)
             answers = answers._replace(phrases=list(phrases))
         else:
             answers = answers._replace(explanations=list(map(dataclasses.asdict, found)))
     census = Census.of(
-        model, reading.counts, confidences, lambda rows: columns.texts(batch.take(rows)), is_first
+        model, reading.counts, confidences, lambda rows: texts.texts(batch.take(rows)), is_first
     )
     unanswered = np.flatnonzero(is_unanswered & (sets_aside | ~is_blank)).tolist()
     return Answered(kept, answers, unanswered, census)
 
 
-def rating_of(predictor: Predictor, question: Question, columns: Texts, batch: Batch) -> Rating:
-    encoded, is_blank = _encode(predictor, columns, batch)
+def rating_of(predictor: Predictor, question: Question, texts: Texts, batch: Batch) -> Rating:
+    encoded, is_blank = _encode(predictor, texts, batch)
     return _rate(predictor, question, predictor.read(encoded), is_blank)
 
 
@@ -174,14 +174,14 @@ def _rate(
     return Rating(scores.round(question.fields.score_places), unbounded, confidences)
 
 
-def _encode(predictor: Predictor, columns: Texts, batch: Batch) -> tuple[Encoded, np.ndarray]:
+def _encode(predictor: Predictor, texts: Texts, batch: Batch) -> tuple[Encoded, np.ndarray]:
     """The records' tokens, and bool [B]: whether each text is blank."""
-    utf8 = columns.utf8(batch)
+    utf8 = texts.utf8(batch)
     encoded = predictor.model.vocabulary.encode_lines(utf8, batch.text_end)
     is_blank = encoded.packed.lengths == 0
     if rows := np.flatnonzero(is_blank).tolist():  # a text with no token may still have marks
-        texts = utf8.split(batch.text_end)
-        is_blank[rows] = [not texts[row].decode().strip() for row in rows]
+        strings = utf8.split(batch.text_end)
+        is_blank[rows] = [not strings[row].decode().strip() for row in rows]
     return encoded, is_blank
 
 

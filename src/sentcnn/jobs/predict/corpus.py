@@ -19,7 +19,7 @@ from sentcnn.core.inference.predictor import Predictor
 from sentcnn.errors import SentCNNError
 from sentcnn.files.batches import Batch
 from sentcnn.files.layout import SavedLayout
-from sentcnn.files.output.folder import ERRORS, INNER_ANNEX, Counts, Folder, Receipt, digest
+from sentcnn.files.output.folder import ERRORS, Counts, Folder, Receipt, digest
 from sentcnn.files.output.lock import owning
 from sentcnn.files.output.places import check_earlier_outputs, check_places, origin_of
 from sentcnn.files.shards import Shard, list_shards
@@ -27,7 +27,7 @@ from sentcnn.files.source import TABLE_SUFFIXES, display_name, suffix_of
 from sentcnn.files.texts import read_texts
 from sentcnn.jobs.predict.answers import Question, rating_of
 from sentcnn.jobs.predict.pool import ModelFile, Pool
-from sentcnn.jobs.predict.shard import write_shard
+from sentcnn.jobs.predict.shard import Outcome, write_shard
 from sentcnn.jobs.predict.stream import Meter
 from sentcnn.jobs.workers import dask_cluster
 from sentcnn.system.listener import QUIET, Listener
@@ -87,13 +87,7 @@ def predict_to_folder(
         if scheduler:
             shards = [shard._replace(path=absolute(shard.path)) for shard in shards]
             pool.cluster = stack.enter_context(dask_cluster(scheduler, listener))
-        stack.enter_context(owning(folder := Folder.create(location)))
-        folder.move_into_annex()
-        if folder.annex.endswith(f"/{INNER_ANNEX}"):
-            listener.warning(
-                f"Nothing can be kept beside {folder.place_of()}, so the records are in it, where "
-                "other tools may take them for data. To avoid that, give -o a folder within it."
-            )
+        folder = stack.enter_context(owning(location, listener))
         if question.flags.keep_top:
             question = _with_cut(pool, question, shards, folder)
         key = _key(question, pool.model)
@@ -105,30 +99,20 @@ def predict_to_folder(
         }
         earlier = folder.receipts()
         check_earlier_outputs(folder, earlier, wanted, listener)
-        earlier = [each for each in earlier if each.input in wanted and each.input not in failures]
-        counts = folder.map(lambda each: folder.finished(each, wanted[each.input].key), earlier)
-        done = {each.input: found for each, found in zip(earlier, counts, strict=True) if found}
-        waiting = [each for each in shards if each.name not in done and each.name not in failures]
-        waiting.sort(key=lambda shard: -shard.size)  # so that no large one is left for last
-        work = [partial(write_shard, question, folder, each, wanted[each.name]) for each in waiting]
-        skipped, census, told = len(done), Census(), Counter[str]()
-        for number, outcome in stack.enter_context(closing(pool.run(waiting, work))):
-            done[waiting[number].name] = outcome.counts
-            census += outcome.census
-            if outcome.failure:
-                failures[waiting[number].name] = outcome.failure
-            failed = [f"Failed: {outcome.failure}"] if outcome.failure and len(names) > 1 else []
-            for kind, messages in (("notice", outcome.notices), ("failure", failed)):
-                for message in messages[: MAX_NOTICES - told[kind]]:
-                    told[kind] += 1
-                    listener.notice(message)
+        keys = {name: each.key for name, each in wanted.items() if name not in failures}
+        finished = folder.finished([each for each in earlier if each.key == keys.get(each.input)])
+        outcomes = {name: Outcome(failure=failure) for name, failure in failures.items()}
+        outcomes |= {each.input: Outcome(each.counts) for each in finished}
+        waiting = [shard for shard in shards if shard.name not in outcomes]
+        outcomes |= _write(pool, question, folder, waiting, wanted)
+    census = sum((outcome.census for outcome in outcomes.values()), Census())
     if warning := census.warning(pool.predictor.model):
         listener.warning(warning)
-    total = Counts(*map(sum, zip(Counts(), *done.values(), strict=True)))
+    total = Counts(*map(sum, zip(*(each.counts for each in outcomes.values()), strict=True)))
     flags = question.flags
     cut = flags.keep_below if flags.keep_above is None else flags.keep_above
-    failed = [failures[name] for name in names if name in failures]
-    return Summary(len(names), skipped, failed, total, cut, folder.place_of(ERRORS))
+    failed = [failure for name in names if (failure := outcomes[name].failure)]
+    return Summary(len(names), len(finished), failed, total, cut, folder.place_of(ERRORS))
 
 
 def with_cut(pool: Pool, question: Question, shards: Sequence[Shard]) -> Question:
@@ -136,6 +120,24 @@ def with_cut(pool: Pool, question: Question, shards: Sequence[Shard]) -> Questio
     _check_are_files(shards, "--keep-top")
     chosen, _ = _choose_columns(question, shards, QUIET)
     return replace(question, flags=_with_cut(pool, chosen, shards, None).flags)
+
+
+def _write(
+    pool: Pool, question: Question, folder: Folder, shards: list[Shard], wanted: dict[str, Receipt]
+) -> dict[str, Outcome]:
+    """Each shard's outcome, by its name. The first notices and failures are told as they come."""
+    shards = sorted(shards, key=lambda shard: -shard.size)  # so that no large one is left for last
+    work = [partial(write_shard, question, folder, shard, wanted[shard.name]) for shard in shards]
+    outcomes, told = {}, Counter[str]()
+    with closing(pool.run(shards, work)) as results:
+        for number, outcome in results:
+            outcomes[shards[number].name] = outcome
+            failed = [f"Failed: {outcome.failure}"] if outcome.failure and len(wanted) > 1 else []
+            for kind, messages in (("notice", outcome.notices), ("failure", failed)):
+                for message in messages[: MAX_NOTICES - told[kind]]:
+                    told[kind] += 1
+                    pool.listener.notice(message)
+    return outcomes
 
 
 # Before any work
@@ -174,24 +176,25 @@ def _choose_columns(
         if has_lines and suffix_of(shard.name) not in TABLE_SUFFIXES:
             continue
         try:
-            columns = read_texts(shard.path, question.layout, listener, keeps_faults=True)
+            texts = read_texts(shard.path, question.layout, listener, keeps_faults=True)
         except SentCNNError as error:
             failures[shard.name] = str(error)
             continue
-        if columns.saved:
-            return replace(question, choice=columns.saved), {}
-        has_lines |= not columns.is_table and bool(columns.source.head)
+        if texts.saved:
+            return replace(question, first=texts.saved), {}
+        has_lines |= not texts.is_table and bool(texts.source.head)
     return question, {} if has_lines else failures
 
 
 def _key(question: Question, model: ModelFile) -> str:
     """It stands for all that an output depends on, besides its input."""
-    first = question.choice or SavedLayout()
-    texts, names, has_header = first.text_columns, first.header_names, bool(first.header_names)
-    flags, layout = question.flags, question.layout
+    first = question.first or SavedLayout()
+    flags, layout, names = question.flags, question.layout, first.header_names
     # The first shard's other columns may change.
     avoided = sorted(filter(USUAL_FIELD.search, [*names, *question.partitions]))
-    key = digest(model.digest, model.engine, flags, layout, texts, avoided, has_header)
+    key = digest(
+        model.digest, model.engine, flags, layout, first.text_columns, avoided, bool(names)
+    )
     return key if flags.unbounded_cut is None else digest(key, flags.unbounded_cut)
 
 
@@ -257,14 +260,15 @@ def _sample(
     draws, scores = [np.empty(0)], [np.empty((2, 0))]
     try:
         limit = question.max_text_bytes
-        columns = read_texts(shard.path, question.layout, QUIET, question.choice, limit, True)
-        for batch in meter.counting(map(Batch.sound, columns.batches), shard, columns.source):
+        texts = read_texts(shard.path, question.layout, QUIET, question.first, limit, True)
+        batches = filter(None, map(Batch.sound, texts.batches))
+        for batch in meter.counting(batches, shard, texts.source):
             rows += len(batch)
-            part_read = columns.source.stored_bytes_read / max(1, shard.size)
+            part_read = texts.source.stored_bytes_read / max(1, shard.size)
             rate = min(rate, size * max(0.1, min(1, part_read)) / rows)
             drawn = generator.random(len(batch))
             if chosen := np.flatnonzero(drawn < rate).tolist():
-                rating = rating_of(predictor, question, columns, batch.take(chosen))
+                rating = rating_of(predictor, question, texts, batch.take(chosen))
                 draws.append(drawn[chosen])
                 scores.append(np.array([rating.scores, rating.unbounded]))
     except SentCNNError:

@@ -53,45 +53,33 @@ def write_shard(
 ) -> Outcome:
     """Write the shard's output into the folder, and complete `receipt`. A failure is an outcome."""
     path, notices = without_secrets(shard.path), _Notices()
-    errors, first_error = 0, ""
+    first_error = ""
 
-    def set_aside(suffix: str, reason: str, line: int, original: bytes) -> None:
-        start = f"{printable(shard.name)}\t{line}\t{printable(reason)}\t"
-        open_once(f"{ERRORS}/{shard.name}{suffix}").write(start.encode(errors="replace") + original)
+    def set_aside(batch: Batch, row: int) -> None:
+        nonlocal first_error
+        # Unanswered rows have a file of their own, since another thread than the reader's has them.
+        suffix, reason = ".unanswered", "unanswered"
+        if error := str(batch.faults.get(row, "")):
+            first_error = first_error or error
+            suffix, reason = ".txt", re.sub(r"^, line \d+: ", "", error.removeprefix(path))
+        start = f"{printable(shard.name)}\t{batch.lines[row]}\t{printable(reason)}\t"
+        file = open_once(f"{ERRORS}/{shard.name}{suffix}")
+        file.write(start.encode(errors="replace") + batch.original(row))
 
-    def set_fault_aside(batch: Batch) -> None:
-        nonlocal errors, first_error
-        for row, error in sorted(batch.faults.items()):
-            errors += 1
-            first_error = first_error or str(error)
-            reason = re.sub(r"^, line \d+: ", "", str(error).removeprefix(path))
-            set_aside(".txt", reason, batch.lines[row], batch.original(row))
-
-    def destination(columns: Texts) -> Destination:
-        writer, suffix = _writer_for(question, columns)
-        file = draft.open(output_name(shard.name, suffix), columns.source.compression)
-        write, pack = writing.enter_context(writer.writing(file)), partial(writer.pack, file)
-        # These have a file of their own, since another thread than the reader's writes them.
-        return Destination(writer, write, pack, partial(set_aside, ".unanswered", "unanswered"))
+    def destination(texts: Texts) -> Destination:
+        writer, suffix = _writer_for(question, texts)
+        file = draft.open(output_name(shard.name, suffix), texts.source.compression)
+        write = writing.enter_context(writer.writing(file))
+        return Destination(writer, write, partial(writer.pack, file))
 
     try:
-        earlier = folder.receipt_of(shard.name)
-        # A worker may have died between its last step and its report.
-        if counts := folder.finished(earlier, receipt.key):
-            return Outcome(counts)
-        with Draft(folder, earlier, shard.path) as draft:
+        with Draft(folder, shard) as draft:
             open_once = cache(draft.open)
             with ExitStack() as writing:
                 tally = run_shards(
-                    predictor,
-                    question,
-                    [shard],
-                    destination,
-                    threads,
-                    meter,
-                    notices,
-                    set_fault_aside,
+                    predictor, question, [shard], destination, threads, meter, notices, set_aside
                 )
+            errors = tally.errors
             counts = Counts(tally.rows + errors, tally.kept, errors, tally.unanswered)
             if list_shards(shard.path)[0].version != shard.version:
                 raise SentCNNError(
@@ -109,12 +97,11 @@ def write_shard(
     return Outcome(counts, notices=tuple(notices), census=tally.census)
 
 
-def _writer_for(question: Question, columns: Texts) -> tuple[Writer, str]:
+def _writer_for(question: Question, texts: Texts) -> tuple[Writer, str]:
     """The writer that gives rows back in their own format, or else another with its suffix."""
-    fields, choice = question.fields, question.choice
-    file = input_file(
-        columns, [*(choice.header_names if choice else columns.names), *question.partitions]
-    )
+    fields, first = question.fields, question.first
+    avoided = first.header_names if first else texts.names
+    file = input_file(texts, [*avoided, *question.partitions])
     format, delimiter = (file.records.format, file.records.delimiter) if file.records else ("", "")
     own_suffix = file.source.suffix if file.source.was_zipped else ""
     if format == "Parquet":

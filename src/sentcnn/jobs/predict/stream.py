@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 from sentcnn.core.inference.drift import Census
@@ -29,6 +29,8 @@ SECONDS_BETWEEN_PROGRESS = 0.25
 
 # A step's work may run on any thread. It returns a function that writes its result.
 Step = tuple[Callable[[], Callable[[], None]], int]  # the work, and the bytes of its texts
+# It takes a batch, and the position of a record that has a fault or else gets no answer.
+SetAside = Callable[[Batch, int], None]
 
 
 class Destination(NamedTuple):
@@ -37,13 +39,13 @@ class Destination(NamedTuple):
     writer: Writer
     write: Callable[[Any], None]  # takes what `pack` gives, in order
     pack: Callable[[Any], Any] = lambda output: output  # takes what `writer` gives, on any thread
-    set_aside: Callable[[int, bytes], None] | None = None  # takes each row that gets no answer
 
 
 @dataclass
 class Tally:
     rows: int = 0  # that could be read
     kept: int = 0
+    errors: int = 0  # the rows that could not
     unanswered: int = 0
     census: Census = field(default_factory=Census)
 
@@ -90,15 +92,14 @@ def predict_to_stream(
     """Pass the output for all the `shards` to `write`, under one header."""
     header, meter = b"", Meter(shards, listener)
 
-    def destination(columns: Texts) -> Destination:
+    def destination(texts: Texts) -> Destination:
         nonlocal header
-        writer = make_writer(question.fields, input_file(columns, columns.names))
+        writer = make_writer(question.fields, input_file(texts, texts.names))
         if not header:
             write(header := writer.header)
         elif writer.header not in (header, b""):
             raise SentCNNError(
-                f"{columns.source.name} has other columns than the files before it. "
-                "Predict it apart."
+                f"{texts.source.name} has other columns than the files before it. Predict it apart."
             )
         return Destination(writer, write)
 
@@ -120,26 +121,29 @@ def run_shards(
     threads: int,
     meter: Meter,
     listener: Listener,
-    set_aside: Callable[[Batch], None] | None = None,
+    set_aside: SetAside | None = None,
 ) -> Tally:
-    """Answer each shard's records, in batches whose memory is bounded, and write them in order."""
+    """Answer each shard's records, in batches whose memory is bounded, and write them in order.
+
+    Without `set_aside`, a fault ends the run, and a record that gets no answer is written too.
+    """
     tally, fields = Tally(), question.fields
     record_bytes = fields.max_candidates * (64 + max(map(len, fields.labels)))
     max_rows = MAX_EXPLAINED_ROWS if fields.explain else MAX_ROWS
     max_rows = max(1, min(max_rows, MAX_OUTPUT_BYTES // record_bytes))
 
-    def work(columns: Texts, to: Destination, batch: Batch, is_first: bool) -> Callable[[], None]:
+    def work(texts: Texts, to: Destination, batch: Batch, is_first: bool) -> Callable[[], None]:
         kept, answers, unanswered, census = answer(
-            predictor, question, columns, to.writer, batch, is_first, bool(to.set_aside)
+            predictor, question, texts, to.writer, batch, is_first, bool(set_aside)
         )
         output = to.pack(to.writer.format(kept, answers)) if kept else None
 
         def write() -> None:
             if kept:
                 to.write(output)
-            if to.set_aside:
+            if set_aside:
                 for row in unanswered:
-                    to.set_aside(batch.lines[row], batch.original(row))
+                    set_aside(batch, row)
             tally.rows += len(batch)
             tally.kept += len(kept)
             tally.unanswered += len(unanswered)
@@ -148,40 +152,32 @@ def run_shards(
         return write
 
     def steps() -> Iterator[Step]:
-        choice, limit = question.choice, question.max_text_bytes
+        first, limit = question.first, question.max_text_bytes
         for shard in shards:
-            columns = read_texts(
-                shard.path, question.layout, listener, choice, limit, bool(set_aside)
-            )
-            choice = choice or columns.saved
-            to = destination_of(columns)
-            for number, batch in enumerate(meter.counting(columns.batches, shard, columns.source)):
-                if set_aside and batch.faults:
-                    set_aside(batch)
+            texts = read_texts(shard.path, question.layout, listener, first, limit, bool(set_aside))
+            first = first or texts.saved
+            to = destination_of(texts)
+            for number, batch in enumerate(meter.counting(texts.batches, shard, texts.source)):
+                if set_aside:
+                    for row in sorted(batch.faults):
+                        set_aside(batch, row)
+                    tally.errors += len(batch.faults)
                     batch = batch.sound()
                 to.writer.check(batch)
                 for part in batch.split(max_rows):
-                    yield partial(work, columns, to, part, number == 0), len(columns.utf8(part))
+                    yield partial(work, texts, to, part, number == 0), len(texts.utf8(part))
 
-    _keep_freed_memory()
+    # Once a large block has been freed, glibc keeps smaller ones for reuse (see mallopt(3)). It
+    # would otherwise give each batch's arrays back to Linux, which would clear them again.
+    bytes(8 * BLOCK_BYTES)
     _run_in_order(steps(), threads)
     return tally
 
 
-def input_file(columns: Texts, avoided: Sequence[str]) -> InputFile:
-    file, table = InputFile(columns.source, columns.names, avoided), columns.table
-    return (
-        file._replace(records=table.records, header_record=table.header_record) if table else file
-    )
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """Stop glibc from giving each batch's arrays back to Linux, which would clear them again.
-
-    Once a large block has been freed, it keeps smaller ones for reuse (see mallopt(3)).
-    """
-    bytes(8 * BLOCK_BYTES)
+def input_file(texts: Texts, avoided: Sequence[str]) -> InputFile:
+    if table := texts.table:
+        return InputFile(texts.source, texts.names, avoided, table.records, table.header_record)
+    return InputFile(texts.source, texts.names, avoided)
 
 
 def _run_in_order(steps: Iterable[Step], threads: int) -> None:
