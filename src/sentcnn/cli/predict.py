@@ -95,10 +95,12 @@ def command(
     Prints label<TAB>probability, or a score, for each line or each row of a table.
     """
     from sentcnn.core.inference.predictor import Predictor
+    from sentcnn.files.formats.delimited_writer import CsvWriter
+    from sentcnn.files.formats.json_writer import JsonWriter
+    from sentcnn.files.formats.line_writer import LineWriter
     from sentcnn.files.shards import list_shards
     from sentcnn.jobs.predict.answers import Flags, ask
     from sentcnn.jobs.predict.stream import predict_to_stream
-    from sentcnn.jobs.predict.writers import CsvWriter, JsonWriter, LineWriter
     from sentcnn.system.threads import thread_count, usable_cores
 
     layout = options.take_layout(others)

@@ -1,23 +1,17 @@
 """Runs that list their shards beforehand, and share them among workers: `-o` and `--keep-top`."""
 
-import math
 import os
 import re
-import zlib
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from sentcnn.core.inference.drift import Census
-from sentcnn.core.inference.predictor import Predictor
 from sentcnn.errors import SentCNNError
-from sentcnn.files.batches import Batch
 from sentcnn.files.layout import SavedLayout
 from sentcnn.files.output.folder import ERRORS, Counts, Folder, Receipt, digest
 from sentcnn.files.output.lock import owning
@@ -25,18 +19,14 @@ from sentcnn.files.output.places import check_earlier_outputs, check_places, ori
 from sentcnn.files.shards import Shard, list_shards
 from sentcnn.files.source import TABLE_SUFFIXES, display_name, suffix_of
 from sentcnn.files.texts import read_texts
-from sentcnn.jobs.predict.answers import Question, rating_of
+from sentcnn.jobs.predict.answers import Question
+from sentcnn.jobs.predict.cut import Cut, find_cut
 from sentcnn.jobs.predict.pool import ModelFile, Pool
 from sentcnn.jobs.predict.shard import Outcome, write_shard
-from sentcnn.jobs.predict.stream import Meter
 from sentcnn.jobs.workers import dask_cluster
 from sentcnn.system.listener import QUIET, Listener
 from sentcnn.system.remote import absolute, is_url, without_secrets
 
-SAMPLE_ROWS = 50_000  # then a cut of 0.1 keeps from 9.7% to 10.3% of the rows, 19 times in 20
-MIN_SAMPLE_ROWS_PAST_CUT = 1000
-MAX_SAMPLE_ROWS = 2_000_000
-MIN_SHARD_SAMPLE_ROWS = 200
 MAX_NOTICES = 20
 USUAL_FIELD = re.compile("label|probability|score|phrases|explanation", re.IGNORECASE)
 CUT_RECORD = "cut.record"
@@ -140,9 +130,6 @@ def _write(
     return outcomes
 
 
-# Before any work
-
-
 def _check_are_files(shards: Sequence[Shard], flag: str) -> None:
     for shard in shards:
         if is_url(shard.path) or (shard.path != "-" and Path(shard.path).is_file()):
@@ -203,38 +190,17 @@ def _version(shard: Shard) -> str:
     return shard.version or os.urandom(8).hex()
 
 
-# The cut of --keep-top
-
-
-class Cut(NamedTuple):
-    score: float | None = None  # as it is shown; None keeps every row that has a score
-    percentage: float = 0.0  # of the rows, that reach it
-    unbounded: float | None = None
-
-
-class Sample(NamedTuple):
-    rows: int  # of the whole shard
-    scores: np.ndarray  # [2, N]: as shown and unbounded, of rows that each had the same chance
-    failed: bool = False
-
-
 def _with_cut(
     pool: Pool, question: Question, shards: Sequence[Shard], folder: Folder | None
 ) -> Question:
     """A folder recalls the cut, so that a run that goes on need not read every shard again."""
-    fraction = question.flags.keep_top or 1
     key = digest(_key(question, pool.model), [(shard.name, _version(shard)) for shard in shards])
     recalled = folder.recall(CUT_RECORD) if folder else None
     if recalled and recalled[0] == key:
         cut = Cut(*recalled[1:])
     else:
-        rows = min(max(SAMPLE_ROWS, MIN_SAMPLE_ROWS_PAST_CUT / fraction), MAX_SAMPLE_ROWS)
-        rows_per_byte = rows / max(1, sum(shard.size for shard in shards))
-        work = [partial(_sample, question, shard, rows_per_byte) for shard in shards]
-        samples = [sample for _, sample in sorted(pool.run(shards, work, "Sampling "))]
-        cut = _cut(samples, fraction)
-        # A shard that failed may be readable next time.
-        if folder and not any(sample.failed for sample in samples):
+        cut, is_of_all = find_cut(pool, question, shards)
+        if folder and is_of_all:  # a shard that failed may be readable next time
             folder.remember(CUT_RECORD, [key, *cut])
     if cut.score is not None:
         pool.listener.notice(
@@ -243,51 +209,3 @@ def _with_cut(
         )
     flags = replace(question.flags, keep_above=cut.score, unbounded_cut=cut.unbounded)
     return replace(question, flags=flags)
-
-
-def _sample(
-    question: Question,
-    shard: Shard,
-    rows_per_byte: float,
-    predictor: Predictor,
-    threads: int,
-    meter: Meter,
-) -> Sample:
-    """Score rows from all over the shard, in proportion to its size."""
-    size = max(MIN_SHARD_SAMPLE_ROWS, math.ceil(rows_per_byte * shard.size))
-    generator = np.random.default_rng(zlib.crc32(shard.name.encode(errors="replace")))
-    rows, rate = 0, 1.0  # each row draws a number, and is in the sample if it is under the rate
-    draws, scores = [np.empty(0)], [np.empty((2, 0))]
-    try:
-        limit = question.max_text_bytes
-        texts = read_texts(shard.path, question.layout, QUIET, question.first, limit, True)
-        batches = filter(None, map(Batch.sound, texts.batches))
-        for batch in meter.counting(batches, shard, texts.source):
-            rows += len(batch)
-            part_read = texts.source.stored_bytes_read / max(1, shard.size)
-            rate = min(rate, size * max(0.1, min(1, part_read)) / rows)
-            drawn = generator.random(len(batch))
-            if chosen := np.flatnonzero(drawn < rate).tolist():
-                rating = rating_of(predictor, question, texts, batch.take(chosen))
-                draws.append(drawn[chosen])
-                scores.append(np.array([rating.scores, rating.unbounded]))
-    except SentCNNError:
-        return Sample(0, scores[0], failed=True)
-    return Sample(rows, np.hstack(scores)[:, np.concatenate(draws) < rate])
-
-
-def _cut(samples: list[Sample], fraction: float) -> Cut:
-    """The highest cut that `fraction` of the rows reach."""
-    scores, unbounded = np.hstack([sample.scores for sample in samples])
-    sizes = [sample.scores.shape[1] for sample in samples]
-    weights = np.repeat(
-        [s.rows / max(1, size) for s, size in zip(samples, sizes, strict=True)], sizes
-    )
-    order = np.argsort(-unbounded, kind="stable")[: np.count_nonzero(~np.isnan(unbounded))]
-    shares = np.cumsum(weights[order]) / weights.sum()
-    place = int(np.searchsorted(shares, fraction - 1e-9))
-    if place >= len(order) - 1:  # the sample's lowest score need not be the lowest of all
-        return Cut()
-    row = order[place]
-    percentage = 100 * weights[unbounded >= unbounded[row]].sum() / weights.sum()
-    return Cut(float(scores[row]), float(percentage), float(unbounded[row]))

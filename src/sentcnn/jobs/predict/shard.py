@@ -9,7 +9,9 @@ from sentcnn.core.inference.drift import Census
 from sentcnn.core.inference.predictor import Predictor
 from sentcnn.errors import SentCNNError
 from sentcnn.files.batches import Batch
+from sentcnn.files.formats.delimited_writer import CsvWriter
 from sentcnn.files.formats.json_rows import JSON, JSON_LINES
+from sentcnn.files.formats.json_writer import JsonWriter
 from sentcnn.files.output.folder import ERRORS, Counts, Draft, Folder, Receipt
 from sentcnn.files.output.places import output_name
 from sentcnn.files.output.writer import Writer
@@ -17,7 +19,6 @@ from sentcnn.files.shards import Shard, list_shards
 from sentcnn.files.texts import Texts
 from sentcnn.jobs.predict.answers import Question
 from sentcnn.jobs.predict.stream import Destination, Meter, input_file, run_shards
-from sentcnn.jobs.predict.writers import CsvWriter, JsonWriter
 from sentcnn.system.escaping import printable
 from sentcnn.system.listener import Listener
 from sentcnn.system.remote import without_secrets
@@ -105,7 +106,7 @@ def _writer_for(question: Question, texts: Texts) -> tuple[Writer, str]:
     format, delimiter = (file.records.format, file.records.delimiter) if file.records else ("", "")
     own_suffix = file.source.suffix if file.source.was_zipped else ""
     if format == "Parquet":
-        from sentcnn.jobs.predict.parquet import ParquetWriter  # it needs the extra `tables`
+        from sentcnn.files.formats.parquet_writer import ParquetWriter  # it needs pyarrow
 
         return ParquetWriter(fields, file), own_suffix
     if format in (JSON, JSON_LINES):
