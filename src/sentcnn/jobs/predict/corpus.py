@@ -95,9 +95,6 @@ def predict_to_folder(
         outcomes |= {each.input: Outcome(each.counts) for each in finished}
         waiting = [shard for shard in shards if shard.name not in outcomes]
         outcomes |= _write(pool, question, folder, waiting, wanted)
-    census = sum((outcome.census for outcome in outcomes.values()), Census())
-    if warning := census.warning(pool.predictor.model):
-        listener.warning(warning)
     total = Counts(*map(sum, zip(*(each.counts for each in outcomes.values()), strict=True)))
     flags = question.flags
     cut = flags.keep_below if flags.keep_above is None else flags.keep_above
@@ -118,15 +115,18 @@ def _write(
     """Each shard's outcome, by its name. The first notices and failures are told as they come."""
     shards = sorted(shards, key=lambda shard: -shard.size)  # so that no large one is left for last
     work = [partial(write_shard, question, folder, shard, wanted[shard.name]) for shard in shards]
-    outcomes, told = {}, Counter[str]()
+    outcomes, census, told = {}, Census(), Counter[str]()
     with closing(pool.run(shards, work)) as results:
         for number, outcome in results:
-            outcomes[shards[number].name] = outcome
+            census += outcome.census  # it holds texts, too many to keep for each shard
+            outcomes[shards[number].name] = Outcome(outcome.counts, outcome.failure)
             failed = [f"Failed: {outcome.failure}"] if outcome.failure and len(wanted) > 1 else []
             for kind, messages in (("notice", outcome.notices), ("failure", failed)):
                 for message in messages[: MAX_NOTICES - told[kind]]:
                     told[kind] += 1
                     pool.listener.notice(message)
+    if warning := census.warning(pool.predictor.model):
+        pool.listener.warning(warning)
     return outcomes
 
 
