@@ -17,6 +17,8 @@ from sentcnn.system.escaping import printable, printable_json
 from sentcnn.system.files import check_stdout
 from sentcnn.system.process import END_OF_INPUT_KEYS
 
+SCORING = "Scoring and filtering"
+
 
 def _finite(context: click.Context, flag: click.Parameter, value: float | None) -> float | None:
     if value is not None and not math.isfinite(value):  # nan passes every test of a range
@@ -30,7 +32,8 @@ def _name(context: click.Context, flag: click.Parameter, value: str | None) -> s
     return value
 
 
-_number = partial(click.option, type=float, metavar="X", callback=_finite)
+_number = partial(options.flag, type=float, metavar="X", callback=_finite)
+_filter = partial(_number, group=SCORING)
 
 
 @click.command("predict")
@@ -63,10 +66,15 @@ _number = partial(click.option, type=float, metavar="X", callback=_finite)
     "--field", metavar="NAME", callback=_name, help="The name of the added label or score."
 )
 @click.option("--explain", is_flag=True, help="Add the phrases that decided each answer.")
-@click.option("--score", metavar="LABEL", help="Answer with one number: this label's probability.")
-@_number("--keep-above", help="Keep only the rows that score X or more.")
-@_number("--keep-below", help="Keep only the rows that score under X.")
-@_number(
+@options.flag(
+    "--score",
+    group=SCORING,
+    metavar="LABEL",
+    help="Answer with one number: this label's probability.",
+)
+@_filter("--keep-above", help="Keep only the rows that score X or more.")
+@_filter("--keep-below", help="Keep only the rows that score under X.")
+@_filter(
     "--keep-top",
     type=click.FloatRange(0, 1, min_open=True),
     metavar="FRACTION",
@@ -77,7 +85,12 @@ _number = partial(click.option, type=float, metavar="X", callback=_finite)
 @options.threads_option(
     help="Cores to use (default: all that are usable, but at most 8 for one file or stream).",
 )
-@click.option("--scheduler", metavar="ADDRESS", help="With -o, send the files to a Dask cluster.")
+@options.flag(
+    "--scheduler",
+    group=options.HARDWARE,
+    metavar="ADDRESS",
+    help="With -o, send the files to a Dask cluster.",
+)
 @click.option("--json", "as_json", is_flag=True, help="With -o, print the summary as JSON.")
 def command(
     model: Path,
