@@ -32,8 +32,8 @@ def _name(context: click.Context, flag: click.Parameter, value: str | None) -> s
     return value
 
 
-_number = partial(options.flag, type=float, metavar="X", callback=_finite)
-_filter = partial(_number, group=SCORING)
+_number = partial(click.option, type=float, metavar="X", callback=_finite)
+_filter = partial(options.flag, group=SCORING, type=float, metavar="X", callback=_finite)
 
 
 @click.command("predict")
