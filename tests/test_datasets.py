@@ -10,8 +10,11 @@ from support import SHARED, needs_data, run, run_json
 from sentcnn.core.text.tokenizers import TOKENIZERS
 from sentcnn.errors import SentCNNError
 from sentcnn.files.datasets import load_dataset
+from sentcnn.files.layout import Layout
+from sentcnn.jobs.data import read_splits
 from sentcnn.jobs.fetch import fetch
 from sentcnn.resources.catalogue import DATASETS
+from sentcnn.system.listener import QUIET
 
 POLARITY = {"negative", "positive"}
 GRADES = POLARITY | {"very negative", "neutral", "very positive"}
@@ -137,7 +140,7 @@ def test_absent_and_unknown_sets():
     with pytest.raises(SentCNNError, match=r"Run: sentcnn fetch trec$"):
         load_dataset("trec")
     with pytest.raises(SentCNNError, match="mr, sst1, sst2, subj, trec, cr, mpqa"):
-        load_dataset("word2vec")
+        read_splits(["word2vec"], None, None, Layout(), (), QUIET)
 
 
 @needs_data

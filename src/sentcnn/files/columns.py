@@ -177,9 +177,9 @@ def guess_text(
     columns: list[Column], known_labels: Collection[str], name: str, saved: SavedLayout
 ) -> Column:
     """The column that is expected, else a possible one that is named or reads as texts do."""
-    _refuse_nested_texts(columns, name)
     filled = [c for c in columns if c.values or normalise(c.name) == "text"] or columns
     found = _expected_as_texts(filled, saved) or _possible_texts(filled, known_labels)
+    _refuse_nested_texts(columns, found, name)
     found = _named_as_texts(found) or [c for c in found if not c.has_identifiers] or found
     check_texts(found[:1], name)
     if not found or _holds_no_texts(found[0], columns):
@@ -252,16 +252,12 @@ def check_texts(texts: list[Column], name: str) -> list[Column]:
     return texts
 
 
-def _refuse_nested_texts(columns: list[Column], name: str) -> None:
-    """Refuse JSON whose texts lie inside an object, before some flat field is taken for them."""
-    nested = [c for c in columns if c.nested]
-    if not any(JSON_PROSE.search(value) for c in nested for value in c.values[:20]):
-        return
-    for column in columns:
-        is_prose = column.has_words and not column.matches(FIGURES) and column.distinct > 1
-        if not column.nested and (is_prose or is_named(column.name, TEXT_NAMES)):
-            return
-    raise nested_error(name, [column.name for column in nested])
+def _refuse_nested_texts(columns: list[Column], flat: list[Column], name: str) -> None:
+    """Refuse JSON whose texts lie inside an object, before some `flat` field is taken for them."""
+    nested = [c.name for c in columns if c.nested and any(map(JSON_PROSE.search, c.values[:20]))]
+    are_texts = (is_named(c.name, TEXT_NAMES) or (c.has_words and c.distinct > 1) for c in flat)
+    if nested and not any(are_texts):
+        raise nested_error(name, nested)
 
 
 # The labels

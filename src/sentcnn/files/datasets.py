@@ -40,9 +40,7 @@ PublishedRow = tuple[str, str]  # the label as published, and the text
 
 
 def load_dataset(name: str, listener: Listener = QUIET) -> DataSet:
-    """Read a fetched data set. Never uses the network."""
-    if name not in DATASETS:
-        raise SentCNNError(f"{name!r} is not a data set. Choose from: {', '.join(DATASETS)}.")
+    """Read one of `DATASETS`, which has been fetched. Never uses the network."""
     if not cache.is_cached(name):
         raise SentCNNError(f"the {name} data set is not in the cache. Run: sentcnn fetch {name}")
     paths = [cache.download_path(file) for file in DATASETS[name].files]

@@ -23,6 +23,7 @@ NOT_DATA = ("readme", "license", "licence", "thumbs.db", "desktop.ini", "__macos
 SPLITS = {"train", "training", "dev", "val", "valid", "validation", "test", "testing"}
 UNLABELLED_FOLDERS = {"unsup", "unlabelled", "unlabeled"}
 SHAPES = "a text file for each class (pos.txt, neg.txt) or a folder for each (pos/, neg/)"
+NAME_THE_FILES = "Name the labelled files themselves, and give held-out ones to --dev or --test."
 MAX_NUMBERED_CLASSES = 100
 # As Spark, Hive and Dask name a part, whatever its format.
 PART_NAME = re.compile(r"part-([mr]-)?\d{5}|\d{6}_\d+(\.|_copy|$)|\d+\.part(\.|$)")
@@ -106,11 +107,10 @@ def _lines(path: Path, folder: Path, encoding: str | None) -> list[str]:
     """The lines of one file of `folder`, which must be plain text."""
     if path.is_dir():
         is_stray = any(each.is_file() for each in folder.glob("*/[!.]*"))
-        raise SentCNNError(
-            f"{folder} should hold {SHAPES}, but it also holds the folder "
-            f"{path.relative_to(folder)}. "
-            + (f"Move it out of {folder}." if is_stray else "Name the folder that has the classes.")
+        remedy = (
+            f"Move it out of {folder}." if is_stray else "Name the folder that has the classes."
         )
+        raise _not_classes(folder, f"it also holds the folder {path.relative_to(folder)}", remedy)
     is_table = suffix_of(path.name) in (*TABLE_SUFFIXES, ".zip")
     if is_table or (source := open_source(path, encoding)).is_packed_table:
         raise _not_classes(folder, f"it holds {path.relative_to(folder)}")
@@ -119,11 +119,8 @@ def _lines(path: Path, folder: Path, encoding: str | None) -> list[str]:
     return list(source.lines())
 
 
-def _not_classes(folder: Path, finding: str) -> SentCNNError:
-    return SentCNNError(
-        f"{folder} should hold {SHAPES}, but {finding}. "
-        "Name the labelled files themselves, and give held-out ones to --dev or --test."
-    )
+def _not_classes(folder: Path, finding: str, remedy: str = NAME_THE_FILES) -> SentCNNError:
+    return SentCNNError(f"{folder} should hold {SHAPES}, but {finding}. {remedy}")
 
 
 def _read_class_folders(
@@ -192,10 +189,8 @@ def _refuse_other_shapes(folder: Path, files: dict[Path, list[str]]) -> None:
     numbered = len({re.sub(r"\d+", "", path.name) for path in files}) == 1 and len(files) > 2
     one_line_each = majority(len(lines) == 1 for lines in files.values())
     if numbered and (one_line_each or len(files) > MAX_NUMBERED_CLASSES):
-        raise SentCNNError(
-            f"{folder} seems to hold a file for each text, with no classes. "
-            "Put the files in a folder for each class, and name the folder above those."
-        )
+        remedy = "Put the files in a folder for each class, and name the folder above those."
+        raise _not_classes(folder, "it seems to hold a file for each text", remedy)
 
     for labels, texts in permutations(files if len(files) <= 10 else (), 2):
         if _are_parallel(labels, texts, files):
