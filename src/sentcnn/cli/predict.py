@@ -113,7 +113,7 @@ def command(
     from sentcnn.files.formats.line_writer import LineWriter
     from sentcnn.files.shards import list_shards
     from sentcnn.jobs.predict.answers import Flags, ask
-    from sentcnn.jobs.predict.stream import predict_to_stream
+    from sentcnn.jobs.predict.stream import Meter, Worker, predict_to_stream
     from sentcnn.system.threads import thread_count, usable_cores
 
     layout = options.take_layout(others)
@@ -144,10 +144,8 @@ def command(
         if sys.stdout.isatty() and output_format in (None, "tsv"):
             question = replace(question, highlight=_highlight)
         writer = {"jsonl": JsonWriter, "csv": CsvWriter}.get(output_format or "", LineWriter)
-        write = partial(_print, output_format)
-        predict_to_stream(
-            predictor, question, shards, writer, write, thread_count(threads), display
-        )
+        worker = Worker(predictor, question, thread_count(threads), Meter(shards, display))
+        predict_to_stream(worker, shards, writer, partial(_print, output_format), display)
 
 
 def _check_combination(

@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,9 +20,10 @@ from sentcnn.files.batches import Batch
 from sentcnn.files.labels import match_labels
 from sentcnn.files.layout import Layout, SavedLayout
 from sentcnn.files.output.writer import Answers, Fields, Writer
-from sentcnn.files.texts import Texts
+from sentcnn.files.shards import Shard
+from sentcnn.files.texts import Texts, read_texts
 from sentcnn.system.escaping import escape_formula, printable
-from sentcnn.system.listener import format_names
+from sentcnn.system.listener import Listener, format_names
 
 SCORE_DIGITS = 7  # as many as a float32 has
 
@@ -59,11 +59,12 @@ class Question:
     first: SavedLayout | None = None  # the columns of the first table
     partitions: Sequence[str] = ()  # the columns that the names of folders give
     highlight: Callable[[str, bool], str] | None = None  # marks a phrase, in favour or against
+    sets_aside: bool = False  # the records that have a fault or get no answer, as a folder does
 
-    @property
-    def max_text_bytes(self) -> int:
-        """An explanation has a phrase for most words, so it takes far more memory than its text."""
-        return MAX_TEXT_BYTES if self.flags.explain else MAX_DOCUMENT_BYTES
+    def read(self, shard: Shard, listener: Listener) -> Texts:
+        # An explanation has a phrase for most words, so it takes far more memory than its text.
+        limit = MAX_TEXT_BYTES if self.flags.explain else MAX_DOCUMENT_BYTES
+        return read_texts(shard.path, self.layout, listener, self.first, limit, self.sets_aside)
 
 
 def ask(predictor: Predictor, flags: Flags, layout: Layout) -> Question:
@@ -100,26 +101,19 @@ def ask(predictor: Predictor, flags: Flags, layout: Layout) -> Question:
     return Question(flags, fields, score_output, layout.with_saved(predictor.model.layout))
 
 
-class Answered(NamedTuple):
-    """What became of one batch."""
-
-    kept: Batch
-    answers: Answers  # for those
-    unanswered: list[int]  # the records whose text the model cannot read, in the whole batch
-    census: Census
-
-
 def answer(
     predictor: Predictor,
     question: Question,
-    texts: Texts,
     writer: Writer,
+    texts: Texts,
     batch: Batch,
     is_first: bool,
-    sets_aside: bool,
-) -> Answered:
-    """`is_first` in its file. With `sets_aside`, no unanswered record is kept, blank or not."""
-    flags, model = question.flags, predictor.model
+) -> tuple[Batch, Answers, list[int], Census]:
+    """The records that are kept, their answers, the positions of the unanswered, and a census.
+
+    The census takes more samples of a batch that `is_first` in its file.
+    """
+    flags, model, sets_aside = question.flags, predictor.model, question.sets_aside
     encoded, is_blank = _encode(predictor, texts, batch)
     reading = predictor.read(encoded)
     if question.fields.gives_score:
@@ -157,7 +151,7 @@ def answer(
         model, reading.counts, confidences, lambda rows: texts.texts(batch.take(rows)), is_first
     )
     unanswered = np.flatnonzero(is_unanswered & (sets_aside | ~is_blank)).tolist()
-    return Answered(kept, answers, unanswered, census)
+    return kept, answers, unanswered, census
 
 
 def rating_of(predictor: Predictor, question: Question, texts: Texts, batch: Batch) -> Rating:

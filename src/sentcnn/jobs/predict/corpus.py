@@ -18,7 +18,6 @@ from sentcnn.files.output.lock import owning
 from sentcnn.files.output.places import check_earlier_outputs, check_places, origin_of
 from sentcnn.files.shards import Shard, list_shards
 from sentcnn.files.source import TABLE_SUFFIXES, display_name, suffix_of
-from sentcnn.files.texts import read_texts
 from sentcnn.jobs.predict.answers import Question
 from sentcnn.jobs.predict.cut import Cut, find_cut
 from sentcnn.jobs.predict.pool import ModelFile, Pool
@@ -114,9 +113,9 @@ def _write(
 ) -> dict[str, Outcome]:
     """Each shard's outcome, by its name. The first notices and failures are told as they come."""
     shards = sorted(shards, key=lambda shard: -shard.size)  # so that no large one is left for last
-    work = [partial(write_shard, question, folder, shard, wanted[shard.name]) for shard in shards]
+    work = [partial(write_shard, folder, shard, wanted[shard.name]) for shard in shards]
     outcomes, census, told = {}, Census(), Counter[str]()
-    with closing(pool.run(shards, work)) as results:
+    with closing(pool.run(question, shards, work)) as results:
         for number, outcome in results:
             census += outcome.census  # it holds texts, too many to keep for each shard
             outcomes[shards[number].name] = Outcome(outcome.counts, outcome.failure)
@@ -156,14 +155,16 @@ def _partitions(paths: Sequence[str], field: str | None) -> list[str]:
 def _choose_columns(
     question: Question, shards: Sequence[Shard], listener: Listener
 ) -> tuple[Question, dict[str, str]]:
-    """The columns of the first table that has rows. If none can be read, the reasons, by name."""
-    failures = {}
-    has_lines = False
+    """The question for workers: it has the first table's columns, and sets bad rows aside.
+
+    If no shard can be read, the reasons are given by name.
+    """
+    question, failures, has_lines = replace(question, sets_aside=True), {}, False
     for shard in shards:
         if has_lines and suffix_of(shard.name) not in TABLE_SUFFIXES:
             continue
         try:
-            texts = read_texts(shard.path, question.layout, listener, keeps_faults=True)
+            texts = question.read(shard, listener)
         except SentCNNError as error:
             failures[shard.name] = str(error)
             continue

@@ -8,14 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sentcnn.core.inference.predictor import Predictor
 from sentcnn.errors import SentCNNError
 from sentcnn.files.batches import Batch
 from sentcnn.files.shards import Shard
-from sentcnn.files.texts import read_texts
 from sentcnn.jobs.predict.answers import Question, rating_of
 from sentcnn.jobs.predict.pool import Pool
-from sentcnn.jobs.predict.stream import Meter
+from sentcnn.jobs.predict.stream import Worker
 from sentcnn.system.listener import QUIET
 
 SAMPLE_ROWS = 50_000  # then a cut of 0.1 keeps from 9.7% to 10.3% of the rows, 19 times in 20
@@ -41,35 +39,27 @@ def find_cut(pool: Pool, question: Question, shards: Sequence[Shard]) -> tuple[C
     fraction = question.flags.keep_top or 1
     rows = min(max(SAMPLE_ROWS, MIN_SAMPLE_ROWS_PAST_CUT / fraction), MAX_SAMPLE_ROWS)
     rows_per_byte = rows / max(1, sum(shard.size for shard in shards))
-    work = [partial(_sample, question, shard, rows_per_byte) for shard in shards]
-    samples = [sample for _, sample in sorted(pool.run(shards, work, "Sampling "))]
+    work = [partial(_sample, shard, rows_per_byte) for shard in shards]
+    samples = [sample for _, sample in sorted(pool.run(question, shards, work, "Sampling "))]
     return _cut(samples, fraction), not any(sample.failed for sample in samples)
 
 
-def _sample(
-    question: Question,
-    shard: Shard,
-    rows_per_byte: float,
-    predictor: Predictor,
-    threads: int,
-    meter: Meter,
-) -> Sample:
+def _sample(shard: Shard, rows_per_byte: float, worker: Worker) -> Sample:
     """Score rows from all over the shard, in proportion to its size."""
     size = max(MIN_SHARD_SAMPLE_ROWS, math.ceil(rows_per_byte * shard.size))
     generator = np.random.default_rng(zlib.crc32(shard.name.encode(errors="replace")))
     rows, rate = 0, 1.0  # each row draws a number, and is in the sample if it is under the rate
     draws, scores = [np.empty(0)], [np.empty((2, 0))]
     try:
-        limit = question.max_text_bytes
-        texts = read_texts(shard.path, question.layout, QUIET, question.first, limit, True)
+        texts = worker.question.read(shard, QUIET)
         batches = filter(None, map(Batch.sound, texts.batches))
-        for batch in meter.counting(batches, shard, texts.source):
+        for batch in worker.meter.counting(batches, shard, texts.source):
             rows += len(batch)
             part_read = texts.source.stored_bytes_read / max(1, shard.size)
             rate = min(rate, size * max(0.1, min(1, part_read)) / rows)
             drawn = generator.random(len(batch))
             if chosen := np.flatnonzero(drawn < rate).tolist():
-                rating = rating_of(predictor, question, texts, batch.take(chosen))
+                rating = rating_of(worker.predictor, worker.question, texts, batch.take(chosen))
                 draws.append(drawn[chosen])
                 scores.append(np.array([rating.scores, rating.unbounded]))
     except SentCNNError:

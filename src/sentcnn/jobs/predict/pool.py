@@ -13,7 +13,8 @@ from sentcnn.core.inference.predictor import Predictor
 from sentcnn.core.model.file import model_from_bytes
 from sentcnn.errors import SentCNNError
 from sentcnn.files.shards import Shard
-from sentcnn.jobs.predict.stream import Meter
+from sentcnn.jobs.predict.answers import Question
+from sentcnn.jobs.predict.stream import Meter, Worker
 from sentcnn.jobs.workers import Cluster, Results, run_in_processes
 from sentcnn.system.listener import Listener
 from sentcnn.system.threads import MAX_THREADS
@@ -21,7 +22,7 @@ from sentcnn.system.threads import MAX_THREADS
 SHARD_COST_BYTES = 100_000  # opening and closing a shard takes as long as this much text
 MIN_BYTES_FOR_PROCESSES = 50_000_000  # they take a moment to start
 
-Work = Callable[[Predictor, int, Meter], Any]  # given its threads too; the result has `rows`
+Work = Callable[[Worker], Any]  # on one shard
 
 
 @dataclass(frozen=True)
@@ -55,37 +56,44 @@ class Pool:
             checksum = hashlib.file_digest(file, "sha256").hexdigest()
         self.model = ModelFile(model.absolute(), checksum, engine)
 
-    def run(self, shards: Sequence[Shard], work: Sequence[Work], verb: str = "") -> Results:
+    def run(
+        self, question: Question, shards: Sequence[Shard], work: Sequence[Work], verb: str = ""
+    ) -> Results:
         """Do each shard's work, and yield its number and its result as it finishes."""
         meter, processes = Meter(shards, self.listener, verb), min(self.cores, len(shards))
-        costs = [SHARD_COST_BYTES + shard.size for shard in shards]
-        total = sum(costs)
-
-        def threads_for(share: float) -> int:
-            return min(math.ceil(self.cores * share), MAX_THREADS)
-
+        total = sum(SHARD_COST_BYTES + shard.size for shard in shards)
         if self.cluster and shards:
-            calls = {number: partial(_call, each, 1) for number, each in enumerate(work)}
+            calls = {number: partial(_call, each, question, 1) for number, each in enumerate(work)}
             model = replace(self.model, file=self.model.contents())
             results = self.cluster.run_with_shared(calls, model)
         elif processes > 1 and total >= MIN_BYTES_FOR_PROCESSES:
             calls = {
-                number: partial(_call, each, threads_for(costs[number] / total), self.model)
-                for number, each in enumerate(work)
+                number: partial(
+                    _call, work[number], question, self._threads(shard, total), self.model
+                )
+                for number, shard in enumerate(shards)
             }
             results = run_in_processes(calls, processes, "--threads")
         else:
-            for number, each in enumerate(work):  # threads have little to share in a small shard
-                threads = threads_for(1) if shards[number].size > SHARD_COST_BYTES else 1
-                yield number, each(self.predictor, threads, meter)
+            for number, shard in enumerate(shards):
+                threads = self._threads(shard, shard.size)
+                yield number, work[number](Worker(self.predictor, question, threads, meter))
             meter.finish()
             return
         with closing(results):  # which ends the workers, whatever ends this loop
-            for number, result in results:
-                meter.add(shards[number].size, result.rows)
+            for number, (result, rows) in results:
+                meter.add(shards[number].size, rows)
                 yield number, result
         meter.finish()
 
+    def _threads(self, shard: Shard, total: int) -> int:
+        """The shard's share of cores that have `total` bytes to work on."""
+        if shard.size <= SHARD_COST_BYTES:  # threads have little to share in it
+            return 1
+        return min(math.ceil(self.cores * shard.size / total), MAX_THREADS)
 
-def _call(work: Work, threads: int, model: ModelFile) -> Any:
-    return work(model.predictor, threads, Meter())
+
+def _call(work: Work, question: Question, threads: int, model: ModelFile) -> tuple[Any, int]:
+    """The work's result, and the rows that it read."""
+    meter = Meter()
+    return work(Worker(model.predictor, question, threads, meter)), meter.rows

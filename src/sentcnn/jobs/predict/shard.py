@@ -6,7 +6,6 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from sentcnn.core.inference.drift import Census
-from sentcnn.core.inference.predictor import Predictor
 from sentcnn.errors import SentCNNError
 from sentcnn.files.batches import Batch
 from sentcnn.files.formats.delimited_writer import CsvWriter
@@ -18,7 +17,7 @@ from sentcnn.files.output.writer import Writer
 from sentcnn.files.shards import Shard, list_shards
 from sentcnn.files.texts import Texts
 from sentcnn.jobs.predict.answers import Question
-from sentcnn.jobs.predict.stream import Destination, Meter, input_file, run_shards
+from sentcnn.jobs.predict.stream import Destination, Worker, input_file, run_shards
 from sentcnn.system.escaping import printable
 from sentcnn.system.listener import Listener
 from sentcnn.system.remote import without_secrets
@@ -32,10 +31,6 @@ class Outcome(NamedTuple):
     notices: tuple[str, ...] = ()
     census: Census = Census()
 
-    @property
-    def rows(self) -> int:
-        return self.counts.rows
-
 
 class _Notices(list[str], Listener):
     def notice(self, message: str) -> None:
@@ -43,15 +38,7 @@ class _Notices(list[str], Listener):
             self.append(message)
 
 
-def write_shard(
-    question: Question,
-    folder: Folder,
-    shard: Shard,
-    receipt: Receipt,
-    predictor: Predictor,
-    threads: int,
-    meter: Meter,
-) -> Outcome:
+def write_shard(folder: Folder, shard: Shard, receipt: Receipt, worker: Worker) -> Outcome:
     """Write the shard's output into the folder, and complete `receipt`. A failure is an outcome."""
     path, notices = without_secrets(shard.path), _Notices()
     first_error = ""
@@ -68,18 +55,16 @@ def write_shard(
         file.write(start.encode(errors="replace") + batch.original(row))
 
     def destination(texts: Texts) -> Destination:
-        writer, suffix = _writer_for(question, texts)
+        writer, suffix = _writer_for(worker.question, texts)
         file = draft.open(output_name(shard.name, suffix), texts.source.compression)
         write = writing.enter_context(writer.writing(file))
-        return Destination(writer, write, partial(writer.pack, file))
+        return Destination(writer, write, partial(writer.pack, file), set_aside)
 
     try:
         with Draft(folder, shard) as draft:
             open_once = cache(draft.open)
             with ExitStack() as writing:
-                tally = run_shards(
-                    predictor, question, [shard], destination, threads, meter, notices, set_aside
-                )
+                tally = run_shards(worker, [shard], destination, notices)
             errors = tally.errors
             counts = Counts(tally.rows + errors, tally.kept, errors, tally.unanswered)
             if list_shards(shard.path)[0].version != shard.version:

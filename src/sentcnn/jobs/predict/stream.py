@@ -4,7 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from sentcnn.files.batches import BLOCK_BYTES, Batch
 from sentcnn.files.output.writer import Fields, InputFile, Writer
 from sentcnn.files.shards import Shard
 from sentcnn.files.source import Source
-from sentcnn.files.texts import Texts, read_texts
+from sentcnn.files.texts import Texts
 from sentcnn.jobs.predict.answers import Question, answer
 from sentcnn.system.listener import QUIET, Listener
 
@@ -29,8 +29,6 @@ SECONDS_BETWEEN_PROGRESS = 0.25
 
 # A step's work may run on any thread. It returns a function that writes its result.
 Step = tuple[Callable[[], Callable[[], None]], int]  # the work, and the bytes of its texts
-# It takes a batch, and the position of a record that has a fault or else gets no answer.
-SetAside = Callable[[Batch, int], None]
 
 
 class Destination(NamedTuple):
@@ -39,10 +37,14 @@ class Destination(NamedTuple):
     writer: Writer
     write: Callable[[Any], None]  # takes what `pack` gives, in order
     pack: Callable[[Any], Any] = lambda output: output  # takes what `writer` gives, on any thread
+    # It takes a batch, and the position of a record that has a fault or else gets no answer.
+    set_aside: Callable[[Batch, int], None] = lambda batch, row: None
 
 
 @dataclass
 class Tally:
+    """What became of the rows of some shards."""
+
     rows: int = 0  # that could be read
     kept: int = 0
     errors: int = 0  # the rows that could not
@@ -56,16 +58,16 @@ class Meter:
     def __init__(self, shards: Sequence[Shard] = (), listener: Listener = QUIET, verb: str = ""):
         self._listener, self._verb = listener, verb
         self._total = sum(shard.size for shard in shards)
-        self._bytes = self._rows = 0
+        self._bytes = self.rows = 0
         self._began = time.monotonic()
         self._next_time = self._began + SECONDS_BEFORE_PROGRESS
 
     def add(self, stored_bytes: int, rows: int) -> None:
         self._bytes += stored_bytes
-        self._rows += rows
+        self.rows += rows
         if (now := time.monotonic()) >= self._next_time and self._bytes < self._total:
             self._next_time = now + SECONDS_BETWEEN_PROGRESS
-            rate = f"{self._verb}{self._rows / (now - self._began):,.0f} rows/s"
+            rate = f"{self._verb}{self.rows / (now - self._began):,.0f} rows/s"
             self._listener.progress(rate, self._bytes, self._total, in_bytes=True)
 
     def counting(self, batches: Iterable[Batch], shard: Shard, source: Source) -> Iterator[Batch]:
@@ -80,21 +82,28 @@ class Meter:
         self._listener.progress("", self._total, self._total, in_bytes=True)
 
 
+class Worker(NamedTuple):
+    """What answers a shard, in whichever process it is."""
+
+    predictor: Predictor
+    question: Question
+    threads: int
+    meter: Meter
+
+
 def predict_to_stream(
-    predictor: Predictor,
-    question: Question,
+    worker: Worker,
     shards: Sequence[Shard],
     make_writer: Callable[[Fields, InputFile], Writer],
     write: Callable[[bytes], None],
-    threads: int,
     listener: Listener,
 ) -> None:
     """Pass the output for all the `shards` to `write`, under one header."""
-    header, meter = b"", Meter(shards, listener)
+    header = b""
 
     def destination(texts: Texts) -> Destination:
         nonlocal header
-        writer = make_writer(question.fields, input_file(texts, texts.names))
+        writer = make_writer(worker.question.fields, input_file(texts, texts.names))
         if not header:
             write(header := writer.header)
         elif writer.header not in (header, b""):
@@ -103,30 +112,24 @@ def predict_to_stream(
             )
         return Destination(writer, write)
 
-    tally = run_shards(predictor, question, shards, destination, threads, meter, listener)
-    meter.finish()
+    tally = run_shards(worker, shards, destination, listener)
+    worker.meter.finish()
     if tally.unanswered:
         listener.notice(
             f"The model cannot read {tally.unanswered:,} of the texts, which got no answer"
         )
-    if message := tally.census.warning(predictor.model):
+    if message := tally.census.warning(worker.predictor.model):
         listener.warning(message)
 
 
 def run_shards(
-    predictor: Predictor,
-    question: Question,
+    worker: Worker,
     shards: Sequence[Shard],
     destination_of: Callable[[Texts], Destination],
-    threads: int,
-    meter: Meter,
     listener: Listener,
-    set_aside: SetAside | None = None,
 ) -> Tally:
-    """Answer each shard's records, in batches whose memory is bounded, and write them in order.
-
-    Without `set_aside`, a fault ends the run, and a record that gets no answer is written too.
-    """
+    """Answer each shard's records, in batches whose memory is bounded, and write them in order."""
+    predictor, question, threads, meter = worker
     tally, fields = Tally(), question.fields
     record_bytes = fields.max_candidates * (64 + max(map(len, fields.labels)))
     max_rows = MAX_EXPLAINED_ROWS if fields.explain else MAX_ROWS
@@ -134,16 +137,15 @@ def run_shards(
 
     def work(texts: Texts, to: Destination, batch: Batch, is_first: bool) -> Callable[[], None]:
         kept, answers, unanswered, census = answer(
-            predictor, question, texts, to.writer, batch, is_first, bool(set_aside)
+            predictor, question, to.writer, texts, batch, is_first
         )
         output = to.pack(to.writer.format(kept, answers)) if kept else None
 
         def write() -> None:
             if kept:
                 to.write(output)
-            if set_aside:
-                for row in unanswered:
-                    set_aside(batch, row)
+            for row in unanswered:
+                to.set_aside(batch, row)
             tally.rows += len(batch)
             tally.kept += len(kept)
             tally.unanswered += len(unanswered)
@@ -152,17 +154,16 @@ def run_shards(
         return write
 
     def steps() -> Iterator[Step]:
-        first, limit = question.first, question.max_text_bytes
+        first = question.first
         for shard in shards:
-            texts = read_texts(shard.path, question.layout, listener, first, limit, bool(set_aside))
+            texts = replace(question, first=first).read(shard, listener)
             first = first or texts.saved
             to = destination_of(texts)
             for number, batch in enumerate(meter.counting(texts.batches, shard, texts.source)):
-                if set_aside:
-                    for row in sorted(batch.faults):
-                        set_aside(batch, row)
-                    tally.errors += len(batch.faults)
-                    batch = batch.sound()
+                for row in sorted(batch.faults):
+                    to.set_aside(batch, row)
+                tally.errors += len(batch.faults)
+                batch = batch.sound()
                 to.writer.check(batch)
                 for part in batch.split(max_rows):
                     yield partial(work, texts, to, part, number == 0), len(texts.utf8(part))
