@@ -20,7 +20,7 @@ from support import run
 
 from sentcnn.errors import SentCNNError
 from sentcnn.resources import cache, store
-from sentcnn.resources.vector_files import parse_rows
+from sentcnn.resources.vector_files import read_vectors
 from sentcnn.resources.vectors import open_vectors
 from sentcnn.system.listener import Listener
 
@@ -311,15 +311,18 @@ NUMBERS = st.one_of(
 
 
 @given(st.lists(st.tuples(NUMBERS, NUMBERS), min_size=1, max_size=3))
-def test_numbers_are_parsed_to_the_bits_that_float_gives(rows):
-    lines = [" ".join(row).encode() for row in rows]
+def test_numbers_are_parsed_to_the_bits_that_float_gives(tmp_path_factory, rows):
+    path = tmp_path_factory.getbasetemp() / "numbers.vec"
+    lines = [f"{len(rows) + 1} 2", "first 0.5 0.5", *(" ".join(["word", *row]) for row in rows)]
+    path.write_text("\n".join(lines))
+    parsed = (vector for _, vector in read_vectors(path, Listener()))
     try:
         expected = np.array([list(map(float, row)) for row in rows], np.float32)
     except ValueError:
         with pytest.raises(ValueError):
-            parse_rows(lines, 2)
+            list(parsed)
     else:
-        assert parse_rows(lines, 2).tobytes() == expected.tobytes()
+        assert np.array(list(parsed)[1:], np.float32).tobytes() == expected.tobytes()
 
 
 def test_a_large_text_file_may_have_a_few_rows_fewer_than_its_header_says(write):

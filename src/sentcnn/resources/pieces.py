@@ -1,9 +1,9 @@
 """Word vectors composed from a transformer's input embeddings. The transformer is never run."""
 
-import functools
 import itertools
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,25 +15,18 @@ from sentcnn.resources.store import WORD2VEC_STD, WordVectors
 MAX_WORD_LENGTH = 100  # in characters; BERT does not split a longer word
 BERT_EMBEDDINGS = "embeddings.word_embeddings.weight"
 
+Splitter = Callable[[list[str]], list[list[int]]]  # words -> the ids of each one's pieces
+
 _NEW_ROWS = threading.Lock()  # not an attribute, because a lock does not pickle
 
 
-class PieceSplitter:
-    """Gives each word's piece ids, or an empty list if one of them is special, such as [UNK].
-
-    `tokenize` turns a list of words into a list of ids for each. This pickles if that does.
-    """
-
-    def __init__(
-        self, tokenize: Callable[[list[str]], list[list[int]]], special_ids: Iterable[int]
-    ) -> None:
-        self._tokenize = tokenize
-        self._special_ids = set(special_ids)
-
-    def __call__(self, words: list[str]) -> list[list[int]]:
-        # A tokenizer refuses half of a surrogate pair, which a Python string can hold.
-        pieces = self._tokenize([word.encode(errors="replace").decode() for word in words])
-        return [ids if self._special_ids.isdisjoint(ids) else [] for ids in pieces]
+def split_into_pieces(
+    tokenize: Splitter, special_ids: set[int], words: list[str]
+) -> list[list[int]]:
+    """Each word's piece ids, or an empty list if one of them is special, such as [UNK]."""
+    # A tokenizer refuses half of a surrogate pair, which a Python string can hold.
+    pieces = tokenize([word.encode(errors="replace").decode() for word in words])
+    return [ids if special_ids.isdisjoint(ids) else [] for ids in pieces]
 
 
 class PieceVectors:
@@ -46,7 +39,7 @@ class PieceVectors:
     def __init__(
         self,
         embeddings: NDArray[np.float32],
-        split: PieceSplitter,
+        split: Splitter,
         words: list[str],
         fingerprint: str,
         folder: Path | None = None,
@@ -123,7 +116,7 @@ def compose_bert_words(store: WordVectors) -> PieceVectors:
     tokenizer = Tokenizer(models.WordPiece(ids, max_input_chars_per_word=MAX_WORD_LENGTH))
     tokenizer.normalizer = normalizers.BertNormalizer(lowercase=True)
     tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-    split = PieceSplitter(functools.partial(_piece_ids, tokenizer), [unknown])
+    split = partial(split_into_pieces, partial(_piece_ids, tokenizer), {unknown})
     # A piece such as ##ing goes on with a word, and one such as [CLS] or [unused7] is special.
     words = [piece for piece in pieces if len(piece) == 1 or not piece.startswith(("##", "["))]
     embeddings = store.take(np.arange(len(store)))

@@ -140,6 +140,7 @@ class WordVectors:
         )
 
 
+@np.errstate(over="ignore")  # a number too large for float32 is refused as infinite
 def write_store(folder: Path, rows: WordsWithVectors, source: str) -> None:
     """Write a store as the rows arrive. Faults in the rows raise ValueError with the cause."""
     folder.mkdir()

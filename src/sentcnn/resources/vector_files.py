@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sentcnn.errors import MissingExtraError, import_dependency
 from sentcnn.resources.cache import check_space
@@ -25,7 +24,6 @@ FASTTEXT_MODEL = b"\xba\x16\x4f\x2f"
 GENSIM_SAVE = re.compile(rb"\x80[\x02-\x05].{1,16}gensim\.", re.DOTALL)
 HEADER = re.compile(rb" *(\d{1,30}) +(\d{1,9}) *\r?\n")
 MAX_DEFLATE_RATIO = 1032
-LINES_PER_BLOCK = 100
 # Published text files can have a few rows fewer than they are said to, as crawl-300d-2M.vec has.
 MAX_MISSING_ROWS = 10
 MAX_MISSING_FRACTION = 0.001
@@ -151,32 +149,17 @@ def _binary_rows(stream: Any, rows: int, size: int) -> WordsWithVectors:
 def _text_rows(stream: Any, rows: int, size: int) -> WordsWithVectors:
     """A row is a line of a word and `size` numbers, with one space before each."""
     lines = itertools.islice(filter(None, map(bytes.rstrip, stream)), rows)
-    first = 1
-    while block := [line.partition(b" ") for line in itertools.islice(lines, LINES_PER_BLOCK)]:
-        words = [word.decode(errors="replace") for word, _, _ in block]
-        numbers = [line for _, _, line in block]
+    for row, line in enumerate(lines, 1):
+        word, *numbers = line.decode(errors="replace").split(" ")
+        name = f"row {row:,} ({word[:40]!r})"
+        if len(numbers) != size:
+            raise ValueError(
+                f"it is damaged or cut short: {name} has {len(numbers)} numbers, not {size}"
+            )
         try:
-            vectors = parse_rows(numbers, size)
-        except ValueError:
-            for row, (word, line) in enumerate(zip(words, numbers, strict=True), first):
-                _check_row(f"row {row:,} ({word[:40]!r})", line, size)
-            raise
-        yield from zip(words, vectors, strict=True)
-        first += len(block)
-
-
-def _check_row(name: str, line: bytes, size: int) -> None:
-    """Say what is wrong with one row's numbers, if anything."""
-    numbers = line.decode(errors="replace").split(" ") if line else []
-    if len(numbers) != size:
-        raise ValueError(
-            f"it is damaged or cut short: {name} has {len(numbers)} numbers, not {size}"
-        )
-    for number in numbers:
-        try:
-            float(number)
+            yield word, np.fromiter(map(float, numbers), np.float64, size)
         except ValueError as error:
-            raise ValueError(f"could not convert {number[:40]!r} in {name} to a number") from error
+            raise ValueError(f"{error!s:.80} in {name}") from error
 
 
 def _shape(path: Path, head: bytes) -> _Shape:
@@ -193,14 +176,3 @@ def _shape(path: Path, head: bytes) -> _Shape:
         raise ValueError("it starts with neither a 'rows size' header nor a word and its numbers")
     with _unpacked(path) as (lines, _):
         return _Shape(start, sum(not line.isspace() for line in lines), len(numbers), binary=False)
-
-
-def parse_rows(lines: list[bytes], size: int) -> NDArray[np.float32]:
-    """[lines, size] from lines of `size` numbers with one space between them, or a ValueError.
-
-    The values are exactly those that `float` gives.
-    """
-    if not all(lines):  # loadtxt would skip such a line
-        raise ValueError("a row has no numbers")
-    rows = np.loadtxt(lines, np.float32, comments=None, delimiter=" ", encoding="latin-1")
-    return rows.reshape(len(lines), size)

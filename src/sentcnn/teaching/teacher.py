@@ -16,7 +16,7 @@ from sentcnn.core.training.plan import Setup
 from sentcnn.errors import SentCNNError, import_extra
 from sentcnn.examples import DataSet
 from sentcnn.resources.cache import embeddings_folder
-from sentcnn.resources.pieces import MAX_WORD_LENGTH, PieceSplitter, PieceVectors
+from sentcnn.resources.pieces import MAX_WORD_LENGTH, PieceVectors, split_into_pieces
 from sentcnn.system.listener import Listener
 from sentcnn.teaching.cache import EmbeddingCache
 from sentcnn.teaching.texts import excluding, sample, without_copies
@@ -149,7 +149,8 @@ def input_vectors(name: str, listener: Listener) -> PieceVectors:
     transformer = load_transformer(name, "cpu", listener)
     tokenizer = transformer.tokenizer
     table = transformer.network.get_input_embeddings().weight.detach().float().numpy()
-    split = PieceSplitter(functools.partial(_piece_ids, tokenizer), tokenizer.all_special_ids)
+    tokenize = functools.partial(_piece_ids, tokenizer)
+    split = functools.partial(split_into_pieces, tokenize, set(tokenizer.all_special_ids))
     ids = sorted(tokenizer.get_vocab().values())  # roughly the commonest first
     spellings = [spelling.strip() for spelling in tokenizer.batch_decode([[each] for each in ids])]
     # A piece is a whole word if its spelling splits into that piece alone.

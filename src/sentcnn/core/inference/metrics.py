@@ -11,7 +11,7 @@ from sentcnn.core.inference.drift import Census
 from sentcnn.core.inference.predictor import Predictor, Reading
 from sentcnn.core.model.model import Model
 from sentcnn.core.model.record import HeldOutScores
-from sentcnn.core.model.task import Scores, Task, parse_scores
+from sentcnn.core.model.task import Task, parse_scores
 from sentcnn.core.text.packed import Packed
 from sentcnn.examples import Examples
 from sentcnn.system.listener import QUIET, Listener
@@ -184,7 +184,7 @@ class Marking:
 
 def summarise(task: Task, decision: Decision, rows: Examples) -> HeldOutScores:
     """The scores of a model's `decision` for labelled `rows`."""
-    if isinstance(task, Scores):
+    if not task.has_labels:
         predicted = task.scores(decision.probabilities[:, None])
         return summarise_scores(predicted, parse_scores(rows.labels))
     return Marking(task, decision, rows).scores()
@@ -206,7 +206,7 @@ def score(predictor: Predictor, rows: Examples, listener: Listener = QUIET) -> H
     """`summarise` for the answers that `predict` would give, with its warning of unusual texts."""
     reading = predictor.read(rows.texts)
     task, confidences = predictor.model.task, None
-    if isinstance(task, Scores):
+    if not task.has_labels:
         scores = summarise_scores(predictor.rate(reading).scores, parse_scores(rows.labels))
     else:
         decision = predictor.decide(reading)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from sentcnn.core.inference.predictor import Predictor
 from sentcnn.core.inference.verdict import shortfalls, trained_on_warning
-from sentcnn.core.model.task import Scores
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import Examples
 from sentcnn.files.labels import match_labels
@@ -52,8 +51,8 @@ def evaluate_files(
     predictor = Predictor.load(model, listener=listener)
     other = Predictor.load(against) if against else None
     task = predictor.model.task
-    is_scores = isinstance(task, Scores)
-    if other and isinstance(other.model.task, Scores) != is_scores:
+    is_scores = not task.has_labels
+    if other and other.model.task.has_labels != task.has_labels:
         raise SentCNNError("--against needs two models of scores, or two models of classes")
     if is_scores and score is not None:
         raise SentCNNError(
@@ -88,7 +87,7 @@ def _evaluate(
 ) -> Evaluation:
     if not examples:
         raise SentCNNError("there are no rows to evaluate on")
-    kind = ScoreEvaluation if isinstance(predictor.model.task, Scores) else LabelEvaluation
+    kind = LabelEvaluation if predictor.model.task.has_labels else ScoreEvaluation
     evaluation = kind(predictor, examples, threads)
     if evaluation.trained_on:
         listener.warning(trained_on_warning(evaluation.trained_on, len(examples), name))
