@@ -10,7 +10,7 @@ from sentcnn.cli.display import Display, print_json, print_table, print_text
 
 # The terminal shows the top of each table; the report and the JSON have the rest.
 MAX_ROWS = 100
-MAX_MISTAKES = 10
+MAX_ROWS_OF_MISTAKES = 10
 MAX_TEXT_CHARACTERS = 500
 
 
@@ -52,10 +52,14 @@ def command(model: Path, data: str, as_json: bool, **flags: Any) -> None:
     if as_json:
         print_json(summary)
         return
-    for sentence in [*found.headline, "", *found.verdict] if found.verdict else found.headline:
+    for sentence in found.headline:
+        print_text(sentence)
+    if found.verdict:
+        click.echo()
+    for sentence in found.verdict:
         print_text(sentence)
     for name, (title, headers, rows, *_) in found.sections.items():
-        most = MAX_MISTAKES if name in ("confusion", "mistakes") else MAX_ROWS
+        most = MAX_ROWS_OF_MISTAKES if name in ("confusion", "mistakes") else MAX_ROWS
         if len(rows) > most:
             title += f" (the first {most}; --report has more)"
         if rows:

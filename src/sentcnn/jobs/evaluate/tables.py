@@ -64,15 +64,15 @@ def findings(
     model, scores, against = evaluation.model, evaluation.scores, summary["against"]
     lead = shortfalls(model, scores)
     warnings = [
-        trained_on_warning(figures["trained_on"], scores.examples, whose)
-        for whose, figures in ((name, summary), (other_name, against))
-        if figures and figures["trained_on"]
+        trained_on_warning(each["trained_on"], scores.examples, whose)
+        for whose, each in ((name, summary), (other_name, against))
+        if each and each["trained_on"]
     ]
     warnings += filter(None, [evaluation.drift])
     verdict = _verdict(against, other_name) if against else []
-    headline = [describe_scores(model, scores)]
-    if scores.mae is not None:
-        headline += [f"root mean square error {summary['rmse']:.3g}", *remarks(scores)]
+    figures = describe_scores(model, scores)
+    if not model.task.has_labels:
+        headline = [figures, f"root mean square error {summary['rmse']:.3g}", *remarks(scores)]
         misses = _section("The worst misses", summary["mistakes"], "true predicted text")
         return Findings(lead, warnings, headline, verdict, {"mistakes": misses})
 
@@ -80,12 +80,12 @@ def findings(
     has_threshold = not multi_label and summary["threshold"] is not None
     abstains = has_threshold or (not multi_label and summary["coverage"] < 1)
     low, high = summary["accuracy_interval"]
-    headline.append(f"95% interval of the share of right rows: {low:.1%} to {high:.1%}")
+    more = f"95% interval of the share of right rows: {low:.1%} to {high:.1%}"
     if not multi_label:
-        headline[1] += f"; calibration error {summary['calibration_error']:.3f}"
+        more += f"; calibration error {summary['calibration_error']:.3f}"
     if abstains:
-        headline[0] += ", if all are answered"
-    headline += remarks(scores)
+        figures += ", if all are answered"
+    headline = [figures, more, *remarks(scores)]
     if abstains or multi_label:
         headline.append(f"As predict answers: {describe_answers(model, scores)}")
         if summary["no_class"]["examples"]:
