@@ -110,7 +110,7 @@ def command(
     from sentcnn.core.inference.predictor import Predictor
     from sentcnn.files.formats.delimited_writer import CsvWriter
     from sentcnn.files.formats.json_writer import JsonWriter
-    from sentcnn.files.formats.line_writer import LineWriter
+    from sentcnn.files.formats.lines import LineWriter
     from sentcnn.files.shards import list_shards
     from sentcnn.jobs.predict.answers import Flags, ask
     from sentcnn.jobs.predict.stream import Meter, Worker, predict_to_stream
@@ -184,5 +184,5 @@ def _show(summary: Any, output: str, as_json: bool) -> None:
         for line in summary.describe(output):
             print_text(line)
     if failures := summary.failures:
-        several = f"{len(failures):,} files failed. The first: "
-        raise SentCNNError(several * (len(failures) > 1) + failures[0])
+        several = f"{len(failures):,} files failed. The first: " if len(failures) > 1 else ""
+        raise SentCNNError(several + failures[0])

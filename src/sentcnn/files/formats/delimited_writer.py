@@ -6,22 +6,8 @@ from typing import Any
 import numpy as np
 
 from sentcnn.files.batches import LineBatch
-from sentcnn.files.output.byte_columns import (
-    constant,
-    decimals,
-    join,
-    mask,
-    numbers,
-    strings,
-)
-from sentcnn.files.output.writer import (
-    Answers,
-    Fields,
-    InputFile,
-    Writer,
-    interleave,
-    split_lines,
-)
+from sentcnn.files.output.byte_columns import constant, decimals, join, mask, numbers, strings
+from sentcnn.files.output.writer import Answers, Fields, InputFile, Writer, interleave, split_lines
 from sentcnn.system.escaping import escape_formula
 
 END = np.array([[0xFE]], np.uint8)  # a byte that UTF-8 never uses. A label may hold a line break.

@@ -119,8 +119,8 @@ def _both(first: Shard, second: Shard) -> str:
 def _real(path: str) -> str:
     """One spelling for each place: without links, and with `s3://` for `s3a://`."""
     if is_web_address(path):  # its query may tell files apart, and may be a secret
-        query = path.partition("?")[2]
-        return without_secrets(path) + f"?{digest(query)[:8]}" * bool(query)
+        query, address = path.partition("?")[2], without_secrets(path)
+        return f"{address}?{digest(query)[:8]}" if query else address
     if is_url(path):
         system, inner = file_system(path)
         if not is_local(system):

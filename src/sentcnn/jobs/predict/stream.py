@@ -27,6 +27,10 @@ MAX_BYTES_UNDER_WAY = 24 << 20  # of the texts of all the threads, unless one ba
 SECONDS_BEFORE_PROGRESS = 0.5
 SECONDS_BETWEEN_PROGRESS = 0.25
 
+# Once a large block has been freed, glibc keeps smaller ones for reuse (see mallopt(3)). It would
+# otherwise give each batch's arrays back to Linux, which would clear them again.
+bytes(8 * BLOCK_BYTES)
+
 # A step's work may run on any thread. It returns a function that writes its result.
 Step = tuple[Callable[[], Callable[[], None]], int]  # the work, and the bytes of its texts
 
@@ -168,9 +172,6 @@ def run_shards(
                 for part in batch.split(max_rows):
                     yield partial(work, texts, to, part, number == 0), len(texts.utf8(part))
 
-    # Once a large block has been freed, glibc keeps smaller ones for reuse (see mallopt(3)). It
-    # would otherwise give each batch's arrays back to Linux, which would clear them again.
-    bytes(8 * BLOCK_BYTES)
     _run_in_order(steps(), threads)
     return tally
 
