@@ -1,4 +1,4 @@
-"""Builds the two C extensions. Everything else about the package is in pyproject.toml."""
+"""Builds the three C extensions. Everything else about the package is in pyproject.toml."""
 
 import sys
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from setuptools import Extension, setup
 
 NATIVE = Path("src/sentcnn/core/native")
+FILES = Path("src/sentcnn/files")
 FLAGS = ["-std=gnu11", "-O3", "-fno-math-errno", "-fvisibility=hidden"]
 
 
@@ -14,17 +15,21 @@ def extension(name: str, folder: Path) -> Extension:
         return sorted(path.as_posix() for path in folder.glob(pattern))
 
     return Extension(
-        f"sentcnn.core.native.{name}",
+        f"sentcnn.{name}",
         sources=files("*.c"),
         depends=files("*.h") + files("*.inc"),
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         extra_compile_args=["/std:c11"] if sys.platform == "win32" else FLAGS,
         py_limited_api=True,
-        optional=True,  # with no compiler, the torch engine and the Python encoder serve
+        optional=True,  # with no compiler, the torch engine and plain Python serve
     )
 
 
 setup(
-    ext_modules=[extension("_kernels", NATIVE), extension("_text", NATIVE / "text")],
+    ext_modules=[
+        extension("core.native._kernels", NATIVE),
+        extension("core.native._text", NATIVE / "text"),
+        extension("files._scan", FILES),
+    ],
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

@@ -2,7 +2,6 @@
 
 import json
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -48,16 +47,11 @@ def read(rows, path):
     return utf8, {row: str(error) for row, error in batch.faults.items()}, batch.own_keys()
 
 
-def leave_all_to_python(lines, path):
-    rows = np.arange(lines.count(b"\n"), dtype=np.int64)
-    return b"\xff" * len(rows), b"", rows.tobytes()
-
-
 def assert_agree(rows):
     for path in ("a", "a.b", "é.a.b"):
         found = read(rows, path)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(json_rows, "scan_json", leave_all_to_python)
+            patch.setattr(json_rows, "scan_json", None)
             assert found == read(rows, path)
 
 
@@ -84,8 +78,8 @@ def test_any_row_and_any_damage_to_it_is_read_as_python_reads_it(objects, escape
 
 
 def test_ordinary_rows_need_no_python():
-    native = pytest.importorskip("sentcnn.core.native._text")
+    native = pytest.importorskip("sentcnn.files._scan")
     row = {"id": -1.5e9, "data": {"tags": [True, None, {}], "text": 'naïve "soup"\n😀' * 3}}
     lines = "".join(json.dumps(row, ensure_ascii=escaped) + "\n" for escaped in (True, False))
     texts = (row["data"]["text"].encode() + b"\xff") * 2
-    assert native.scan_json(lines.encode(), b"data.text") == (texts, b"id\xffdata\xff", b"")
+    assert native.scan_json(lines.encode(), b"data.text") == (texts, b"id\xffdata\xff")

@@ -32,5 +32,5 @@ jobs:
           python -m pip install uv
           uv pip install --system --editable ".[test]"
       - name: Check that both extensions were built
-        run: python -c "import sentcnn.core.native._kernels, sentcnn.core.native._text"
+        run: python -c "import sentcnn.core.native._kernels, sentcnn.core.native._text, sentcnn.files._scan"
       - run: python -m pytest --numprocesses auto

@@ -17,7 +17,7 @@ from sentcnn.errors import SentCNNError
 from sentcnn.examples import END_OF_TEXT, MAX_TEXT_BYTES, join_utf8
 
 try:
-    from sentcnn.core.native._text import is_utf8 as _decodes
+    from sentcnn.files._scan import is_utf8 as _decodes
 except ImportError:  # installed without a compiler
 
     def _decodes(data: bytes, /) -> bool:

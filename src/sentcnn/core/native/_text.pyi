@@ -2,13 +2,6 @@
 
 from collections.abc import Callable
 
-def is_utf8(data: bytes, /) -> bool:
-    """Whether `data.decode()` would succeed."""
-
-def scan_json(lines: bytes, path: bytes, /) -> tuple[bytes, bytes, bytes]:
-    """Check lines of JSON objects. Returns each one's string at the dotted `path`; their top-level
-    keys; and the int64 rows that are left to Python. Each string and key ends in the byte 0xFF."""
-
 def new_dictionary(
     words: bytes, counts: bytes, letter_kinds: bytes, grows: bool, repair_rule: int, /
 ) -> object:

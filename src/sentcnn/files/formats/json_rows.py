@@ -19,6 +19,7 @@ from sentcnn.files.batches import (
     Records,
     decode,
     in_groups,
+    is_utf8,
     to_cell,
 )
 from sentcnn.files.layout import LABEL_NAMES, SAMPLE_LINES, TEXT_NAMES, Layout, is_named, majority
@@ -26,15 +27,11 @@ from sentcnn.files.source import JSON_SUFFIXES, Source
 from sentcnn.system.listener import Listener
 
 try:
-    from sentcnn.core.native._text import scan_json
+    from sentcnn.files._scan import scan_json
 except ImportError:  # installed without a compiler
+    scan_json = None  # type: ignore[assignment]
 
-    def scan_json(lines: bytes, path: bytes, /) -> tuple[bytes, bytes, bytes]:
-        """Leave every row to Python."""
-        rows = np.arange(lines.count(b"\n"), dtype=np.int64)
-        return END_OF_TEXT * len(rows), b"", rows.tobytes()
-
-
+LEFT_TO_PYTHON = b"\xfe"  # the scanner's text for a row that is not ordinary
 JSON_LINES = "JSON Lines"
 JSON = "JSON"
 MAX_DEPTH = 200  # far enough under Python's recursion limit to write a row out again
@@ -88,13 +85,16 @@ class JsonBatch(LineBatch):
     def encode_column(self, names: Sequence[str], index: int) -> bytes:
         """The scanner does ordinary rows without making objects, and Python does the others."""
         key, self._objects = names[index], None  # those of a sample are no longer needed
-        utf8, keys, left_out = scan_json(self.data, key.encode(errors="surrogatepass"))
+        if scan_json is not None and is_utf8(self.data):
+            utf8, keys = scan_json(self.data, key.encode(errors="surrogatepass"))
+        else:
+            utf8, keys = (LEFT_TO_PYTHON + END_OF_TEXT) * len(self), b""
         self._keys = {each.decode() for each in set(keys.split(END_OF_TEXT)[:-1])}
-        if not left_out:
+        if LEFT_TO_PYTHON not in utf8:
             return utf8
         texts = utf8.split(END_OF_TEXT)
-        for row in np.frombuffer(left_out, np.int64).tolist():
-            parsed = self._parse(row, self.original(row))
+        for row in [row for row, text in enumerate(texts) if text == LEFT_TO_PYTHON]:
+            parsed, texts[row] = self._parse(row, self.original(row)), b""
             try:
                 texts[row] = text_in_utf8(_value(parsed, key), self.name, self.lines[row])
                 self._keys.update(parsed)

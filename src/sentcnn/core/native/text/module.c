@@ -3,7 +3,6 @@
 #include <Python.h>
 
 #include "encoder.h"
-#include "json_scan.h"
 
 static bool bytes_of(PyObject *object, Bytes *bytes) {
     char *data;
@@ -181,34 +180,7 @@ static PyObject *encode(PyObject *module, PyObject *args) {
     return result;
 }
 
-/* --- UTF-8 --- */
-
-/* Whether the byte at `at` cannot follow the three before it. With no branch, it is vectorised. */
-static inline uint8_t is_misplaced(const uint8_t *at) {
-    uint8_t byte = at[0], last = at[-1];
-    uint8_t must_continue = (last >= 0xC0) | (at[-2] >= 0xE0) | (at[-3] >= 0xF0);
-    uint8_t overlong = ((byte & 0xFE) == 0xC0) | ((last == 0xE0) & (byte < 0xA0)) |
-                       ((last == 0xF0) & (byte < 0x90));
-    uint8_t surrogate = (last == 0xED) & (byte >= 0xA0);
-    uint8_t too_large = (byte >= 0xF5) | ((last == 0xF4) & (byte >= 0x90));
-    return (must_continue ^ ((byte & 0xC0) == 0x80)) | overlong | surrogate | too_large;
-}
-
-static PyObject *is_utf8(PyObject *module, PyObject *object) {
-    Bytes text;
-    if (!bytes_of(object, &text)) return NULL;
-    /* The first three bytes are checked in a copy, after zeros. Python ends all bytes with a zero,
-     * which is misplaced if the last character is cut. */
-    uint8_t head[6] = {0};
-    memcpy(head + 3, text.data, text.size < 3 ? text.size : 3);
-    uint8_t faults = is_misplaced(head + 3) | is_misplaced(head + 4) | is_misplaced(head + 5);
-    for (size_t i = 3; i < text.size + 1; i++) faults |= is_misplaced(text.data + i);
-    return PyBool_FromLong(!faults);
-}
-
 static PyMethodDef methods[] = {
-    {"is_utf8", is_utf8, METH_O, NULL},
-    {"scan_json", scan_json, METH_VARARGS, NULL},
     {"new_dictionary", new_dictionary, METH_VARARGS, NULL},
     {"dictionary_words", dictionary_words, METH_O, NULL},
     {"new_encoder", new_encoder, METH_VARARGS, NULL},

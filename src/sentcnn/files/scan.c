@@ -1,22 +1,32 @@
-/* Checks lines of JSON and copies one string out of each, without the GIL and without objects.
+/* The Python module `_scan`, which `_scan.pyi` describes. It checks UTF-8, and it checks lines of
+ * JSON and copies one string out of each, without the GIL and without objects.
  *
  * Python's parser is the definition. This accepts only strict, ordinary rows, and leaves the rest
  * to it: faults, but also NaN, half a surrogate pair, a repeated key, or a text that is no string.
  * Every line ends in a line feed, which no token may hold, so each loop stops there.
  */
-#include "json_scan.h"
-
-#include "bytes.h"
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
 
 #define END_OF_TEXT 0xFF
+#define LEFT_TO_PYTHON 0xFE
 #define MAX_DEPTH 64
 #define MAX_NUMBER_BYTES 100
 #define WORD 8 /* bytes that are tested at once */
 
 typedef struct {
+    uint8_t *data;
+    size_t size;
+} Bytes;
+
+typedef struct {
     const uint8_t *at, *end; /* the next byte, and the end of all the lines */
     /* Strings are decoded past the ends of these two, which only grow to keep one. */
-    Buffer texts, keys;
+    Bytes texts, keys;
 } Scanner;
 
 static inline void skip_space(Scanner *s) {
@@ -33,14 +43,14 @@ static inline bool take(Scanner *s, uint8_t mark) {
 /* --- Strings --- */
 
 static inline bool is_plain(uint8_t byte) {
-    return byte >= ' ' && byte < 0x80 && byte != '"' && byte != '\\';
+    return byte >= ' ' && byte != '"' && byte != '\\';
 }
 
-/* Whether `is_plain` holds for each byte. A difference that borrows sets its byte's top bit. */
+/* Whether `is_plain` holds for each byte. A difference that borrows sets a clear top bit. */
 static inline bool are_plain(uint64_t bytes) {
     const uint64_t ones = 0x0101010101010101u;
     uint64_t quotes = (bytes ^ ones * '"') - ones, backslashes = (bytes ^ ones * '\\') - ones;
-    return !((bytes | (bytes - ones * ' ') | quotes | backslashes) & ones * 0x80);
+    return !(((bytes - ones * ' ') | quotes | backslashes) & ~bytes & ones * 0x80);
 }
 
 /* The value of four hexadecimal digits, or -1. */
@@ -93,10 +103,6 @@ static uint8_t *take_string(Scanner *s, uint8_t *out) {
             int32_t code = take_escape(&at);
             if (code < 0) return NULL;
             out = put_code_point(out, code);
-        } else if (*at >= 0x80) {
-            Bytes rest = {at, (size_t)(end - at)};
-            if (take_code_point(&rest) == NOT_UTF8) return NULL;
-            while (at < rest.data) *out++ = *at++;
         } else if (*at >= ' ') {
             for (uint64_t bytes; end - at > WORD; at += WORD, out += WORD) {
                 memcpy(&bytes, at, WORD);
@@ -194,17 +200,17 @@ static bool take_value(Scanner *s, Bytes path, int depth) {
 
 /* --- Lines --- */
 
-/* `left_out` gains an int64 for each row that is not accepted. Such a row's text is empty. */
-static bool scan_lines(Scanner *s, Bytes path, Buffer *left_out) {
+static bool scan_lines(Scanner *s, Bytes path) {
     size_t size = s->end - s->at, earlier_keys = 0; /* where the keys that were last kept begin */
-    if (!(s->texts.data = malloc(size + 1)) || !(s->keys.data = malloc(size + 1))) return false;
-    for (int64_t row = 0; s->at < s->end; row++) {
+    /* A line of one byte, its line feed, gives two bytes of texts. */
+    if (!(s->texts.data = malloc(2 * size + 1)) || !(s->keys.data = malloc(size + 1))) return false;
+    while (s->at < s->end) {
         const uint8_t *line = s->at;
         size_t text_start = s->texts.size, keys_start = s->keys.size;
         if (!take(s, '{') || !take_members(s, path, 0) || !take(s, '\n')) {
-            if (!append(left_out, &row, sizeof row)) return false;
             s->at = (const uint8_t *)memchr(line, '\n', s->end - line) + 1;
-            s->texts.size = text_start;
+            s->texts.data[text_start] = LEFT_TO_PYTHON;
+            s->texts.size = text_start + 1;
             s->keys.size = keys_start;
         }
         s->texts.data[s->texts.size++] = END_OF_TEXT;
@@ -219,28 +225,58 @@ static bool scan_lines(Scanner *s, Bytes path, Buffer *left_out) {
     return true;
 }
 
-static PyObject *as_bytes(Buffer buffer) {
-    return PyBytes_FromStringAndSize((const char *)buffer.data, (Py_ssize_t)buffer.size);
-}
-
-PyObject *scan_json(PyObject *module, PyObject *args) {
-    const uint8_t *lines, *path;
+static PyObject *scan_json(PyObject *module, PyObject *args) {
+    uint8_t *lines, *path;
     Py_ssize_t size, path_size;
     if (!PyArg_ParseTuple(args, "y#y#", &lines, &size, &path, &path_size)) return NULL;
     if (size && lines[size - 1] != '\n')
         return PyErr_Format(PyExc_ValueError, "the scanner needs a line feed after each line");
 
-    Scanner scanner = {.at = lines, .end = lines + size};
-    Buffer left_out = {0};
+    Scanner s = {.at = lines, .end = lines + size};
     PyThreadState *thread = PyEval_SaveThread();
-    bool ok = scan_lines(&scanner, (Bytes){path, (size_t)path_size}, &left_out);
+    bool ok = scan_lines(&s, (Bytes){path, (size_t)path_size});
     PyEval_RestoreThread(thread);
 
-    PyObject *result = ok ? Py_BuildValue("NNN", as_bytes(scanner.texts), as_bytes(scanner.keys),
-                                          as_bytes(left_out))
+    PyObject *result = ok ? Py_BuildValue("y#y#", s.texts.data, (Py_ssize_t)s.texts.size,
+                                          s.keys.data, (Py_ssize_t)s.keys.size)
                           : PyErr_NoMemory();
-    free(scanner.texts.data);
-    free(scanner.keys.data);
-    free(left_out.data);
+    free(s.texts.data);
+    free(s.keys.data);
     return result;
 }
+
+/* --- UTF-8 --- */
+
+/* Whether the byte at `at` cannot follow the three before it. With no branch, it is vectorised. */
+static inline uint8_t is_misplaced(const uint8_t *at) {
+    uint8_t byte = at[0], last = at[-1];
+    uint8_t must_continue = (last >= 0xC0) | (at[-2] >= 0xE0) | (at[-3] >= 0xF0);
+    uint8_t overlong = ((byte & 0xFE) == 0xC0) | ((last == 0xE0) & (byte < 0xA0)) |
+                       ((last == 0xF0) & (byte < 0x90));
+    uint8_t surrogate = (last == 0xED) & (byte >= 0xA0);
+    uint8_t too_large = (byte >= 0xF5) | ((last == 0xF4) & (byte >= 0x90));
+    return (must_continue ^ ((byte & 0xC0) == 0x80)) | overlong | surrogate | too_large;
+}
+
+static PyObject *is_utf8(PyObject *module, PyObject *object) {
+    const uint8_t *data;
+    Py_ssize_t size;
+    if (PyBytes_AsStringAndSize(object, (char **)&data, &size)) return NULL;
+    /* The first three bytes are checked in a copy, after zeros. Python ends all bytes with a zero,
+     * which is misplaced if the last character is cut. */
+    uint8_t head[6] = {0};
+    memcpy(head + 3, data, size < 3 ? size : 3);
+    uint8_t faults = is_misplaced(head + 3) | is_misplaced(head + 4) | is_misplaced(head + 5);
+    for (Py_ssize_t i = 3; i < size + 1; i++) faults |= is_misplaced(data + i);
+    return PyBool_FromLong(!faults);
+}
+
+static PyMethodDef methods[] = {
+    {"is_utf8", is_utf8, METH_O, NULL},
+    {"scan_json", scan_json, METH_VARARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_scan", .m_methods = methods};
+
+PyMODINIT_FUNC PyInit__scan(void) { return PyModule_Create(&definition); }
