@@ -70,7 +70,7 @@ class Graph:
         return model.SerializeToString()
 
 
-class _Spans(NamedTuple):
+class _PassageSpans(NamedTuple):
     """Each text's passages. The fields name tensors that broadcast to [B, K]."""
 
     starts: str
@@ -125,7 +125,7 @@ def _network(g: Graph, ids: str, vectors: np.ndarray, layers: Layers) -> str:
     return g.Gemm(features, layers.output, layers.output_bias, transB=1)
 
 
-def _spans(g: Graph, ids: str, passages: Passages) -> _Spans:
+def _spans(g: Graph, ids: str, passages: Passages) -> _PassageSpans:
     """As `Passages.cut`."""
     lengths = g.ReduceSum(_is_token(g, ids, INT64), [1])  # [B, 1]
     is_long = g.Greater(lengths, passages.longest)
@@ -133,7 +133,7 @@ def _spans(g: Graph, ids: str, passages: Passages) -> _Spans:
         counts = g.Where(is_long, g.Div(g.Add(lengths, passages.length // 2), passages.length), 1)
         places = g.Range(0, g.ReduceMax(counts, keepdims=0), 1)  # [K]
         starts, stops = (g.Div(g.Mul(at, lengths), counts) for at in (places, g.Add(places, 1)))
-        return _Spans(starts, g.Sub(stops, starts), g.Less(places, counts))
+        return _PassageSpans(starts, g.Sub(stops, starts), g.Less(places, counts))
     shrunk = g.Sub(passages.longest, g.Mul(g.Sub(lengths, passages.longest), SHRINK))
     sizes = g.Where(is_long, g.Max(shrunk, passages.length), lengths)
     strides = g.Max(g.Div(sizes, 2 if passages.rule == "surest" else 1), 1)
@@ -141,10 +141,12 @@ def _spans(g: Graph, ids: str, passages: Passages) -> _Spans:
     steps = g.Div(g.Add(last_starts, g.Sub(strides, 1)), strides)
     counts = g.Add(steps, 1)
     places = g.Range(0, g.ReduceMax(counts, keepdims=0), 1)
-    return _Spans(g.Div(g.Mul(places, last_starts), g.Max(steps, 1)), sizes, g.Less(places, counts))
+    return _PassageSpans(
+        g.Div(g.Mul(places, last_starts), g.Max(steps, 1)), sizes, g.Less(places, counts)
+    )
 
 
-def _cut(g: Graph, ids: str, spans: _Spans) -> str:
+def _cut(g: Graph, ids: str, spans: _PassageSpans) -> str:
     """The ids of the passages, [B * K, P], where the longest has P tokens."""
     sizes = g.Where(spans.exist, spans.sizes, 0)
     steps = g.Range(0, g.Max(g.ReduceMax(sizes, keepdims=0), 1), 1)  # [P]
@@ -157,7 +159,7 @@ def _cut(g: Graph, ids: str, spans: _Spans) -> str:
     )
 
 
-def _sureness(g: Graph, logits: str, prior: list[float], spans: _Spans) -> str:
+def _sureness(g: Graph, logits: str, prior: list[float], spans: _PassageSpans) -> str:
     """[B, K]: the logarithms of `Passages.weights`, for the uncalibrated `logits` [B * K, C]."""
     log_probabilities = g.LogSoftmax(logits)
     terms = g.Mul(
