@@ -151,19 +151,23 @@ class CellBatch(Batch):
         self,
         lines: Iterable[int] = (),
         cells: Iterable[list[str]] = (),
-        records: Sequence[str] = (),
+        records: Iterable[str] = (),
         restore_spaces: Callable[[list[str], str], list[str]] | None = None,
     ) -> None:
         super().__init__(list(lines))
         self.cells = list(cells)
-        self.records = records  # each one's text as it came, with its line end, if that is kept
-        self.widths = list(map(len, self.cells)) if records else ()  # before they are fitted
+        self.records = list(
+            records
+        )  # each one's text as it came, with its line end, if that is kept
+        self.widths = list(map(len, self.cells)) if records else []  # before they are fitted
         self._restore_spaces = restore_spaces  # to a row's cells, from its record
 
     def extend(self, other: "CellBatch") -> None:
         self.faults |= {len(self) + row: error for row, error in other.faults.items()}
         self.lines += other.lines
         self.cells += other.cells
+        self.records += other.records
+        self.widths += other.widths
 
     def rows(self, names: Sequence[str]) -> list[list[str]]:
         return self.cells
@@ -210,6 +214,8 @@ class Records:
 
     def inspect(self, batch: Batch) -> CellBatch:
         """A batch as cells, from which the header and the columns are to be chosen."""
+        if isinstance(batch, CellBatch):
+            return batch
         rows = CellBatch(batch.lines, batch.rows(self.names or ()))
         rows.faults = batch.faults
         return rows

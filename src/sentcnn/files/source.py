@@ -103,7 +103,7 @@ class Source:
     def has_second_line(self) -> bool:
         """Whether anything follows the first line, which may be far longer than a block."""
         line_end, self._blocks = self._first_line_end(self._blocks)
-        return line_end == b"\n"
+        return bool(line_end)
 
     def blocks(self) -> Iterator[bytes]:
         for block in self._blocks:

@@ -54,7 +54,6 @@ class Table:
         self.name, self.layout = source.name, layout
         self.records = read_records(source, layout, listener)
         self.sample = CellBatch()
-        self.header_record = b""  # the header as it came, once `batches` has passed it
         self._listener = listener
 
     def sample_first(self, max_rows: int = SAMPLE_ROWS) -> None:
@@ -66,8 +65,6 @@ class Table:
             return len(self.sample) >= max_rows or _size(self.sample) > SAMPLE_BYTES
 
         _, self.records.batches = look_ahead(self.records.batches, is_enough)
-        if self.sample and len(self.sample.faults) == len(self.sample):
-            raise self.sample.faults[0]
 
     def sample_all(self) -> None:
         """Sample every row, and keep nothing but the cells. A fault is an error."""
@@ -111,19 +108,12 @@ class Table:
     def batches(self, header: Header) -> Iterator[Batch]:
         """The records below the header, each with a cell for every column."""
         if header.first_data_row:
-            *above, row = range(header.first_data_row)
-            if titles := [
-                self.sample.lines[n] for n in above if count_filled(self.sample.cells[n])
-            ]:
-                self._listener.notice(
-                    f"{self.name}: skipped {format_rows(titles)} above the header"
-                )
-            if row in self.sample.faults:
-                raise self.sample.faults[row]
-            first, self.records.batches = look_ahead(
-                self.records.batches, lambda first: sum(map(len, first)) > row
-            )
-            self.header_record = first[-1].original(row - sum(map(len, first[:-1])))
+            row, sample = header.first_data_row - 1, self.sample
+            if titles := [sample.lines[n] for n in range(row) if count_filled(sample.cells[n])]:
+                where = format_rows(titles)
+                self._listener.notice(f"{self.name}: skipped {where} above the header")
+            if row in sample.faults:
+                raise sample.faults[row]
         return self._fit(header)
 
     def _fit(self, header: Header) -> Iterator[Batch]:

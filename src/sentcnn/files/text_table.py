@@ -81,8 +81,13 @@ class TextTable:
             table.sample_first(FEW_ROWS)
         if not (first and set(first.text_columns) <= set(records.names or ())):
             table.sample_first()
+        if table.sample and len(table.sample.faults) == len(table.sample):
+            raise table.sample.faults[0]
         header = _find_header(table, first)
-        self.batches, self.header_record = table.batches(header), table.header_record
+        self.batches = table.batches(header)
+        self.header_record = b""  # the header as it came, if the file has one
+        if header.first_data_row:
+            self.header_record = table.sample.original(header.first_data_row - 1)
         self.names = header.names  # with any paths into the records' own columns
         self.indices: list[int] = []  # into `names`: the columns that make a text
         self.saved: SavedLayout | None = None  # what to read the other shards by

@@ -34,9 +34,8 @@ BAD_BYTE = re.compile("[\udc80-\udcff]")
 MIN_REGULARITY = 0.9  # the fraction of lines that a delimiter should cut into equally many cells
 MAX_DAMAGED_LINES = 10  # among the first SAMPLE_LINES
 
-# A row's first line number, its cells or why it has none, and its text as it came
-Row = tuple[int, list[str] | SentCNNError, str]
-Cut = tuple[int, list[str]]  # the same, before its text is added
+Row = tuple[int, list[str], str]  # its first line's number, its cells, and its text as it came
+Unparsed = tuple[int, SentCNNError, str]  # the same for a row that has no cells
 
 
 def sample_lines(source: Source) -> tuple[list[str], Iterator[str]]:
@@ -73,29 +72,26 @@ def read_delimited(
 
     is_spaced_csv = delimiter == " " and majority('"' in (line[0], line[-1]) for line in sample)
     if delimiter is None or (delimiter == " " and not is_spaced_csv):
-        texts = ((n, "\t".join(cells)) for n, cells in _cut(enumerate(without_cr(lines), 1), "\t"))
-        rows: Iterator[Row] = ((number, [text], text + "\n") for number, text in texts)
+        cut = _cut(enumerate(lines, 1), "\t")
+        rows = ((number, ["\t".join(cells)], record) for number, cells, record in cut)
         return Records(PLAIN, cell_batches(rows, source), better_delimiter=better)
     is_named_csv = source.suffix == ".csv" and len(delimiter) == 1 and delimiter != "\t"
     if delimiter in (",", ";", " ") or is_named_csv:
         _refuse_single_quotes(masked, delimiter, source.name)
-        rows = _csv_rows(lines, delimiter, source, listener)
-        batches = cell_batches(rows, source, partial(_restore_spaces, delimiter))
+        parsed = _csv_rows(lines, delimiter, source, listener)
+        batches = cell_batches(parsed, source, partial(_restore_spaces, delimiter))
+    elif delimiter == "\t":
+        cut = _cut(_tsv_records(lines, masked, source.max_line_bytes), delimiter)
+        batches = cell_batches(cut, source)
     else:
-        to_cut, originals = tee(lines)
-        if delimiter == "\t":
-            cut = _cut(_tsv_records(without_cr(to_cut), masked, source.max_line_bytes), delimiter)
-        else:
-            cut = _rejoin_texts(
-                _cut(enumerate(without_cr(to_cut), 1), delimiter), sample, delimiter
-            )
-        batches = cell_batches(_with_originals(cut, originals), source)
+        cut = _rejoin_texts(_cut(enumerate(lines, 1), delimiter), sample, delimiter)
+        batches = cell_batches(cut, source)
     format = USUAL_DELIMITERS.get(delimiter, f"{delimiter!r}-separated values")
     return Records(format, batches, delimiter=delimiter, better_delimiter=better)
 
 
 def cell_batches(
-    rows: Iterator[Row],
+    rows: Iterator[Row | Unparsed],
     source: Source,
     restore_spaces: Callable[[list[str], str], list[str]] | None = None,
 ) -> Iterator[CellBatch]:
@@ -238,6 +234,7 @@ def _tsv_records(
     row = re.compile(f"{cell}(?:\t{cell}){{{tabs}}}")
 
     def is_one_record(span: list[str]) -> bool:
+        span = list(without_cr(span))
         filled = [line for line in span if line.strip()]
         are_rows = majority(line.count("\t") == tabs and line[0] != "\t" for line in filled)
         return not are_rows and bool(row.fullmatch("\n".join(span)))
@@ -245,19 +242,21 @@ def _tsv_records(
     return join_quoted(lines, is_one_record, max_size)
 
 
-def _cut(records: Iterable[tuple[int, str]], delimiter: str) -> Iterator[Cut]:
+def _cut(records: Iterable[tuple[int, str]], delimiter: str) -> Iterator[Row]:
     """Each record's cells. Most TSV has no escapes, so only a wholly quoted cell is unquoted."""
     mark = re.escape(delimiter)
     cell = re.compile(f'{mark}(?: *"((?:[^"]|"")*+)" *(?={mark}|$)|(.*?)(?={mark}|$))')
-    for number, line in records:
+    for number, record in records:
+        line = "\n".join(without_cr(record.split("\n"))) if "\n" in record else record.rstrip("\r")
         if '"' in line:
-            cells = cell.findall(delimiter + line)
-            yield number, [quoted.replace('""', '"') or bare for quoted, bare in cells]
+            found = cell.findall(delimiter + line)
+            cells = [quoted.replace('""', '"') or bare for quoted, bare in found]
         else:
-            yield number, line.split(delimiter)
+            cells = line.split(delimiter)
+        yield number, cells, record + "\n"
 
 
-def _rejoin_texts(rows: Iterator[Cut], sample: list[str], delimiter: str) -> Iterator[Cut]:
+def _rejoin_texts(rows: Iterator[Row], sample: list[str], delimiter: str) -> Iterator[Row]:
     """In a file of `text@label` lines, a further `@` belongs to the text."""
     pairs = [line.split(delimiter) for line in sample if line.count(delimiter) == 1]
     if 2 * len(pairs) <= len(sample):
@@ -265,20 +264,11 @@ def _rejoin_texts(rows: Iterator[Cut], sample: list[str], delimiter: str) -> Ite
         return
     first, last = ((len(set(side)), len("".join(side))) for side in zip(*pairs, strict=True))
     text_is_first = first > last  # texts vary more than labels, and are longer
-    for number, cells in rows:
-        if len(cells) <= 2:
-            yield number, cells
-        elif text_is_first:
-            yield number, [delimiter.join(cells[:-1]), cells[-1]]
-        else:
-            yield number, [cells[0], delimiter.join(cells[1:])]
-
-
-def _with_originals(rows: Iterator[Cut], originals: Iterator[str]) -> Iterator[Row]:
-    """A row has one line, and another for each line break in its cells."""
-    for number, cells in rows:
-        lines = islice(originals, 1 + "".join(cells).count("\n"))
-        yield number, cells, "\n".join(lines) + "\n"
+    for number, cells, record in rows:
+        if len(cells) > 2:
+            cut = len(cells) - 1 if text_is_first else 1
+            cells[:] = delimiter.join(cells[:cut]), delimiter.join(cells[cut:])
+        yield number, cells, record
 
 
 def _restore_spaces(delimiter: str, cells: list[str], record: str) -> list[str]:
@@ -299,7 +289,7 @@ def _without_backslashes(cell: re.Match[str]) -> str:
 
 def _csv_rows(
     originals: Iterable[str], delimiter: str, source: Source, listener: Listener
-) -> Iterator[Row]:
+) -> Iterator[Row | Unparsed]:
     name = source.name
     row_lines: list[str] = []
     mark = re.escape(delimiter)

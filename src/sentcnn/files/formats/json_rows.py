@@ -184,7 +184,7 @@ def is_json_document(source: Source) -> bool:
     start, suffix = source.head_text(), source.suffix
     if suffix != ".json" and not DOCUMENT_START.match(start):
         return False
-    first_line, _, rest = start.lstrip().partition("\n")
+    first_line, _, rest = start.lstrip().partition("\n" if "\n" in start.strip() else "\r")
     is_named_lines = suffix in (".jsonl", ".ndjson")
     if not rest.strip():  # a long first row may hide the second
         is_row = first_line.startswith("{") and (is_named_lines or source.has_second_line())
@@ -216,11 +216,9 @@ def read_json_document(source: Source, layout: Layout, listener: Listener) -> Js
     if document.startswith("[", start):
         return records(JSON, _array_entries(document, start + 1, name))
     value, end = _decode(document, start, name)
-    if document[end:].strip():  # rows that end in CR alone
-        lines = enumerate(re.split(r"\r?\n|\r", document), 1)
-        parsed = ((n, _parse_line(text, name, n), text) for n, text in lines if text.strip())
-        return records(JSON_LINES, parsed)
     line = document.count("\n", 0, start) + 1
+    if document[end:].strip():
+        raise _not_an_object(name, line)
     if _is_one_row(_check_object(value, document, name, line), layout):
         return records(JSON_LINES, iter([(line, value, _one_line(document))]))
     rows = enumerate(_pandas_rows(value, name), 1)
