@@ -28,23 +28,20 @@ def export_onnx(model_path: Path, path: Path) -> list[Path]:
         "padding_id": PADDING_ID,
         "unknown_id": UNKNOWN_ID,
         "vocabulary": model.vocabulary.ids,
-        "word_counts": _as_list(model.vocabulary.counts),
+        "word_counts": model.vocabulary.counts,
         "repair_rule": model.vocabulary.repair_rule,
         "needs_known_token": model.needs_known_token,
         "always_answers": model.always_answers,
         "familiarity": model.familiarity and model.familiarity._asdict(),
         "trained_words": len(model.vocabulary.training_words),
-        "label_thresholds": _as_list(model.label_thresholds),
+        "label_thresholds": model.label_thresholds,
     }
     graph = onnx_file(predictor)
+    text = json.dumps(description, ensure_ascii=False, default=np.ndarray.tolist)
     with replacing(path) as graph_file, replacing(companion) as companion_file:
         graph_file.write(graph)
-        companion_file.write(json.dumps(description, ensure_ascii=False).encode())
+        companion_file.write(text.encode())
     return [path, companion]
-
-
-def _as_list(array: np.ndarray | None) -> list[float] | None:
-    return None if array is None else array.tolist()
 
 
 def _is_earlier_export(path: Path) -> bool:

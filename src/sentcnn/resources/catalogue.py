@@ -27,19 +27,13 @@ class Entry:
     credit: str
     terms: str
     files: tuple[RemoteFile, ...]
+    words: int = 0  # published vectors have so many rows, each of `size` numbers
+    size: int = 300
+    of_pieces: bool = False  # the files are a BERT model's weights and its word pieces
 
     @property
     def download_size(self) -> int:
         return sum(file.size for file in self.files)
-
-
-@dataclass(frozen=True)
-class VectorsEntry(Entry):
-    """Published vectors: `words` rows of `size` numbers."""
-
-    words: int
-    size: int = 300
-    of_pieces: bool = False  # the files are a BERT model's weights and its word pieces
 
 
 _HARVARD = (
@@ -126,16 +120,16 @@ DATASETS = {
     "mpqa": Entry("opinion polarity", "Wiebe et al. 2005", _UNSTATED, (_MPQA,)),
 }
 VECTORS = {
-    "word2vec": VectorsEntry(
+    "word2vec": Entry(
         "Google News vectors", "Mikolov et al. 2013", _UNSTATED, (_WORD2VEC,), 3_000_000
     ),
-    "glove": VectorsEntry(
+    "glove": Entry(
         "Wikipedia, Gigaword vectors", "Pennington et al. 2014", "PDDL", (_GLOVE,), 400_000
     ),
-    "fasttext": VectorsEntry(
+    "fasttext": Entry(
         "web crawl vectors", "Mikolov et al. 2018", "CC BY-SA 3.0", (_FASTTEXT,), 2_000_000
     ),
-    "e5": VectorsEntry(
+    "e5": Entry(
         "e5-small-v2 word pieces",
         "Wang et al. 2022",
         "MIT",

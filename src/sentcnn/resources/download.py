@@ -116,7 +116,7 @@ def _transfer_with_retries(url: str, file: RemoteFile, partial: Path, listener: 
                 raise WrongFile("it is shorter than the part already downloaded") from error
             if cache.size_on_disk(partial) > furthest:
                 furthest, failures = cache.size_on_disk(partial), 0
-            cause = " ".join(_cause(error).split())
+            cause = " ".join(str(_reason(error)).split())
             if failures == len(PAUSES) or not _is_transient(error):
                 raise SentCNNError(
                     f"cannot download {url}: {cause}. {_remedy(error)}, "
@@ -170,13 +170,9 @@ def _requested_pause(error: Exception) -> float:
 
 
 def _reason(error: Exception) -> object:
-    return error.reason if isinstance(error, URLError) else error
-
-
-def _cause(error: Exception) -> str:
     if isinstance(error, HTTPError):
         return f"the server answered {error.code} {error.reason}"
-    return str(_reason(error))
+    return error.reason if isinstance(error, URLError) else error
 
 
 def _remedy(error: Exception) -> str:

@@ -70,7 +70,8 @@ class WordVectors:
 
     def find(self, tokens: list[str]) -> NDArray[np.int64]:
         """Each token's row, or -1: as it is, else in lower case, Capitalised or UPPER."""
-        hashes, row_of_hash = self._index()
+        index = self._folder / "index.u64"
+        hashes, row_of_hash = np.memmap(index, "<u8", "r", shape=(2, len(self)))
         rows = np.full(len(tokens), -1, np.int64)
         for spell in (str, str.lower, str.capitalize, str.upper):
             missing = np.flatnonzero(rows < 0)
@@ -92,9 +93,6 @@ class WordVectors:
             self._refuse()
         vectors *= self._scale
         return vectors
-
-    def _index(self) -> np.ndarray:
-        return np.memmap(self._folder / "index.u64", "<u8", "r", shape=(2, len(self)))
 
     def _checksums(self) -> NDArray[np.uint32] | None:
         """The contents of CHECKSUMS, or None for a store of sentcnn 0.1."""

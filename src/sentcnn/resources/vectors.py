@@ -53,9 +53,10 @@ def open_vectors(source: str | Path, listener: Listener = QUIET) -> Vectors:
             f"{name} {problem}. Give the path of a vector file, or one of: {', '.join(VECTORS)}."
         )
     if not cache.is_cached(name):
-        other = f" (or, for a smaller download of {_download_size('e5')}, sentcnn fetch e5)"
+        size, e5_size = (cache.readable_size(VECTORS[each].download_size) for each in (name, "e5"))
+        other = f" (or, for a smaller download of {e5_size}, sentcnn fetch e5)"
         raise SentCNNError(
-            f"the {name} vectors ({_download_size(name)}) are not in the cache. "
+            f"the {name} vectors ({size}) are not in the cache. "
             f"Run: sentcnn fetch {name}{other if name != 'e5' else ''}"
         )
     stored = WordVectors(cache.store_path(name))
@@ -93,10 +94,6 @@ def import_vectors(
 def import_stem(path: Path) -> Path:
     """The path that begins those of all stores of the vector file `path`. It names their lock."""
     return cache.store_path(f"file-{_short_hash(os.fsencode(path.resolve()))}")
-
-
-def _download_size(name: str) -> str:
-    return cache.readable_size(VECTORS[name].download_size)
 
 
 def _open_file(path: Path, listener: Listener) -> WordVectors:

@@ -53,7 +53,7 @@ def check_stdout(inputs: Inputs = ()) -> None:
     """Refuse to start work whose results would be lost, or be written into one of its inputs."""
     if sys.__stdout__ is None:
         raise SentCNNError("standard output is closed. Send it to a file, a pipe or a terminal.")
-    target = _stream_status(sys.stdout)
+    target = _status(sys.stdout)
     if target and stat.S_ISREG(target.st_mode) and _is_input(target, inputs):
         raise SentCNNError("standard output goes to a file that is also an input. Name another.")
 
@@ -121,7 +121,7 @@ def _is_input(target: os.stat_result, inputs: Inputs) -> bool:
 
 def _files_of(source: str | os.PathLike[str]) -> Iterable[os.stat_result | None]:
     if os.fspath(source) == "-":
-        return [_stream_status(sys.stdin)]
+        return [_status(sys.stdin)]
     path = Path(source)
     status = _status(path)
     if status and stat.S_ISDIR(status.st_mode):
@@ -129,15 +129,8 @@ def _files_of(source: str | os.PathLike[str]) -> Iterable[os.stat_result | None]
     return [status]
 
 
-def _status(path: Path) -> os.stat_result | None:
+def _status(file: Path | TextIO) -> os.stat_result | None:
     try:
-        return path.stat()
-    except (OSError, ValueError):
-        return None
-
-
-def _stream_status(stream: TextIO) -> os.stat_result | None:
-    try:
-        return os.fstat(stream.fileno())
-    except (OSError, ValueError):  # it is held in memory, or closed
+        return file.stat() if isinstance(file, Path) else os.fstat(file.fileno())
+    except (OSError, ValueError):  # it does not exist, or is a stream that is closed or in memory
         return None

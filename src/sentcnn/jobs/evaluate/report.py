@@ -20,10 +20,7 @@ MAX_DOTS = 2000
 FRAME = {"width": 480, "height": 250, "left": 58, "right": 464, "top": 12, "bottom": 204}
 
 
-class Point(NamedTuple):
-    x: float
-    y: float
-    has_dot: bool
+Point = tuple[float, float, bool]  # x, y, and whether it has a dot
 
 
 class Plot(NamedTuple):
@@ -81,7 +78,7 @@ def _threshold_plot(evaluation: LabelEvaluation, summary: Figures) -> Plot | Non
     listed = {each["threshold"] for each in summary["thresholds"]}
     thresholds = {*listed, *(step / 100 for step in range(100)), 0.995, 0.999}
     points = [
-        Point(100 * each["coverage"], 100 * each["precision"], each["threshold"] in listed)
+        (100 * each["coverage"], 100 * each["precision"], each["threshold"] in listed)
         for each in evaluation.at_thresholds(thresholds)
         if each["precision"] is not None
     ]
@@ -93,7 +90,7 @@ def _score_plot(evaluation: ScoreEvaluation) -> Plot:
     rows = evaluation.scored[:: 1 + len(evaluation.scored) // MAX_DOTS]
     true, predicted = evaluation.true[rows].tolist(), evaluation.predicted[rows].tolist()
     ticks = _ticks(true + predicted, min_step=1e-12 + 1e-6 * max(map(abs, true)))
-    points = [Point(x, y, True) for x, y in zip(true, predicted, strict=True)]
+    points = [(x, y, True) for x, y in zip(true, predicted, strict=True)]
     return Plot(points, "true score", "predicted score", ticks, ticks, is_scatter=True)
 
 
@@ -102,7 +99,7 @@ def _learning_plots(training: dict[str, Any]) -> list[Plot | None]:
 
     def curve(key: str, name: str, scale: int) -> Plot | None:
         points = [
-            Point(epoch["epoch"], scale * epoch[key], epoch["epoch"] == training["best_epoch"])
+            (epoch["epoch"], scale * epoch[key], epoch["epoch"] == training["best_epoch"])
             for epoch in training["epochs"]
             if epoch[key] is not None
         ]
@@ -117,8 +114,8 @@ def _learning_plots(training: dict[str, Any]) -> list[Plot | None]:
 def _plot(points: list[Point], x_name: str, y_name: str) -> Plot | None:
     if not points:
         return None
-    x_ticks = _ticks([point.x for point in points], min_step=1)
-    y_ticks = _ticks([point.y for point in points], min_step=0.001)
+    x_ticks = _ticks([x for x, _, _ in points], min_step=1)
+    y_ticks = _ticks([y for _, y, _ in points], min_step=0.001)
     return Plot(points, x_name, y_name, x_ticks, y_ticks)
 
 
