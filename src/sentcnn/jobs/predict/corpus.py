@@ -19,7 +19,7 @@ from sentcnn.files.output.places import check_earlier_outputs, check_places, ori
 from sentcnn.files.shards import Shard, list_shards
 from sentcnn.files.source import TABLE_SUFFIXES, display_name, suffix_of
 from sentcnn.jobs.predict.answers import Question
-from sentcnn.jobs.predict.cut import Cut, find_cut
+from sentcnn.jobs.predict.cut import TopCut, find_cut
 from sentcnn.jobs.predict.pool import ModelFile, Pool
 from sentcnn.jobs.predict.shard import Outcome, write_shard
 from sentcnn.jobs.workers import dask_cluster
@@ -198,7 +198,7 @@ def _with_cut(
     key = digest(_key(question, pool.model), [(shard.name, _version(shard)) for shard in shards])
     recalled = folder.recall(CUT_RECORD) if folder else None
     if recalled and recalled[0] == key:
-        cut = Cut(*recalled[1:])
+        cut = TopCut(*recalled[1:])
     else:
         cut, is_of_all = find_cut(pool, question, shards)
         if folder and is_of_all:  # a shard that failed may be readable next time

@@ -22,7 +22,7 @@ MAX_SAMPLE_ROWS = 2_000_000
 MIN_SHARD_SAMPLE_ROWS = 200
 
 
-class Cut(NamedTuple):
+class TopCut(NamedTuple):
     score: float | None = None  # as it is shown; None keeps every row that has a score
     percentage: float = 0.0  # of the rows, that reach it
     unbounded: float | None = None
@@ -34,7 +34,7 @@ class Sample(NamedTuple):
     failed: bool = False
 
 
-def find_cut(pool: Pool, question: Question, shards: Sequence[Shard]) -> tuple[Cut, bool]:
+def find_cut(pool: Pool, question: Question, shards: Sequence[Shard]) -> tuple[TopCut, bool]:
     """The cut, and whether every shard could be read for it."""
     fraction = question.flags.keep_top or 1
     rows = min(max(SAMPLE_ROWS, MIN_SAMPLE_ROWS_PAST_CUT / fraction), MAX_SAMPLE_ROWS)
@@ -67,7 +67,7 @@ def _sample(shard: Shard, rows_per_byte: float, worker: Worker) -> Sample:
     return Sample(rows, np.hstack(scores)[:, np.concatenate(draws) < rate])
 
 
-def _cut(samples: list[Sample], fraction: float) -> Cut:
+def _cut(samples: list[Sample], fraction: float) -> TopCut:
     """The highest cut that `fraction` of the rows reach."""
     scores, unbounded = np.hstack([sample.scores for sample in samples])
     sizes = [sample.scores.shape[1] for sample in samples]
@@ -78,7 +78,7 @@ def _cut(samples: list[Sample], fraction: float) -> Cut:
     shares = np.cumsum(weights[order]) / weights.sum()
     place = int(np.searchsorted(shares, fraction - 1e-9))
     if place >= len(order) - 1:  # the sample's lowest score need not be the lowest of all
-        return Cut()
+        return TopCut()
     row = order[place]
     percentage = 100 * weights[unbounded >= unbounded[row]].sum() / weights.sum()
-    return Cut(float(scores[row]), float(percentage), float(unbounded[row]))
+    return TopCut(float(scores[row]), float(percentage), float(unbounded[row]))

@@ -64,14 +64,14 @@ def write_shard(folder: Folder, shard: Shard, receipt: Receipt, worker: Worker) 
         with Draft(folder, shard) as draft:
             open_once = cache(draft.open)
             with ExitStack() as writing:
-                tally = run_shards(worker, [shard], destination, notices)
-            errors = tally.errors
-            counts = Counts(tally.rows + errors, tally.kept, errors, tally.unanswered)
+                totals = run_shards(worker, [shard], destination, notices)
+            errors = totals.errors
+            counts = Counts(totals.rows + errors, totals.kept, errors, totals.unanswered)
             if list_shards(shard.path)[0].version != shard.version:
                 raise SentCNNError(
                     f"{path} changed during the run. Run it again once that is over."
                 )
-            if errors > tally.rows:
+            if errors > totals.rows:
                 raise SentCNNError(
                     f"{errors:,} of {counts.rows:,} rows cannot be read. The first is {first_error}"
                 )
@@ -80,7 +80,7 @@ def write_shard(folder: Folder, shard: Shard, receipt: Receipt, worker: Worker) 
         return Outcome(failure=str(error))
     except MemoryError:
         return Outcome(failure=f"out of memory in {path}. Lower --threads, or split that file.")
-    return Outcome(counts, notices=tuple(notices), census=tally.census)
+    return Outcome(counts, notices=tuple(notices), census=totals.census)
 
 
 def _writer_for(question: Question, texts: Texts) -> tuple[Writer, str]:

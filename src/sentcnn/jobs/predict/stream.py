@@ -46,7 +46,7 @@ class Destination(NamedTuple):
 
 
 @dataclass
-class Tally:
+class Totals:
     """What became of the rows of some shards."""
 
     rows: int = 0  # that could be read
@@ -116,13 +116,13 @@ def predict_to_stream(
             )
         return Destination(writer, write)
 
-    tally = run_shards(worker, shards, destination, listener)
+    totals = run_shards(worker, shards, destination, listener)
     worker.meter.finish()
-    if tally.unanswered:
+    if totals.unanswered:
         listener.notice(
-            f"The model cannot read {tally.unanswered:,} of the texts, which got no answer"
+            f"The model cannot read {totals.unanswered:,} of the texts, which got no answer"
         )
-    if message := tally.census.warning(worker.predictor.model):
+    if message := totals.census.warning(worker.predictor.model):
         listener.warning(message)
 
 
@@ -131,10 +131,10 @@ def run_shards(
     shards: Sequence[Shard],
     destination_of: Callable[[Texts], Destination],
     listener: Listener,
-) -> Tally:
+) -> Totals:
     """Answer each shard's records, in batches whose memory is bounded, and write them in order."""
     predictor, question, threads, meter = worker
-    tally, fields = Tally(), question.fields
+    totals, fields = Totals(), question.fields
     record_bytes = fields.max_candidates * (64 + max(map(len, fields.labels)))
     max_rows = MAX_EXPLAINED_ROWS if fields.explain else MAX_ROWS
     max_rows = max(1, min(max_rows, MAX_OUTPUT_BYTES // record_bytes))
@@ -150,10 +150,10 @@ def run_shards(
                 to.write(output)
             for row in unanswered:
                 to.set_aside(batch, row)
-            tally.rows += len(batch)
-            tally.kept += len(kept)
-            tally.unanswered += len(unanswered)
-            tally.census += census
+            totals.rows += len(batch)
+            totals.kept += len(kept)
+            totals.unanswered += len(unanswered)
+            totals.census += census
 
         return write
 
@@ -166,14 +166,14 @@ def run_shards(
             for number, batch in enumerate(meter.counting(texts.batches, shard, texts.source)):
                 for row in sorted(batch.faults):
                     to.set_aside(batch, row)
-                tally.errors += len(batch.faults)
+                totals.errors += len(batch.faults)
                 batch = batch.sound()
                 to.writer.check(batch)
                 for part in batch.split(max_rows):
                     yield partial(work, texts, to, part, number == 0), len(texts.utf8(part))
 
     _run_in_order(steps(), threads)
-    return tally
+    return totals
 
 
 def input_file(texts: Texts, avoided: Sequence[str]) -> InputFile:
