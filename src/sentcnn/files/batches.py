@@ -225,6 +225,8 @@ class Records:
 
 
 def pick(items: Sequence[Item], positions: Sequence[int]) -> list[Item]:
+    if isinstance(positions, range):
+        return list(items[positions.start : positions.stop : positions.step])
     return [items[position] for position in positions]
 
 

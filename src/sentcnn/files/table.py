@@ -128,15 +128,16 @@ class Table:
                 continue
             kept: list[int] = []
             for row, cells in enumerate(batch.cells):
-                is_blank = skips_blank_lines and cells == [""]
+                is_blank = skips_blank_lines and len(cells) == 1 and not cells[0]
                 if (is_blank or row < above_data) and row not in batch.faults:
                     continue
                 if len(cells) > width and count_filled(cells[used:]):
-                    batch.faults[row] = SentCNNError(
+                    error = SentCNNError(
                         f"{self.name}, line {batch.lines[row]}: {len(cells)} cells where the table "
                         f"has {width}. Remove the extra ones, or put double quotes around a text "
                         "that holds the delimiter."
                     )
+                    batch.faults.setdefault(row, error)
                     if batch.original(row).count(b"\n") > 1:  # stray quotes may have joined rows
                         yield batch.take(kept)
                         raise batch.faults[row]

@@ -81,8 +81,9 @@ class TextTable:
             table.sample_first(FEW_ROWS)
         if not (first and set(first.text_columns) <= set(records.names or ())):
             table.sample_first()
-        if table.sample and len(table.sample.faults) == len(table.sample):
-            raise table.sample.faults[0]
+        faults = table.sample.faults
+        if faults and not sample_rows(table.sample.cells):
+            raise faults[min(faults)]
         header = _find_header(table, first)
         self.batches = table.batches(header)
         self.header_record = b""  # the header as it came, if the file has one
@@ -99,7 +100,10 @@ class TextTable:
         columns = make_columns([records], header, sample_rows(rows))
         # A few lists among strings are faults of their rows, and not of the column.
         columns = [replace(c, compound=c.compound and _holds_brackets(c)) for c in columns]
-        texts = choose(columns, layout, source.name)
+        try:
+            texts = choose(columns, layout, source.name)
+        except SentCNNError as error:
+            raise faults.get(0, error) from None  # the row that cannot be read may be the header
         self.indices = [column.index for column in texts]
         keys = tuple(self.names[index] for index in self.indices)
         if first is None:

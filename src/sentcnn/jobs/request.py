@@ -81,11 +81,10 @@ class Request:
         names = read_label_names(self.label_names, layout, listener) if self.label_names else {}
         known = [*(initial.task.known_labels if initial else ()), *names]
         data = read_splits(self.sources, self.dev, self.test, layout, known, listener)
-        return (
-            data,
-            names,
-            read_unlabelled(self.unlabelled, layout.with_saved(data.layout), listener),
-        )
+        if not self.unlabelled:
+            return data, names, iter(())
+        layout = layout.with_saved(data.layout)
+        return data, names, read_unlabelled(self.unlabelled, layout, listener)
 
     def teaching(self, pool: Iterable[str] | None, names: dict[str, str]) -> "Teaching | None":
         """What is asked of a teacher. Without one, nothing may be."""
