@@ -298,3 +298,9 @@ def test_only_data_must_have_the_group_column(write):
     for content in ("id,body\n" + lines("{n},{t}"), "text,body\n" + lines("c{n},{t}")):
         found = read_unlabelled([write(content)], Layout(group_column="text"))
         assert [each.text for each in found] == TEXTS
+
+
+@pytest.mark.parametrize("content", ['id,"te"xt\n1,soup\n2,tea\n', 'id,"te"xt\n1,"so"up\n\n'])
+def test_a_header_that_cannot_be_read_is_named_rather_than_a_missing_column(write, content):
+    with pytest.raises(SentCNNError, match="line 1: not valid CSV"):
+        read_texts(write(content, "rows.csv"), Layout(("text",)))

@@ -11,7 +11,7 @@ from sentcnn.system.listener import Listener
 
 JSON_OBJECT = re.compile(r'\{\s*+"')
 
-# The formats that are not read: a pattern for a file's first bytes, or else its suffixes.
+# The formats that are not read: a pattern for a file's first bytes, or else its suffix.
 OTHER_FORMATS: dict[bytes | str, str] = {
     rb"\xd0\xcf\x11\xe0": "an old or encrypted Office file",
     rb"(?s).{257}ustar[\0 ]": "a tar archive",
@@ -26,7 +26,8 @@ OTHER_FORMATS: dict[bytes | str, str] = {
     rb"<\?xml ": "XML",
     rb"WARC/\d\.\d+\r?\n": "a WARC or WET file",
     rb"(?s)ORC.{0,8}\0|Obj\x01": "an ORC or Avro file",
-    ".yml .yaml": "YAML",
+    ".yml": "YAML",
+    ".yaml": "YAML",
     ".xml": "XML",
     ".spacy": "a spaCy DocBin",
     ".snappy": "a Snappy file",
@@ -65,7 +66,7 @@ def check_is_text(source: Source, only_binary: bool = False) -> None:
     if only_binary and not is_binary and source.head[:100].isascii():
         return
     for sign, kind in OTHER_FORMATS.items():
-        if source.suffix in sign.split() if isinstance(sign, str) else re.match(sign, source.head):
+        if sign == source.suffix or (isinstance(sign, bytes) and re.match(sign, source.head)):
             raise other_format(source.name, kind)
     if is_binary:
         raise not_text(source.name, 1, source.encoding)

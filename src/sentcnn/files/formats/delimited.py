@@ -99,8 +99,9 @@ def cell_batches(
     for group in in_groups(rows, lambda row: len(row[2])):
         lines, parsed, records = zip(*group, strict=True)
         faults = {row: each for row, each in enumerate(parsed) if type(each) is not list}
-        cells = [[""] if row in faults else each for row, each in enumerate(parsed)]
-        batch = CellBatch(lines, cells, records, restore_spaces)
+        if faults:
+            parsed = tuple([""] if row in faults else each for row, each in enumerate(parsed))
+        batch = CellBatch(lines, parsed, records, restore_spaces)
         if not _can_encode("".join(records)):
             for row, record in enumerate(records):
                 if bad_byte := BAD_BYTE.search(record):

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any, Self
 
 import numpy as np
@@ -63,11 +63,14 @@ class JsonBatch(LineBatch):
     def objects(self) -> list[dict[str, Any]]:
         """A row with a fault is an empty object."""
         if self._objects is None:
-            self._objects = list(map(self._parse, range(len(self)), self.data.split(b"\n")))
+            try:
+                self._objects = list(map(_parse_line, self.decode(), repeat(self.name), self.lines))
+            except SentCNNError:  # a row at a time is slower, but finds every fault
+                self._objects = list(map(self._parse, range(len(self))))
         return self._objects
 
-    def _parse(self, row: int, record: bytes) -> dict[str, Any]:
-        line = self.lines[row]
+    def _parse(self, row: int) -> dict[str, Any]:
+        line, record = self.lines[row], self.original(row)
         try:
             return _parse_line(decode(record, self.name, line, self.encoding), self.name, line)
         except SentCNNError as error:
@@ -94,7 +97,7 @@ class JsonBatch(LineBatch):
             return utf8
         texts = utf8.split(END_OF_TEXT)
         for row in [row for row, text in enumerate(texts) if text == LEFT_TO_PYTHON]:
-            parsed, texts[row] = self._parse(row, self.original(row)), b""
+            parsed, texts[row] = self._parse(row), b""
             try:
                 texts[row] = text_in_utf8(_value(parsed, key), self.name, self.lines[row])
                 self._keys.update(parsed)
@@ -106,7 +109,7 @@ class JsonBatch(LineBatch):
         """Make a fault of each row that has none of `keys`. Call it once `utf8` is set."""
         ends = np.flatnonzero(np.frombuffer(self.utf8 or b"", np.uint8) == ord(END_OF_TEXT))
         for row in np.flatnonzero(np.diff(ends, prepend=-1) == 1).tolist():  # the empty texts
-            parsed = self._parse(row, self.original(row))
+            parsed = self._parse(row)
             if all(follow_path(parsed, key, _member_or_blank) is None for key in keys):
                 finding = f"{self.name}, line {self.lines[row]}: no key {keys[0]!r}."
                 error = SentCNNError(f"{finding} Add it, or check --text-column.")
