@@ -39,7 +39,6 @@ MAX_COLUMNS = 2000
 SPARE_COLUMNS = 200  # how many more keys the rows may have together than the widest has alone
 SPACE = re.compile(r"\s*")
 DOCUMENT_START = re.compile(r'\s*(\[\s*)?\{\s*"')
-OBJECT_START = re.compile(r'\s*\{\s*"')
 
 Entry = tuple[int, Any, str]  # a row's line number, its parsed value, and its JSON on one line
 
@@ -179,7 +178,7 @@ def is_json_lines(start: str, suffix: str) -> bool:
         return True
     lines = re.split(r"\r?\n" if "\n" in start else r"\r", start, maxsplit=SAMPLE_LINES)
     sample = [line for line in lines[:SAMPLE_LINES] if line.strip()]
-    return majority(map(OBJECT_START.match, sample))
+    return majority(re.match(r'\s*\{\s*"', line) for line in sample)
 
 
 def is_json_document(source: Source) -> bool:
