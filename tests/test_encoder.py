@@ -133,5 +133,5 @@ def test_a_tokenizers_error_passes_through_the_c_code():
 def test_without_a_compiler_the_vocabulary_is_the_same(monkeypatch):
     batch = ["It's a\nfine film.", "", "好看 fine"]
     built = tokens_of("folded", batch)
-    monkeypatch.setattr(encoder, "BUILT", False)
+    monkeypatch.setattr("sentcnn.core.text.vocabulary.Encoder", PythonEncoder)
     assert tokens_of("folded", batch) == built

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from sentcnn.core.native import kernels, product
 
-SENTENCE_KERNELS = ["convolve", "convolve_int8", "pool_table", "pool_bytes", "backward"]
+SENTENCE_KERNELS = ["convolve", "convolve_int8", "pool_table", "backward"]
 many = settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 shapes = {
     "widths": st.lists(st.integers(1, 7), min_size=1, max_size=3),
@@ -26,6 +26,7 @@ class Case:
         rng = np.random.default_rng(0)
         self.widths, self.maps = np.array(widths, np.int32), maps
         self.words = rng.integers(-2, 3, (words, size)).astype(np.float32)
+        self.words[0] = 0  # as that of padding is
         self.filters = rng.integers(-2, 3, (sum(widths) * maps, size)).astype(np.float32)
         self.tokens = rng.integers(0, words, sum(lengths)).astype(np.int32)
         self.bounds = np.cumsum([0, *lengths], dtype=np.int64)
@@ -62,7 +63,6 @@ class Case:
         batch = self.tokens, self.bounds, self.widths
         floats, integers = np.zeros(self.shape, np.float32), np.zeros(self.shape, np.int32)
         table = np.pad(self.words @ self.filters.T, [(0, 0), (0, kernels.SLACK)]).astype(np.int16)
-        byte_table = np.zeros((len(table), len(self.filters) + kernels.SLACK), np.uint8)
         affine = np.tile(np.float32([[0.5], [1], [-3]]), self.shape[1])
         gradients = np.ones_like(self.words), np.ones_like(self.filters)
         rows, state = np.int32([0, 2]), np.zeros((2, *self.words.shape), np.float32)
@@ -81,8 +81,15 @@ class Case:
             "convolve_int8": [self.words, self.filters, *batch, floats, integers],
             "largest_products_int8": [self.words, self.filters, np.zeros(len(self.filters), "f")],
             "pool_table": [table, *batch, affine, floats],
-            "pool_bytes": [byte_table, *batch, affine, floats],
-            "backward": [self.words, self.filters, *batch, integers, self.d_peaks, *gradients],
+            "backward": [
+                self.words,
+                self.filters,
+                *batch,
+                floats,
+                integers,
+                self.d_peaks,
+                *gradients,
+            ],
             "adadelta": [
                 self.words,
                 self.words[:2].copy(),
@@ -108,10 +115,10 @@ def test_convolution_forward_and_backward(simd, widths, maps, size, lengths):
     np.testing.assert_array_equal(table[-1], np.maximum(0.5 * peaks + 1, -3))
 
     backward = case.arguments("backward")
-    backward[5] = forward[6]
+    backward[6] = forward[6]
     kernels.backward(*backward)
-    np.testing.assert_array_equal(backward[7], d_words)
-    np.testing.assert_array_equal(backward[8], d_filters)
+    np.testing.assert_array_equal(backward[8], d_words)
+    np.testing.assert_array_equal(backward[9], d_filters)
 
 
 @many
@@ -159,7 +166,7 @@ def test_pooling_bytes_has_the_bits_of_its_definition(simd, widths, maps, length
     bounds = np.cumsum([0, *lengths], dtype=np.int64)
     affine = rng.standard_normal((3, len(widths) * maps), np.float32)
     features = np.empty((len(lengths), len(widths) * maps), np.float32)
-    kernels.pool_bytes(table, tokens, bounds, np.int32(widths), affine, features)
+    kernels.pool_table(table, tokens, bounds, np.int32(widths), affine, features)
 
     taps = table[:, : -kernels.SLACK].reshape(7, -1, maps).astype(np.float32)
     for row, text in zip(features, np.split(tokens, bounds[1:-1]), strict=False):
@@ -234,9 +241,9 @@ def test_other_bad_arguments_are_refused():
 @pytest.mark.parametrize("start", [-(2**31), 2**31 - 1])
 def test_a_window_outside_its_sentence_touches_nothing(simd, start):
     arguments = Case().arguments("backward")
-    arguments[5][:] = start
+    arguments[6][:] = start
     kernels.backward(*arguments)
-    assert not arguments[8].any()
+    assert not arguments[9].any()
 
 
 @pytest.mark.parametrize("extra", [["a team"], [None, None]])

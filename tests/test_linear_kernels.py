@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sentcnn.core import native
-from sentcnn.core.linear.ngrams import add_ngram_rows, ngram_hashes
 from sentcnn.core.linear.svm import DesignMatrix, squared_row_norms, svm_epoch, unit_weights
+from sentcnn.core.linear.term import LinearTerm, ngram_hashes
+from sentcnn.core.text.packed import Packed
 
 ROWS, UNITS, FEATURES = 30, 12, 20
 FIRST_EXTRA_ID, RUNS = 30_000, 40
@@ -24,16 +25,14 @@ def random_design():
     rng = np.random.default_rng(0)
     row_lengths, unit_lengths = rng.integers(0, 6, ROWS), rng.integers(0, 5, UNITS)
     design = DesignMatrix(
-        rng.integers(0, UNITS, row_lengths.sum(), np.int32),
-        np.cumsum([0, *row_lengths]),
+        Packed.from_lengths(rng.integers(0, UNITS, row_lengths.sum(), np.int32), row_lengths),
         rng.uniform(0.2, 1, ROWS).astype(np.float32),
-        rng.integers(0, FEATURES, unit_lengths.sum(), np.int32),
-        np.cumsum([0, *unit_lengths]),
+        Packed.from_lengths(rng.integers(0, FEATURES, unit_lengths.sum(), np.int32), unit_lengths),
         rng.normal(size=unit_lengths.sum()).astype(np.float32),
     )
     counts, units = np.zeros((ROWS, UNITS)), np.zeros((UNITS, FEATURES))
-    np.add.at(counts, (np.arange(ROWS).repeat(row_lengths), design.row_units), 1)
-    np.add.at(units, (np.arange(UNITS).repeat(unit_lengths), design.unit_features), design.values)
+    np.add.at(counts, (np.arange(ROWS).repeat(row_lengths), design.rows.ids), 1)
+    np.add.at(units, (np.arange(UNITS).repeat(unit_lengths), design.units.ids), design.values)
     return design, design.scales[:, None] * counts @ units, units
 
 
@@ -81,12 +80,17 @@ def test_the_svm_reaches_the_least_squared_hinge_loss(machines):
 
 
 @pytest.mark.parametrize(
-    ("field", "value"),
-    [("row_units", UNITS), ("row_units", -1), ("unit_features", FEATURES), ("unit_bounds", 999)],
+    ("part", "field", "value"),
+    [
+        ("rows", "ids", UNITS),
+        ("rows", "ids", -1),
+        ("units", "ids", FEATURES),
+        ("units", "bounds", 999),
+    ],
 )
-def test_a_design_that_points_outside_itself_is_refused(field, value):
+def test_a_design_that_points_outside_itself_is_refused(part, field, value):
     design, _, _ = random_design()
-    getattr(design, field)[1] = value
+    getattr(getattr(design, part), field)[1] = value
     with pytest.raises(ValueError, match="kernel needs"):
         fit(design, machines=2, passes=1)
 
@@ -96,21 +100,16 @@ def ngram_case(lengths, longest=3, buckets=101, classes=2, kept=None, repeats=Fa
     some = [0, 1, FIRST_EXTRA_ID, 2, FIRST_EXTRA_ID - 1, *rng.integers(2, FIRST_EXTRA_ID, 20)]
     weights = rng.standard_normal((FIRST_EXTRA_ID + RUNS, kept or classes), np.float32)
     weights[0] = 0
-    return {
-        "tokens": rng.choice(np.int32(some), sum(lengths)),
-        "bounds": np.cumsum([0, *lengths]),
-        "first_extra_id": FIRST_EXTRA_ID,
-        "longest": longest,
-        "row_of_bucket": rng.choice(np.int32([0, *range(FIRST_EXTRA_ID, len(weights))]), buckets),
-        "weights": weights,
-        "labels": rng.integers(0, classes, weights.shape, np.int16) if kept else None,
-        "sums": np.ones((len(lengths), classes), np.float32),
-        "distinct_words": None if repeats else np.zeros(len(lengths), np.int32),
-    }
+    labels = rng.integers(0, classes, weights.shape, np.int16) if kept else None
+    intercept = np.ones(classes, np.float32)
+    seen = np.zeros(RUNS, np.int32)
+    term = LinearTerm(weights, labels, seen, buckets, longest, intercept, repeats)
+    term.row_of_bucket[:] = rng.choice([0, *range(FIRST_EXTRA_ID, len(weights))], buckets)
+    return term, Packed.from_lengths(rng.choice(np.int32(some), sum(lengths)), lengths)
 
 
 def test_the_hash_of_a_run():
-    codes = ngram_hashes(np.int32([5000, 7, 1, 9, 4]), np.array([0, 4, 5]), 6000, 2)
+    codes = ngram_hashes(Packed.from_lengths(np.int32([5000, 7, 1, 9, 4]), [4, 1]), 6000, 2)
     assert codes.tolist() == [[5000, 7, -1, 9, 4], [705_047_713, -1, -1, -1, -1]]
 
 
@@ -124,29 +123,17 @@ def test_the_hash_of_a_run():
     repeats=st.booleans(),
 )
 def test_ngram_logits_are_the_same_in_c_and_numpy(**sizes):
-    in_c, in_numpy = ngram_case(**sizes), ngram_case(**sizes)
-    add_ngram_rows(**in_c)
+    term, tokens = ngram_case(**sizes)
+    in_c = term.logits(tokens)
     with without_the_extension():
-        add_ngram_rows(**in_numpy)
-    np.testing.assert_allclose(in_c["sums"], in_numpy["sums"], atol=1e-2)
-    np.testing.assert_array_equal(in_c["distinct_words"], in_numpy["distinct_words"])
+        np.testing.assert_allclose(in_c, term.logits(tokens), atol=1e-3)
 
 
 @pytest.mark.parametrize("classes", [2, 5])
 def test_ngram_logits_do_not_depend_on_the_neighbours(classes):
-    case = ngram_case([250, 20, 300, 3], longest=2, classes=classes)
-    add_ngram_rows(**case)
-    for b, together in enumerate(case["sums"]):
-        alone = np.ones((1, classes), np.float32)
-        add_ngram_rows(
-            **case
-            | {
-                "bounds": case["bounds"][b : b + 2],
-                "sums": alone,
-                "distinct_words": np.zeros(1, np.int32),
-            }
-        )
-        np.testing.assert_array_equal(alone[0], together)
+    term, tokens = ngram_case([250, 20, 300, 3], longest=2, classes=classes)
+    alone = [term.logits(tokens.span(b, b + 1))[0] for b in range(4)]
+    np.testing.assert_array_equal(alone, term.logits(tokens))
 
 
 @pytest.mark.parametrize(
@@ -159,21 +146,23 @@ def test_ngram_logits_do_not_depend_on_the_neighbours(classes):
     ],
 )
 def test_an_ngram_table_that_points_outside_itself_is_refused(name, value):
-    case = ngram_case([50], classes=9, kept=2)
-    case[name][:] = value
+    term, tokens = ngram_case([50], classes=9, kept=2)
+    getattr(term, name)[:] = value
     with pytest.raises(ValueError, match="indices in range"):
-        add_ngram_rows(**case)
+        term.logits(tokens)
 
 
 @pytest.mark.parametrize(
     "change",
     [
         {"longest": 9},
-        {"first_extra_id": FIRST_EXTRA_ID + RUNS + 1},
+        {"buckets": np.zeros(FIRST_EXTRA_ID + RUNS)},
         {"row_of_bucket": np.int32([])},
-        {"sums": np.zeros((1, 3), np.float32)},
+        {"intercept": np.zeros(3, np.float32)},
     ],
 )
 def test_ngram_arguments_that_disagree_are_refused(change):
+    term, tokens = ngram_case([50])
+    vars(term).update(change)
     with pytest.raises(ValueError, match="kernel needs"):
-        add_ngram_rows(**ngram_case([50]) | change)
+        term.logits(tokens)

@@ -18,7 +18,7 @@ COUNTS |= {"café": 1, "карта": 1, "किताब": 1, "这碗面香": 1,
 @pytest.fixture(params=["as built", "with no compiler"])
 def vocabulary(request, monkeypatch):
     if request.param == "with no compiler":
-        monkeypatch.setattr(encoder, "BUILT", False)
+        monkeypatch.setattr("sentcnn.core.text.vocabulary.Encoder", encoder.PythonEncoder)
     return Vocabulary("folded", list(COUNTS), ["curd", "zebra"], np.array([*COUNTS.values()]))
 
 
@@ -69,7 +69,7 @@ def test_without_counts_a_typo_is_unknown():
     assert Vocabulary("folded", ["refund"]).encode(["refnud"]).row(0) == [UNKNOWN_ID]
 
 
-@pytest.fixture(params=[encoder.new_encoder, encoder.PythonEncoder])
+@pytest.fixture(params=[encoder.Encoder, encoder.PythonEncoder])
 def read(request):
     """Gives the known words that a text is read as, under a rule."""
 

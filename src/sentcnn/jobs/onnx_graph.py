@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sentcnn.core.inference.predictor import Predictor
-from sentcnn.core.linear.ngrams import HASH_MODULUS, HASH_MULTIPLIER
-from sentcnn.core.linear.term import LinearTerm
+from sentcnn.core.linear.term import HASH_MODULUS, HASH_MULTIPLIER, LinearTerm
 from sentcnn.core.model.task import Scores
 from sentcnn.core.model.weights import Layers
 from sentcnn.core.text.packed import PADDING_ID, UNKNOWN_ID

@@ -9,7 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from sentcnn.core.engines import Minibatch, loss_and_gradient
-from sentcnn.core.engines.table import ByteRounding, Int16Rounding, ProjectionTable, Rounding
+from sentcnn.core.engines.table import (
+    ByteRounding,
+    Int16Rounding,
+    ProjectionTable,
+    Rounding,
+    distinct,
+)
 from sentcnn.core.model.task import Task
 from sentcnn.core.model.weights import Embedding, Layers
 from sentcnn.core.native import kernels, product
@@ -128,7 +134,7 @@ class NativeTrainer:
         d_peaks *= batch.dropout_mask
         d_peaks *= 1 - features**2 if layers.activation == "tanh" else features > 0
         d_words = np.empty_like(words)
-        kernels.backward(*convolution, starts, d_peaks, d_words, self._d_filters, team)
+        kernels.backward(*convolution, peaks, starts, d_peaks, d_words, self._d_filters, team)
         return loss, Gradients(
             ids=ids,
             words=d_words,
@@ -194,11 +200,14 @@ class NativeScorer:
         table = self._table
         rows = table.rows_of(tokens.ids)
         if rows is None:  # the table is full; other threads may go on reading it until they finish
-            table = ProjectionTable(self._embedding, self._rounding, TABLE_BYTES, tokens.ids)
+            words = len(distinct(tokens.ids))
+            table = ProjectionTable(self._embedding, self._rounding, TABLE_BYTES, words)
             rows = table.rows_of(tokens.ids)
             self._table = table
         assert rows is not None
-        features = self._rounding.pool(table.values, rows, tokens.bounds)
+        features = np.empty((tokens.row_count, len(self._layers.bias)), np.float32)
+        affine = self._rounding.affine
+        kernels.pool_table(table.values, rows, tokens.bounds, self._widths, affine, features)
         return np.tanh(features) if self._layers.activation == "tanh" else features
 
     def logits(self, features: np.ndarray, layers: Layers) -> np.ndarray:

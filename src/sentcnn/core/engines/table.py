@@ -6,12 +6,11 @@ T taps at first sight and kept in a table, and scoring only gathers, adds and co
 
 import itertools
 import math
-from typing import Protocol
 
 import numpy as np
 
 from sentcnn.core.model.weights import Embedding, Layers
-from sentcnn.core.native import kernels
+from sentcnn.core.native import kernels, product
 
 _INT16_RANGE = 32_000  # of a window's sum, which leaves room for each tap's rounding
 _WORDS_AT_ONCE = 256
@@ -19,43 +18,17 @@ _CACHE_LINE = 64  # bytes
 _NO_ROW = 0  # marks a word that is not yet in the table; the row itself pads texts
 
 
-class Rounding(Protocol):
-    """How projections are stored as whole numbers, and the arithmetic that goes with it."""
-
-    dtype: type[np.integer]
-    padding: np.ndarray  # [T]: the row of a word whose vector is zero
-
-    def project(self, words: np.ndarray) -> np.ndarray:
-        """Word vectors [U, D] -> their rows of the table [U, T], as whole floats."""
-
-    def pool(self, table: np.ndarray, rows: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-        """Packed rows of the table -> float32 [B, F]: the features, but for a tanh."""
-
-    def logits(self, features: np.ndarray, layers: Layers) -> np.ndarray:
-        """Features [B, F] -> logits [B, C]"""
-
-
 class Int16Rounding:
     """Fine enough to pass for float32. `window_bounds` [F] is each filter's largest sum."""
 
-    dtype: type[np.integer] = np.int16
-
     def __init__(self, layers: Layers, window_bounds: np.ndarray) -> None:
         units = np.maximum(window_bounds, 1e-12) / np.float32(_INT16_RANGE)
-        self.padding = np.zeros(len(layers.filters), np.int16)
-        self._widths = np.array(layers.widths, np.int32)
         self._taps = layers.filters / units[layers.filter_of_tap, None]
-        self._affine = np.stack([units, layers.bias, _floors(layers)])
+        self.padding = np.zeros(len(layers.filters), np.int16)
+        self.affine = np.stack([units, layers.bias, _floors(layers)])
 
     def project(self, words: np.ndarray) -> np.ndarray:
-        projections = np.empty((len(words), len(self._taps)), np.float32)
-        kernels.multiply(words, self._taps.T, projections)
-        return np.rint(projections, out=projections)
-
-    def pool(self, table: np.ndarray, rows: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-        features = np.empty((len(bounds) - 1, self._affine.shape[1]), np.float32)
-        kernels.pool_table(table, rows, bounds, self._widths, self._affine, features)
-        return features
+        return np.rint(product(words, self._taps.T))
 
     def logits(self, features: np.ndarray, layers: Layers) -> np.ndarray:
         return layers.logits(features)
@@ -69,22 +42,19 @@ class ByteRounding:
     to its least possible sum. So a sum may stop at 255, on any text, and lose nothing.
     """
 
-    dtype: type[np.integer] = np.uint8
-
     def __init__(self, layers: Layers, tap_bounds: np.ndarray) -> None:
-        self._widths = np.array(layers.widths, np.int32)
         self._taps = layers.filters
         filter_of_tap, floors = layers.filter_of_tap, _floors(layers)
         highest = np.bincount(filter_of_tap, tap_bounds)
         lowest = np.clip(floors - layers.bias, -highest, highest / 2)
-        steps = 255 - self._widths.repeat(layers.maps)  # leaves room for each tap's rounding
+        steps = 255 - np.repeat(layers.widths, layers.maps)  # leaves room for each tap's rounding
         units = np.maximum((highest - lowest) / steps, 1e-12).astype(np.float32)
         self._tap_units = units[filter_of_tap]
         self._tops = np.rint(tap_bounds / self._tap_units)
-        self.padding = self._tops.clip(max=255)
+        self.padding = self._tops.clip(max=255).astype(np.uint8)
         # A feature is (the sum of the tops - the sum of the bytes) * unit + bias.
         offsets = np.bincount(filter_of_tap, self._tops) + layers.bias / units
-        self._affine = np.stack([-units, -offsets, floors], dtype=np.float32)
+        self.affine = np.stack([-units, -offsets, floors], dtype=np.float32)
 
     def project(self, words: np.ndarray) -> np.ndarray:
         steps = _int16_product(words, self._taps)
@@ -92,13 +62,16 @@ class ByteRounding:
         np.subtract(self._tops, np.rint(steps, out=steps), out=steps)
         return steps.clip(0, 255, out=steps)
 
-    def pool(self, table: np.ndarray, rows: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-        features = np.empty((len(bounds) - 1, self._affine.shape[1]), np.float32)
-        kernels.pool_bytes(table, rows, bounds, self._widths, self._affine, features)
-        return features
-
     def logits(self, features: np.ndarray, layers: Layers) -> np.ndarray:
         return _int16_product(features, layers.output) + layers.output_bias
+
+
+# How projections are stored as whole numbers, and the arithmetic that goes with it. Each has:
+#   padding  [T]: the row of a word whose vector is zero, in the table's dtype
+#   affine   [3, F]: each filter's scale, bias and floor, as `native/pool.inc` uses them
+#   project  word vectors [U, D] -> their rows of the table [U, T], as whole floats
+#   logits   features [B, F] -> logits [B, C]
+Rounding = Int16Rounding | ByteRounding
 
 
 def _floors(layers: Layers) -> np.ndarray:
@@ -108,9 +81,9 @@ def _floors(layers: Layers) -> np.ndarray:
 
 def _int16_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """`left @ right.T`, to about four digits."""
-    product = np.empty((len(left), len(right)), np.float32)
-    kernels.multiply_int16(left, right, product)
-    return product
+    result = np.empty((len(left), len(right)), np.float32)
+    kernels.multiply_int16(left, right, result)
+    return result
 
 
 class ProjectionTable:
@@ -121,22 +94,17 @@ class ProjectionTable:
     """
 
     def __init__(
-        self,
-        embedding: Embedding,
-        rounding: Rounding,
-        size: int,
-        needed_ids: np.ndarray | None = None,
+        self, embedding: Embedding, rounding: Rounding, size: int, needed_rows: int = 0
     ) -> None:
-        """An empty table of `size` bytes, or a larger one if `needed_ids` would not fit."""
+        """An empty table of `size` bytes, or a larger one if `needed_rows` would not fit."""
         self._embedding, self._rounding = embedding, rounding
         self._taps = taps = len(rounding.padding)
-        lines = math.ceil((taps + kernels.SLACK) * np.dtype(rounding.dtype).itemsize / _CACHE_LINE)
+        lines = math.ceil((taps + kernels.SLACK) * rounding.padding.itemsize / _CACHE_LINE)
         row_bytes = (lines | 1) * _CACHE_LINE  # an odd number spreads the rows over all of a cache
-        needed_rows = 0 if needed_ids is None else len(_distinct(needed_ids))
         rows = 1 + max(needed_rows, min(2 * len(embedding), size // row_bytes))
         memory = np.zeros(rows * row_bytes + _CACHE_LINE, np.uint8)  # pages cost nothing until used
         aligned = memory[-memory.ctypes.data % _CACHE_LINE :][: rows * row_bytes]
-        self.values = aligned.view(rounding.dtype).reshape(rows, -1)
+        self.values = aligned.view(rounding.padding.dtype).reshape(rows, -1)
         self.values[_NO_ROW, :taps] = rounding.padding
         self._row_of_id = np.full(len(embedding), _NO_ROW, np.int32)
         self._unused_rows = itertools.count(1)  # drawing from it is atomic
@@ -147,7 +115,7 @@ class ProjectionTable:
         new = missing[: kernels.look_up_rows(self._row_of_id, ids, rows, missing)]
         if not len(new):
             return rows
-        new_ids = _distinct(ids[new])
+        new_ids = distinct(ids[new])
         for first in range(0, len(new_ids), _WORDS_AT_ONCE):
             if not self._add(new_ids[first : first + _WORDS_AT_ONCE]):
                 return None
@@ -164,6 +132,6 @@ class ProjectionTable:
         return True
 
 
-def _distinct(ids: np.ndarray) -> np.ndarray:
+def distinct(ids: np.ndarray) -> np.ndarray:
     # Without `return_counts`, np.unique imports numpy.ma, which slows `predict`'s start by 5%.
     return np.unique(ids, return_counts=True)[0]

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sentcnn.core.linear.ngrams import ngram_hashes
 from sentcnn.core.linear.svm import DesignMatrix, squared_row_norms
-from sentcnn.core.linear.term import LinearTerm
+from sentcnn.core.linear.term import LinearTerm, ngram_hashes
 from sentcnn.core.text.packed import FIRST_WORD_ID, PADDING_ID, Packed
 from sentcnn.core.text.passages import DOCUMENT_TOKENS
 from sentcnn.core.text.vocabulary import Vocabulary
@@ -80,7 +79,7 @@ def make_features(
     features = np.concatenate([np.arange(unit_count), unit_count + ngrams])[order].astype(np.int32)
     values = np.concatenate([token_values, character_values])[order].astype(np.float32)
     by_unit = Packed.from_lengths(features, np.bincount(units))
-    design = DesignMatrix(*rows, np.ones(rows.row_count, np.float32), *by_unit, values)
+    design = DesignMatrix(rows, np.ones(rows.row_count, np.float32), by_unit, values)
     design = design._replace(scales=1 / np.sqrt(squared_row_norms(design)))
     return NgramFeatures(design, term, unit_counts)
 
@@ -96,7 +95,7 @@ def _empty_term(
     bucket_count = like.bucket_count if like else min(MAX_BUCKETS, 8 * len(tokens.ids)) | 1
     counts = np.zeros(bucket_count, np.int64)
     for part in tokens.parts(_TOKENS_AT_ONCE):
-        codes = ngram_hashes(*part, first_extra_id, MAX_NGRAM_TOKENS)[1:]
+        codes = ngram_hashes(part, first_extra_id, MAX_NGRAM_TOKENS)[1:]
         counts += np.bincount(codes[codes >= 0] % bucket_count, minlength=bucket_count)
     buckets = np.flatnonzero(counts)
     if len(buckets) > max_ngrams:

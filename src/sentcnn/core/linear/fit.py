@@ -87,7 +87,7 @@ def _fit(
     """float32 [units, machines]: what each unit adds to each machine's score."""
     squared_norms = squared_row_norms(design)
     duals = np.zeros(signs.shape, np.float32)
-    weights = np.zeros((design.unit_features.max(initial=0) + 1, signs.shape[1]), np.float32)
+    weights = np.zeros((design.feature_count, signs.shape[1]), np.float32)
     for done in range(MAX_PASSES):
         progress(done, MAX_PASSES)
         order = rng.permutation(len(signs))
@@ -131,25 +131,25 @@ def _fit_many(
 
 def _with_rivals(features: NgramFeatures, own: np.ndarray) -> np.ndarray:
     """The rows `own`, and the others that share the most rare units with them."""
-    design = features.design
-    rows = Packed(design.row_units, design.row_bounds)
+    rows = features.design.rows
     shared = rows.take(own).ids
     frequencies = features.document_counts[0]  # with many classes, all rows count as one
     rarity = np.zeros(len(frequencies))
     rarity[shared] = np.log(rows.row_count / frequencies[shared]) ** 2
     running_total = np.concatenate([[0], rarity[rows.ids].cumsum()])
-    likeness = np.diff(running_total[rows.bounds]) * design.scales
+    likeness = np.diff(running_total[rows.bounds]) * features.design.scales
     likeness[own] = np.inf
     return np.argsort(-likeness, kind="stable")[: len(own) + max(RIVAL_ROWS, 3 * len(own))]
 
 
 def _design_of_rows(design: DesignMatrix, rows: np.ndarray) -> tuple[np.ndarray, DesignMatrix]:
     """The units that `rows` have, and a matrix of only those rows, units and features."""
-    units, row_units = Packed(design.row_units, design.row_bounds).take(rows).distinct()
-    entries = Packed(design.unit_features, design.unit_bounds).positions(units)
-    _, unit_features = Packed(design.unit_features[entries.ids], entries.bounds).distinct()
-    values = design.values[entries.ids]
-    return units, DesignMatrix(*row_units, design.scales[rows], *unit_features, values)
+    units, row_units = design.rows.take(rows).distinct()
+    entries = design.units.positions(units)
+    _, unit_features = Packed(design.units.ids[entries.ids], entries.bounds).distinct()
+    return units, DesignMatrix(
+        row_units, design.scales[rows], unit_features, design.values[entries.ids]
+    )
 
 
 def naive_bayes_weights(document_counts: np.ndarray, class_sizes: np.ndarray) -> np.ndarray:
@@ -169,6 +169,5 @@ def naive_bayes_weights(document_counts: np.ndarray, class_sizes: np.ndarray) ->
 
 def _inside_and_outside(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Smoothed counts [..., classes]: each class's own, and those of all the others together."""
-    return counts + NAIVE_BAYES_SMOOTHING, counts.sum(
-        axis=-1, keepdims=True
-    ) - counts + NAIVE_BAYES_SMOOTHING
+    others = counts.sum(axis=-1, keepdims=True) - counts
+    return counts + NAIVE_BAYES_SMOOTHING, others + NAIVE_BAYES_SMOOTHING

@@ -27,7 +27,7 @@ def fit_ridge_term(
     one_class = np.zeros(tokens.row_count, np.int64)
     features = make_features(vocabulary, tokens, one_class, MAX_TABLE_WEIGHTS, for_scores=True)
     # A score needs the very scale that prediction gives a row: one over the root of its words.
-    units = Packed(features.design.row_units, features.design.row_bounds)
+    units = features.design.rows
     is_word = (units.ids != INTERCEPT_UNIT) & (units.ids < vocabulary.first_extra_id)
     scales = 1 / np.sqrt(np.maximum(np.add.reduceat(is_word, units.bounds[:-1], dtype=int), 1))
     factor = 1 / np.sqrt(np.mean(np.square(scales / features.design.scales)))
@@ -48,18 +48,13 @@ def _solve(
     It returns each unit times the weights [units], and the weight of `ones`. It solves the dual,
     (X @ X.T + PENALTY) @ duals = targets, and w is X.T @ duals.
     """
-    row_lengths, unit_lengths = np.diff(design.row_bounds), np.diff(design.unit_bounds)
-    row_units, unit_features = (
-        design.row_units.astype(np.intp),
-        design.unit_features.astype(np.intp),
-    )
+    rows, scales, units, values = design
+    row_units, unit_features = rows.ids.astype(np.intp), units.ids.astype(np.intp)
 
     def weights_of(duals: np.ndarray) -> np.ndarray:
-        by_unit = np.bincount(
-            row_units, (duals * design.scales).repeat(row_lengths), len(unit_lengths)
-        )
-        by_feature = np.bincount(unit_features, by_unit.repeat(unit_lengths) * design.values)
-        return np.add.reduceat(by_feature[unit_features] * design.values, design.unit_bounds[:-1])
+        by_unit = np.bincount(row_units, (duals * scales).repeat(rows.lengths), units.row_count)
+        by_feature = np.bincount(unit_features, by_unit.repeat(units.lengths) * values)
+        return np.add.reduceat(by_feature[unit_features] * values, units.bounds[:-1])
 
     duals, residual = np.zeros(len(targets)), targets.astype(np.float64)
     direction, error = residual.copy(), residual @ residual
@@ -67,8 +62,8 @@ def _solve(
         progress(done, MAX_ITERATIONS)
         if error <= TOLERANCE**2 * (targets @ targets):
             break
-        sums = np.add.reduceat(weights_of(direction)[row_units], design.row_bounds[:-1])
-        product = design.scales * sums + ones * (ones @ direction) + PENALTY * direction
+        sums = np.add.reduceat(weights_of(direction)[row_units], rows.bounds[:-1])
+        product = scales * sums + ones * (ones @ direction) + PENALTY * direction
         step = error / (direction @ product)
         duals += step * direction
         residual -= step * product

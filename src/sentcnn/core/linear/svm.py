@@ -5,29 +5,34 @@ from typing import NamedTuple
 import numpy as np
 
 from sentcnn.core import native
+from sentcnn.core.text.packed import Packed
 
 
 class DesignMatrix(NamedTuple):
     """A sparse matrix [rows, features] in two factors, which take far less memory than it would.
 
     A unit is a sparse vector, such as a word with its character n-grams. Row i is `scales[i]` times
-    the sum of the units `row_units[row_bounds[i] : row_bounds[i + 1]]`, which may repeat.
+    the sum of the units that `rows` lists for it, which may repeat.
     """
 
-    row_units: np.ndarray  # int32
-    row_bounds: np.ndarray  # int64 [rows + 1]
+    rows: Packed  # each row's units
     scales: np.ndarray  # float32 [rows]
-    unit_features: np.ndarray  # int32: the features of all the units, end to end
-    unit_bounds: np.ndarray  # int64 [units + 1]
-    values: np.ndarray  # float32: one for each of `unit_features`
+    units: Packed  # each unit's features
+    values: np.ndarray  # float32: one for each of `units.ids`
+
+    @property
+    def feature_count(self) -> int:
+        return int(self.units.ids.max(initial=0)) + 1
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        """As the kernels take them."""
+        return *self.rows, self.scales, *self.units, self.values
 
     def row(self, row: int) -> tuple[np.ndarray, np.ndarray]:
         """The distinct features of a row, and their values."""
-        units = self.row_units[self.row_bounds[row] : self.row_bounds[row + 1]]
-        starts = self.unit_bounds[units]
-        lengths = self.unit_bounds[units + 1] - starts
-        entries = np.repeat(starts + lengths - lengths.cumsum(), lengths) + np.arange(lengths.sum())
-        features, places = np.unique(self.unit_features[entries], return_inverse=True)
+        entries = self.units.positions(self.rows.span(row, row + 1).ids).ids
+        features, places = np.unique(self.units.ids[entries], return_inverse=True)
         return features, self.scales[row] * np.bincount(places, self.values[entries])
 
 
@@ -35,8 +40,7 @@ def squared_row_norms(design: DesignMatrix) -> np.ndarray:
     """float32 [rows]: the squared length of each row."""
     norms = np.empty(len(design.scales), np.float32)
     if native.BUILT:
-        features = int(design.unit_features.max(initial=0)) + 1
-        native.kernels.sum_squares(*design, features, norms)
+        native.kernels.sum_squares(*design.arrays, design.feature_count, norms)
         return norms
     for row in range(len(norms)):
         _, values = design.row(row)
@@ -66,7 +70,7 @@ def svm_epoch(
         signs = np.ascontiguousarray(signs, np.int8)
         result = np.zeros(1, np.float32)
         native.kernels.svm_epoch(
-            *design, order, signs, costs, squared_norms, duals, weights, result
+            *design.arrays, order, signs, costs, squared_norms, duals, weights, result
         )
         return float(result[0])
     largest_gradient = 0.0
@@ -84,11 +88,11 @@ def svm_epoch(
 
 def unit_weights(design: DesignMatrix, weights: np.ndarray) -> np.ndarray:
     """float32 [units, K]: each unit times the weights [features, K]."""
-    starts, lengths = design.unit_bounds[:-1], np.diff(design.unit_bounds)
+    starts, lengths = design.units.bounds[:-1], design.units.lengths
     folded = np.zeros((len(starts), weights.shape[1]), np.float32)
     units = np.arange(len(starts))
     for place in range(lengths.max(initial=0)):  # every unit's first feature, then its second, ...
         units = units[lengths[units] > place]
         entries = starts[units] + place
-        folded[units] += design.values[entries, None] * weights[design.unit_features[entries]]
+        folded[units] += design.values[entries, None] * weights[design.units.ids[entries]]
     return folded

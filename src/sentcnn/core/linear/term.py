@@ -5,10 +5,31 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from sentcnn.core.linear.ngrams import add_ngram_rows, ngram_rows
-from sentcnn.core.text.packed import Packed
+from sentcnn.core import native
+from sentcnn.core.text.packed import FIRST_WORD_ID, Packed
 
 MAX_STORED_BUCKETS = 1 << 24
+HASH_MULTIPLIER, HASH_MODULUS = 1_000_003, 2**31 - 1  # products stay within int64
+
+
+def ngram_hashes(tokens: Packed, first_extra_id: int, longest: int) -> np.ndarray:
+    """int64 [longest, tokens]: the hash of the n-gram of each length from each token on.
+
+    A single token's hash is its id. It is -1 for an n-gram that passes the end of its text, or
+    has a token that training never saw.
+    """
+    ids, count = tokens.ids, len(tokens.ids)
+    known = np.zeros(count + longest, np.int64)
+    known[:count] = np.where((ids >= FIRST_WORD_ID) & (ids < first_extra_id), ids, 0)
+    tokens_left = np.repeat(tokens.bounds[1:], tokens.lengths) - np.arange(count)
+    codes = np.empty((longest, count), np.int64)
+    code, whole = np.zeros(count, np.int64), np.ones(count, bool)
+    for last in range(longest):
+        following = known[last : last + count]
+        whole &= (following > 0) & (tokens_left > last)
+        code = (code * HASH_MULTIPLIER + following) % HASH_MODULUS
+        codes[last] = np.where(whole, code, -1)
+    return codes
 
 
 @dataclass(frozen=True)
@@ -41,9 +62,20 @@ class LinearTerm:
         object.__setattr__(self, "row_of_bucket", row_of_bucket)
 
     def rows(self, tokens: Packed) -> np.ndarray:
-        """[longest, tokens]: the row that the n-gram of each length from each token on adds."""
-        table = self.first_extra_id, self.longest, self.row_of_bucket
-        return ngram_rows(tokens.ids, tokens.bounds, *table, self.counts_repeats)
+        """[longest, tokens]: the row that the n-gram of each length from each token on adds.
+
+        It is 0 for none, and, unless repeats count, for a row that its text has had already.
+        """
+        codes = ngram_hashes(tokens, self.first_extra_id, self.longest)
+        rows = self.row_of_bucket[codes % self.bucket_count]
+        rows[0] = codes[0]
+        rows[codes < 0] = 0
+        if self.counts_repeats:
+            return rows
+        _, firsts = np.unique((tokens.row_of_id << 32) + rows, return_index=True)
+        distinct = np.zeros_like(rows)
+        distinct.flat[firsts] = rows.flat[firsts]
+        return distinct
 
     def terms(self, text: Packed, label: int) -> tuple[float, np.ndarray]:
         """What the intercept, and each n-gram [longest, tokens], adds to one text's `label`."""
@@ -91,9 +123,17 @@ class LinearTerm:
     def logits(self, tokens: Packed) -> np.ndarray:
         """float32 [B, C]"""
         sums = np.tile(self.intercept, (tokens.row_count, 1))
-        table = self.first_extra_id, self.longest, self.row_of_bucket, self.weights, self.labels
-        words = None if self.counts_repeats else np.zeros(tokens.row_count, np.int32)
-        add_ngram_rows(tokens.ids, tokens.bounds, *table, sums, words)
-        sizes = tokens.lengths if words is None else words
+        words = np.zeros(tokens.row_count, np.int32)
+        if native.BUILT:
+            table = self.first_extra_id, self.longest, self.row_of_bucket, self.weights, self.labels
+            distinct_words = None if self.counts_repeats else words
+            native.kernels.add_ngram_rows(*tokens, *table, sums, distinct_words)
+        else:
+            texts, rows_by_length = tokens.row_of_id, self.rows(tokens)
+            for rows in rows_by_length:
+                classes = np.arange(sums.shape[1]) if self.labels is None else self.labels[rows]
+                np.add.at(sums, (texts[:, None], classes), self.weights[rows])
+            np.add.at(words, texts, rows_by_length[0] > 0)
+        sizes = tokens.lengths if self.counts_repeats else words
         sums /= np.sqrt(np.maximum(sizes, 1), dtype=np.float32)[:, None]
         return sums

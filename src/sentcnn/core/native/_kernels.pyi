@@ -23,22 +23,11 @@ def convolve(
     team: Team | None = None,
     /,
 ) -> None: ...
-def convolve_int8(
-    words: Array,
-    filters: Array,
-    tokens: Array,
-    bounds: Array,
-    widths: Array,
-    peaks: Array,
-    starts: Array,
-    team: Team | None = None,
-    /,
-) -> None: ...
+
+convolve_int8 = convolve
+
 def largest_products_int8(words: Array, taps: Array, largest: Array, /) -> None: ...
 def pool_table(
-    table: Array, tokens: Array, bounds: Array, widths: Array, affine: Array, features: Array, /
-) -> None: ...
-def pool_bytes(
     table: Array, tokens: Array, bounds: Array, widths: Array, affine: Array, features: Array, /
 ) -> None: ...
 def look_up_rows(row_of_id: Array, ids: Array, rows: Array, missing: Array, /) -> int: ...
@@ -49,6 +38,7 @@ def backward(
     tokens: Array,
     bounds: Array,
     widths: Array,
+    peaks: Array,
     starts: Array,
     d_peaks: Array,
     d_words: Array,
@@ -71,33 +61,8 @@ def adadelta(
     team: Team | None = None,
     /,
 ) -> None: ...
-def sum_squares(
-    row_units: Array,
-    row_bounds: Array,
-    scales: Array,
-    unit_features: Array,
-    unit_bounds: Array,
-    values: Array,
-    features: int,
-    squared_norms: Array,
-    /,
-) -> None: ...
-def svm_epoch(
-    row_units: Array,
-    row_bounds: Array,
-    scales: Array,
-    unit_features: Array,
-    unit_bounds: Array,
-    values: Array,
-    order: Array,
-    signs: Array,
-    costs: Array,
-    squared_norms: Array,
-    duals: Array,
-    weights: Array,
-    largest_gradient: Array,
-    /,
-) -> None: ...
+def sum_squares(*design_features_and_result: Array | int) -> None: ...
+def svm_epoch(*design_and_epoch: Array) -> None: ...
 def add_ngram_rows(
     tokens: Array,
     bounds: Array,

@@ -50,7 +50,7 @@ static void update_rows(const void *context, Size job, int thread) {
     }
 }
 
-static Status adadelta(const Adadelta *update, Team *team) {
-    run_jobs(team, update_rows, update, DIVIDE_UP(update->gradient.rows, rows_in_a_job(update)));
-    return OK;
+static void adadelta(const Adadelta *update, Workspace *space) {
+    Size jobs = DIVIDE_UP(update->gradient.rows, rows_in_a_job(update));
+    run_jobs(space->team, update_rows, update, jobs);
 }

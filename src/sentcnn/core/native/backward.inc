@@ -19,21 +19,22 @@ typedef struct {
  * if they belong: after dropout, a branch would be unpredictable. */
 static void list_entries(const void *context, Size job, int thread) {
     const SparseGradient *sparse = context;
-    const Backward *pass = sparse->pass;
-    Packed sentences = pass->sentences;
-    Matrix starts = pass->starts;
-    Matrix d_peaks = pass->d_peaks;
-    FilterBlock block = filter_block(pass->shape, job);
+    const Forward *forward = &sparse->pass->forward;
+    Packed sentences = forward->sentences;
+    Matrix starts = forward->starts;
+    Matrix d_peaks = sparse->pass->d_peaks;
+    FilterBlock block = filter_block(forward->shape, job);
     Size *restrict active = scratch_part(sparse->active, thread);
+    int has_tokens = sentences.bounds[sentences.rows] > 0; /* an entry outside reads token 0 */
     for (Size map = 0; map < block.maps; map++) {
         Size filter = block.first_filter + map;
         Size active_count = 0;
-        for (Size b = 0; b < sentences.rows; b++) {
+        for (Size b = 0; has_tokens && b < sentences.rows; b++) {
             active[active_count] = b;
             active_count += ROW(float, d_peaks, b)[filter] != 0;
         }
         for (Size offset = 0; offset < block.width; offset++) {
-            Size tap = block.first_tap + offset * pass->shape.maps + map;
+            Size tap = block.first_tap + offset * forward->shape.maps + map;
             Entry *restrict entries = sparse->entries + tap * sentences.rows;
             Size count = 0;
             for (Size i = 0; i < active_count; i++) {
@@ -74,8 +75,8 @@ static void backward_strip(const void *context, Size job, int thread) {
     const Backward *pass = sparse->pass;
     WordStrip *strips = scratch_part(sparse->strips, thread);
     Size first_column = job * STRIP;
-    Matrix words = pass->words;
-    Matrix filters = pass->filters;
+    Matrix words = pass->forward.words;
+    Matrix filters = pass->forward.filters;
     Size columns[STRIP_VECTORS];      /* where each vector of the strip begins */
     Size columns_left[STRIP_VECTORS]; /* from there on: none for a vector past the end */
     FOR_UNROLLED(v, STRIP_VECTORS) {
@@ -98,7 +99,7 @@ static void backward_strip(const void *context, Size job, int thread) {
             tap[v] = load_part(ROW(float, filters, t) + columns[v], columns_left[v]);
             d_tap[v] = splat(0);
         }
-        const Entry *entries = sparse->entries + t * pass->sentences.rows;
+        const Entry *entries = sparse->entries + t * pass->d_peaks.rows;
         const Entry *end = entries + sparse->counts[t];
         for (const Entry *entry = entries; entry < end; entry++) {
             WordStrip *word = &strips[entry->word];
@@ -121,25 +122,16 @@ static void backward_strip(const void *context, Size job, int thread) {
     }
 }
 
-static Status backward(const Backward *pass, Team *team) {
-    Size taps = pass->filters.rows;
-    Size sentences = pass->sentences.rows;
+static void backward(const Backward *pass, Workspace *space) {
+    Size taps = pass->d_filters.rows;
+    Packed sentences = pass->forward.sentences;
     SparseGradient sparse = {
         .pass = pass,
-        .entries = malloc((taps * sentences + 1) * sizeof(Entry)),
-        .counts = calloc(taps + 1, sizeof(Size)),
-        .active = new_scratch(team_size(team), sentences * sizeof(Size)),
-        .strips = new_scratch(team_size(team), pass->words.rows * sizeof(WordStrip)),
+        .entries = allocate(space, taps * sentences.rows * sizeof(Entry)),
+        .counts = allocate(space, taps * sizeof(Size)),
+        .active = thread_scratch(space, sentences.rows * sizeof(Size)),
+        .strips = thread_scratch(space, pass->d_words.rows * sizeof(WordStrip)),
     };
-    int allocated = sparse.entries && sparse.counts && sparse.active.memory && sparse.strips.memory;
-    if (allocated) {
-        int has_tokens = pass->sentences.bounds[sentences] > 0; /* `list_entries` reads token 0 */
-        if (has_tokens) run_jobs(team, list_entries, &sparse, count_blocks(pass->shape));
-        run_jobs(team, backward_strip, &sparse, DIVIDE_UP(pass->words.columns, STRIP));
-    }
-    free(sparse.entries);
-    free(sparse.counts);
-    free(sparse.active.memory);
-    free(sparse.strips.memory);
-    return allocated ? OK : OUT_OF_MEMORY;
+    run_unless_faulty(space, list_entries, &sparse, count_blocks(pass->forward.shape));
+    run_unless_faulty(space, backward_strip, &sparse, DIVIDE_UP(pass->d_words.columns, STRIP));
 }

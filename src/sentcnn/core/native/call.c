@@ -3,14 +3,6 @@
 
 #include <string.h>
 
-static const struct {
-    const char *formats; /* of the buffer protocol, where a long has either size by platform */
-    Size size;
-} DTYPES[] = {
-    [DTYPE_F32] = {"f", 4}, [DTYPE_U8] = {"B", 1},   [DTYPE_I8] = {"b", 1},
-    [DTYPE_I16] = {"h", 2}, [DTYPE_I32] = {"il", 4}, [DTYPE_I64] = {"ql", 8},
-};
-
 int require(Call *call, int holds, const char *name, const char *what) {
     if (!holds && !call->failed) {
         PyErr_Format(PyExc_ValueError, "kernel needs %s to have %s", name, what);
@@ -26,7 +18,7 @@ int take_none(Call *call) {
     return 1;
 }
 
-PyObject *take_object(Call *call, const char *name) {
+static PyObject *take_object(Call *call, const char *name) {
     if (!require(call, call->taken < PyTuple_Size(call->arguments), name, "a value")) return NULL;
     PyObject *argument = PyTuple_GetItem(call->arguments, call->taken);
     call->taken++;
@@ -49,17 +41,11 @@ Size take_integer(Call *call, const char *name, Size min, Size max) {
     return require(call, min <= number && number <= max, name, "a value in range") ? number : 0;
 }
 
-Team *take_team(Call *call) {
-    if (take_none(call) || call->failed) return NULL;
-    Team *team = PyCapsule_GetPointer(take_object(call, "team"), TEAM_CAPSULE);
-    call->failed = team == NULL;
-    return team;
-}
-
 static int has_dtype(const Py_buffer *buffer, Dtype dtype) {
     const char *format = buffer->format;
     if (!format || strlen(format) != 1) return 0;
-    return strchr(DTYPES[dtype].formats, format[0]) && buffer->itemsize == DTYPES[dtype].size;
+    if (format[0] == 'l') format = buffer->itemsize == 8 ? DTYPE_I64 : DTYPE_I32;
+    return strchr(dtype, format[0]) != NULL;
 }
 
 Matrix take_matrix(Call *call, const char *name, Dtype dtype, Access access, Size rows,
@@ -82,6 +68,7 @@ Matrix take_matrix(Call *call, const char *name, Dtype dtype, Access access, Siz
     Size row_bytes = is_flat ? 0 : buffer->strides[0];
     Size column_bytes = buffer->strides[buffer->ndim - 1];
     matrix.data = buffer->buf;
+    matrix.item_bytes = buffer->itemsize;
     matrix.rows = is_flat ? 1 : buffer->shape[0];
     matrix.columns = buffer->shape[buffer->ndim - 1];
     matrix.row_stride = row_bytes / buffer->itemsize;
@@ -132,6 +119,10 @@ Packed take_packed(Call *call, const char *name, Size limit) {
 }
 
 int start_kernel(Call *call) {
+    if (!take_none(call) && !call->failed) {
+        call->space.team = PyCapsule_GetPointer(take_object(call, "team"), TEAM_CAPSULE);
+        call->failed = call->space.team == NULL;
+    }
     int all_taken = call->taken == PyTuple_Size(call->arguments);
     if (!require(call, all_taken, "the call", "fewer arguments")) return 0;
     call->thread = PyEval_SaveThread();
@@ -139,7 +130,7 @@ int start_kernel(Call *call) {
     return 1;
 }
 
-PyObject *finish_call(Call *call, Status status) {
+PyObject *finish_call(Call *call) {
     if (call->thread) {
         restore_float_mode(call->float_mode);
         PyEval_RestoreThread(call->thread);
@@ -147,7 +138,10 @@ PyObject *finish_call(Call *call, Status status) {
     for (int i = 0; i < call->buffer_count; i++) {
         PyBuffer_Release(&call->buffers[i]);
     }
-    if (!require(call, status != INDEX_OUT_OF_RANGE, "its tables", "indices in range")) return NULL;
-    if (status == OUT_OF_MEMORY) return PyErr_NoMemory();
-    return Py_NewRef(Py_None);
+    for (int i = 0; i < call->space.allocation_count; i++) {
+        free(call->space.allocations[i]);
+    }
+    if (call->space.fault == OUT_OF_MEMORY) return PyErr_NoMemory();
+    return require(call, !call->space.fault, "its tables", "indices in range") ? Py_NewRef(Py_None)
+                                                                               : NULL;
 }

@@ -18,11 +18,20 @@ typedef struct {
     Py_buffer buffers[MAX_ARRAYS];
     int buffer_count;
     int failed;
+    Workspace space;
     PyThreadState *thread; /* while the GIL is released */
     unsigned float_mode;   /* the caller's, likewise */
 } Call;
 
-typedef enum { DTYPE_F32, DTYPE_U8, DTYPE_I8, DTYPE_I16, DTYPE_I32, DTYPE_I64 } Dtype;
+/* The formats of the buffer protocol that an array may have. A long takes that of its size. */
+typedef const char *Dtype;
+#define DTYPE_F32 "f"
+#define DTYPE_U8 "B"
+#define DTYPE_I8 "b"
+#define DTYPE_I16 "h"
+#define DTYPE_I32 "i"
+#define DTYPE_I64 "q"
+
 typedef enum { READ, READ_STRIDED, WRITE } Access;
 
 /* Raise ValueError("kernel needs `name` to have `what`") unless `holds`. Returns whether all the
@@ -32,13 +41,10 @@ int require(Call *call, int holds, const char *name, const char *what);
 /* Skip the next argument if it is None or left out, and say whether it was. */
 int take_none(Call *call);
 
-PyObject *take_object(Call *call, const char *name);
 double take_number(Call *call, const char *name);
 Size take_integer(Call *call, const char *name, Size min, Size max);
 
-/* A capsule from `new_team`, or NULL for None or no argument. */
 #define TEAM_CAPSULE "sentcnn team"
-Team *take_team(Call *call);
 
 /* A 2-D array, or a 1-D array as one row. */
 Matrix take_matrix(Call *call, const char *name, Dtype dtype, Access access, Size rows,
@@ -57,10 +63,11 @@ void require_range(Call *call, const char *name, const int32_t *indices, Size co
 /* Two arguments, ids and bounds. Each id is from 0 to below `limit`, unless that is ANY. */
 Packed take_packed(Call *call, const char *name, Size limit);
 
-/* Release the GIL and return 1, unless a check has failed. */
+/* Take the last argument, a team, if there is one. Release the GIL and return 1, unless a check has
+ * failed. */
 int start_kernel(Call *call);
 
-/* Take the GIL back and release the arrays. Returns None, or NULL with an exception. */
-PyObject *finish_call(Call *call, Status status);
+/* Take the GIL back and release all memory. Returns None, or NULL with an exception. */
+PyObject *finish_call(Call *call);
 
 #endif

@@ -87,9 +87,9 @@ static void max_over_time(const Forward *pass, FilterBlock block, Matrix project
     }
 }
 
-static Scratch new_projections(const Forward *pass, Team *team) {
+static Scratch new_projections(const Forward *pass, Workspace *space) {
     Size floats = pass->words.rows * widest_filter(pass->shape) * PANEL;
-    return new_scratch(team_size(team), floats * sizeof(float));
+    return thread_scratch(space, floats * sizeof(float));
 }
 
 static Matrix block_projections(const Forward *pass, FilterBlock block, Scratch projections,
@@ -122,16 +122,12 @@ static void convolve_block(const void *context, Size job, int thread) {
     max_over_time(pass, block, projections);
 }
 
-static Status convolve(const Forward *pass, Team *team) {
+static void convolve(const Forward *pass, Workspace *space) {
     Size panel_floats = widest_filter(pass->shape) * pass->words.columns * PANEL;
     Convolution convolution = {
         .pass = pass,
-        .panels = new_scratch(team_size(team), panel_floats * sizeof(float)),
-        .projections = new_projections(pass, team),
+        .panels = thread_scratch(space, panel_floats * sizeof(float)),
+        .projections = new_projections(pass, space),
     };
-    int allocated = convolution.panels.memory && convolution.projections.memory;
-    if (allocated) run_jobs(team, convolve_block, &convolution, count_blocks(pass->shape));
-    free(convolution.panels.memory);
-    free(convolution.projections.memory);
-    return allocated ? OK : OUT_OF_MEMORY;
+    run_unless_faulty(space, convolve_block, &convolution, count_blocks(pass->shape));
 }

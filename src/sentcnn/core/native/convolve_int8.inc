@@ -144,35 +144,25 @@ static void convolve_block_int8(const void *context, Size job, int thread) {
     convolution->pooling(pass, block, projections);
 }
 
-static Status project_and_pool(const Forward *pass, Pooling pooling, Team *team) {
+static void project_and_pool(const Forward *pass, Pooling pooling, Workspace *space) {
     Size words = pass->words.rows;
     Size quads = DIVIDE_UP(pass->words.columns, QUAD);
     Int8Convolution convolution = {
         .pass = pass,
         .pooling = pooling,
         .quads = quads,
-        .words = new_scratch(words, quads * QUAD),
-        .word_scales = malloc((words + 1) * sizeof(float)),
-        .tap = new_scratch(team_size(team), quads * QUAD),
-        .panel = new_scratch(team_size(team), quads * PANEL * QUAD),
-        .projections = new_projections(pass, team),
+        .words = new_scratch(space, words, quads * QUAD),
+        .word_scales = allocate(space, words * sizeof(float)),
+        .tap = thread_scratch(space, quads * QUAD),
+        .panel = thread_scratch(space, quads * PANEL * QUAD),
+        .projections = new_projections(pass, space),
     };
-    int allocated = convolution.words.memory && convolution.word_scales && convolution.tap.memory &&
-                    convolution.panel.memory && convolution.projections.memory;
-    if (allocated) {
-        run_jobs(team, quantize_words, &convolution, DIVIDE_UP(words, WORDS_IN_A_JOB));
-        run_jobs(team, convolve_block_int8, &convolution, count_blocks(pass->shape));
-    }
-    free(convolution.words.memory);
-    free(convolution.word_scales);
-    free(convolution.tap.memory);
-    free(convolution.panel.memory);
-    free(convolution.projections.memory);
-    return allocated ? OK : OUT_OF_MEMORY;
+    run_unless_faulty(space, quantize_words, &convolution, DIVIDE_UP(words, WORDS_IN_A_JOB));
+    run_unless_faulty(space, convolve_block_int8, &convolution, count_blocks(pass->shape));
 }
 
-static Status convolve_int8(const Forward *pass, Team *team) {
-    return project_and_pool(pass, max_over_time, team);
+static void convolve_int8(const Forward *pass, Workspace *space) {
+    project_and_pool(pass, max_over_time, space);
 }
 
 /* peaks [1, F] = the largest magnitude in each column of a block of width 1 */
@@ -190,9 +180,9 @@ static void max_over_words(const Forward *pass, FilterBlock block, Matrix projec
 }
 
 /* largest [1, T] = the largest magnitude of each tap's rounded product with any of the words */
-static Status largest_products_int8(Matrix words, Matrix taps, Matrix largest) {
+static void largest_products_int8(Matrix words, Matrix taps, Matrix largest, Workspace *space) {
     const int32_t width = 1;
     FilterShape shape = {.widths = &width, .groups = 1, .maps = taps.rows};
     Forward pass = {.words = words, .filters = taps, .shape = shape, .peaks = largest};
-    return project_and_pool(&pass, max_over_words, NULL);
+    project_and_pool(&pass, max_over_words, space);
 }

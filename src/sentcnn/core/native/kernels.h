@@ -7,10 +7,7 @@
 #ifndef SENTCNN_KERNELS_H
 #define SENTCNN_KERNELS_H
 
-#include <stddef.h>
-#include <stdint.h>
-
-#include "team.h"
+#include "workspace.h"
 
 #ifdef _MSC_VER
 #include <intrin.h>
@@ -18,7 +15,7 @@
 
 #if defined(__x86_64__) || defined(_M_X64)
 #define X86_64
-#include <emmintrin.h>
+#include <immintrin.h>
 #elif defined(__ARM_FEATURE_DOTPROD) || (defined(__linux__) && !defined(__clang__))
 #define NEON_DOT_PRODUCT /* the compiler can build that level */
 #endif
@@ -59,10 +56,6 @@ static inline unsigned flush_denormals(void) {
 #define TAP_LIMIT 127
 #define WORD_LIMIT 63
 
-typedef ptrdiff_t Size;
-
-typedef enum { OK, OUT_OF_MEMORY, INDEX_OUT_OF_RANGE } Status;
-
 /* Item (i, j) is data[i * row_stride + j * column_stride].
  * Only the right-hand matrix of `multiply` may have a column stride other than 1. */
 typedef struct {
@@ -71,6 +64,7 @@ typedef struct {
     Size columns;
     Size row_stride;
     Size column_stride;
+    Size item_bytes;
 } Matrix;
 
 #define ROW(Type, matrix, i) ((Type *)(matrix).data + (Size)(i) * (matrix).row_stride)
@@ -109,26 +103,21 @@ typedef struct {
     Matrix starts; /* out, int32 [B, F]: the token at which the first such window begins */
 } Forward;
 
-/* For `pool_bytes`, the table is uint8 [words, T + SLACK], and its row 0 pads the sentences.
- * It finds the least window sum, up to 255, and a feature is max((sum + bias) * scale, floor). */
 typedef struct {
-    Matrix table;     /* int16 [words, T + SLACK]: each word's projection onto each tap */
-    Packed sentences; /* B rows, whose ids are rows of `table` */
-    FilterShape shape;
-    Matrix affine;   /* [3, F]: each filter's scale, bias and floor */
-    Matrix features; /* out [B, F]: max(peak * scale + bias, floor) */
-} TableLookup;
-
-typedef struct {
-    Matrix words;     /* [U, D] */
-    Matrix filters;   /* [T, D] */
-    Packed sentences; /* B rows, whose ids are rows of `words` */
-    FilterShape shape;
-    Matrix starts;    /* int32 [B, F], from the forward pass */
+    Forward forward;  /* with its results */
     Matrix d_peaks;   /* [B, F] */
     Matrix d_words;   /* out [U, D] */
     Matrix d_filters; /* out [T, D] */
 } Backward;
+
+/* Row 0 of the table pads the sentences. pool.inc says how a window's sum becomes a feature. */
+typedef struct {
+    Matrix table;     /* int16 or uint8 [words, T + SLACK]: each word's projection onto each tap */
+    Packed sentences; /* B rows, whose ids are rows of `table` */
+    FilterShape shape;
+    Matrix affine;   /* [3, F]: each filter's scale, bias and floor */
+    Matrix features; /* out [B, F] */
+} TableLookup;
 
 typedef struct {
     Matrix weights;           /* updated [all rows, D] */
@@ -146,15 +135,14 @@ typedef struct {
 
 /* The kernels for one SIMD level. */
 typedef struct {
-    Status (*multiply)(Matrix left, Matrix right, Matrix product, Team *team);
-    Status (*multiply_int16)(Matrix left, Matrix right, Matrix product);
-    Status (*convolve)(const Forward *pass, Team *team);
-    Status (*convolve_int8)(const Forward *pass, Team *team);
-    Status (*largest_products_int8)(Matrix words, Matrix taps, Matrix largest);
-    Status (*pool_table)(const TableLookup *lookup);
-    Status (*pool_bytes)(const TableLookup *lookup);
-    Status (*backward)(const Backward *pass, Team *team);
-    Status (*adadelta)(const Adadelta *update, Team *team);
+    void (*multiply)(Matrix left, Matrix right, Matrix product, Workspace *space);
+    void (*multiply_int16)(Matrix left, Matrix right, Matrix product, Workspace *space);
+    void (*convolve)(const Forward *pass, Workspace *space);
+    void (*convolve_int8)(const Forward *pass, Workspace *space);
+    void (*largest_products_int8)(Matrix words, Matrix taps, Matrix largest, Workspace *space);
+    void (*pool_table)(const TableLookup *lookup, Workspace *space);
+    void (*backward)(const Backward *pass, Workspace *space);
+    void (*adadelta)(const Adadelta *update, Workspace *space);
 } Kernels;
 
 /* levels.c: the kernels in use, and the call that chooses them. It returns the level chosen, which

@@ -40,8 +40,8 @@ typedef struct {
 
 #define MAX_NGRAM_LENGTH 8
 
-Status sum_squares(const DesignMatrix *design, Size features, float *squared_norms);
-Status svm_epoch(const SvmEpoch *epoch);
-Status add_ngram_rows(const NgramLookup *lookup);
+void sum_squares(const DesignMatrix *design, Size features, float *squared_norms, Workspace *space);
+void svm_epoch(const SvmEpoch *epoch, Workspace *space);
+void add_ngram_rows(const NgramLookup *lookup, Workspace *space);
 
 #endif

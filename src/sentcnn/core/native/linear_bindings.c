@@ -28,8 +28,8 @@ static PyObject *call_sum_squares(PyObject *module, PyObject *arguments) {
     Size features = take_integer(&call, "features", 0, INT32_MAX);
     float *squared_norms = take_vector(&call, "squared_norms", DTYPE_F32, WRITE, design.rows.rows);
     require_features(&call, design, features);
-    Status status = start_kernel(&call) ? sum_squares(&design, features, squared_norms) : OK;
-    return finish_call(&call, status);
+    if (start_kernel(&call)) sum_squares(&design, features, squared_norms, &call.space);
+    return finish_call(&call);
 }
 
 static PyObject *call_svm_epoch(PyObject *module, PyObject *arguments) {
@@ -48,8 +48,8 @@ static PyObject *call_svm_epoch(PyObject *module, PyObject *arguments) {
     epoch.weights = take_matrix(&call, "weights", DTYPE_F32, WRITE, ANY, machines);
     epoch.largest_gradient = take_vector(&call, "largest_gradient", DTYPE_F32, WRITE, 1);
     require_features(&call, epoch.design, epoch.weights.rows);
-    Status status = start_kernel(&call) ? svm_epoch(&epoch) : OK;
-    return finish_call(&call, status);
+    if (start_kernel(&call)) svm_epoch(&epoch, &call.space);
+    return finish_call(&call);
 }
 
 /* The tables are too large to check at every call, so the kernel checks what it reads of them. */
@@ -74,8 +74,8 @@ static PyObject *call_add_ngram_rows(PyObject *module, PyObject *arguments) {
     }
     require(&call, 0 < lookup.buckets && lookup.buckets <= INT32_MAX, "row_of_bucket", "buckets");
     require(&call, rows >= lookup.first_extra_id, "weights", "a row for each word");
-    Status status = start_kernel(&call) ? add_ngram_rows(&lookup) : OK;
-    return finish_call(&call, status);
+    if (start_kernel(&call)) add_ngram_rows(&lookup, &call.space);
+    return finish_call(&call);
 }
 
 PyMethodDef linear_functions[] = {

@@ -59,26 +59,6 @@ static void clear_short_panel(float *panels, Size columns, Size depth) {
     memset(panels + columns / PANEL * depth * PANEL, 0, depth * PANEL * sizeof(float));
 }
 
-/* Pack `columns` of a matrix [depth, n] from `first` on, reading it in the order of its memory. */
-static void pack_panels(float *panels, Matrix right, Size first, Size columns) {
-    Size depth = right.rows;
-    if (right.column_stride != 1) {
-        clear_short_panel(panels, columns, depth);
-        for (Size column = 0; column < columns; column++) {
-            const float *values = (float *)right.data + (first + column) * right.column_stride;
-            pack_column(panels, column, values, right.row_stride, depth);
-        }
-        return;
-    }
-    for (Size k = 0; k < depth; k++) {
-        const float *row = ROW(float, right, k) + first;
-        for (Size column = 0; column < DIVIDE_UP(columns, PANEL) * PANEL; column += LANES) {
-            Floats values = column < columns ? load_part(row + column, columns - column) : splat(0);
-            store(panels + (column / PANEL * depth + k) * PANEL + column % PANEL, values);
-        }
-    }
-}
-
 typedef struct {
     Matrix left;
     Matrix right;
@@ -94,15 +74,20 @@ static void multiply_columns(const void *context, Size job, int thread) {
     part.data = (float *)part.data + first;
     part.columns = MIN(multiplication->columns_in_a_job, part.columns - first);
     float *panels = scratch_part(multiplication->panels, thread);
-    pack_panels(panels, multiplication->right, first, part.columns);
+    Matrix right = multiplication->right;
+    clear_short_panel(panels, part.columns, right.rows);
+    for (Size column = 0; column < part.columns; column++) {
+        const float *values = (float *)right.data + (first + column) * right.column_stride;
+        pack_column(panels, column, values, right.row_stride, right.rows);
+    }
     multiply_panels(multiplication->left, panels, part);
 }
 
 /* product [m, n] = left [m, depth] times right [depth, n] */
-static Status multiply(Matrix left, Matrix right, Matrix product, Team *team) {
+static void multiply(Matrix left, Matrix right, Matrix product, Workspace *space) {
     Size depth = left.columns;
-    if ((double)left.rows * depth * right.columns < MIN_PRODUCTS_TO_SHARE) team = NULL;
-    Size panels_for_a_thread = DIVIDE_UP(right.columns, PANEL * team_size(team));
+    if ((double)left.rows * depth * right.columns < MIN_PRODUCTS_TO_SHARE) space->team = NULL;
+    Size panels_for_a_thread = DIVIDE_UP(right.columns, PANEL * team_size(space->team));
     Size panels_in_cache = PACKED_FLOATS / (PANEL * (depth + 1));
     Size columns = PANEL * MAX(1, MIN(panels_for_a_thread, panels_in_cache));
     Multiplication multiplication = {
@@ -110,10 +95,7 @@ static Status multiply(Matrix left, Matrix right, Matrix product, Team *team) {
         .right = right,
         .product = product,
         .columns_in_a_job = columns,
-        .panels = new_scratch(team_size(team), depth * columns * sizeof(float)),
+        .panels = thread_scratch(space, depth * columns * sizeof(float)),
     };
-    if (!multiplication.panels.memory) return OUT_OF_MEMORY;
-    run_jobs(team, multiply_columns, &multiplication, DIVIDE_UP(right.columns, columns));
-    free(multiplication.panels.memory);
-    return OK;
+    run_unless_faulty(space, multiply_columns, &multiplication, DIVIDE_UP(right.columns, columns));
 }

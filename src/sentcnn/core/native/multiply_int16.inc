@@ -10,10 +10,10 @@ typedef struct {
     float *scales;
 } RoundedRows;
 
-static RoundedRows new_rounded_rows(Size rows, Size depth) {
+static RoundedRows new_rounded_rows(Workspace *space, Size rows, Size depth) {
     return (RoundedRows){
-        .shorts = new_scratch(rows, DIVIDE_UP(depth, SHORT_LANES) * sizeof(Shorts)),
-        .scales = malloc((rows + 1) * sizeof(float)),
+        .shorts = new_scratch(space, rows, depth * sizeof(int16_t)),
+        .scales = allocate(space, rows * sizeof(float)),
     };
 }
 
@@ -32,7 +32,7 @@ static void round_rows(Matrix matrix, Size first, Size count, RoundedRows rounde
             Floats low = load_part(values + k, depth - k);
             Floats high = k + LANES < depth ? load_part(values + k + LANES, depth - k - LANES)
                                             : splat(0);
-            store_shorts(shorts + k, round_to_shorts(mul(low, steps), mul(high, steps)));
+            store_ints(shorts + k, round_to_shorts(mul(low, steps), mul(high, steps)));
         }
     }
 }
@@ -56,9 +56,9 @@ static void multiply_rounded_rows(RoundedRows left, RoundedRows right, Size dept
             }
             for (Size k = 0; k < depth; k += SHORT_LANES) {
                 FOR_UNROLLED(r, LEFT_TILE) {
-                    Shorts a = load_shorts((int16_t *)scratch_part(left.shorts, rows[r]) + k);
+                    Ints a = load_ints((int16_t *)scratch_part(left.shorts, rows[r]) + k);
                     FOR_UNROLLED(c, RIGHT_TILE) {
-                        Shorts b = load_shorts((int16_t *)scratch_part(right.shorts, columns[c]) + k);
+                        Ints b = load_ints((int16_t *)scratch_part(right.shorts, columns[c]) + k);
                         sums[c][r] = add_short_products(sums[c][r], a, b);
                     }
                 }
@@ -76,25 +76,17 @@ static void multiply_rounded_rows(RoundedRows left, RoundedRows right, Size dept
 }
 
 /* product [m, n] = left [m, depth] times the transpose of right [n, depth] */
-static Status multiply_int16(Matrix left, Matrix right, Matrix product) {
+static void multiply_int16(Matrix left, Matrix right, Matrix product, Workspace *space) {
     Size depth = left.columns;
-    RoundedRows left_rows = new_rounded_rows(LEFT_BLOCK, depth);
-    RoundedRows right_rows = new_rounded_rows(right.rows, depth);
-    int allocated = left_rows.shorts.memory && left_rows.scales && right_rows.shorts.memory &&
-                    right_rows.scales;
-    if (allocated) {
-        round_rows(right, 0, right.rows, right_rows);
-        for (Size first = 0; first < left.rows; first += LEFT_BLOCK) {
-            Matrix part = product;
-            part.data = ROW(float, product, first);
-            part.rows = MIN(LEFT_BLOCK, left.rows - first);
-            round_rows(left, first, part.rows, left_rows);
-            multiply_rounded_rows(left_rows, right_rows, depth, part);
-        }
+    RoundedRows left_rows = new_rounded_rows(space, LEFT_BLOCK, depth);
+    RoundedRows right_rows = new_rounded_rows(space, right.rows, depth);
+    if (space->fault) return;
+    round_rows(right, 0, right.rows, right_rows);
+    for (Size first = 0; first < left.rows; first += LEFT_BLOCK) {
+        Matrix part = product;
+        part.data = ROW(float, product, first);
+        part.rows = MIN(LEFT_BLOCK, left.rows - first);
+        round_rows(left, first, part.rows, left_rows);
+        multiply_rounded_rows(left_rows, right_rows, depth, part);
     }
-    free(left_rows.shorts.memory);
-    free(left_rows.scales);
-    free(right_rows.shorts.memory);
-    free(right_rows.scales);
-    return allocated ? OK : OUT_OF_MEMORY;
 }

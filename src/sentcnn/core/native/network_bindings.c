@@ -14,6 +14,11 @@ static Packed take_sentences(Call *call, Size words) {
     return sentences;
 }
 
+/* A float32 matrix of the shape of `other`. */
+static Matrix take_like(Call *call, const char *name, Access access, Matrix other) {
+    return take_matrix(call, name, DTYPE_F32, access, other.rows, other.columns);
+}
+
 static Matrix take_widths(Call *call) {
     return take_indices(call, "widths", 1, MAX_FILTER_WIDTH + 1);
 }
@@ -38,9 +43,8 @@ static PyObject *call_multiply(PyObject *module, PyObject *arguments) {
     Matrix left = take_matrix(&call, "left", DTYPE_F32, READ, ANY, ANY);
     Matrix right = take_matrix(&call, "right", DTYPE_F32, READ_STRIDED, left.columns, ANY);
     Matrix product = take_matrix(&call, "product", DTYPE_F32, WRITE, left.rows, right.columns);
-    Team *team = take_team(&call);
-    Status status = start_kernel(&call) ? kernels->multiply(left, right, product, team) : OK;
-    return finish_call(&call, status);
+    if (start_kernel(&call)) kernels->multiply(left, right, product, &call.space);
+    return finish_call(&call);
 }
 
 static PyObject *call_multiply_int16(PyObject *module, PyObject *arguments) {
@@ -48,8 +52,8 @@ static PyObject *call_multiply_int16(PyObject *module, PyObject *arguments) {
     Matrix left = take_matrix(&call, "left", DTYPE_F32, READ, ANY, ANY);
     Matrix right = take_matrix(&call, "right", DTYPE_F32, READ, ANY, left.columns);
     Matrix product = take_matrix(&call, "product", DTYPE_F32, WRITE, left.rows, right.rows);
-    Status status = start_kernel(&call) ? kernels->multiply_int16(left, right, product) : OK;
-    return finish_call(&call, status);
+    if (start_kernel(&call)) kernels->multiply_int16(left, right, product, &call.space);
+    return finish_call(&call);
 }
 
 static Forward take_forward(Call *call) {
@@ -69,18 +73,16 @@ static Forward take_forward(Call *call) {
 static PyObject *call_convolve(PyObject *module, PyObject *arguments) {
     Call call = {.arguments = arguments};
     Forward pass = take_forward(&call);
-    Team *team = take_team(&call);
-    Status status = start_kernel(&call) ? kernels->convolve(&pass, team) : OK;
-    return finish_call(&call, status);
+    if (start_kernel(&call)) kernels->convolve(&pass, &call.space);
+    return finish_call(&call);
 }
 
 static PyObject *call_convolve_int8(PyObject *module, PyObject *arguments) {
     Call call = {.arguments = arguments};
     Forward pass = take_forward(&call);
-    Team *team = take_team(&call);
     require(&call, pass.words.columns <= MAX_INT8_SIZE, "words", "fewer columns");
-    Status status = start_kernel(&call) ? kernels->convolve_int8(&pass, team) : OK;
-    return finish_call(&call, status);
+    if (start_kernel(&call)) kernels->convolve_int8(&pass, &call.space);
+    return finish_call(&call);
 }
 
 static PyObject *call_largest_products_int8(PyObject *module, PyObject *arguments) {
@@ -89,37 +91,25 @@ static PyObject *call_largest_products_int8(PyObject *module, PyObject *argument
     Matrix taps = take_matrix(&call, "taps", DTYPE_F32, READ, ANY, words.columns);
     Matrix largest = take_matrix(&call, "largest", DTYPE_F32, WRITE, 1, taps.rows);
     require(&call, words.columns <= MAX_INT8_SIZE, "words", "fewer columns");
-    Status status = start_kernel(&call) ? kernels->largest_products_int8(words, taps, largest) : OK;
-    return finish_call(&call, status);
-}
-
-static TableLookup take_lookup(Call *call, Dtype dtype) {
-    TableLookup lookup;
-    lookup.table = take_matrix(call, "table", dtype, READ, ANY, ANY);
-    lookup.sentences = take_sentences(call, lookup.table.rows);
-    Matrix widths = take_widths(call);
-    lookup.affine = take_matrix(call, "affine", DTYPE_F32, READ, 3, ANY);
-    Size rows = lookup.sentences.rows;
-    lookup.features = take_matrix(call, "features", DTYPE_F32, WRITE, rows, lookup.affine.columns);
-    lookup.shape = filter_shape(call, widths, lookup.affine.columns);
-    Size columns = count_taps(lookup.shape) + SLACK;
-    require(call, lookup.table.columns >= columns, "table", "T + SLACK columns");
-    return lookup;
+    if (start_kernel(&call)) kernels->largest_products_int8(words, taps, largest, &call.space);
+    return finish_call(&call);
 }
 
 static PyObject *call_pool_table(PyObject *module, PyObject *arguments) {
     Call call = {.arguments = arguments};
-    TableLookup lookup = take_lookup(&call, DTYPE_I16);
-    Status status = start_kernel(&call) ? kernels->pool_table(&lookup) : OK;
-    return finish_call(&call, status);
-}
-
-static PyObject *call_pool_bytes(PyObject *module, PyObject *arguments) {
-    Call call = {.arguments = arguments};
-    TableLookup lookup = take_lookup(&call, DTYPE_U8);
+    TableLookup lookup;
+    lookup.table = take_matrix(&call, "table", DTYPE_U8 DTYPE_I16, READ, ANY, ANY);
+    lookup.sentences = take_sentences(&call, lookup.table.rows);
+    Matrix widths = take_widths(&call);
+    lookup.affine = take_matrix(&call, "affine", DTYPE_F32, READ, 3, ANY);
+    Size rows = lookup.sentences.rows;
+    lookup.features = take_matrix(&call, "features", DTYPE_F32, WRITE, rows, lookup.affine.columns);
+    lookup.shape = filter_shape(&call, widths, lookup.affine.columns);
+    Size columns = count_taps(lookup.shape) + SLACK;
+    require(&call, lookup.table.columns >= columns, "table", "T + SLACK columns");
     require(&call, lookup.table.rows > 0, "table", "a row of padding");
-    Status status = start_kernel(&call) ? kernels->pool_bytes(&lookup) : OK;
-    return finish_call(&call, status);
+    if (start_kernel(&call)) kernels->pool_table(&lookup, &call.space);
+    return finish_call(&call);
 }
 
 /* rows = row_of_id[ids]. It lists the places whose row is 0 in `missing`, and returns how many. */
@@ -137,7 +127,7 @@ static PyObject *call_look_up_rows(PyObject *module, PyObject *arguments) {
             if (row == 0) missing[missing_count++] = i;
         }
     }
-    PyObject *none = finish_call(&call, OK);
+    PyObject *none = finish_call(&call);
     if (!none) return NULL;
     Py_DECREF(none);
     return PyLong_FromSsize_t(missing_count);
@@ -160,27 +150,18 @@ static PyObject *call_sum_codes(PyObject *module, PyObject *arguments) {
         }
         sums[b] = sum;
     }
-    return finish_call(&call, OK);
+    return finish_call(&call);
 }
 
 static PyObject *call_backward(PyObject *module, PyObject *arguments) {
     Call call = {.arguments = arguments};
-    Backward pass;
-    pass.words = take_matrix(&call, "words", DTYPE_F32, READ, ANY, ANY);
-    Size size = pass.words.columns;
-    pass.filters = take_matrix(&call, "filters", DTYPE_F32, READ, ANY, size);
-    pass.sentences = take_sentences(&call, pass.words.rows);
-    Matrix widths = take_widths(&call);
-    pass.starts = take_matrix(&call, "starts", DTYPE_I32, READ, pass.sentences.rows, ANY);
-    Size filters = pass.starts.columns;
-    pass.d_peaks = take_matrix(&call, "d_peaks", DTYPE_F32, READ, pass.sentences.rows, filters);
-    pass.d_words = take_matrix(&call, "d_words", DTYPE_F32, WRITE, pass.words.rows, size);
-    pass.d_filters = take_matrix(&call, "d_filters", DTYPE_F32, WRITE, pass.filters.rows, size);
-    pass.shape = filter_shape(&call, widths, filters);
-    require(&call, pass.filters.rows == count_taps(pass.shape), "filters", "a row for each tap");
-    Team *team = take_team(&call);
-    Status status = start_kernel(&call) ? kernels->backward(&pass, team) : OK;
-    return finish_call(&call, status);
+    Forward forward = take_forward(&call);
+    Backward pass = {.forward = forward};
+    pass.d_peaks = take_like(&call, "d_peaks", READ, forward.peaks);
+    pass.d_words = take_like(&call, "d_words", WRITE, forward.words);
+    pass.d_filters = take_like(&call, "d_filters", WRITE, forward.filters);
+    if (start_kernel(&call)) kernels->backward(&pass, &call.space);
+    return finish_call(&call);
 }
 
 static PyObject *call_adadelta(PyObject *module, PyObject *arguments) {
@@ -188,11 +169,9 @@ static PyObject *call_adadelta(PyObject *module, PyObject *arguments) {
     Adadelta update;
     update.weights = take_matrix(&call, "weights", DTYPE_F32, WRITE, ANY, ANY);
     Size rows = update.weights.rows;
-    Size size = update.weights.columns;
-    update.gradient = take_matrix(&call, "gradient", DTYPE_F32, READ, ANY, size);
-    update.squared_gradients =
-        take_matrix(&call, "squared_gradients", DTYPE_F32, WRITE, rows, size);
-    update.squared_updates = take_matrix(&call, "squared_updates", DTYPE_F32, WRITE, rows, size);
+    update.gradient = take_matrix(&call, "gradient", DTYPE_F32, READ, ANY, update.weights.columns);
+    update.squared_gradients = take_like(&call, "squared_gradients", WRITE, update.weights);
+    update.squared_updates = take_like(&call, "squared_updates", WRITE, update.weights);
     Matrix listed = take_indices(&call, "rows", 0, rows);
     require(&call, listed.columns == update.gradient.rows, "rows", "one for each gradient");
     update.rows = listed.data;
@@ -202,9 +181,8 @@ static PyObject *call_adadelta(PyObject *module, PyObject *arguments) {
     update.epsilon = (float)take_number(&call, "epsilon");
     update.rate = (float)take_number(&call, "rate");
     update.shrink = (float)take_number(&call, "shrink");
-    Team *team = take_team(&call);
-    Status status = start_kernel(&call) ? kernels->adadelta(&update, team) : OK;
-    return finish_call(&call, status);
+    if (start_kernel(&call)) kernels->adadelta(&update, &call.space);
+    return finish_call(&call);
 }
 
 PyMethodDef network_functions[] = {
@@ -214,7 +192,6 @@ PyMethodDef network_functions[] = {
     {"convolve_int8", call_convolve_int8, METH_VARARGS, NULL},
     {"largest_products_int8", call_largest_products_int8, METH_VARARGS, NULL},
     {"pool_table", call_pool_table, METH_VARARGS, NULL},
-    {"pool_bytes", call_pool_bytes, METH_VARARGS, NULL},
     {"sum_codes", call_sum_codes, METH_VARARGS, NULL},
     {"look_up_rows", call_look_up_rows, METH_VARARGS, NULL},
     {"backward", call_backward, METH_VARARGS, NULL},

@@ -1,6 +1,5 @@
 /* The linear term at prediction: a table row for each known token, and for each run of them.
  * A bucket is seldom in the cache, so one chunk's buckets are fetched while the last is added up. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "linear.h"
@@ -78,7 +77,8 @@ static void find_buckets(const NgramLookup *lookup, Divider buckets, Size b, Siz
     }
 }
 
-static Status find_rows(const NgramLookup *lookup, Size count, Chunk *restrict chunk) {
+/* Turn the buckets into rows. It is false if one is not in the table. */
+static int find_rows(const NgramLookup *lookup, Size count, Chunk *restrict chunk) {
     uint32_t highest_row = 0;
     for (Size last = 1; last < lookup->longest; last++) {
         uint32_t *rows = chunk->rows[last];
@@ -87,13 +87,13 @@ static Status find_rows(const NgramLookup *lookup, Size count, Chunk *restrict c
             highest_row = MAX(highest_row, rows[i]);
         }
     }
-    if (highest_row >= lookup->weights.rows) return INDEX_OUT_OF_RANGE;
+    if (highest_row >= lookup->weights.rows) return 0;
     for (Size last = 0; last < lookup->longest; last++) {
         for (Size i = 0; i < ROWS_AHEAD; i++) {
             prefetch(ROW(float, lookup->weights, chunk->rows[last][i]));
         }
     }
-    return OK;
+    return 1;
 }
 
 /* While token i is added, fetch a row that is needed soon, and a bucket of the next chunk. */
@@ -121,8 +121,9 @@ static inline void add_pairs(const NgramLookup *lookup, Size longest, const Chun
 }
 
 /* sums [C] += the table rows of the chunk's tokens from `start` to before `end`.
- * Each weight is added in the same order wherever the chunks begin. */
-static Status add_rows(const NgramLookup *lookup, const Chunk *chunk, const Chunk *next, Size start,
+ * Each weight is added in the same order wherever the chunks begin. It is false if a label is
+ * no class. */
+static int add_rows(const NgramLookup *lookup, const Chunk *chunk, const Chunk *next, Size start,
                        Size end, float *restrict sums) {
     Matrix weights = lookup->weights;
     Size classes = lookup->sums.columns;
@@ -132,7 +133,7 @@ static Status add_rows(const NgramLookup *lookup, const Chunk *chunk, const Chun
         } else {
             add_pairs(lookup, lookup->longest, chunk, next, start, end, sums);
         }
-        return OK;
+        return 1;
     }
     for (Size i = start; i < end; i++) {
         for (Size last = 0; last < lookup->longest; last++) {
@@ -148,12 +149,12 @@ static Status add_rows(const NgramLookup *lookup, const Chunk *chunk, const Chun
             if (row_number == 0) continue;
             const int16_t *labels = ROW(int16_t, lookup->labels, row_number);
             for (Size k = 0; k < weights.columns; k++) {
-                if (labels[k] < 0 || labels[k] >= classes) return INDEX_OUT_OF_RANGE;
+                if (labels[k] < 0 || labels[k] >= classes) return 0;
                 sums[labels[k]] += row[k];
             }
         }
     }
-    return OK;
+    return 1;
 }
 
 /* The rows that one sentence has had so far: a bit for each row, and a list to clear them by. */
@@ -190,43 +191,40 @@ static void clear(RowSet *set) {
     }
 }
 
-static Status add_all_rows(const NgramLookup *lookup, RowSet *seen) {
+void add_ngram_rows(const NgramLookup *lookup, Workspace *space) {
+    Size bit_bytes = (lookup->weights.rows / 32 + 1) * sizeof(uint32_t);
+    RowSet seen = {.bits = allocate(space, bit_bytes)};
+    seen.rows = allocate(space, lookup->weights.rows * sizeof(uint32_t));
+    if (space->fault) return;
+    memset(seen.bits, 0, bit_bytes);
+
     const int64_t *bounds = lookup->sentences.bounds;
     Size total = bounds[lookup->sentences.rows];
     Divider buckets = new_divider((uint32_t)lookup->buckets);
     Chunk chunks[2], *chunk = chunks, *next = chunks + 1;
     Size b = 0;
+    int is_valid = 1;
     find_buckets(lookup, buckets, b, bounds[0], next);
-    for (Size first = bounds[0]; first < total; first += CHUNK) {
+    for (Size first = bounds[0]; is_valid && first < total; first += CHUNK) {
         Size count = MIN(CHUNK, total - first);
         Chunk *done = chunk;
         chunk = next;
         next = done;
-        Status status = find_rows(lookup, count, chunk);
+        is_valid = find_rows(lookup, count, chunk);
         find_buckets(lookup, buckets, b, first + count, next); /* after the last, an empty one */
         Size start = 0;
-        while (status == OK && start < count) {
+        while (is_valid && start < count) {
             while (bounds[b + 1] <= first + start) {
                 b++;
-                clear(seen);
+                clear(&seen);
             }
             Size end = MIN(count, bounds[b + 1] - first);
             if (lookup->distinct_words) {
-                lookup->distinct_words[b] += drop_repeats(seen, lookup->longest, chunk, start, end);
+                lookup->distinct_words[b] += drop_repeats(&seen, lookup->longest, chunk, start, end);
             }
-            status = add_rows(lookup, chunk, next, start, end, ROW(float, lookup->sums, b));
+            is_valid = add_rows(lookup, chunk, next, start, end, ROW(float, lookup->sums, b));
             start = end;
         }
-        if (status != OK) return status;
     }
-    return OK;
-}
-
-Status add_ngram_rows(const NgramLookup *lookup) {
-    Size rows = lookup->weights.rows;
-    RowSet seen = {calloc(rows / 32 + 1, sizeof(uint32_t)), malloc(rows * sizeof(uint32_t)), 0};
-    Status status = seen.bits && seen.rows ? add_all_rows(lookup, &seen) : OUT_OF_MEMORY;
-    free(seen.bits);
-    free(seen.rows);
-    return status;
+    if (!is_valid) space->fault = INDEX_OUT_OF_RANGE;
 }

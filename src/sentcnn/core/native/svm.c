@@ -1,6 +1,6 @@
 /* Dual coordinate descent for linear SVMs with the squared hinge loss (Hsieh et al. 2008). */
 #include <math.h>
-#include <stdlib.h>
+#include <string.h>
 
 #include "linear.h"
 
@@ -10,9 +10,10 @@
         for (Size entry = (design).units.bounds[(design).rows.ids[at]];                  \
              entry < (design).units.bounds[(design).rows.ids[at] + 1]; entry++)
 
-Status sum_squares(const DesignMatrix *design, Size features, float *squared_norms) {
-    float *dense_row = calloc(features + 1, sizeof(float));
-    if (!dense_row) return OUT_OF_MEMORY;
+void sum_squares(const DesignMatrix *design, Size features, float *squared_norms, Workspace *space) {
+    float *dense_row = allocate(space, features * sizeof(float));
+    if (space->fault) return;
+    memset(dense_row, 0, features * sizeof(float));
     for (Size row = 0; row < design->rows.rows; row++) {
         FOR_EACH_ENTRY(entry, *design, row) {
             dense_row[design->units.ids[entry]] += design->values[entry];
@@ -25,8 +26,6 @@ Status sum_squares(const DesignMatrix *design, Size features, float *squared_nor
         }
         squared_norms[row] = sum * design->scales[row] * design->scales[row];
     }
-    free(dense_row);
-    return OK;
 }
 
 /* sums [count] = a row, without its scale, times `count` columns of the weights */
@@ -83,11 +82,11 @@ static void add_row(DesignMatrix design, Size row, const float *restrict changes
     }
 }
 
-Status svm_epoch(const SvmEpoch *epoch) {
+void svm_epoch(const SvmEpoch *epoch, Workspace *space) {
     Size machines = epoch->weights.columns;
-    float *sums = malloc((2 * machines + 1) * sizeof(float));
-    if (!sums) return OUT_OF_MEMORY;
-    float *changes = sums + machines;
+    float *sums = allocate(space, machines * sizeof(float));
+    float *changes = allocate(space, machines * sizeof(float));
+    if (space->fault) return;
     float largest_gradient = 0;
 
     for (Size visit = 0; visit < epoch->visits; visit++) {
@@ -113,6 +112,4 @@ Status svm_epoch(const SvmEpoch *epoch) {
         add_row(epoch->design, row, changes, moved, epoch->weights);
     }
     *epoch->largest_gradient = largest_gradient;
-    free(sums);
-    return OK;
 }

@@ -40,21 +40,24 @@ _OPEN_ENDINGS = ("a\u03a3", "\u2764\u200d")
 
 
 class PythonEncoder:
-    """The definition of encoding. `new_encoder` describes the arguments."""
+    """The definition of encoding. The first of `words` has the id FIRST_WORD_ID.
+
+    `counts` says how often training saw each of the first words, and turns the repair of typos on.
+    With `grows`, each unknown token becomes a new word. `repair_rule` is one of `repair.RULES`.
+    """
 
     def __init__(
         self,
         tokenize: Tokenizer,
         words: Sequence[str],
-        counts: np.ndarray | None,
-        grows: bool,
-        repair_rule: str,
+        counts: np.ndarray | None = None,
+        repair_rule: str = "edits",
+        grows: bool = False,
     ) -> None:
         self._tokenize, self._grows = tokenize, grows
         self._ids = {word: word_id for word_id, word in enumerate(words, FIRST_WORD_ID)}
-        self._repairer = repair.Repairer(
-            words, [] if counts is None else counts.tolist(), repair_rule
-        )
+        count_list = [] if counts is None else counts.tolist()
+        self._repairer = repair.Repairer(words, count_list, repair_rule)
 
     def words(self) -> list[str]:
         return list(self._ids)
@@ -86,9 +89,9 @@ class NativeEncoder:
         self,
         tokenize: Tokenizer,
         words: Sequence[str],
-        counts: np.ndarray | None,
-        grows: bool,
-        repair_rule: str,
+        counts: np.ndarray | None = None,
+        repair_rule: str = "edits",
+        grows: bool = False,
     ) -> None:
         count_bytes = b"" if counts is None else counts.astype(np.int32).tobytes()
         self._dictionary = _text.new_dictionary(
@@ -114,20 +117,7 @@ class NativeEncoder:
         return Packed(np.frombuffer(ids, np.int32), np.frombuffer(bounds, np.int64))
 
 
-def new_encoder(
-    tokenize: Tokenizer,
-    words: Sequence[str],
-    counts: np.ndarray | None = None,
-    grows: bool = False,
-    repair_rule: str = "edits",
-) -> NativeEncoder | PythonEncoder:
-    """The fastest encoder that is installed. The first of `words` has the id FIRST_WORD_ID.
-
-    `counts` says how often training saw each of the first words, and turns the repair of typos on.
-    With `grows`, each unknown token becomes a new word. `repair_rule` is one of `repair.RULES`.
-    """
-    encoder_type = NativeEncoder if BUILT else PythonEncoder
-    return encoder_type(tokenize, words, counts, grows, repair_rule)
+Encoder = NativeEncoder if BUILT else PythonEncoder
 
 
 class Kind(IntEnum):

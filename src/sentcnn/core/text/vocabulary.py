@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sentcnn.core.text.encoder import NativeEncoder, PythonEncoder, new_encoder
+from sentcnn.core.text.encoder import Encoder, NativeEncoder, PythonEncoder
 from sentcnn.core.text.packed import FIRST_WORD_ID, UNKNOWN_ID, Packed
 from sentcnn.core.text.repair import RULES
 from sentcnn.core.text.tokenizers import TOKENIZERS
@@ -52,7 +52,7 @@ class Vocabulary:
         cls, tokenizer: str, texts: Sequence[str], known_words: Iterable[str] = ()
     ) -> tuple["Vocabulary", Packed]:
         """The vocabulary of `known_words`, then of new words as they come, and the texts' ids."""
-        encoder = new_encoder(TOKENIZERS[tokenizer], list(known_words), grows=True)
+        encoder = Encoder(TOKENIZERS[tokenizer], list(known_words), grows=True)
         packed = encoder.encode(_joined(texts, MAX_TEXT_BYTES), END_OF_TEXT)
         return cls(tokenizer, encoder.words()), packed
 
@@ -105,9 +105,7 @@ class Vocabulary:
     def encode_lines(self, lines: bytes, end: bytes = b"\n") -> Encoded:
         """`encode_with_repairs` for texts in UTF-8, each of which is followed by the byte `end`."""
         if self._encoder is None:  # two threads may each make one, which does no harm
-            self._encoder = new_encoder(
-                self.tokenize, self.words, self.counts, repair_rule=self.repair_rule
-            )
+            self._encoder = Encoder(self.tokenize, self.words, self.counts, self.repair_rule)
         signed_ids, bounds = self._encoder.encode(lines, end)
         return Encoded(Packed(np.abs(signed_ids), bounds), repaired=signed_ids < 0)
 
