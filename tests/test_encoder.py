@@ -38,7 +38,7 @@ def tokens_of(tokenizer, batch):
 
 def assert_same_ids(tokenizer, words, counts, data, rule="edits"):
     native, python = (
-        kind(TOKENIZERS[tokenizer], words, counts, False, rule).encode(data, b"\n")
+        kind(TOKENIZERS[tokenizer], words, counts, rule).encode(data, b"\n")
         for kind in (NativeEncoder, PythonEncoder)
     )
     assert native.ids.tolist() == python.ids.tolist()

@@ -75,7 +75,7 @@ def read(request):
 
     def read(text, counts, rule, extra_words=()):
         words, counts = [*counts, *extra_words], np.array([*counts.values()])
-        coder = request.param(TOKENIZERS["folded"], words, counts, False, rule)
+        coder = request.param(TOKENIZERS["folded"], words, counts, rule)
         ids = abs(coder.encode(text.encode() + b"\n", b"\n").ids)
         return [words[id - FIRST_WORD_ID] for id in ids if id != UNKNOWN_ID]
 

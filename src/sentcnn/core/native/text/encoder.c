@@ -47,8 +47,7 @@ static Character *learn_character(Encoder *encoder, uint32_t code_point) {
     if (!*page) *page = calloc(PAGE_CHARACTERS, sizeof(Character));
     if (!*page) return NULL;
     Character *character = &(*page)[code_point % PAGE_CHARACTERS];
-    Tokenizer *tokenizer = &encoder->tokenizer;
-    return tokenizer->classify(tokenizer->context, code_point, character) ? character : NULL;
+    return classify_in_python(encoder, code_point, character) ? character : NULL;
 }
 
 /* Take a character from `rest`, and say what the tokenizer does with it. NULL on failure. */
@@ -106,9 +105,8 @@ static bool learn_segment(Encoder *encoder, Bytes segment) {
     if (encoder->segments.count >= MAX_SEGMENTS || bytes_used > MAX_SEGMENT_BYTES)
         forget_segments(encoder);
 
-    Tokenizer *tokenizer = &encoder->tokenizer;
     encoder->scratch.size = 0;
-    if (!tokenizer->tokenize(tokenizer->context, segment, &encoder->scratch)) return false;
+    if (!tokenize_in_python(encoder, segment, &encoder->scratch)) return false;
     Bytes tokens = {encoder->scratch.data, encoder->scratch.size};
     bool ok = true;
     while (ok && tokens.size) {

@@ -36,19 +36,11 @@ typedef struct {
     uint8_t bytes[MAX_CHARACTER_BYTES]; /* what it becomes in a token */
 } Character;
 
-/* The questions that an encoder asks of the Python tokenizer. Each is false on failure. */
-typedef struct {
-    void *context;
-    bool (*classify)(void *context, uint32_t code_point, Character *character);
-    bool (*tokenize)(void *context, Bytes segment, Buffer *tokens); /* each ends in a line feed */
-} Tokenizer;
-
 #define PAGE_CHARACTERS 256
 
-/* One thread's encoder. It starts as all zeros but for its first two members. */
+/* One thread's encoder. It starts as all zeros but for its dictionary. */
 typedef struct {
     Dictionary *dictionary;
-    Tokenizer tokenizer;
     Buffer scratch; /* the tokens being put together */
     Character *character_pages[CODE_POINTS / PAGE_CHARACTERS];
 
@@ -62,6 +54,10 @@ typedef struct {
 
     Bucket cache[(1 << CACHE_BITS) + 1]; /* one is spare, so that the rest can be aligned */
 } Encoder;
+
+/* module.c: the questions that an encoder asks of the Python tokenizer. Each is false on failure. */
+bool classify_in_python(Encoder *encoder, uint32_t code_point, Character *character);
+bool tokenize_in_python(Encoder *encoder, Bytes segment, Buffer *lines_of_tokens);
 
 /* Encode `texts`, each of which ends in the byte `terminator`. `ids` gains int32 [all tokens], and
  * `bounds` int64 [texts + 1], so that text b's ids are ids[bounds[b] .. bounds[b + 1]). */

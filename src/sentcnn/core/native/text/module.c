@@ -4,7 +4,8 @@
 
 #include "encoder.h"
 
-static bool bytes_of(PyObject *object, Bytes *bytes) {
+/* It also serves as a converter, "O&", of arguments. */
+static int bytes_of(PyObject *object, Bytes *bytes) {
     char *data;
     Py_ssize_t size;
     if (PyBytes_AsStringAndSize(object, &data, &size)) return false;
@@ -39,13 +40,10 @@ static bool add_words(StringTable *table, Bytes words) {
 }
 
 static PyObject *new_dictionary(PyObject *module, PyObject *args) {
-    PyObject *words_object, *counts_object, *letter_kinds_object;
     Bytes words, counts, letter_kinds;
     int grows, rule;
-    if (!PyArg_ParseTuple(args, "OOOpi", &words_object, &counts_object, &letter_kinds_object,
-                          &grows, &rule) ||
-        !bytes_of(words_object, &words) || !bytes_of(counts_object, &counts) ||
-        !bytes_of(letter_kinds_object, &letter_kinds))
+    if (!PyArg_ParseTuple(args, "O&O&O&pi", bytes_of, &words, bytes_of, &counts, bytes_of,
+                          &letter_kinds, &grows, &rule))
         return NULL;
     if (letter_kinds.size != LETTER_LIMIT) return refuse("a kind for each possible letter");
 
@@ -78,7 +76,7 @@ static PyObject *dictionary_words(PyObject *module, PyObject *capsule) {
 
 /* An encoder, and the Python objects that it uses. */
 typedef struct {
-    Encoder encoder;
+    Encoder encoder; /* first, so that its address is that of the whole */
     PyObject *dictionary, *classify, *tokenize;
     PyThreadState *thread; /* while `encode` runs without the GIL; otherwise NULL */
 } PythonEncoder;
@@ -99,8 +97,8 @@ static bool read_character(PyObject *answer, Character *character) {
     return true;
 }
 
-static bool classify_in_python(void *context, uint32_t code_point, Character *character) {
-    PythonEncoder *self = context;
+bool classify_in_python(Encoder *encoder, uint32_t code_point, Character *character) {
+    PythonEncoder *self = (PythonEncoder *)encoder;
     PyEval_RestoreThread(self->thread);
     PyObject *answer = PyObject_CallFunction(self->classify, "C", (int)code_point);
     bool ok = answer && read_character(answer, character);
@@ -109,8 +107,8 @@ static bool classify_in_python(void *context, uint32_t code_point, Character *ch
     return ok;
 }
 
-static bool tokenize_in_python(void *context, Bytes segment, Buffer *tokens) {
-    PythonEncoder *self = context;
+bool tokenize_in_python(Encoder *encoder, Bytes segment, Buffer *tokens) {
+    PythonEncoder *self = (PythonEncoder *)encoder;
     PyEval_RestoreThread(self->thread);
     PyObject *answer =
         PyObject_CallFunction(self->tokenize, "y#", segment.data, (Py_ssize_t)segment.size);
@@ -148,17 +146,14 @@ static PyObject *new_encoder(PyObject *module, PyObject *args) {
     self->classify = Py_NewRef(classify);
     self->tokenize = Py_NewRef(tokenize);
     self->encoder.dictionary = dictionary;
-    self->encoder.tokenizer = (Tokenizer){self, classify_in_python, tokenize_in_python};
     return capsule;
 }
 
 static PyObject *encode(PyObject *module, PyObject *args) {
-    PyObject *capsule, *texts_object;
+    PyObject *capsule;
     Bytes texts;
     char terminator;
-    if (!PyArg_ParseTuple(args, "OOc", &capsule, &texts_object, &terminator) ||
-        !bytes_of(texts_object, &texts))
-        return NULL;
+    if (!PyArg_ParseTuple(args, "OO&c", &capsule, bytes_of, &texts, &terminator)) return NULL;
     PythonEncoder *self = PyCapsule_GetPointer(capsule, "encoder");
     if (!self) return NULL;
     if (self->thread) return refuse("one caller at a time");
