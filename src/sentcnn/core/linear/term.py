@@ -127,7 +127,7 @@ class LinearTerm:
         if native.BUILT:
             table = self.first_extra_id, self.longest, self.row_of_bucket, self.weights, self.labels
             distinct_words = None if self.counts_repeats else words
-            native.kernels.add_ngram_rows(*tokens, *table, sums, distinct_words)
+            native.kernels.add_ngram_rows(tokens.ids, tokens.bounds, *table, sums, distinct_words)
         else:
             texts, rows_by_length = tokens.row_of_id, self.rows(tokens)
             for rows in rows_by_length:
