@@ -1,4 +1,4 @@
-/* The Python module. _kernels.pyi lists its functions, and kernels.h and linear.h their arguments. */
+/* The Python module. _kernels.pyi lists its calls, and kernels.h and linear.h their arguments. */
 #include "call.h"
 #include "linear.h"
 
