@@ -1,6 +1,6 @@
 """Texts and labels in memory, and the limits on them: what the core and the files both need."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -8,6 +8,11 @@ MAX_TEXT_BYTES = 1 << 20
 MAX_DOCUMENT_BYTES = 32 << 20  # the longest text that a model answers
 MAX_CLASSES = 10_000
 END_OF_TEXT = b"\xff"  # a byte that UTF-8 never uses
+MIN_CHECKED_ROWS = 50  # of a person, to score on where a model labelled most rows
+HOW_TO_CHECK = (
+    f"Check {MIN_CHECKED_ROWS} rows or more, taken at random: correct each wrong label, and empty "
+    "labelled_by where it is right."
+)
 
 Labels = tuple[str, ...]  # one row's; empty if the row says that no label applies
 
@@ -24,6 +29,13 @@ class SourcedText(NamedTuple):
     line: int  # from 1
 
 
+class Provenance(NamedTuple):
+    """How a row got its label. By default, it is an ordinary row that a person labelled."""
+
+    model: str = ""  # the one that gave the label
+    is_picked: bool = False  # for being hard, or a model's mistake, so that it would bias a score
+
+
 @dataclass(frozen=True)
 class Examples:
     """Texts and their labels. Each text has exactly one label unless the task is multi-label."""
@@ -37,6 +49,7 @@ class Examples:
     weights: list[float] = field(default_factory=list)  # empty if all rows count the same
     # Rows of one group, such as a customer's, stay on one side of a split. "" is no group.
     groups: list[str] = field(default_factory=list)  # empty if no row has one
+    provenance: list[Provenance] = field(default_factory=list, compare=False)  # may be empty
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -44,6 +57,23 @@ class Examples:
     @property
     def multi_label(self) -> bool:
         return self.always_multi_label or any(len(labels) != 1 for labels in self.labels)
+
+    @property
+    def has_true_labels(self) -> bool:
+        """Whether no model gave any. A score on other rows is only agreement."""
+        return not any(each.model for each in self.provenance)
+
+    @property
+    def is_biased(self) -> bool:
+        """Whether a person's labels would give an unfair accuracy, since rows were picked."""
+        return self.has_true_labels and any(each.is_picked for each in self.provenance)
+
+    def rows_to_score(self) -> Sequence[int]:
+        """Beside a model's rows, a fair sample of a person's if there is one. Otherwise all."""
+        checked = [row for row, each in enumerate(self.provenance) if each == Provenance()]
+        is_enough = len(checked) >= min(MIN_CHECKED_ROWS, len(self) / 2)
+        is_fair = is_enough and len({self.labels[row] for row in checked}) > 1
+        return checked if is_fair and not self.has_true_labels else range(len(self))
 
     def origin(self, row: int) -> tuple[str, int]:
         """The file and the line that a row came from. Without a file: "" and its position."""
@@ -68,6 +98,9 @@ class Examples:
         if self.groups or other.groups:
             self.groups.extend([""] * (len(self) - len(self.groups)))
             self.groups.extend(other.groups or [""] * len(other))
+        if self.provenance or other.provenance:
+            self.provenance.extend([Provenance()] * (len(self) - len(self.provenance)))
+            self.provenance.extend(other.provenance or [Provenance()] * len(other))
         self.texts.extend(other.texts)
         self.labels.extend(other.labels)
         self.files.extend(other.files)

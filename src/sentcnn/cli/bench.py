@@ -84,7 +84,8 @@ def command(as_json: bool, **flags: Any) -> None:
 def _print_results(results: list[dict[str, Any]], seconds: float) -> None:
     rows = [_row(each["dataset"], each["variant"], [each]) for each in results]
     for variant in dict.fromkeys(each["variant"] for each in results):
-        if len(group := [each for each in results if each["variant"] == variant]) > 1:
+        group = [each for each in results if each["variant"] == variant]
+        if len(group := [each for each in group if each["agreement"] is None]) > 1:
             rows.append(_row("mean", variant, group))
     headers = [header for header in rows[0] if any(row[header] for row in rows)]
     print_table(headers, [[row[header] for header in headers] for row in rows])
@@ -97,15 +98,20 @@ def _row(name: str, variant: str, results: list[dict[str, Any]]) -> dict[str, st
     """The cells, by their headers, for one result or the mean of several."""
     deviation = results[0]["deviation"] if len(results) == 1 else None
     cells = {"data": name, "variant": variant}
+    mean = fmean(fmean(each["runs"]) for each in results)
+    is_true = results[0]["agreement"] is None
     if results[0]["measure"] == "spearman":
-        cells["Spearman"] = f"{fmean(each['spearman'] for each in results):.3f}"
+        cells |= {"Spearman": "", "agreement": ""}
+        cells["Spearman" if is_true else "agreement"] = f"{mean:.3f}"
         cells["spread"] = "" if deviation is None else f"±{deviation:.3f}"
-        cells["mean absolute error"] = f"{results[0]['mae']:.3g}" if len(results) == 1 else ""
+        has_error = is_true and len(results) == 1
+        cells["mean absolute error"] = f"{results[0]['mae']:.3g}" if has_error else ""
     else:
-        accuracy = 100 * fmean(each["accuracy"] for each in results)
+        accuracy = 100 * mean
         published = [each["paper"] for each in results]
         paper = 100 * sum(published) / len(results) if all(published) else None
-        cells["accuracy"] = f"{accuracy:.1f}"
+        cells |= {"accuracy": "", "agreement": ""}
+        cells["accuracy" if is_true else "agreement"] = f"{accuracy:.1f}"
         cells["spread"] = "" if deviation is None else f"±{100 * deviation:.1f}"
         cells["paper"] = "" if paper is None else f"{paper:.1f}"
         cells["difference"] = "" if paper is None else f"{accuracy - paper:+.1f}"

@@ -56,6 +56,8 @@ def _print_summary(summary: dict[str, Any]) -> None:
         "passages": passages
         and "of {length:,} tokens, in a text of over {longest:,}; rule {rule}".format(**passages),
         "rows": f"{training['examples']:,}",
+        "dev agreement with a model's labels": (agreement := training["dev_agreement"])
+        and format_measure(training["measure"], agreement),
         "temperature": f"{summary['temperature']:.3f}",
         "threshold": _thresholds(summary),
         "linear term's share": f"{summary['ngram_share']:.3f}",
@@ -76,7 +78,8 @@ def _print_summary(summary: dict[str, Any]) -> None:
         for epoch in training["epochs"]
     ]
     click.echo()
-    print_table(["epoch", "loss", f"dev {MEASURE_NAMES[training['measure']]}", "seconds"], rows)
+    dev_header = f"dev {MEASURE_NAMES[training['measure']]}" if agreement is None else ""
+    print_table(["epoch", "loss", dev_header, "seconds"], rows)
 
 
 def _thresholds(summary: dict[str, Any]) -> str | None:

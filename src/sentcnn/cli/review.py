@@ -67,9 +67,8 @@ def _print_lists(lists: dict[str, list[dict[str, Any]]]) -> None:
     for name, entries in lists.items():
         if entries:
             print_text(f"{TITLES[name]}:")
-            rows = [
-                [cell(*item)[:MAX_CELL_CHARACTERS] for item in each.items()] for each in entries
-            ]
-            print_table(list(entries[0]), rows)
+            keys = list({key: None for each in entries for key in each})
+            rows = [[cell(k, each.get(k))[:MAX_CELL_CHARACTERS] for k in keys] for each in entries]
+            print_table(keys, rows)
             click.echo()
     print_text("To correct them in a spreadsheet, run this again with: > review.csv", err=True)

@@ -15,9 +15,10 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from sentcnn.errors import SentCNNError
-from sentcnn.examples import Examples, Labels
-from sentcnn.files.labels import labels_in_cells, spelling_key
+from sentcnn.examples import Examples, Labels, Provenance
+from sentcnn.files.labels import labels_in_cells
 from sentcnn.files.layout import NEEDED_IN_REVIEW, REVIEW_COLUMNS, review_name
+from sentcnn.files.provenance import cells_of, label_keys
 from sentcnn.files.spreadsheets import could_become
 from sentcnn.files.table import WholeTable
 from sentcnn.system.escaping import unescape_formula
@@ -36,7 +37,7 @@ class Correction(NamedTuple):
     file: str  # where the review found the row; "" and 0 if the table does not say
     line: int
     own_line: int  # in the table itself
-    was_chosen: bool  # whether it is newly labelled, and a model's answer led `review` to offer it
+    provenance: Provenance
 
 
 def check_review(table: WholeTable) -> None:
@@ -46,26 +47,22 @@ def check_review(table: WholeTable) -> None:
         )
 
 
-def read_corrections(table: WholeTable, labels: list[Labels | None]) -> list[Correction]:
+def read_corrections(
+    table: WholeTable, labels: list[Labels | None], provenance: list[Provenance]
+) -> list[Correction]:
     """The rows of a review. `labels` are those of its column `label`."""
-    cells = {name: _cells(table, name) for name in REVIEW_COLUMNS}
+    cells = {name: cells_of(table, name) for name in REVIEW_COLUMNS}
     old_labels = labels_in_cells(cells["old_label"], None, table.place, multi_label=True)
     corrections = []
     for row, own_line in enumerate(table.rows.lines):
-        text, file = (unescape_formula(cells[name][row].strip()) for name in ("text", "file"))
+        text, file = (unescape_formula(cells[name][row]) for name in ("text", "file"))
         # A spreadsheet may write line 1234 as `1,234` or `1234.0`.
         line = int(re.sub(r"[.,]0{1,2}$|\D", "", cells["line"][row])[:12] or 0)
         old = old_labels[cells["old_label"][row]]
-        # A random sample has no probabilities.
-        was_chosen = old is None and labels[row] is not None and bool(cells["probability"][row])
-        corrections.append(Correction(text, labels[row], old, file, line, own_line, was_chosen))
+        corrections.append(
+            Correction(text, labels[row], old, file, line, own_line, provenance[row])
+        )
     return corrections
-
-
-def _cells(table: WholeTable, name: str) -> list[str]:
-    """A column of a review, which is empty if the person has deleted it."""
-    found = [column.index for column in table.columns if review_name(column.name) == name]
-    return [cells[found[-1]] if found else "" for cells in table.rows.cells]
 
 
 def apply_reviews(
@@ -83,12 +80,27 @@ def apply_reviews(
         originals = _find_originals(train, corrections, name)
         for each in corrections:
             is_lost = each.old_labels is not None and each not in originals
-            if is_lost and has_originals and _text_key(each.text) not in dropped:
+            if is_lost and has_originals and text_key(each.text) not in dropped:
                 raise _no_such_row(each, name)
-        dropped.update(_text_key(each.text) for each in originals if each.labels is None)
+        dropped.update(text_key(each.text) for each in originals if each.labels is None)
         restored = _restore_labels(train, known_labels, corrections, originals, name, listener)
         train = _apply(train, corrections, originals, restored, unlabelled_groups, name, listener)
     return train
+
+
+def without_overruled(rows: Examples, listener: Listener) -> Examples:
+    """`rows` without those that a model labelled, where a person has labelled the same text."""
+    if rows.has_true_labels:
+        return rows
+    pairs = zip(map(text_key, rows.texts), rows.provenance, strict=True)
+    keys = [(key, bool(each.model)) for key, each in pairs]
+    own = {key for key, is_models in keys if not is_models}
+    kept = [row for row, (key, is_models) in enumerate(keys) if not (is_models and key in own)]
+    if overruled := len(rows) - len(kept):
+        listener.notice(
+            f"A person's label replaces a model's for the same text: {overruled:,} rows"
+        )
+    return rows.take(kept)
 
 
 def _in_order_of_writing(reviews: dict[str, list[Correction]]) -> list[str]:
@@ -123,12 +135,17 @@ def _apply(
         if row is not None and each.labels == each.old_labels and _had_labels(each, examples, row):
             labels = examples.labels[row]  # the person left the cell alone
         added.append(each.text, labels, name, each.own_line)
+        original = examples.provenance[row] if examples.provenance and row is not None else None
+        if row is None or (original and original.model):
+            added.provenance.append(each.provenance)
+        else:  # mending a person's label does not make the row any less of a sample
+            added.provenance.append(original or Provenance())
         if examples.groups:
             group = unlabelled_groups.get(each.text, "") if row is None else examples.groups[row]
             added.groups.append(group)
 
     replaced = set(originals.values())
-    edited = sum(_text_key(c.text) != _text_key(examples.texts[r]) for c, r in originals.items())
+    edited = sum(text_key(c.text) != text_key(examples.texts[r]) for c, r in originals.items())
     moved = sum(each.line not in (0, examples.lines[row]) for each, row in originals.items())
     listener.notice(
         f"{name}: reviewed rows added: {len(added):,}; earlier rows replaced: {len(replaced):,}"
@@ -177,7 +194,7 @@ def _refuse_lone_moves(examples: Examples, found: dict[Correction, int], name: s
     last_line = max((each.line for each in stayed), default=0)
     moved = [each for each in found if each not in stayed and each.line < last_line]
     for each, row in _find_by_line(examples, moved, stayed).items():
-        if row not in found.values() and _are_similar(examples.texts[row], each.text):
+        if row not in found.values() and are_similar(examples.texts[row], each.text):
             raise SentCNNError(
                 f"{name}, line {each.own_line}: {each.text[:40]!r} could correct line {each.line} "
                 f"or line {examples.lines[found[each]]} of {examples.files[found[each]]}. "
@@ -187,17 +204,17 @@ def _refuse_lone_moves(examples: Examples, found: dict[Correction, int], name: s
 
 def _find_by_text(examples: Examples, corrections: list[Correction]) -> dict[Correction, int]:
     """Among the rows with a correction's text, its old label, file and line decide."""
-    copies: dict[str, dict[int, None]] = {_text_key(each.text): {} for each in corrections}
+    copies: dict[str, dict[int, None]] = {text_key(each.text): {} for each in corrections}
     rows_at_line = defaultdict(list)
     for row, text in enumerate(examples.texts):
-        if (key := _text_key(text)) in copies:
+        if (key := text_key(text)) in copies:
             copies[key][row] = None
             rows_at_line[examples.lines[row]].append(row)
 
     found = {}
     for may_have_moved in (False, True):  # the rows that are still in place are claimed first
         for each in corrections:
-            free = copies[_text_key(each.text)]
+            free = copies[text_key(each.text)]
             nearby = free if may_have_moved else rows_at_line[each.line]
             candidates = [] if each in found else [row for row in nearby if row in free]
             fitting = [row for row in candidates if _had_labels(each, examples, row)]
@@ -242,18 +259,18 @@ def _find_by_line(
         rows = rows_at[above.file, each.line + above.shift]
         fitting = [row for row in rows if _had_labels(each, examples, row)]
         if not below or len(rows) > 1:
-            fitting = [row for row in fitting if _are_similar(examples.texts[row], each.text)]
+            fitting = [row for row in fitting if are_similar(examples.texts[row], each.text)]
         if len(fitting) == 1:
             originals[each] = fitting[0]
             rows.remove(fitting[0])
     return originals
 
 
-def _text_key(text: str) -> str:
+def text_key(text: str) -> str:
     return " ".join(unescape_formula(text).split())
 
 
-def _are_similar(original: str, edited: str) -> bool:
+def are_similar(original: str, edited: str) -> bool:
     first, second = (text[:COMPARED_CHARACTERS].casefold() for text in (original, edited))
     similarity = SequenceMatcher(None, first, second, autojunk=False).ratio()
     return similarity >= MIN_SIMILARITY or first in second or could_become(original, edited)
@@ -264,7 +281,7 @@ def _had_labels(correction: Correction, examples: Examples, row: int) -> bool:
     labels, old = examples.labels[row], correction.old_labels or ()
     if len(labels) == len(old) == 1:
         return could_become(labels[0], old[0])
-    return _keys(labels) == _keys(old)
+    return label_keys(labels) == label_keys(old)
 
 
 def _same_file(path: str, files: list[str]) -> str:
@@ -295,7 +312,8 @@ def _restore_labels(
     classes = sorted(set(known_labels).union(*set(examples.labels)))
     # An old label shows what the spreadsheet made of its row's label.
     was_rewritten = any(
-        _had_labels(each, examples, row) and _keys(each.old_labels) != _keys(examples.labels[row])
+        _had_labels(each, examples, row)
+        and label_keys(each.old_labels) != label_keys(examples.labels[row])
         for each, row in originals.items()
     )
     meanings: dict[str, str] = {}
@@ -316,7 +334,3 @@ def _restore_labels(
     if shown := [f"{label!r} as {meant!r}" for label, meant in meanings.items() if label != meant]:
         listener.notice(f"{name}: labels as DATA spells them: read {', '.join(shown[:5])}")
     return meanings
-
-
-def _keys(labels: Labels | None) -> set[str]:
-    return set(map(spelling_key, labels or ()))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from sentcnn.errors import SentCNNError
-from sentcnn.examples import DataSet, Examples, Labels, SourcedText
+from sentcnn.examples import DataSet, Examples, Labels, Provenance, SourcedText
 from sentcnn.files import first_words
 from sentcnn.files.batches import check_length, count_filled, join_texts
 from sentcnn.files.columns import (
@@ -46,8 +46,10 @@ from sentcnn.files.layout import (
     has_name,
     is_named,
     is_review,
+    review_name,
 )
 from sentcnn.files.parts import read_parts
+from sentcnn.files.provenance import LABELLED_BY, read_provenance
 from sentcnn.files.source import is_folder
 from sentcnn.files.table import WholeTable, read_whole_table
 from sentcnn.system.escaping import unescape_formula
@@ -73,10 +75,6 @@ class FileData(DataSet):
 
     corrections: list[Correction] | None = None  # the rows of reviewed tables
     unlabelled_groups: dict[str, str] = field(default_factory=dict)  # text -> its row's group
-
-    @property
-    def chosen_rows(self) -> int:
-        return sum(each.was_chosen for each in self.corrections or ())
 
 
 def read_labelled(
@@ -113,15 +111,10 @@ def read_labelled(
     listener.notice(f"{table.name}: {table.header.description}; {reader.describe()}")
     reader.blank_repeated_headers()
     labels = reader.read_labels()
-    data = reader.collect(labels)
-    corrections = read_corrections(table, labels) if reviewed else []
+    provenance = read_provenance(table, labels, reader.saved.label_separator)
+    data = reader.collect(labels, provenance)
     if reviewed and not for_scoring:  # it may only remove rows, so it needs no labels
-        return replace(data, corrections=corrections)
-    if any(each.was_chosen for each in corrections):
-        listener.warning(
-            f"{table.name}: review chose these rows, mostly for being hard, so a score or a "
-            "threshold from them is biased. `sentcnn review --random` draws a sample to check by."
-        )
+        return replace(data, corrections=read_corrections(table, labels, provenance))
     if not data.train:
         raise SentCNNError(
             f"{table.name} has no row with both a text and a label ({reader.describe()}). "
@@ -152,6 +145,8 @@ class _RowReader:
         added = _added_columns(columns)
         given_texts, given_labels, groups = _given_columns(table, layout, added, for_scoring)
         taken = {*given_texts, *given_labels, *groups, *added}
+        if LABELLED_BY in map(review_name, table.header.names):
+            taken.update(c for c in columns if review_name(c.name) in (LABELLED_BY, "suggested"))
         free = [column for column in columns if column not in taken]
         if not given_texts and not free:
             raise SentCNNError(f"{name} has no column left for the texts. Check the flags.")
@@ -250,7 +245,7 @@ class _RowReader:
         elif has_name([text], TEXT_NAMES):
             self.listener.notice(f"{start}. If it is a header, pass --text-column {text!r}")
 
-    def collect(self, labels: list[Labels | None]) -> FileData:
+    def collect(self, labels: list[Labels | None], provenance: list[Provenance]) -> FileData:
         """Each row that is not blank becomes an example or is counted in a notice."""
         data = FileData(Examples([], []))
         skipped: defaultdict[str, list[int]] = defaultdict(list)
@@ -277,6 +272,7 @@ class _RowReader:
                 data.train.append(check_length(text, name, number), found, name, number)
                 if self.group:
                     data.train.groups.append(group)
+                data.train.provenance.extend(provenance[row : row + 1])
         for reason, positions in skipped.items():
             self._note_skipped(positions, reason)
         return data

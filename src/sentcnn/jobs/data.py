@@ -4,10 +4,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sentcnn.core.training.checks import check_scores, note_overlap, note_unknown_labels
+from sentcnn.core.inference.verdict import BIASED
+from sentcnn.core.training.checks import (
+    check_scores,
+    note_overlap,
+    note_provenance,
+    note_unknown_labels,
+)
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import Examples
-from sentcnn.files.corrections import apply_reviews
+from sentcnn.files.corrections import apply_reviews, without_overruled
 from sentcnn.files.datasets import load_dataset
 from sentcnn.files.labelled import FileData, read_labelled
 from sentcnn.files.labels import check_labels_differ, merge_spellings
@@ -53,7 +59,11 @@ def read_held_out(
 ) -> Examples:
     """Rows to score on: a data set's `part` (dev or test), or all the rows of anything else."""
     data = _read(source, layout, labels, listener, for_scoring=True)
-    examples = getattr(data, part) or data.train
+    examples = without_overruled(getattr(data, part) or data.train, listener)
+    note_provenance(examples, listener)
+    examples = examples.take(examples.rows_to_score())
+    if examples.is_biased:
+        listener.warning(f"{display_name(source)}: a score or a threshold from it is {BIASED}")
     if layout.scores:
         check_scores(examples)
     elif labels:  # without DATA, only the teacher knows them
@@ -97,6 +107,8 @@ def _join(parts: dict[str, FileData], known: Sequence[str], listener: Listener) 
         raise SentCNNError(f"{names}: no row has a label yet. Fill in the column 'label'.")
     if len(parts) > 1:
         train.labels[:] = merge_spellings(train.labels, known, names, listener)
+    train = without_overruled(train, listener)
+    note_provenance(train, listener)
     check_labels_differ(train.labels, names)
     return FileData(
         train,

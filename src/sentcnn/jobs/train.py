@@ -55,7 +55,7 @@ def train_files(request: Request, output: Path) -> tuple[dict[str, Any], list[st
         "variant": model.settings["variant"],
         "recipe": model.settings["recipe"],
         **model.record.to_json(),
-        "dev_is_biased": bool(data.chosen_rows and is_scored and not data.dev),
+        "dev_is_biased": bool(data.train.is_biased and is_scored and not data.dev),
         "precision_target": model.settings["precision"] or None,
         "meets_target": test_scores.meets(model.settings["precision"]),
         "threshold": model.threshold,

@@ -148,7 +148,7 @@ class Marking:
         in_classes = np.array([not row or not known.isdisjoint(row) for row in rows.labels])
         right_in_classes = self.likeliest.right[in_classes]
         precision, answers = self.answered.precision_without(self._task.is_catch_all)
-        return HeldOutScores(
+        scores = HeldOutScores(
             examples=len(rows),
             majority=max((n for row, n in counts.items() if row <= known), default=0) / len(rows),
             accuracy=self.likeliest.accuracy,
@@ -163,6 +163,7 @@ class Marking:
             accuracy_in_classes=float(right_in_classes.mean()) if in_classes.any() else None,
             unreadable=int((~(self.answered.answered | is_readable)).sum()),
         )
+        return scores if rows.has_true_labels else scores.as_agreement()
 
     def _weakest_labels(self) -> list[dict[str, Any]]:
         """The precision and recall of the labels with the lowest F1, among those that have rows."""
@@ -186,20 +187,21 @@ def summarise(task: Task, decision: Decision, rows: Examples) -> HeldOutScores:
     """The scores of a model's `decision` for labelled `rows`."""
     if not task.has_labels:
         predicted = task.scores(decision.probabilities[:, None])
-        return summarise_scores(predicted, parse_scores(rows.labels))
+        return summarise_scores(predicted, rows)
     return Marking(task, decision, rows).scores()
 
 
-def summarise_scores(predicted: np.ndarray, true: np.ndarray) -> HeldOutScores:
+def summarise_scores(predicted: np.ndarray, rows: Examples) -> HeldOutScores:
     """A row that is `predicted` as NaN is counted, and is no part of the measures."""
-    is_scored = ~np.isnan(predicted)
+    true, is_scored = parse_scores(rows.labels), ~np.isnan(predicted)
     scores = HeldOutScores(len(true), unreadable=int((~is_scored).sum()))
     if not is_scored.any():
         return scores
     predicted, true = predicted[is_scored], true[is_scored]
     found = score_measures(predicted, true)
     baseline = float(np.abs(true - np.median(true)).mean())
-    return replace(scores, spearman=found["spearman"], mae=found["mae"], baseline_mae=baseline)
+    scores = replace(scores, spearman=found["spearman"], mae=found["mae"], baseline_mae=baseline)
+    return scores if rows.has_true_labels else scores.as_agreement()
 
 
 def score(predictor: Predictor, rows: Examples, listener: Listener = QUIET) -> HeldOutScores:
@@ -207,7 +209,7 @@ def score(predictor: Predictor, rows: Examples, listener: Listener = QUIET) -> H
     reading = predictor.read(rows.texts)
     task, confidences = predictor.model.task, None
     if not task.has_labels:
-        scores = summarise_scores(predictor.rate(reading).scores, parse_scores(rows.labels))
+        scores = summarise_scores(predictor.rate(reading).scores, rows)
     else:
         decision = predictor.decide(reading)
         scores = Marking(task, decision, rows).scores(reading.is_readable)

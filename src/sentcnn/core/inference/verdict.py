@@ -9,6 +9,11 @@ from sentcnn.core.model.model import Model
 from sentcnn.core.model.record import HeldOutScores
 from sentcnn.system.listener import format_names
 
+BIASED = (
+    "biased: review chose the rows, mostly for being hard, or they are a model's mistakes. To "
+    "check by a random sample, run `sentcnn review --random`, label it, and give it as --dev or "
+    "--test."
+)
 _TEACHER_PHRASES = {
     "dev_accuracy": "dev accuracy {:.1%}",
     "dev_accuracy_without": "the CNN alone {:.1%}",
@@ -25,6 +30,13 @@ _TEACHER_PHRASES = {
 def shortfalls(model: Model, scores: HeldOutScores, rows: str = "these rows") -> list[str]:
     """What is wrong with the model on the scored `rows`, the worst first, each with what helps."""
     found = [_missed_target(model, scores, rows), _lost_to_baseline(scores, rows)]
+    if scores.agreement is not None:
+        found.insert(
+            0,
+            f"Nothing has been checked on {rows}: a model labelled them, so every figure shows "
+            "agreement with it, and both may be wrong. Label the texts that "
+            "`sentcnn review --random` draws, for --test or evaluate.",
+        )
     if scores.missed_labels:
         is_balanced = model.settings["class_weight"] == "balanced"
         found.append(
@@ -36,13 +48,7 @@ def shortfalls(model: Model, scores: HeldOutScores, rows: str = "these rows") ->
 
 def dev_shortfalls(model: Model) -> list[str]:
     """Those of a model that was just trained. Calibration has warned of a target out of reach."""
-    dev = model.record.dev
-    if dev.agreement is None:
-        return shortfalls(model, replace(dev, coverage=None), "the dev rows")
-    return [
-        "Nothing has been checked against true labels: the model may agree with its teacher and "
-        "still be wrong. Label the texts that `sentcnn review --random` draws, for --test."
-    ]
+    return shortfalls(model, replace(model.record.dev, coverage=None), "the dev rows")
 
 
 def _missed_target(model: Model, scores: HeldOutScores, rows: str) -> str:
@@ -89,9 +95,14 @@ def describe_scores(model: Model, scores: HeldOutScores) -> str:
             f"Spearman {scores.spearman:.3f}, mean absolute error {scores.mae:.3g} "
             f"(always giving the median: {scores.baseline_mae:.3g}), {rows}"
         )
-    figure = f"{scores.share_right:.1%} (majority baseline {scores.majority:.1%})"
+    if model.task.has_labels:
+        figure = f"{scores.share_right:.1%} (majority baseline {scores.majority:.1%})"
+    else:
+        figure = f"{scores.agreement:.3f} (Spearman)"
     if scores.agreement is not None:
-        return f"agreement with the teacher {figure}, {rows}"
+        teacher = model.record.teacher
+        is_teachers = teacher and teacher.agreement == scores.agreement
+        return f"agreement with the {'teacher' if is_teachers else 'labeller'} {figure}, {rows}"
     name = "accuracy"
     if model.task.multi_label:
         name = f"micro F1 {scores.micro_f1:.1%}, all labels right"
@@ -143,7 +154,7 @@ class RunSummary:
         record, target = self.model.record, self.model.settings["precision"]
         if record.teacher:
             facts = asdict(record.teacher)
-            if record.dev.agreement is not None:  # the dev line has it
+            if record.dev.agreement == record.teacher.agreement:  # the dev line has it
                 facts["agreement"] = None
             yield "teacher: " + ", ".join(
                 phrase.format(facts[name])
@@ -176,11 +187,7 @@ class RunSummary:
 
     def _what_dev_rests_on(self) -> Iterator[str]:
         if self.is_dev_biased:
-            yield (
-                "These dev figures, and any threshold, are biased: review chose the rows, mostly "
-                "for being hard. To check by a random sample, run `sentcnn review --random`, "
-                "label it, and give it as --dev or --test."
-            )
+            yield f"These dev figures, and any threshold, are {BIASED}"
         elif self.model.settings["precision"] and not self.has_own_dev:
             yield (
                 "That rests on held-out training rows, which cannot show how real messages fare. "

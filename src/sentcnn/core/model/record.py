@@ -1,6 +1,6 @@
 """The record of the run that made a model."""
 
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Self
 
 
@@ -16,7 +16,7 @@ class HeldOutScores:
     examples: int = 0
     majority: float | None = None  # the accuracy of always giving the commonest answer
     accuracy: float | None = None
-    agreement: float | None = None  # in place of the accuracy, where a model gave the labels
+    agreement: float | None = None  # in place of the accuracy or Spearman, on a model's labels
     macro_f1: float | None = None
     micro_f1: float | None = None
     spearman: float | None = None
@@ -36,9 +36,16 @@ class HeldOutScores:
         """The accuracy or the agreement, whichever was measured."""
         return self.accuracy if self.agreement is None else self.agreement
 
+    def as_agreement(self) -> Self:
+        """For labels that a model gave. Nothing is left that could pass for being right."""
+        names = "accuracy", "accuracy_in_classes", "macro_f1", "micro_f1", "precision"
+        unknown: dict[str, Any] = dict.fromkeys((*names, "spearman", "mae", "baseline_mae"))
+        agreement = self.spearman if self.share_right is None else self.share_right
+        return replace(self, agreement=agreement, **unknown)
+
     def meets(self, precision_target: float) -> bool | None:
         """None without a target, or without answers that could be checked."""
-        if not precision_target or self.coverage is None:
+        if not precision_target or self.coverage is None or self.agreement is not None:
             return None
         return (self.precision or 0) >= precision_target
 

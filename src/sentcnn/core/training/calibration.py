@@ -10,7 +10,6 @@ from sentcnn.core.inference.decision import DecisionRule
 from sentcnn.core.inference.metrics import MEASURES, Tally, score, summarise, wilson_interval
 from sentcnn.core.inference.predictor import Predictor
 from sentcnn.core.model.model import Model
-from sentcnn.core.model.record import HeldOutScores
 from sentcnn.core.text.familiarity import Familiarity, WordCounts
 from sentcnn.core.text.passages import DOCUMENT_TOKENS
 from sentcnn.core.training.dev import MAX_DEV_LOGITS, DevSet, Fold, Validation
@@ -23,7 +22,7 @@ from sentcnn.core.training.thresholds import (
     thresholds_for_precision,
 )
 from sentcnn.errors import SentCNNError
-from sentcnn.examples import Examples
+from sentcnn.examples import HOW_TO_CHECK, Examples
 from sentcnn.system.listener import format_names
 
 MIN_ROWS_TO_RECALIBRATE = 500  # dev rows; with fewer, an initial model's calibration is the better
@@ -35,6 +34,11 @@ _LINEAR_RATIOS = (0, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1, 1.4, 2, 3, 5, 10)
 
 def check_precision_target(plan: Plan, splits: list[Split]) -> None:
     """Refuse a precision that neither dev rows nor an initial model can give a threshold for."""
+    if plan.settings.precision and not all(split.dev.has_true_labels for split in splits):
+        raise SentCNNError(
+            f"--precision needs rows that a person checked, and there are too few. {HOW_TO_CHECK} "
+            "Or give a person's rows as --dev."
+        )
     has_dev = any(split.is_independent.any() for split in splits)
     if plan.settings.precision and not has_dev and not _inherits_thresholds(plan):
         raise SentCNNError(
@@ -123,7 +127,7 @@ def _scored(plan: Plan, model: Model, folds: list[Fold], warning: str) -> Valida
         decision = DecisionRule.of(model).apply(probabilities, familiarity.is_readable(counts))
         scores = summarise(plan.task, decision, dev.examples)
     if not plan.has_true_labels:
-        scores = HeldOutScores(scores.examples, scores.majority, agreement=scores.accuracy)
+        scores = scores.as_agreement()
     record = replace(model.record, measure=dev.measure, dev=scores)
     if len(folds) > 1:
         record = replace(record, folds=len(folds), refitted=True, epochs=_epochs(model, folds))

@@ -14,7 +14,7 @@ from sentcnn.core.text.packed import FIRST_WORD_ID, Packed
 from sentcnn.core.training.plan import COMMON_WORDS, Plan, Setup
 from sentcnn.core.training.splits import Split
 from sentcnn.errors import SentCNNError
-from sentcnn.examples import MAX_CLASSES, Examples
+from sentcnn.examples import HOW_TO_CHECK, MAX_CLASSES, Examples
 from sentcnn.system.listener import Listener, format_names
 
 RARE_ROWS = 5
@@ -144,6 +144,19 @@ def _note_classes(examples: Examples, listener: Listener) -> None:
     rows = zip(examples.texts, examples.labels, strict=True)
     if clashes := dict.fromkeys(text for text, row in rows if first.setdefault(text, row) != row):
         listener.notice(f"Texts repeated with different labels: {format_names(clashes, 2)}")
+
+
+def note_provenance(rows: Examples, listener: Listener) -> None:
+    """Say who labelled the rows, if a model had a part, and which of them can be scored on."""
+    if rows.has_true_labels:
+        return
+    by_model, scored = sum(bool(each.model) for each in rows.provenance), len(rows.rows_to_score())
+    notice = f"A model labelled {by_model:,} of the {len(rows):,} rows."
+    if scored < len(rows):
+        notice += f" Only the {scored:,} that a person checked are scored on."
+    else:
+        notice += f" Too few others are a fair sample, so a score is only agreement. {HOW_TO_CHECK}"
+    listener.notice(notice)
 
 
 def note_unknown_labels(

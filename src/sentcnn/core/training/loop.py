@@ -68,7 +68,8 @@ class EpochLoop:
     @np.errstate(all="ignore")  # an overflow ends in DIVERGED
     def run(self) -> None:
         plan, dev = self._plan, self._dev
-        settings, shows_dev = plan.settings, plan.has_true_labels
+        settings = plan.settings
+        shows_dev = dev and dev.examples.has_true_labels and plan.has_true_labels
         layers = replace(self.best.layers, output=self.best.layers.output / self._keep_rate)
         trainer = make_trainer(self.best.embedding, layers, plan.task, settings, plan.hardware)
         dev_tokens = self._vocabulary.encode(dev.examples.texts) if dev else None
@@ -79,7 +80,7 @@ class EpochLoop:
             rank, scores = (float(epoch), 0.0), dict[str, float]()
             if dev and dev_tokens:
                 rank, scores = self._judge(current, dev, dev_tokens)
-            shown = scores if shows_dev else {}  # a teacher's guesses give no accuracy
+            shown = scores if shows_dev else {}  # a model's labels give no accuracy
             record |= {f"dev_{name}": shown.get(name) for name in (*MEASURES, "loss")}
             self._history.append(record)
             if rank >= best_rank:

@@ -77,8 +77,9 @@ def split_rows(plan: Plan, rows: Examples, dev: Examples | None) -> Splits:
         if initial:
             splits[0].is_independent[initial.was_trained_on(dev.texts)] = False
     else:
-        splits = splitter.folds(FOLDS, plan.rng("split")) if settings.cross_validate else []
-        if len(splits) < 2:
+        folds = math.ceil(FOLDS * splitter.scored_share)
+        splits = splitter.folds(folds, plan.rng("split")) if settings.cross_validate else []
+        if len(splits) < min(2, folds):
             splits = [splitter.hold_out(settings.dev_fraction, plan.rng("split"))]
     if plan.has_true_labels:
         checks.note_splits(plan, splits, has_dev=bool(dev))

@@ -7,7 +7,11 @@ import numpy as np
 from sentcnn.core.model.model import Model
 from sentcnn.core.settings import Settings
 from sentcnn.core.training import checks
-from sentcnn.core.training.calibration import always_answers, calibrate_afresh
+from sentcnn.core.training.calibration import (
+    always_answers,
+    calibrate_afresh,
+    check_precision_target,
+)
 from sentcnn.core.training.corrections import mistake_share
 from sentcnn.core.training.dev import DevSet, Fold, Validation
 from sentcnn.core.training.plan import Plan, Setup
@@ -39,6 +43,7 @@ def recalibrate(setup: Setup, model: Model, dev: Examples) -> Validation:
             "Give --dev a random sample of new texts, and give corrected mistakes as DATA."
         )
     split = Splitter(rows.take([])).with_dev(rows)
+    check_precision_target(plan, [split])
     uncalibrated = replace(model, linear_weight=0.0, temperature=1.0)
     folds = [Fold.scored(split, DevSet.of(split, plan), uncalibrated, setup.hardware.engine)]
     model = replace(

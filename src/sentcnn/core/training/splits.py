@@ -55,7 +55,10 @@ class Splitter:
         self._groups = _join_groups(self._copies, rows.groups)
         self._whole_groups = _join_groups(copies, rows.groups) if self._codes else self._groups
         self._sizes = np.bincount(self._groups, minlength=len(rows))
-        self._may_be_dev = np.ones(len(rows), bool)  # by group
+        self._is_scored = np.isin(np.arange(len(rows)), rows.rows_to_score())
+        self._may_be_dev = np.isin(np.arange(len(rows)), self._groups[self._is_scored])  # by group
+        # Where a person checked only some rows, more of those are held out, for as large a dev set.
+        self.scored_share = float(self._sizes[self._may_be_dev].sum() / max(1, len(rows)))
         if is_learnt is not None:
             self._may_be_dev[self._groups[is_learnt]] = False
 
@@ -75,7 +78,7 @@ class Splitter:
         """Hold out about `fraction` of each class that has two groups or more."""
         if not fraction:
             return self.all_rows()
-        fraction = min(fraction, MAX_DEV_ROWS / len(self._rows))
+        fraction = min(fraction, MAX_DEV_ROWS / len(self._rows)) / self.scored_share
         held_out: list[int] = []
         for groups in self._strata(rng):
             eligible = groups[self._may_be_dev[groups]]
@@ -122,7 +125,10 @@ class Splitter:
 
     def _split(self, is_held_out: np.ndarray) -> Split:
         """A held-out row that has a copy in another group on the training side is not scored."""
-        train, held_out = np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
+        train, held_out = (
+            np.flatnonzero(~is_held_out),
+            np.flatnonzero(is_held_out & self._is_scored),
+        )
         dev = held_out[~np.isin(self._copies[held_out], self._copies[train])]
         is_independent = _first_rows(self._copies[dev]) == np.arange(len(dev))
         rows, groups, hashes = self._rows, self._whole_groups[train], self._hashes[train]

@@ -116,8 +116,8 @@ def _run_all(
                 for each in comparisons:
                     if key in each.trials and all(other in finished for other in each.trials):
                         summary = _summary(each, finished)
-                        figure = format_measure(summary["measure"], summary[summary["measure"]])
-                        listener.notice(f"{each.source} {each.variant}: {figure}")
+                        mean = format_measure(summary["measure"], statistics.fmean(summary["runs"]))
+                        listener.notice(f"{each.source} {each.variant}: {mean}")
                 listener.progress("Benchmark", done, len(waiting))
     return [_summary(each, finished) for each in comparisons]
 
@@ -199,20 +199,18 @@ def _summary(comparison: Comparison, finished: FinishedRuns) -> dict[str, Any]:
     runs = [finished[key] for key in trials]
     measure = "accuracy" if "accuracy" in runs[0] else Scores.measure
     figures = [run[measure] for run in runs]
+    means = {name: statistics.fmean(run[name] for run in runs) for name in runs[0]}
+    if not all(trial.data.test and trial.data.test.has_true_labels for trial in trials.values()):
+        means = {"agreement": means[measure]}
     return {
         "dataset": source,
         "variant": variant,
         "measure": measure,
-        **dict.fromkeys(MEASURES),
-        **{
-            name: statistics.fmean(run[name] for run in runs)
-            for name in MEASURES
-            if name in runs[0]
-        },
+        **{name: means.get(name) for name in (*MEASURES, "agreement")},
         "deviation": statistics.stdev(figures) if len(runs) > 1 else None,
         "runs": figures,
         "paper": published_accuracy(source, variant)
-        if is_dataset(source) and measure == "accuracy"
+        if is_dataset(source) and "accuracy" in means
         else None,
         "seconds": sum(run["seconds"] for run in runs),
     }

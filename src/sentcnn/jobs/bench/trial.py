@@ -58,7 +58,8 @@ class Trial:
         setup = replace(self.setup, hardware=self.setup.hardware._replace(threads=threads))
         model = train_as_asked(setup, data, self.teaching).model
         assert data.test
-        scores = score(Predictor(model, setup.hardware.engine), data.test)
+        test = replace(data.test, provenance=[])  # the summary of all runs gives a figure its name
+        scores = score(Predictor(model, setup.hardware.engine), test)
         seconds = time.perf_counter() - began
         figures = {name: getattr(scores, name) for name in MEASURES} | {"seconds": seconds}
         return {name: figure for name, figure in figures.items() if figure is not None}
@@ -74,7 +75,7 @@ class Trial:
 
 def data_fingerprint(data: DataSet) -> str:
     parts = (data.train, data.dev, data.test)
-    rows = [part and (part.texts, part.labels, part.groups, part.multi_label) for part in parts]
+    rows = [p and (p.texts, p.labels, p.groups, p.multi_label, p.provenance) for p in parts]
     return digest(*rows, [row.text for row in data.unlabelled])
 
 

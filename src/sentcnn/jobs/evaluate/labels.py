@@ -50,12 +50,14 @@ class LabelEvaluation(Evaluation):
 
     def _more_figures(self) -> Figures:
         model, target = self.model, self.model.settings["precision"]
-        interval = wilson_interval(self.scores.accuracy, len(self.examples))
+        accuracy = self.scores.accuracy
+        interval = None if accuracy is None else wilson_interval(accuracy, len(self.examples))
+        has_calibration = interval and not model.task.multi_label
         has_no_shared_threshold = model.task.multi_label and model.label_thresholds is not None
         threshold = None if has_no_shared_threshold else model.threshold
         return {
-            "accuracy_interval": list(map(float, interval)),
-            "calibration_error": None if model.task.multi_label else self._calibration_error(),
+            "accuracy_interval": interval and list(map(float, interval)),
+            "calibration_error": self._calibration_error() if has_calibration else None,
             "threshold": threshold,
             "precision_target": target or None,
             "meets_target": self.scores.meets(target),
@@ -111,6 +113,7 @@ class LabelEvaluation(Evaluation):
         ]
         return {
             "accuracy": other.scores.accuracy,
+            "agreement": other.scores.agreement,
             "trained_on": other.trained_on,
             **paired_test(self._marking.likeliest.right, other._marking.likeliest.right),
             "labels": sorted(moved, key=lambda each: -abs(each["difference"]))[:MAX_MOVED_LABELS],

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from sentcnn.core.inference.explanation import Explanation, explain
-from sentcnn.core.inference.metrics import drift_warning, score_measures, summarise_scores
+from sentcnn.core.inference.metrics import drift_warning, pick, summarise_scores
 from sentcnn.core.inference.predictor import Predictor
 from sentcnn.core.model.task import parse_scores
 from sentcnn.core.training.checks import check_scores
@@ -29,7 +29,7 @@ class ScoreEvaluation(Evaluation):
             raise SentCNNError(
                 "the model can read none of these texts. Check the column and the language."
             )
-        self.scores = summarise_scores(self.predicted, self.true)
+        self.scores = summarise_scores(self.predicted, examples)
         self.drift = drift_warning(self.model, examples, self._reading, None)
         self._errors = np.abs(self.predicted - self.true)[self.scored]
         self._worst = self.scored[np.argsort(-self._errors, kind="stable")[:MAX_MISTAKES]]
@@ -41,9 +41,10 @@ class ScoreEvaluation(Evaluation):
 
     def _more_figures(self) -> Figures:
         texts, true, predicted = self.examples.texts, self.true.tolist(), self.predicted.tolist()
+        rmse = float(np.sqrt(np.square(self._errors).mean()))
         return {
             "no_class": None,
-            "rmse": float(np.sqrt(np.square(self._errors).mean())),
+            "rmse": rmse if self.examples.has_true_labels else None,
             "mistakes": [
                 {"text": texts[row], "true": true[row], "predicted": predicted[row]}
                 for row in self._worst
@@ -57,8 +58,9 @@ class ScoreEvaluation(Evaluation):
         both = np.intersect1d(self.scored, other.scored)
         if not len(both):
             raise SentCNNError("no text can be read by both models. Leave out --against.")
+        others = summarise_scores(other.predicted[both], other.examples.take(both))
         return {
-            **score_measures(other.predicted[both], other.true[both]),
+            **pick(vars(others), "spearman", "mae", "agreement"),
             "trained_on": other.trained_on,
             **paired_bootstrap(self.predicted[both], other.predicted[both], self.true[both]),
         }

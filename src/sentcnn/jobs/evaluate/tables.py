@@ -72,20 +72,21 @@ def findings(
     verdict = _verdict(against, other_name) if against else []
     figures = describe_scores(model, scores)
     if not model.task.has_labels:
-        headline = [figures, f"root mean square error {summary['rmse']:.3g}", *remarks(scores)]
+        more = [] if summary["rmse"] is None else [f"root mean square error {summary['rmse']:.3g}"]
+        headline = [figures, *more, *remarks(scores)]
         misses = _section("The worst misses", summary["mistakes"], "true predicted text")
         return Findings(lead, warnings, headline, verdict, {"mistakes": misses})
 
     multi_label = model.task.multi_label
     has_threshold = not multi_label and summary["threshold"] is not None
     abstains = has_threshold or (not multi_label and summary["coverage"] < 1)
-    low, high = summary["accuracy_interval"]
-    more = f"95% interval of the share of right rows: {low:.1%} to {high:.1%}"
-    if not multi_label:
-        more += f"; calibration error {summary['calibration_error']:.3f}"
-    if abstains:
-        figures += ", if all are answered"
-    headline = [figures, more, *remarks(scores)]
+    headline = [f"{figures}, if all are answered" if abstains else figures]
+    if interval := summary["accuracy_interval"]:
+        line = "95% interval of the share of right rows: {:.1%} to {:.1%}".format(*interval)
+        if not multi_label:
+            line += f"; calibration error {summary['calibration_error']:.3f}"
+        headline.append(line)
+    headline += remarks(scores)
     if abstains or multi_label:
         headline.append(f"As predict answers: {describe_answers(model, scores)}")
         if summary["no_class"]["examples"]:
@@ -126,16 +127,19 @@ def _cell(value: Any, number_format: str) -> str:
 
 def _verdict(against: Figures, other_name: str) -> list[str]:
     difference, (low, high) = against["difference"], against["interval"]
-    if "spearman" in against:
+    measure = "spearman" if "spearman" in against else "accuracy"
+    is_true = against["agreement"] is None
+    figure = against[measure if is_true else "agreement"]
+    if measure == "spearman":
         test = "paired bootstrap"
         lines = [
-            f"Against {other_name}, whose Spearman is {against['spearman']:.3f}: "
+            f"Against {other_name}, whose Spearman is {figure:.3f}: "
             f"{difference:+.3f} (95% interval {low:+.3f} to {high:+.3f})"
         ]
     else:
         test = "McNemar's test"
         lines = [
-            f"Against {other_name}, which scores {against['accuracy']:.1%}: "
+            f"Against {other_name}, which scores {figure:.1%}: "
             f"{100 * difference:+.1f} points (95% interval {100 * low:+.1f} to {100 * high:+.1f})",
             f"Rows that only this model gets right: {against['wins']:,}; "
             f"only the other: {against['losses']:,}",
@@ -143,6 +147,7 @@ def _verdict(against: Figures, other_name: str) -> list[str]:
     conclusion = "These rows do not show that the models differ"
     if against["p_value"] < SIGNIFICANT:
         conclusion = f"This model is {'better' if difference > 0 else 'worse'}"
+        conclusion += "" if is_true else " at agreeing with the labeller"
     return [*lines, f"{conclusion} ({test}, p = {against['p_value']:.2g})."]
 
 

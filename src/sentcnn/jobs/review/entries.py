@@ -10,6 +10,7 @@ import numpy as np
 from sentcnn.core.model.task import Task
 from sentcnn.examples import SourcedText
 from sentcnn.files.layout import REVIEW_COLUMNS
+from sentcnn.files.provenance import LABELLED_BY
 from sentcnn.system.escaping import safe_csv
 from sentcnn.teaching.labeller import hard_answers
 
@@ -49,8 +50,9 @@ def entry(
 def as_csv(entries: list[dict[str, Any]]) -> bytes:
     """The entries as a CSV, with the byte-order mark that makes Excel read it as UTF-8."""
     rows = (each | {"old_label": each.get("label", "")} for each in entries)
-    cells = ([cell(name, row.get(name)) for name in REVIEW_COLUMNS] for row in rows)
-    return codecs.BOM_UTF8 + safe_csv([REVIEW_COLUMNS, *cells])
+    names = [*REVIEW_COLUMNS, *{LABELLED_BY for each in entries if LABELLED_BY in each}]
+    cells = ([cell(name, row.get(name)) for name in names] for row in rows)
+    return codecs.BOM_UTF8 + safe_csv([names, *cells])
 
 
 def cell(name: str, value: Any) -> str:

@@ -16,6 +16,7 @@ from sentcnn.core.training.thresholds import lowest_threshold
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import Examples, SourcedText
 from sentcnn.files.labelled import FileData
+from sentcnn.files.provenance import LABELLED_BY
 from sentcnn.jobs.request import Request
 from sentcnn.jobs.review.entries import Suggestion, entry, spelt, suggestions
 from sentcnn.jobs.review.judges import Judge, network_judge, teacher_judge
@@ -48,6 +49,10 @@ def review(request: Request, top: int, at_random: bool) -> dict[str, list[dict[s
     if at_random:  # no suggestion, since one would sway the labels that are to check the model
         return {"suspects": [], "to_label": [entry(row, Suggestion()) for row in pool[:top]]}
 
+    # Every row is judged, whoever labelled it.
+    rows = data.train
+    models = {rows.origin(row): each.model for row, each in enumerate(rows.provenance)}
+    data = replace(data, train=replace(rows, provenance=[]))
     settings = request.settings | {"recipe": "fast", "cross_validate": True}
     if settings["task"] != Scores.name:
         _check_size(data.train, names)
@@ -60,6 +65,9 @@ def review(request: Request, top: int, at_random: bool) -> dict[str, list[dict[s
     else:
         judge = network_judge(replace(request, settings=settings).setup(data.train.texts), data)
     suspects = find_suspects(judge.dev, judge.dev_logits, top, listener) if judge.dev else []
+    for each in suspects:
+        if model := models.get((each["file"], each["line"])):
+            each[LABELLED_BY] = model
     to_label = choose_texts(judge, pool, top) if pool else []
     return {"suspects": suspects, "to_label": to_label}
 
