@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import SMALL, fails, made_up_word, reviews, run, run_json, tagged, write_tsv
+from tiny_transformers import write_encoder
 
 import sentcnn
 from sentcnn.files.labelled import read_labelled
@@ -163,3 +164,10 @@ def test_review_judges_a_models_rows_and_they_stay_the_models_until_a_person_cha
         row["label"] = row["suggested"]
     result = run("train", "labels.csv", write_csv("round.csv", suspects), *QUICK)
     assert "labelled 398 of the 400 rows" in result.stderr and "dev agreement" in result.stdout
+
+
+def test_a_teacher_has_no_accuracy_on_a_models_labels(tmp_path):
+    data = write_csv("labels.csv", labelled(100))
+    flags = "--teacher", write_encoder(tmp_path / "encoder"), "--teacher-texts", 200, "--threads", 1
+    result = run("train", data, "--test", data, *flags)
+    assert "test agreement" in result.stdout and "accuracy" not in result.output

@@ -24,8 +24,8 @@ from sentcnn.core.training.plan import Plan, Setup, make_plan
 from sentcnn.core.training.splits import Split, Splitter
 from sentcnn.core.training.training_set import MakeTargets, TrainingSet, with_hard_targets
 from sentcnn.errors import SentCNNError
-from sentcnn.examples import DataSet, Examples, Labels
-from sentcnn.system.listener import format_names
+from sentcnn.examples import DataSet, Examples, Labels, Provenance
+from sentcnn.system.listener import QUIET, format_names
 from sentcnn.teaching.labeller import (
     SAME_LOSS,
     Blend,
@@ -160,6 +160,7 @@ def _from_teacher_only(lesson: Lesson, best: BestSoFar) -> Validation:
     rows, own_rows = data.train, None
     if guesser and is_guessed:
         rows = Examples(texts.unlabelled, answers(task, texts.unlabelled, guesser))
+        rows = replace(rows, provenance=[Provenance(teacher.name)] * len(rows))
         own_rows = Splitter(data.train).all_rows()
         if data.train and not data.dev:
             setup.listener.notice(
@@ -171,8 +172,7 @@ def _from_teacher_only(lesson: Lesson, best: BestSoFar) -> Validation:
         return guesser if guesser and is_guessed else lesson.labeller(split)
 
     plan = make_plan(setup, task, rows, has_dev=bool(data.dev), is_taught=True)
-    splits = split_rows(replace(plan, has_true_labels=not is_guessed), rows, data.dev)
-    plan = replace(plan, has_true_labels=bool(data.dev) or not is_guessed)
+    splits = split_rows(replace(plan, listener=QUIET) if is_guessed else plan, rows, data.dev)
     record = _with_test_score(lesson, TeacherRecord(teacher.name, texts=len(texts.all)), guesser)
     student = _student_stages(lesson, plan, splits, labeller_of, own_rows)
     so_far = BestSoFar()
@@ -227,6 +227,7 @@ def _weigh_teacher(lesson: Lesson, alone: Validation) -> tuple[Blend, TeacherRec
     parts = [lesson.labeller(fold.split)(fold.dev.examples.texts) for fold in alone.folds]
     logits = np.concatenate(parts)
     scores = alone.dev.scores(logits / alone.dev.best_temperature(logits))
+    scores = scores if alone.dev.examples.has_true_labels else {}
     return Blend.best(alone.dev, logits, alone.logits), TeacherRecord(
         lesson.teacher.name,
         texts=len(lesson.texts.labelled),
@@ -276,10 +277,11 @@ def _with_agreement(
     def agreement(rows: list[Labels]) -> float:
         return float(np.mean([a == set(b) for a, b in zip(teachers, rows, strict=True)]))
 
+    dev = taught.dev.examples
     return replace(
         record,
         agreement=agreement(hard_answers(plan.task, taught.logits)),
-        dev_accuracy=agreement(taught.dev.examples.labels) if plan.has_true_labels else None,
+        dev_accuracy=agreement(dev.labels) if dev.has_true_labels else None,
     )
 
 

@@ -126,8 +126,6 @@ def _scored(plan: Plan, model: Model, folds: list[Fold], warning: str) -> Valida
     else:
         decision = DecisionRule.of(model).apply(probabilities, familiarity.is_readable(counts))
         scores = summarise(plan.task, decision, dev.examples)
-    if not plan.has_true_labels:
-        scores = scores.as_agreement()
     record = replace(model.record, measure=dev.measure, dev=scores)
     if len(folds) > 1:
         record = replace(record, folds=len(folds), refitted=True, epochs=_epochs(model, folds))

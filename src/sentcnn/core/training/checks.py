@@ -155,7 +155,7 @@ def note_provenance(rows: Examples, listener: Listener) -> None:
     if scored < len(rows):
         notice += f" Only the {scored:,} that a person checked are scored on."
     else:
-        notice += f" Too few others are a fair sample, so a score is only agreement. {HOW_TO_CHECK}"
+        notice += f" Without a fair sample of a person's, a score is agreement. {HOW_TO_CHECK}"
     listener.notice(notice)
 
 

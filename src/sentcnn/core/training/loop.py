@@ -68,8 +68,7 @@ class EpochLoop:
     @np.errstate(all="ignore")  # an overflow ends in DIVERGED
     def run(self) -> None:
         plan, dev = self._plan, self._dev
-        settings = plan.settings
-        shows_dev = dev and dev.examples.has_true_labels and plan.has_true_labels
+        settings, shows_dev = plan.settings, dev and dev.examples.has_true_labels
         layers = replace(self.best.layers, output=self.best.layers.output / self._keep_rate)
         trainer = make_trainer(self.best.embedding, layers, plan.task, settings, plan.hardware)
         dev_tokens = self._vocabulary.encode(dev.examples.texts) if dev else None

@@ -81,8 +81,7 @@ def split_rows(plan: Plan, rows: Examples, dev: Examples | None) -> Splits:
         splits = splitter.folds(folds, plan.rng("split")) if settings.cross_validate else []
         if len(splits) < min(2, folds):
             splits = [splitter.hold_out(settings.dev_fraction, plan.rng("split"))]
-    if plan.has_true_labels:
-        checks.note_splits(plan, splits, has_dev=bool(dev))
+    checks.note_splits(plan, splits, has_dev=bool(dev))
     check_precision_target(plan, splits)
     return Splits(splits, splitter.all_rows())
 

@@ -73,7 +73,6 @@ class Plan(Setup):
     settings: Settings
     is_update: bool = False  # the rows add to what the initial model knows, which must be kept
     has_good_vectors: bool = False  # pretrained ones that suit the language of the rows
-    has_true_labels: bool = True  # if not, a teacher gave those of the dev rows
     repeat: str = ""  # names a stage that trains again on nearly the same rows, such as a fold
 
     @property
