@@ -166,8 +166,8 @@ def test_review_judges_a_models_rows_and_they_stay_the_models_until_a_person_cha
     assert "labelled 398 of the 400 rows" in result.stderr and "dev agreement" in result.stdout
 
 
-def test_a_teacher_has_no_accuracy_on_a_models_labels(tmp_path):
+def test_a_teacher_has_no_accuracy_on_a_models_labels():
     data = write_csv("labels.csv", labelled(100))
-    flags = "--teacher", write_encoder(tmp_path / "encoder"), "--teacher-texts", 200, "--threads", 1
+    flags = "--teacher", write_encoder(Path("encoder")), "--teacher-texts", 200, "--threads", 1
     result = run("train", data, "--test", data, *flags)
     assert "test agreement" in result.stdout and "accuracy" not in result.output
