@@ -10,15 +10,17 @@ from sentcnn.errors import SentCNNError
 
 if TYPE_CHECKING:
     from sentcnn.classifier import Classifier, load, train
+    from sentcnn.jobs.label import label
 
-__all__ = ["Classifier", "SentCNNError", "load", "train"]
+__all__ = ["Classifier", "SentCNNError", "label", "load", "train"]
 
 
 def __getattr__(name: str) -> object:
     """Import each name at its first use, so that `sentcnn --help` need not wait for NumPy."""
     if name not in __all__:
         raise AttributeError(f"module 'sentcnn' has no attribute {name!r}")
-    return getattr(import_module("sentcnn.classifier"), name)
+    module = "sentcnn.jobs.label" if name == "label" else "sentcnn.classifier"
+    return getattr(import_module(module), name)
 
 
 def __dir__() -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from sentcnn.cli import bench, evaluate, export, fetch, inspect, predict, review, train
+from sentcnn.cli import bench, evaluate, export, fetch, inspect, label, predict, review, train
 from sentcnn.cli.display import print_text
 from sentcnn.cli.help import MAX_FLAGS_IN_HELP, help_text
 from sentcnn.errors import SentCNNError
@@ -61,7 +61,7 @@ def _with_help(command: click.Command) -> click.Command:
     _Group,
     commands=[
         _with_help(module.command)
-        for module in (fetch, train, predict, evaluate, review, inspect, bench, export)
+        for module in (fetch, label, train, predict, evaluate, review, inspect, bench, export)
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
