@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from sentcnn.core.native import kernels, product
+from sentcnn.core.text.packed import Packed
 
 SENTENCE_KERNELS = ["convolve", "convolve_int8", "pool_table", "backward"]
 many = settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -224,6 +225,15 @@ def test_looking_up_rows_lists_the_places_that_have_none():
     for ids in ([0, 0, 0, 0, 4], [0, 0, 0, 0, -1], [0] * 6):
         with pytest.raises(ValueError, match="kernel needs"):
             kernels.look_up_rows(row_of_id, np.int32(ids), rows, missing)
+
+
+def test_gathering_copies_runs_and_refuses_one_that_passes_an_end():
+    tokens = Packed.from_lengths(np.arange(6, dtype=np.int32), [6])
+    runs = tokens.gather(np.array([4, 6, 1]), np.array([2, 0, 3]))
+    assert [runs.row(row) for row in range(3)] == [[4, 5], [], [1, 2, 3]]
+    for start in (-1, 5):
+        with pytest.raises(ValueError, match="kernel needs"):
+            tokens.gather(np.array([start]), np.array([2]))
 
 
 def test_other_bad_arguments_are_refused():

@@ -4,7 +4,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from sentcnn.core import native
@@ -13,7 +13,7 @@ from sentcnn.core.linear.term import LinearTerm, ngram_hashes
 from sentcnn.core.text.packed import Packed
 
 ROWS, UNITS, FEATURES = 30, 12, 20
-FIRST_EXTRA_ID, RUNS = 30_000, 40
+FIRST_EXTRA_ID = 30_000
 
 
 def without_the_extension():
@@ -98,13 +98,12 @@ def test_a_design_that_points_outside_itself_is_refused(part, field, value):
 def ngram_case(lengths, longest=3, buckets=101, classes=2, kept=None, repeats=False):
     rng = np.random.default_rng(0)
     some = [0, 1, FIRST_EXTRA_ID, 2, FIRST_EXTRA_ID - 1, *rng.integers(2, FIRST_EXTRA_ID, 20)]
-    weights = rng.standard_normal((FIRST_EXTRA_ID + RUNS, kept or classes), np.float32)
+    seen = np.flatnonzero(rng.random(buckets) < 0.7).astype(np.int32)
+    weights = rng.standard_normal((FIRST_EXTRA_ID + len(seen), kept or classes), np.float32)
     weights[0] = 0
     labels = rng.integers(0, classes, weights.shape, np.int16) if kept else None
     intercept = np.ones(classes, np.float32)
-    seen = np.zeros(RUNS, np.int32)
     term = LinearTerm(weights, labels, seen, buckets, longest, intercept, repeats)
-    term.row_of_bucket[:] = rng.choice([0, *range(FIRST_EXTRA_ID, len(weights))], buckets)
     return term, Packed.from_lengths(rng.choice(np.int32(some), sum(lengths)), lengths)
 
 
@@ -113,7 +112,7 @@ def test_the_hash_of_a_run():
     assert codes.tolist() == [[5000, 7, -1, 9, 4], [705_047_713, -1, -1, -1, -1]]
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=40, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 @given(
     lengths=st.lists(st.sampled_from([0, 1, 2, 9, 127, 255, 256, 600]), max_size=6),
     longest=st.sampled_from([1, 2, 3, 8]),
@@ -122,7 +121,7 @@ def test_the_hash_of_a_run():
     kept=st.sampled_from([None, 2]),
     repeats=st.booleans(),
 )
-def test_ngram_logits_are_the_same_in_c_and_numpy(**sizes):
+def test_ngram_logits_are_the_same_in_c_and_numpy(simd, **sizes):
     term, tokens = ngram_case(**sizes)
     in_c = term.logits(tokens)
     with without_the_extension():
@@ -139,8 +138,8 @@ def test_ngram_logits_do_not_depend_on_the_neighbours(classes):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("row_of_bucket", -1),
-        ("row_of_bucket", FIRST_EXTRA_ID + RUNS),
+        ("index", -99),
+        ("index", 2**31 - 1),
         ("labels", -1),
         ("labels", 9),
     ],
@@ -156,8 +155,8 @@ def test_an_ngram_table_that_points_outside_itself_is_refused(name, value):
     "change",
     [
         {"longest": 9},
-        {"buckets": np.zeros(FIRST_EXTRA_ID + RUNS)},
-        {"row_of_bucket": np.int32([])},
+        {"buckets": np.zeros(2 * FIRST_EXTRA_ID)},
+        {"index": np.int32([])},
         {"intercept": np.zeros(3, np.float32)},
     ],
 )

@@ -50,9 +50,9 @@ COMPRESSIONS = (
         "gzip",
         (".gz",),
         rb"\x1f\x8b",
-        "zlib",
+        "isal.isal_zlib",  # zlib's interface, at four times its speed
         lambda zlib: zlib.decompressobj(wbits=31),
-        lambda zlib: zlib.compressobj(level=3, wbits=31),  # twice as quick as the usual 6
+        lambda zlib: zlib.compressobj(level=1, wbits=31),
     ),
     Compression(
         "Zstandard",

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from sentcnn.examples import END_OF_TEXT, MAX_DOCUMENT_BYTES, SourcedText
 from sentcnn.files.batches import Batch, join_texts, too_long, until_fault
 from sentcnn.files.formats import check_is_text
@@ -18,6 +20,7 @@ from sentcnn.system.listener import QUIET, Listener
 if TYPE_CHECKING:  # plain lines need not wait for the parsers
     from sentcnn.files.text_table import TextTable
 
+OPENING_BYTES = 2000
 # What a file begins with if it may have JSON, a header or fastText's labels
 MAY_BE_RECORDS = re.compile(rb"[\xef\xbb\xbf\s\[]*\{|.*[\t,;]")
 
@@ -45,6 +48,15 @@ class Texts:
 
     def texts(self, batch: Batch) -> list[str]:
         return [text.decode() for text in self.utf8(batch).split(batch.text_end)[:-1]]
+
+    def openings(self, batch: Batch, rows: list[int]) -> list[str]:
+        """At most OPENING_BYTES of each of the texts at these positions."""
+        utf8 = self.utf8(batch)
+        starts = np.append(0, np.flatnonzero(np.frombuffer(utf8, "B") == ord(batch.text_end)) + 1)
+        spans = (
+            (starts[row], min(starts[row + 1] - 1, starts[row] + OPENING_BYTES)) for row in rows
+        )
+        return [utf8[start:end].decode(errors="ignore") for start, end in spans]
 
     def _check(self, batch: Batch) -> Batch:
         """Find the texts, and with them the last of the faults."""

@@ -14,7 +14,7 @@ from sentcnn.core.model.file import read_model
 from sentcnn.core.model.model import Model
 from sentcnn.core.model.weights import Layers
 from sentcnn.core.text.familiarity import WordCounts
-from sentcnn.core.text.packed import UNKNOWN_ID, Packed
+from sentcnn.core.text.packed import Packed
 from sentcnn.core.text.passages import Compute, over_passages
 from sentcnn.core.text.vocabulary import Encoded
 from sentcnn.system.listener import QUIET, Listener
@@ -78,8 +78,7 @@ class Predictor:
         tokens, counts = encoded.packed, model.word_counter.count(encoded)
         if model.familiarity:
             return Reading(tokens, counts, model.familiarity.is_readable(counts))
-        unknown = np.diff(np.searchsorted(np.flatnonzero(tokens.ids == UNKNOWN_ID), tokens.bounds))
-        return Reading(tokens, counts, unknown < tokens.lengths)
+        return Reading(tokens, counts, counts.unknown < counts.tokens)
 
     def rate(self, reading: Reading, label: int = 0) -> Rating:
         """A model of scores' answers, or else those for `label`. Formats 1 to 3 rate any text."""

@@ -2,6 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -48,7 +49,8 @@ class LinearTerm:
     longest: int  # tokens in an n-gram
     intercept: np.ndarray  # float32 [C]
     counts_repeats: bool = False  # as formats 1 to 3 do: each token counts, in the sum and the root
-    row_of_bucket: np.ndarray = field(init=False)  # int32 [bucket_count]; 0 for an empty bucket
+    # For the kernel, in a sixteenth of the memory of `row_of_bucket`: see `native/kernels.h`.
+    index: np.ndarray = field(init=False)
 
     @property
     def first_extra_id(self) -> int:
@@ -57,9 +59,18 @@ class LinearTerm:
     def __post_init__(self) -> None:
         if not 0 < self.bucket_count <= MAX_STORED_BUCKETS:
             raise ValueError("too few or too many buckets")
+        groups = -(-self.bucket_count // 32)
+        bits = np.bincount(self.buckets >> 5, np.int64(1) << self.buckets % 32, groups)
+        counts = np.bitwise_count(bits := bits.astype(np.uint32))
+        first_rows = self.first_extra_id + counts.cumsum(dtype=np.uint32) - counts
+        object.__setattr__(self, "index", np.column_stack([bits, first_rows]).ravel().view("i4"))
+
+    @cached_property
+    def row_of_bucket(self) -> np.ndarray:
+        """int32 [bucket_count]; 0 for an empty bucket."""
         row_of_bucket = np.zeros(self.bucket_count, np.int32)
         row_of_bucket[self.buckets] = np.arange(self.first_extra_id, len(self.weights))
-        object.__setattr__(self, "row_of_bucket", row_of_bucket)
+        return row_of_bucket
 
     def rows(self, tokens: Packed) -> np.ndarray:
         """[longest, tokens]: the row that the n-gram of each length from each token on adds.
@@ -89,7 +100,7 @@ class LinearTerm:
 
     def scaled(self, factor: float) -> "LinearTerm":
         """This term times `factor`, in the float32 that `logits` needs."""
-        scale, term = np.float32(factor), copy(self)  # `replace` would fill row_of_bucket again
+        scale, term = np.float32(factor), copy(self)  # `replace` would make the index again
         vars(term).update(weights=self.weights * scale, intercept=self.intercept * scale)
         return term
 
@@ -122,12 +133,12 @@ class LinearTerm:
 
     def logits(self, tokens: Packed) -> np.ndarray:
         """float32 [B, C]"""
-        sums = np.tile(self.intercept, (tokens.row_count, 1))
+        sums = np.zeros((tokens.row_count, len(self.intercept)), np.float32)
         words = np.zeros(tokens.row_count, np.int32)
         if native.BUILT:
-            table = self.first_extra_id, self.longest, self.row_of_bucket, self.weights, self.labels
-            distinct_words = None if self.counts_repeats else words
-            native.kernels.add_ngram_rows(tokens.ids, tokens.bounds, *table, sums, distinct_words)
+            hashing = self.first_extra_id, self.longest, self.bucket_count, self.index
+            table = self.weights, self.labels, self.counts_repeats
+            native.kernels.add_ngram_rows(tokens.ids, tokens.bounds, *hashing, *table, sums, words)
         else:
             texts, rows_by_length = tokens.row_of_id, self.rows(tokens)
             for rows in rows_by_length:
@@ -135,5 +146,4 @@ class LinearTerm:
                 np.add.at(sums, (texts[:, None], classes), self.weights[rows])
             np.add.at(words, texts, rows_by_length[0] > 0)
         sizes = tokens.lengths if self.counts_repeats else words
-        sums /= np.sqrt(np.maximum(sizes, 1), dtype=np.float32)[:, None]
-        return sums
+        return (sums + self.intercept) / np.sqrt(np.maximum(sizes, 1), dtype=np.float32)[:, None]

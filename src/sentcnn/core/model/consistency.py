@@ -66,6 +66,7 @@ def _check_linear_term(linear: LinearTerm, first_extra_id: int, classes: int) ->
     _require(type(linear.longest) is int and 0 < linear.longest <= MAX_NGRAM_TOKENS)
     _require_array(linear.buckets, np.int32, len(linear.buckets))
     _require(bool(((linear.buckets >= 0) & (linear.buckets < linear.bucket_count)).all()))
+    _require(bool((np.diff(linear.buckets) > 0).all()))
     _require_array(linear.intercept, np.float32, classes)
     rows = first_extra_id + len(linear.buckets)
     if linear.labels is None:

@@ -1,4 +1,4 @@
-"""The C functions. kernels.h and linear.h describe their arguments."""
+"""The C functions. kernels.h and svm.h describe their arguments."""
 
 from numpy import ndarray as Array
 
@@ -31,7 +31,8 @@ def pool_table(
     table: Array, tokens: Array, bounds: Array, widths: Array, affine: Array, features: Array, /
 ) -> None: ...
 def look_up_rows(row_of_id: Array, ids: Array, rows: Array, missing: Array, /) -> int: ...
-def sum_codes(codes: Array, ids: Array, bounds: Array, marks: Array, sums: Array, /) -> None: ...
+def count_words(kinds: Array, ids: Array, bounds: Array, repairs: Array, out: Array, /) -> None: ...
+def gather(ids: Array, runs: Array, bounds: Array, starts: Array, /) -> None: ...
 def backward(
     words: Array,
     filters: Array,
@@ -68,11 +69,13 @@ def add_ngram_rows(
     bounds: Array,
     first_extra_id: int,
     longest: int,
-    row_of_bucket: Array,
+    buckets: int,
+    index: Array,
     weights: Array,
     labels: Array | None,
+    counts_repeats: bool,
     sums: Array,
-    distinct_words: Array | None,
+    words: Array,
     /,
 ) -> None: ...
 def use_level(wanted: int, /) -> int:

@@ -7,7 +7,7 @@ def new_dictionary(
 ) -> object:
     """`counts` has an int32 for each of the first words, to which typos are repaired."""
 
-def dictionary_words(dictionary: object, /) -> bytes:
+def dictionary_words(dictionary: object, /) -> bytearray:
     """The words of a dictionary, including those by which it has grown."""
 
 def new_encoder(
@@ -18,5 +18,5 @@ def new_encoder(
 ) -> object:
     """An encoder for one thread at a time. A dictionary that grows must have only one."""
 
-def encode(encoder: object, texts: bytes, terminator: bytes, /) -> tuple[bytes, bytes]:
+def encode(encoder: object, texts: bytes, terminator: bytes, /) -> tuple[bytearray, bytearray]:
     """The int32 ids and int64 bounds of texts that each end in the byte `terminator`."""

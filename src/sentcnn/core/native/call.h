@@ -26,6 +26,7 @@ typedef struct {
 /* The formats of the buffer protocol that an array may have. A long takes that of its size. */
 typedef const char *Dtype;
 #define DTYPE_F32 "f"
+#define DTYPE_BOOL "?"
 #define DTYPE_U8 "B"
 #define DTYPE_I8 "b"
 #define DTYPE_I16 "h"

@@ -56,6 +56,10 @@ static inline unsigned flush_denormals(void) {
 #define TAP_LIMIT 127
 #define WORD_LIMIT 63
 
+/* As in `text/packed.py` */
+#define UNKNOWN_ID 1
+#define FIRST_WORD_ID 2
+
 /* Item (i, j) is data[i * row_stride + j * column_stride].
  * Only the right-hand matrix of `multiply` may have a column stride other than 1. */
 typedef struct {
@@ -133,6 +137,22 @@ typedef struct {
     float shrink; /* multiplies the updated weights: 1 - the weight decay */
 } Adadelta;
 
+#define MAX_NGRAM_LENGTH 8
+
+typedef struct {
+    Packed sentences;
+    Size first_extra_id;
+    Size longest; /* tokens in a run */
+    Size buckets;
+    /* [buckets / 32, 2]: a bit for each of 32 buckets that has a row, and the first such row */
+    const uint32_t *index;
+    Matrix weights; /* [first_extra_id + runs, K] */
+    Matrix labels;  /* int16, of the same shape: each weight's class; no data if K is C */
+    int counts_repeats;
+    Matrix sums;    /* out [B, C], which start at zero */
+    int32_t *words; /* out [B]: the rows of single tokens that were added */
+} NgramLookup;
+
 /* The kernels for one SIMD level. */
 typedef struct {
     void (*multiply)(Matrix left, Matrix right, Matrix product, Workspace *space);
@@ -141,6 +161,7 @@ typedef struct {
     void (*convolve_int8)(const Forward *pass, Workspace *space);
     void (*largest_products_int8)(Matrix words, Matrix taps, Matrix largest, Workspace *space);
     void (*pool_table)(const TableLookup *lookup, Workspace *space);
+    void (*add_ngram_rows)(const NgramLookup *lookup, Workspace *space);
     void (*backward)(const Backward *pass, Workspace *space);
     void (*adadelta)(const Adadelta *update, Workspace *space);
 } Kernels;

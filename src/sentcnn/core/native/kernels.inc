@@ -21,6 +21,7 @@ PRAGMA(GCC target(TARGET))
 #include "convolve_int8.inc"
 #include "multiply_int16.inc"
 #include "pool.inc"
+#include "ngrams.inc"
 #include "backward.inc"
 #include "adadelta.inc"
 
@@ -31,6 +32,7 @@ const Kernels KERNELS = {
     .convolve_int8 = convolve_int8,
     .largest_products_int8 = largest_products_int8,
     .pool_table = pool_table,
+    .add_ngram_rows = add_ngram_rows,
     .backward = backward,
     .adadelta = adadelta,
 };

@@ -1,6 +1,8 @@
-/* The Python module. _kernels.pyi lists its calls, and kernels.h and linear.h their arguments. */
+/* The Python module. _kernels.pyi lists its calls, and kernels.h and svm.h their arguments. */
 #include "call.h"
-#include "linear.h"
+#include "svm.h"
+
+#include <string.h>
 
 #define MAX_FILTER_WIDTH 1023
 #define MAX_INT8_SIZE (1 << 16) /* so that a sum of products of bytes fits in an int32 */
@@ -128,6 +130,7 @@ static PyObject *call_look_up_rows(PyObject *module, PyObject *arguments) {
     Size missing_count = 0;
     if (start_kernel(&call)) {
         for (Size i = 0; i < id_list.columns; i++) {
+            prefetch(row_of_id + ids[MIN(i + 64, id_list.columns - 1)]);
             int32_t row = rows[i] = row_of_id[ids[i]];
             if (row == 0) missing[missing_count++] = i;
         }
@@ -138,21 +141,49 @@ static PyObject *call_look_up_rows(PyObject *module, PyObject *arguments) {
     return PyLong_FromSsize_t(missing_count);
 }
 
-/* sums [B] = the sum of codes[id] over each sentence, in which a token that is marked adds 1. */
-static PyObject *call_sum_codes(PyObject *module, PyObject *arguments) {
+/* counts [4, B] = each sentence's words, known words, unknown tokens and repairs. `kinds` has 1 for
+ * a word's id, and 3 for a known word's. A repair is a word, but is not known. */
+static PyObject *call_count_words(PyObject *module, PyObject *arguments) {
     Call call = {.arguments = arguments};
-    Matrix table = take_matrix(&call, "codes", DTYPE_I64, READ, 1, ANY);
+    Matrix table = take_matrix(&call, "kinds", DTYPE_U8, READ, 1, ANY);
     Packed sentences = take_packed(&call, "sentences", table.columns);
-    const uint8_t *marks = take_vector(&call, "marks", DTYPE_U8, READ, count_ids(&call, sentences));
-    int64_t *sums = take_vector(&call, "sums", DTYPE_I64, WRITE, sentences.rows);
-    const int64_t *codes = table.data;
+    const uint8_t *kinds = table.data;
+    Size tokens = count_ids(&call, sentences);
+    const uint8_t *is_repair = take_vector(&call, "repairs", DTYPE_BOOL, READ, tokens);
+    Matrix counts = take_matrix(&call, "counts", DTYPE_I64, WRITE, 4, sentences.rows);
     Size rows = start_kernel(&call) ? sentences.rows : 0;
     for (Size b = 0; b < rows; b++) {
-        int64_t sum = 0;
+        int64_t words = 0, known = 0, unknown = 0, repairs = 0;
         for (Size i = sentences.bounds[b]; i < sentences.bounds[b + 1]; i++) {
-            sum += marks[i] ? 1 : codes[sentences.ids[i]];
+            int kind = kinds[sentences.ids[i]];
+            words += kind & 1;
+            known += kind >> 1 & ~is_repair[i];
+            unknown += sentences.ids[i] == UNKNOWN_ID;
+            repairs += is_repair[i];
         }
-        sums[b] = sum;
+        ROW(int64_t, counts, 0)[b] = words;
+        ROW(int64_t, counts, 1)[b] = known;
+        ROW(int64_t, counts, 2)[b] = unknown;
+        ROW(int64_t, counts, 3)[b] = repairs;
+    }
+    return finish_call(&call);
+}
+
+/* Row b of `runs` = the ids from starts[b] on. */
+static PyObject *call_gather(PyObject *module, PyObject *arguments) {
+    Call call = {.arguments = arguments};
+    Matrix ids = take_matrix(&call, "ids", DTYPE_I32, READ, 1, ANY);
+    Packed runs = take_packed(&call, "runs", ANY);
+    const int64_t *starts = take_vector(&call, "starts", DTYPE_I64, READ, runs.rows);
+    Size rows = start_kernel(&call) ? runs.rows : 0;
+    for (Size b = 0; b < rows; b++) {
+        Size length = runs.bounds[b + 1] - runs.bounds[b];
+        if (starts[b] < 0 || starts[b] > ids.columns - length) {
+            call.space.fault = INDEX_OUT_OF_RANGE;
+            break;
+        }
+        int32_t *run = (int32_t *)runs.ids + runs.bounds[b];
+        memcpy(run, ROW(int32_t, ids, 0) + starts[b], length * sizeof *run);
     }
     return finish_call(&call);
 }
@@ -241,22 +272,19 @@ static PyObject *call_add_ngram_rows(PyObject *module, PyObject *arguments) {
     lookup.sentences = take_packed(&call, "sentences", ANY);
     lookup.first_extra_id = take_integer(&call, "first_extra_id", 2, INT32_MAX);
     lookup.longest = take_integer(&call, "longest", 1, MAX_NGRAM_LENGTH);
-    Matrix row_of_bucket = take_matrix(&call, "row_of_bucket", DTYPE_I32, READ, 1, ANY);
-    lookup.row_of_bucket = row_of_bucket.data;
-    lookup.buckets = row_of_bucket.columns;
+    lookup.buckets = take_integer(&call, "buckets", 1, INT32_MAX);
+    lookup.index = take_vector(&call, "index", DTYPE_I32, READ, DIVIDE_UP(lookup.buckets, 32) * 2);
     lookup.weights = take_matrix(&call, "weights", DTYPE_F32, READ, ANY, ANY);
     Size rows = lookup.weights.rows;
     Size columns = lookup.weights.columns;
     int is_dense = take_none(&call);
     if (!is_dense) lookup.labels = take_matrix(&call, "labels", DTYPE_I16, READ, rows, columns);
+    lookup.counts_repeats = (int)take_integer(&call, "counts_repeats", 0, 1);
     Size classes = is_dense ? columns : ANY;
     lookup.sums = take_matrix(&call, "sums", DTYPE_F32, WRITE, lookup.sentences.rows, classes);
-    if (!take_none(&call)) {
-        lookup.distinct_words = take_vector(&call, "words", DTYPE_I32, WRITE, lookup.sums.rows);
-    }
-    require(&call, 0 < lookup.buckets && lookup.buckets <= INT32_MAX, "row_of_bucket", "buckets");
+    lookup.words = take_vector(&call, "words", DTYPE_I32, WRITE, lookup.sentences.rows);
     require(&call, rows >= lookup.first_extra_id, "weights", "a row for each word");
-    if (start_kernel(&call)) add_ngram_rows(&lookup, &call.space);
+    if (start_kernel(&call)) kernels->add_ngram_rows(&lookup, &call.space);
     return finish_call(&call);
 }
 
@@ -287,7 +315,8 @@ static PyMethodDef functions[] = {
     {"convolve_int8", call_convolve_int8, METH_VARARGS, NULL},
     {"largest_products_int8", call_largest_products_int8, METH_VARARGS, NULL},
     {"pool_table", call_pool_table, METH_VARARGS, NULL},
-    {"sum_codes", call_sum_codes, METH_VARARGS, NULL},
+    {"count_words", call_count_words, METH_VARARGS, NULL},
+    {"gather", call_gather, METH_VARARGS, NULL},
     {"look_up_rows", call_look_up_rows, METH_VARARGS, NULL},
     {"backward", call_backward, METH_VARARGS, NULL},
     {"adadelta", call_adadelta, METH_VARARGS, NULL},

@@ -9,7 +9,7 @@
 
 #define POOL_VECTORS 4 /* at a time: the bytes of 100 maps take one pass from AVX2 up */
 #define POOL_BYTES (POOL_VECTORS * VECTOR_BYTES)
-#define PREFETCH_WORDS 24 /* a rare word's row takes this many tokens to arrive from memory */
+#define PREFETCH_WORDS 48 /* a rare word's row takes this many tokens to arrive from memory */
 
 typedef const uint8_t *TableRow;
 

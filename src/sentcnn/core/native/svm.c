@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "linear.h"
+#include "svm.h"
 
 /* Loops `entry` over the features of all the units of a row. */
 #define FOR_EACH_ENTRY(entry, design, row)                                               \

@@ -27,8 +27,6 @@ LENGTH_FRACTION = 0.05  # of the length of the shortest dev rows
 USUAL_COVERAGE = 0.8  # stands in for that of a precision target
 MAX_SURE_FROM = 0.9  # above it, probabilities differ by little more than rounding
 
-_FIELD_BITS = 26  # a text has fewer tokens than this many bits can count
-
 
 class WordCounts(NamedTuple):
     """Each is [B]."""
@@ -36,7 +34,8 @@ class WordCounts(NamedTuple):
     tokens: np.ndarray
     words: np.ndarray
     known: np.ndarray
-    has_vector: np.ndarray  # bool: whether any word is in the vocabulary, if only by a repair
+    unknown: np.ndarray  # words that are not in the vocabulary at all, even by a repair
+    repaired: np.ndarray
 
     @classmethod
     def concatenate(cls, parts: list["WordCounts"]) -> "WordCounts":
@@ -49,29 +48,19 @@ class WordCounter:
         is_word = [
             word not in MARKS for word in vocabulary.words[: self.first_rare_id - FIRST_WORD_ID]
         ]
-        # Each id has 1 if it is a word, and a 1 in higher bits if it is a known one. So one pass
-        # over the tokens sums both.
-        self._codes = np.ones(len(vocabulary), np.int64)
-        self._codes[FIRST_WORD_ID : self.first_rare_id] = np.array(is_word) * (
-            1 + (1 << _FIELD_BITS)
-        )
+        self._kinds = np.ones(len(vocabulary), np.uint8)  # 0 a mark, 1 a word, 3 a known word
+        self._kinds[FIRST_WORD_ID : self.first_rare_id] = 3 * np.array(is_word)
 
     def count(self, encoded: Encoded) -> WordCounts:
         tokens, is_repaired = encoded
-        sums = np.zeros(tokens.row_count, np.int64)
+        counts = np.empty((4, tokens.row_count), np.int64)
         if native.BUILT:
-            native.kernels.sum_codes(
-                self._codes, tokens.ids, tokens.bounds, is_repaired.view("B"), sums
-            )
+            native.kernels.count_words(self._kinds, tokens.ids, tokens.bounds, is_repaired, counts)
         else:
-            np.add.at(sums, tokens.row_of_id, np.where(is_repaired, 1, self._codes[tokens.ids]))
-        known, words = sums >> _FIELD_BITS, sums & ((1 << _FIELD_BITS) - 1)
-        has_vector = known > 0
-        if len(rows := np.flatnonzero(~has_vector & (words > 0))):
-            rest = tokens.take(rows)
-            unknown = np.bincount(rest.row_of_id, rest.ids == UNKNOWN_ID, len(rows))
-            has_vector[rows] = unknown < words[rows]
-        return WordCounts(tokens.lengths, words, known, has_vector)
+            kinds = np.where(is_repaired, 1, self._kinds[tokens.ids])
+            tests = kinds > 0, kinds == 3, tokens.ids == UNKNOWN_ID, is_repaired
+            counts[:] = [np.bincount(tokens.row_of_id, each, tokens.row_count) for each in tests]
+        return WordCounts(tokens.lengths, *counts)
 
 
 class Familiarity(NamedTuple):
@@ -104,10 +93,10 @@ class Familiarity(NamedTuple):
 
     def is_readable(self, counts: WordCounts) -> np.ndarray:
         """bool [B]: whether each text is long enough, and has enough known words."""
-        _, words, known, has_vector = counts
+        _, words, known, unknown, _ = counts
         expected = self.min_share * words
         chance = CHANCE_DEVIATIONS * np.sqrt(expected * (1 - self.min_share))
-        return has_vector & (words >= self.min_words) & (known >= expected - chance)
+        return (unknown < words) & (words >= self.min_words) & (known >= expected - chance)
 
 
 def traits(counts: WordCounts, confidences: np.ndarray | None, sure_from: float) -> np.ndarray:

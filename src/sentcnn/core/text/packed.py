@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sentcnn.core import native
+
 # Both have a zero vector. An unknown token counts towards a sentence's length; padding does not.
 PADDING_ID, UNKNOWN_ID = 0, 1
 FIRST_WORD_ID = 2
@@ -53,6 +55,10 @@ class Packed(NamedTuple):
 
     def gather(self, starts: np.ndarray, lengths: np.ndarray) -> "Packed":
         """A row for each run of `ids` with one of these `starts` and `lengths`."""
+        if native.BUILT and self.ids.dtype == np.int32:
+            runs = Packed.from_lengths(np.empty(lengths.sum(), np.int32), lengths)
+            native.kernels.gather(np.ascontiguousarray(self.ids), *runs, starts.astype(np.int64))
+            return runs
         positions, bounds = _runs(starts, lengths)
         return Packed(self.ids[positions], bounds)
 

@@ -113,7 +113,7 @@ def over_passages(
 
     # Most texts are usually short, and are quicker to read whole. The long ones are emptied.
     is_long = lengths > passages.longest
-    short = Packed.from_lengths(tokens.ids[np.repeat(~is_long, lengths)], lengths * ~is_long)
+    short = tokens.gather(tokens.bounds[:-1], lengths * ~is_long)
     means = over_passages(None, short, compute, size, row_cost)
     long = np.flatnonzero(is_long)
     cut = passages.cut(lengths[long])

@@ -106,8 +106,10 @@ class Vocabulary:
         """`encode_with_repairs` for texts in UTF-8, each of which is followed by the byte `end`."""
         if self._encoder is None:  # two threads may each make one, which does no harm
             self._encoder = Encoder(self.tokenize, self.words, self.counts, self.repair_rule)
-        signed_ids, bounds = self._encoder.encode(lines, end)
-        return Encoded(Packed(np.abs(signed_ids), bounds), repaired=signed_ids < 0)
+        tokens = self._encoder.encode(lines, end)
+        repaired = tokens.ids < 0
+        np.abs(tokens.ids, out=tokens.ids)
+        return Encoded(tokens, repaired)
 
 
 def _joined(texts: Sequence[str], max_bytes: int) -> bytes:

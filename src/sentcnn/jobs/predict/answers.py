@@ -12,7 +12,6 @@ from sentcnn.core.inference.drift import Census
 from sentcnn.core.inference.explanation import Explanation, explain
 from sentcnn.core.inference.predictor import Predictor, Rating, Reading
 from sentcnn.core.model.task import Scores
-from sentcnn.core.text.packed import UNKNOWN_ID
 from sentcnn.core.text.vocabulary import Encoded
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import MAX_DOCUMENT_BYTES, MAX_TEXT_BYTES
@@ -129,14 +128,15 @@ def answer(
         candidates, probabilities, given = decision = predictor.decide(reading, rule)
         is_unanswered = ~reading.is_readable & bool(rule.needs_readable_text and model.familiarity)
         is_kept, confidences = ~(is_unanswered & sets_aside), decision.confidences
-        if not is_kept.all():  # an output folder has no token counts, so `encoded` may stay whole
+        if not is_kept.all():  # an output folder has no token counts, so those may stay whole
             stays = is_kept[candidates.row_of_id]
             candidates = candidates.take(np.flatnonzero(is_kept))
             probabilities, given = probabilities[stays], given[stays]
         labels, rows = np.where(given, candidates.ids, len(model.labels)), candidates.row_of_id
         answers = Answers(candidates.bounds, rows, labels, probabilities, given, is_blank[is_kept])
         if "tokens" in writer.names:
-            answers = answers._replace(token_counts=_token_counts(encoded))
+            tokens, _, _, unknown, repaired = reading.counts
+            answers = answers._replace(token_counts=[tokens, tokens - unknown - repaired, repaired])
         explained = candidates.ids[candidates.bounds[:-1]]
     kept = batch if is_kept.all() else batch.take(np.flatnonzero(is_kept).tolist())
     if flags.explain and kept:
@@ -147,9 +147,7 @@ def answer(
             answers = answers._replace(phrases=list(phrases))
         else:
             answers = answers._replace(explanations=list(map(dataclasses.asdict, found)))
-    census = Census.of(
-        model, reading.counts, confidences, lambda rows: texts.texts(batch.take(rows)), is_first
-    )
+    census = Census.of(model, reading.counts, confidences, partial(texts.openings, batch), is_first)
     unanswered = np.flatnonzero(is_unanswered & (sets_aside | ~is_blank)).tolist()
     return kept, answers, unanswered, census
 
@@ -177,16 +175,6 @@ def _encode(predictor: Predictor, texts: Texts, batch: Batch) -> tuple[Encoded, 
         strings = utf8.split(batch.text_end)
         is_blank[rows] = [not strings[row].decode().strip() for row in rows]
     return encoded, is_blank
-
-
-def _token_counts(encoded: Encoded) -> list[np.ndarray]:
-    """For each record: its tokens, those that the model knows as typed, and those repaired."""
-    tokens, is_repaired = encoded
-    unknown, repaired = (
-        np.diff(np.searchsorted(np.flatnonzero(is_counted), tokens.bounds))
-        for is_counted in (tokens.ids == UNKNOWN_ID, is_repaired)
-    )
-    return [tokens.lengths, tokens.lengths - unknown - repaired, repaired]
 
 
 def _phrases(question: Question, explanation: Explanation, text: str) -> str:

@@ -74,6 +74,19 @@ static inline Bytes take_until(Bytes *rest, uint8_t separator) {
     return taken;
 }
 
+/* Eight bytes as a number, the first of them lowest. Compilers make this one load. */
+static inline uint64_t load_eight(const uint8_t *b) {
+    return (uint64_t)b[0] | (uint64_t)b[1] << 8 | (uint64_t)b[2] << 16 | (uint64_t)b[3] << 24 |
+           (uint64_t)b[4] << 32 | (uint64_t)b[5] << 40 | (uint64_t)b[6] << 48 | (uint64_t)b[7] << 56;
+}
+
+/* `load_eight` from byte `from` of a string of up to 16 bytes, with zeros for what lies beyond. */
+static inline uint64_t load_start(const uint8_t *string, size_t size, int from) {
+    static const uint8_t masks[32] = {255, 255, 255, 255, 255, 255, 255, 255,
+                                      255, 255, 255, 255, 255, 255, 255, 255};
+    return load_eight(string + from) & load_eight(masks + 16 - size + from);
+}
+
 #define CODE_POINTS 0x110000
 #define NOT_UTF8 0xD800 /* a surrogate, which no valid UTF-8 encodes */
 

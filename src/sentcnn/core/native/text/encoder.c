@@ -5,15 +5,18 @@
 #define MAX_SEGMENT_BYTES (12 << 20)
 
 #define PIECES_AT_ONCE 256
+#define WORDS_AT_ONCE 256
+#define SPARE_BYTES 16 /* that `begin_search` may read */
 
 /* --- Tokens --- */
 
-/* Whether the present piece can have typos. Few pieces have an unknown word that needs to ask. */
-static bool may_repair(Encoder *encoder) {
-    if (encoder->piece_kind == NOT_ASKED)
-        encoder->piece_kind = is_identifier(encoder->piece) ? IDENTIFIER : MAY_REPAIR;
-    return encoder->piece_kind == MAY_REPAIR;
-}
+/* A word that waits for its id. A dictionary is seldom in the cache, so words wait together. */
+typedef struct {
+    size_t start, size; /* in `letters` */
+    size_t place;       /* of its id, in bytes */
+    Bytes piece;        /* that it is in */
+    Search search;
+} Word;
 
 /* A token's id, or 0 if memory ran out. */
 static int32_t id_of(Dictionary *dictionary, Bytes token) {
@@ -30,10 +33,50 @@ static int32_t id_of_repair(const Dictionary *dictionary, Bytes token) {
     return number == NOT_FOUND ? UNKNOWN_ID : -(FIRST_WORD_ID + number);
 }
 
-/* `id_of` a word of the present piece, or of its repair. */
-static int32_t id_of_word(Encoder *encoder, Bytes word) {
-    int32_t id = id_of(encoder->dictionary, word);
-    return id == UNKNOWN_ID && may_repair(encoder) ? id_of_repair(encoder->dictionary, word) : id;
+/* Whether a piece can have typos. Few pieces have an unknown word that needs to ask. */
+static bool may_repair(Encoder *encoder, Bytes piece) {
+    if (!encoder->dictionary->repairer.slots) return false;
+    if (encoder->asked_piece != piece.data) encoder->is_identifier = is_identifier(piece);
+    encoder->asked_piece = piece.data;
+    return !encoder->is_identifier;
+}
+
+/* Write the ids of the waiting words into their places. */
+static bool look_up_words(Encoder *encoder, Buffer *ids) {
+    Dictionary *dictionary = encoder->dictionary;
+    Word *words = (Word *)encoder->waiting.data;
+    size_t count = encoder->waiting.size / sizeof(Word);
+    encoder->waiting.size = encoder->letters.size = 0;
+    for (size_t i = 0; i < count; i++) {
+        Bytes word = {encoder->letters.data + words[i].start, words[i].size};
+        words[i].search = begin_search(&dictionary->words, word);
+    }
+    for (size_t i = 0; i < count; i++) {
+        Bytes word = {encoder->letters.data + words[i].start, words[i].size};
+        int32_t id = dictionary->grows
+                         ? id_of(dictionary, word)
+                         : FIRST_WORD_ID + finish_search(&dictionary->words, word, words[i].search);
+        if (id == UNKNOWN_ID && may_repair(encoder, words[i].piece))
+            id = id_of_repair(dictionary, word);
+        if (!id) return false;
+        memcpy(ids->data + words[i].place, &id, sizeof id);
+    }
+    return true;
+}
+
+/* The `letters` from `start` on are a word. Keep the next place in `ids` for it. */
+static inline bool add_word(Encoder *encoder, size_t start, Buffer *ids) {
+    if (!reserve(&encoder->waiting, sizeof(Word))) return false;
+    Word *word = (Word *)(encoder->waiting.data + encoder->waiting.size);
+    word->start = start;
+    word->size = encoder->letters.size - start;
+    word->place = ids->size;
+    word->piece = encoder->piece;
+    encoder->waiting.size += sizeof(Word);
+    ids->size += sizeof(int32_t);
+    /* A dictionary that grows numbers its words in the order of the text. */
+    bool is_due = encoder->dictionary->grows || encoder->waiting.size == WORDS_AT_ONCE * sizeof(Word);
+    return !is_due || look_up_words(encoder, ids);
 }
 
 static inline bool append_id(Buffer *ids, int32_t id) {
@@ -64,32 +107,33 @@ typedef enum { FAILED, ENCODED, NOT_PLAIN } Outcome;
 /* Encode text in which each run of letters is a word. At a CONTEXTUAL character it gives up, and
  * leaves `ids` as they were. */
 static Outcome encode_plain(Encoder *encoder, Bytes text, Buffer *ids) {
-    encoder->scratch.size = 0;
-    if (!reserve(&encoder->scratch, text.size * MAX_CHARACTER_BYTES)) return FAILED;
+    Buffer *letters = &encoder->letters;
+    if (!reserve(letters, text.size * MAX_CHARACTER_BYTES + SPARE_BYTES)) return FAILED;
     if (!reserve(ids, text.size * sizeof(int32_t))) return FAILED;
-    uint8_t *word = encoder->scratch.data;
-    size_t word_size = 0;
-    int32_t *next_id = (int32_t *)(ids->data + ids->size);
+    size_t ids_before = ids->size;
     while (text.size) {
-        Character *character = take_character(encoder, &text);
-        if (!character) return FAILED;
-        if (character->kind == LETTER) {
+        size_t start = letters->size;
+        uint8_t *next_letter = letters->data + start;
+        Character *character;
+        do {
+            if (!(character = take_character(encoder, &text))) return FAILED;
+            if (character->kind != LETTER) break;
             /* A copy of constant size is quicker than one of the exact size. */
-            memcpy(word + word_size, character->bytes, MAX_CHARACTER_BYTES);
-            word_size += character->size;
-            continue;
+            memcpy(next_letter, character->bytes, MAX_CHARACTER_BYTES);
+            next_letter += character->size;
+        } while (text.size);
+        if (character->kind == CONTEXTUAL) {
+            if (!look_up_words(encoder, ids)) return FAILED; /* while they have their places */
+            ids->size = ids_before;
+            return NOT_PLAIN;
         }
-        if (character->kind == CONTEXTUAL) return NOT_PLAIN;
-        if (word_size && !(*next_id++ = id_of_word(encoder, (Bytes){word, word_size})))
-            return FAILED;
-        word_size = 0;
-        if (character->kind == SEPARATOR) continue;
+        letters->size = next_letter - letters->data;
+        if (letters->size > start && !add_word(encoder, start, ids)) return FAILED;
+        if (character->kind != WHOLE_TOKEN) continue;
         if (!character->id)
             character->id = id_of(encoder->dictionary, (Bytes){character->bytes, character->size});
-        if (!(*next_id++ = character->id)) return FAILED;
+        if (!append_id(ids, character->id)) return FAILED;
     }
-    if (word_size && !(*next_id++ = id_of_word(encoder, (Bytes){word, word_size}))) return FAILED;
-    ids->size = (uint8_t *)next_id - ids->data;
     return ENCODED;
 }
 
@@ -130,7 +174,8 @@ static bool encode_contextual_segment(Encoder *encoder, Bytes segment, Buffer *i
     const size_t *ends = (const size_t *)encoder->segment_ends.data;
     for (size_t at = number ? ends[number - 1] : 0; at < ends[number]; at += sizeof(int32_t)) {
         int32_t id = *(const int32_t *)(encoder->segment_ids.data + at);
-        if (!append_id(ids, id < 0 && !may_repair(encoder) ? UNKNOWN_ID : id)) return false;
+        if (!append_id(ids, id < 0 && !may_repair(encoder, encoder->piece) ? UNKNOWN_ID : id))
+            return false;
     }
     return true;
 }
@@ -169,7 +214,6 @@ static bool encode_segments(Encoder *encoder, Bytes piece, Buffer *ids) {
 
 static bool encode_piece(Encoder *encoder, Bytes piece, Buffer *ids) {
     encoder->piece = piece;
-    encoder->piece_kind = NOT_ASKED;
     /* Most pieces are plain. But a dictionary that grows would keep the words of a failed try. */
     Outcome outcome = encoder->dictionary->grows ? NOT_PLAIN : encode_plain(encoder, piece, ids);
     return outcome == NOT_PLAIN ? encode_segments(encoder, piece, ids) : outcome == ENCODED;
@@ -183,20 +227,19 @@ typedef struct {
     const uint8_t *end; /* the space or the terminator after it */
 } Piece;
 
-/* Encode a piece that the cache lacks, and put it there if it fits. */
-static bool encode_new_piece(Encoder *encoder, const uint8_t *start, const Piece *piece,
-                             Buffer *ids) {
-    size_t ids_before = ids->size;
-    if (!encode_piece(encoder, (Bytes){start, piece->end - start}, ids)) return false;
-    size_t size = ids->size - ids_before;
-    if (piece->bucket && size <= MAX_CACHED_IDS * sizeof(int32_t)) {
-        CachedPiece *cached = piece->bucket->pieces;
-        cached[1] = cached[0];
-        cached->key = piece->key;
-        cached->id_count = (int32_t)(size / sizeof(int32_t));
-        memcpy(cached->ids, ids->data + ids_before, size);
-    }
-    return true;
+/* A piece that the cache lacked, and where its ids are, in bytes. */
+typedef struct {
+    const Piece *piece;
+    size_t start, size;
+} NewPiece;
+
+static void cache_piece(NewPiece new, const Buffer *ids) {
+    if (!new.piece->bucket || new.size > MAX_CACHED_IDS * sizeof(int32_t)) return;
+    CachedPiece *cached = new.piece->bucket->pieces;
+    if (!same_key(cached->key, new.piece->key)) cached[1] = cached[0];
+    cached->key = new.piece->key;
+    cached->id_count = (int32_t)(new.size / sizeof(int32_t));
+    memcpy(cached->ids, ids->data + new.start, sizeof cached->ids);
 }
 
 /* Encode `count` pieces that follow one another from `start` on. */
@@ -204,6 +247,8 @@ static bool encode_pieces(Encoder *encoder, const uint8_t *start, const Piece *p
                           uint8_t terminator, Buffer *ids, Buffer *bounds) {
     const size_t room = (size_t)count * MAX_CACHED_IDS * sizeof(int32_t);
     if (!reserve(ids, room)) return false;
+    NewPiece new_pieces[PIECES_AT_ONCE + BLOCK_BYTES];
+    int new_count = 0;
     uint8_t *next_id = ids->data + ids->size;
     for (const Piece *piece = pieces; piece < pieces + count; start = piece++->end + 1) {
         const CachedPiece *cached = piece->bucket ? piece->bucket->pieces : NULL;
@@ -212,8 +257,10 @@ static bool encode_pieces(Encoder *encoder, const uint8_t *start, const Piece *p
             memcpy(next_id, cached->ids, sizeof cached->ids);
             next_id += cached->id_count * sizeof(int32_t);
         } else {
-            ids->size = next_id - ids->data;
-            if (!encode_new_piece(encoder, start, piece, ids) || !reserve(ids, room)) return false;
+            size_t before = ids->size = next_id - ids->data;
+            if (!encode_piece(encoder, (Bytes){start, piece->end - start}, ids)) return false;
+            if (!reserve(ids, room)) return false;
+            new_pieces[new_count++] = (NewPiece){piece, before, ids->size - before};
             next_id = ids->data + ids->size;
         }
         if (*piece->end == terminator) {
@@ -222,11 +269,15 @@ static bool encode_pieces(Encoder *encoder, const uint8_t *start, const Piece *p
         }
     }
     ids->size = next_id - ids->data;
+    if (!look_up_words(encoder, ids)) return false;
+    for (int i = 0; i < new_count; i++) cache_piece(new_pieces[i], ids);
     return true;
 }
 
 bool encode_texts(Encoder *encoder, Bytes texts, uint8_t terminator, Buffer *ids, Buffer *bounds) {
     int64_t first_bound = 0;
+    encoder->asked_piece = NULL;
+    encoder->waiting.size = encoder->letters.size = 0; /* after a failure, some may be left */
     if (!reserve(ids, texts.size / 2) || !append(bounds, &first_bound, sizeof first_bound))
         return false;
     size_t misalignment = (0 - (uintptr_t)encoder->cache) % sizeof(Bucket);
@@ -269,4 +320,6 @@ void encoder_free(Encoder *encoder) {
     free(encoder->segment_ids.data);
     free(encoder->segment_ends.data);
     free(encoder->scratch.data);
+    free(encoder->letters.data);
+    free(encoder->waiting.data);
 }

@@ -15,7 +15,7 @@
 
 /* As in `text/packed.py`. A repaired token's id is negated. */
 #define UNKNOWN_ID 1
-#define FIRST_WORD_ID 2
+#define FIRST_WORD_ID 2 /* so FIRST_WORD_ID + NOT_FOUND is UNKNOWN_ID */
 
 /* Any number of encoders may share a dictionary, unless it grows. */
 typedef struct {
@@ -41,7 +41,9 @@ typedef struct {
 /* One thread's encoder. It starts as all zeros but for its dictionary. */
 typedef struct {
     Dictionary *dictionary;
-    Buffer scratch; /* the tokens being put together */
+    Buffer scratch; /* the tokens of a segment */
+    Buffer letters; /* of the waiting words, end to end */
+    Buffer waiting; /* the words whose ids are not yet looked up */
     Character *character_pages[CODE_POINTS / PAGE_CHARACTERS];
 
     /* The segments that Python has tokenized, and their ids. */
@@ -50,7 +52,8 @@ typedef struct {
     Buffer segment_ends; /* size_t [segments]: where each one's ids end, in bytes */
 
     Bytes piece; /* the one being encoded */
-    enum { NOT_ASKED, MAY_REPAIR, IDENTIFIER } piece_kind;
+    const uint8_t *asked_piece; /* the last of which `may_repair` was asked, and the answer: */
+    bool is_identifier;
 
     Bucket cache[(1 << CACHE_BITS) + 1]; /* one is spare, so that the rest can be aligned */
 } Encoder;

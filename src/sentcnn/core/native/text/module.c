@@ -14,7 +14,7 @@ static int bytes_of(PyObject *object, Bytes *bytes) {
 }
 
 static PyObject *bytes_object(Buffer buffer) {
-    return PyBytes_FromStringAndSize((const char *)buffer.data, (Py_ssize_t)buffer.size);
+    return PyByteArray_FromStringAndSize((const char *)buffer.data, (Py_ssize_t)buffer.size);
 }
 
 static PyObject *refuse(const char *rule) {

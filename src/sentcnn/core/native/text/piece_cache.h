@@ -30,12 +30,6 @@ typedef struct {
     CachedPiece pieces[2];
 } Bucket;
 
-/* Eight bytes as a number, the first of them lowest. Compilers make this one load. */
-static inline uint64_t load_eight(const uint8_t *b) {
-    return (uint64_t)b[0] | (uint64_t)b[1] << 8 | (uint64_t)b[2] << 16 | (uint64_t)b[3] << 24 |
-           (uint64_t)b[4] << 32 | (uint64_t)b[5] << 40 | (uint64_t)b[6] << 48 | (uint64_t)b[7] << 56;
-}
-
 /* Bit i says whether byte i ends a piece, for `size` bytes up to BLOCK_BYTES. It has no branch for
  * each piece, because a processor cannot foresee the length of a word. */
 static inline uint64_t find_piece_ends(const uint8_t *bytes, size_t size, uint8_t terminator) {
@@ -60,12 +54,8 @@ static inline size_t lowest_bit(uint64_t bits) {
 
 /* The key of a short piece, from whose start KEY_BYTES can be read. */
 static inline Key key_of(Bytes piece) {
-    static const uint8_t masks[2 * KEY_BYTES] = {255, 255, 255, 255, 255, 255, 255, 255,
-                                                 255, 255, 255, 255, 255, 255, 255, 255};
-    const uint8_t *mask = masks + KEY_BYTES - piece.size; /* keeps the first `size` bytes */
-    uint64_t low = load_eight(piece.data) & load_eight(mask);
-    uint64_t high = load_eight(piece.data + 8) & load_eight(mask + 8);
-    return (Key){low, high | (uint64_t)piece.size << 56};
+    uint64_t high = load_start(piece.data, piece.size, 8);
+    return (Key){load_start(piece.data, piece.size, 0), high | (uint64_t)piece.size << 56};
 }
 
 static inline bool same_key(Key a, Key b) {

@@ -1,22 +1,27 @@
 #include "string_table.h"
 
-/* A string's slot, but for its number. */
-static inline Slot head_of(Bytes string) {
-    size_t size = string.size > HEAD_BYTES ? HEAD_BYTES + 1 : string.size;
-    Slot head = {.next_bytes = (uint32_t)size << 24};
-    for (size_t i = 0; i < size && i < 8; i++) head.first_bytes |= (uint64_t)string.data[i] << 8 * i;
-    for (size_t i = 8; i < size && i < HEAD_BYTES; i++)
-        head.next_bytes |= (uint32_t)string.data[i] << 8 * (i - 8);
-    return head;
-}
-
-/* The first slot to try for a string with this head. */
-static inline size_t first_slot(const StringTable *table, Bytes string, Slot head) {
+/* `padded` begins with the string, and has at least 16 bytes. */
+static inline Search search_for(const StringTable *table, Bytes string, const uint8_t *padded) {
     const uint64_t MIXER = 0x9E3779B97F4A7C15u;
+    size_t size = string.size > HEAD_BYTES ? HEAD_BYTES + 1 : string.size;
+    uint32_t next_bytes = load_start(padded, size, 8) & 0xFFFFFF;
+    Slot head = {load_start(padded, size, 0), next_bytes | (uint32_t)size << 24, 0};
     uint64_t hash = head.first_bytes * MIXER;
     hash = (hash ^ hash >> 32 ^ head.next_bytes) * MIXER;
     for (size_t i = HEAD_BYTES; i < string.size; i++) hash = (hash ^ string.data[i]) * MIXER;
-    return (hash >> 32) & (table->slot_count - 1);
+    return (Search){head, (hash >> 32) & (table->slot_count - 1)};
+}
+
+static Search search_for_unpadded(const StringTable *table, Bytes string) {
+    uint8_t padded[16] = {0};
+    memcpy(padded, string.data, string.size < sizeof padded ? string.size : sizeof padded);
+    return search_for(table, string, padded);
+}
+
+Search begin_search(const StringTable *table, Bytes string) {
+    Search search = search_for(table, string, string.data);
+    if (table->count) prefetch(table->slots + search.at);
+    return search;
 }
 
 size_t slots_for(size_t entries) {
@@ -27,12 +32,11 @@ size_t slots_for(size_t entries) {
 
 /* Give string `number` the first free slot from its hash on. */
 static void fill_slot(StringTable *table, int32_t number) {
-    Bytes string = table_string(table, number);
-    Slot entry = head_of(string);
-    entry.number_plus_one = number + 1;
-    size_t at = first_slot(table, string, entry);
+    Search search = search_for_unpadded(table, table_string(table, number));
+    size_t at = search.at;
     while (table->slots[at].number_plus_one) at = (at + 1) & (table->slot_count - 1);
-    table->slots[at] = entry;
+    table->slots[at] = search.head;
+    table->slots[at].number_plus_one = number + 1;
 }
 
 bool table_reserve(StringTable *table, size_t count) {
@@ -61,11 +65,14 @@ bool table_add(StringTable *table, Bytes string) {
 }
 
 int32_t table_find(const StringTable *table, Bytes string) {
+    return finish_search(table, string, search_for_unpadded(table, string));
+}
+
+int32_t finish_search(const StringTable *table, Bytes string, Search search) {
     if (!table->count) return NOT_FOUND;
-    Slot head = head_of(string);
+    Slot head = search.head;
     size_t mask = table->slot_count - 1;
-    size_t at = first_slot(table, string, head);
-    for (; table->slots[at].number_plus_one; at = (at + 1) & mask) {
+    for (size_t at = search.at; table->slots[at].number_plus_one; at = (at + 1) & mask) {
         Slot slot = table->slots[at];
         if (slot.first_bytes != head.first_bytes || slot.next_bytes != head.next_bytes) continue;
         int32_t number = slot.number_plus_one - 1;

@@ -27,6 +27,17 @@ typedef struct {
 /* The number of slots for this many entries. */
 size_t slots_for(size_t entries);
 
+/* A search that has begun: the string's first slot is on its way from memory. */
+typedef struct {
+    Slot head; /* the string's slot, but for its number */
+    size_t at;
+} Search;
+
+/* `table_find` in two steps, so that many searches wait together. The table must not change
+ * between them, and 16 bytes must be readable from the start of the string. */
+Search begin_search(const StringTable *table, Bytes string);
+int32_t finish_search(const StringTable *table, Bytes string, Search search);
+
 bool table_reserve(StringTable *table, size_t count);
 bool table_add(StringTable *table, Bytes string);
 int32_t table_find(const StringTable *table, Bytes string);

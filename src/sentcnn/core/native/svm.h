@@ -1,8 +1,7 @@
-/* The kernels of the linear term, which Python also defines in NumPy.
- * They are bound by memory, so one plain version serves every processor. K counts the columns of
- * the weights. */
-#ifndef SENTCNN_LINEAR_H
-#define SENTCNN_LINEAR_H
+/* Training the linear term, which Python also defines in NumPy. It is bound by memory, so one plain
+ * version serves every processor. K counts the columns of the weights. */
+#ifndef SENTCNN_SVM_H
+#define SENTCNN_SVM_H
 
 #include "kernels.h"
 
@@ -26,22 +25,7 @@ typedef struct {
     float *largest_gradient;    /* out: of the projected gradients, in magnitude */
 } SvmEpoch;
 
-typedef struct {
-    Packed sentences;
-    Size first_extra_id;
-    Size longest;                 /* tokens in a run */
-    const int32_t *row_of_bucket; /* [buckets] */
-    Size buckets;
-    Matrix weights; /* [first_extra_id + runs, K] */
-    Matrix labels;  /* int16, of the same shape: each weight's class; no data if K is C */
-    Matrix sums;    /* updated [B, C] */
-    int32_t *distinct_words; /* updated [B]; NULL if repeats count */
-} NgramLookup;
-
-#define MAX_NGRAM_LENGTH 8
-
 void sum_squares(const DesignMatrix *design, Size features, float *squared_norms, Workspace *space);
 void svm_epoch(const SvmEpoch *epoch, Workspace *space);
-void add_ngram_rows(const NgramLookup *lookup, Workspace *space);
 
 #endif
