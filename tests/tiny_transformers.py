@@ -38,6 +38,17 @@ def write_classifier(folder, labels=("neg", "pos")):
     return _save(folder, network)
 
 
+def write_scorer(folder):
+    """One output, which is near 17 for a good review and near 23 for a bad one."""
+    network = BertForSequenceClassification(_config(num_labels=1))
+    _set_weights(network.bert, knows_cues=True)
+    with torch.no_grad():
+        network.bert.pooler.dense.weight.copy_(torch.eye(SIZE) / 4)
+        network.classifier.weight.copy_(-2.5 * SIGNAL)
+        network.classifier.bias.fill_(20)
+    return _save(folder, network)
+
+
 def _config(**more):
     torch.manual_seed(0)
     sizes = {"hidden_size": SIZE, "intermediate_size": SIZE, "vocab_size": len(PIECES)}

@@ -1,12 +1,13 @@
 """From a teacher's vectors to logits for the task, and how far to trust them."""
 
 import heapq
+import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from sentcnn.core.model.task import Scores, SingleLabel, Task, classification
+from sentcnn.core.model.task import Scale, Scores, SingleLabel, Task, classification
 from sentcnn.core.settings import Settings
 from sentcnn.core.training.checks import check_task
 from sentcnn.core.training.dev import DevSet
@@ -31,6 +32,7 @@ FEW_ROWS, FEW_ROWS_A_CLASS = 50, 5
 FEW_ROWS_PENALTY = 100.0
 NAME_WEIGHT = 2  # in rows, for a multi-label task
 TYPICAL_TEXTS, TYPICAL_CHARACTERS = 3, 60
+OWN_SCORES = Scores(["score"], Scale(0, 1, -math.inf, math.inf))  # a teacher's output as it is
 _LABELS_SHOWN = 100
 _TEXTS_AT_ONCE = 4096
 
@@ -48,6 +50,15 @@ def teachers_task(
             "--labels cannot be used with --init, since guesses from names would overwrite what "
             "the model has learnt. Leave out --init, and give all the labelled rows as DATA."
         )
+    if transformer.gives_scores:
+        if named or setup.options.get("task", Scores.name) != Scores.name:
+            raise SentCNNError(
+                f"the teacher {teacher.name!r} gives scores, but the model would have classes. "
+                f"Those need a text classifier, or a sentence encoder such as {EXAMPLE}."
+            )
+        if rows and not is_scores:
+            raise SentCNNError(f"the teacher {teacher.name!r} gives scores. Add --task scores.")
+        return check_task(rows, setup) if rows else OWN_SCORES
     if transformer.labels and (named or is_scores):
         flag = "--labels" if named else "--task scores"
         raise SentCNNError(
@@ -81,9 +92,9 @@ def are_few(rows: Examples, task: Task) -> bool:
 class TeacherLabellers:
     """Gives the teacher's labeller for some training rows.
 
-    A classifier is used as it is. An encoder gets a head, fitted on any `names`, and on those of
-    the rows that are among the `readable` texts. The first rows choose the penalty for all later
-    heads.
+    A classifier is used as it is, and a teacher of scores is put on the scale of any rows. An
+    encoder gets a head, fitted on any `names`, and on those of the rows that are among the
+    `readable` texts. The first rows choose the penalty for all later heads.
     """
 
     def __init__(
@@ -103,6 +114,8 @@ class TeacherLabellers:
     def __call__(self, train: Examples, pool: Sequence[str] = (), rounds: int = ROUNDS) -> Labeller:
         """Names are refined, in `rounds`, on the first texts of `pool`."""
         teacher, task = self._teacher, self.plan.task
+        if teacher.transformer.gives_scores:
+            return self._scorer(train)
         if teacher.transformer.labels:
             return classifier_labeller(teacher, task)
         rows = self._head_rows(train)
@@ -117,6 +130,16 @@ class TeacherLabellers:
         else:
             head = fit_head(rows, penalty)
         return lambda texts: head.logits(teacher.vectors(texts))
+
+    def _scorer(self, train: Examples) -> Labeller:
+        """The teacher's output through the straight line that fits the rows, or else as it is."""
+        origin, unit = self.plan.task.origin_and_unit
+        slope, intercept = 1 / unit, -origin / unit
+        if train:
+            outputs, targets, weights, _ = self._head_rows(train)
+            inputs, roots = np.hstack([outputs, np.ones_like(outputs)]), np.sqrt(weights)[:, None]
+            slope, intercept = np.linalg.lstsq(roots * inputs, roots * targets, rcond=None)[0]
+        return lambda texts: slope * self._teacher.vectors(texts) + intercept
 
     def _head_with_names(
         self, names: Names, rows: HeadRows, pool: Sequence[str], penalty: float, rounds: int
@@ -162,6 +185,8 @@ def answers(task: Task, texts: Sequence[str], labeller: Labeller) -> list[Labels
 
 
 def hard_answers(task: Task, logits: np.ndarray) -> list[Labels]:
+    if not task.has_labels:
+        return [(str(score),) for score in task.scores(logits).tolist()]
     ids = task.hard_labels(task.link(logits))
     return [tuple(task.labels[label] for label in ids.row(row)) for row in range(len(logits))]
 

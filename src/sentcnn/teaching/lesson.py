@@ -16,8 +16,9 @@ from sentcnn.core.inference.metrics import summarise
 from sentcnn.core.inference.predictor import Predictor
 from sentcnn.core.model.model import Model
 from sentcnn.core.model.record import TeacherRecord
-from sentcnn.core.model.task import Task
+from sentcnn.core.model.task import Scores, Task
 from sentcnn.core.text.copies import find_copies
+from sentcnn.core.training.checks import check_scores, check_task
 from sentcnn.core.training.dev import DevSet, Validation
 from sentcnn.core.training.pipeline import BestSoFar, Splits, refit, split_rows, validate
 from sentcnn.core.training.plan import Plan, Setup, make_plan
@@ -27,6 +28,7 @@ from sentcnn.errors import SentCNNError
 from sentcnn.examples import DataSet, Examples, Labels, Provenance
 from sentcnn.system.listener import QUIET, format_names
 from sentcnn.teaching.labeller import (
+    OWN_SCORES,
     SAME_LOSS,
     Blend,
     Labeller,
@@ -98,7 +100,12 @@ def prepare_lesson(setup: Setup, data: DataSet, teaching: Teaching) -> Lesson:
         raise SentCNNError("there are no texts for the teacher to label. Give --unlabelled FILE.")
     if not data.train and len(np.unique(find_copies(pool))) < 2:
         raise SentCNNError("the --unlabelled texts all repeat one text. Give more.")
-    if setup.options.get("precision") and not (data.train or data.dev):
+    if task is OWN_SCORES and data.dev:
+        raise SentCNNError(
+            "without DATA, the model keeps the teacher's scale, which dev rows would distort. "
+            "Give them as --test, or as DATA with --task scores for their own scale."
+        )
+    if setup.options.get("precision") and task.has_labels and not (data.train or data.dev):
         raise SentCNNError(
             "--precision needs labelled rows to set a threshold by. Label a random sample, "
             "which `sentcnn review --random` draws, and give it as --dev."
@@ -116,6 +123,11 @@ def prepare_lesson(setup: Setup, data: DataSet, teaching: Teaching) -> Lesson:
     texts = TeacherTexts.choose(data.train.texts, pool, min(teaching.max_texts, affordable))
     held_out = [text for part in (data.dev, data.test) if part for text in part.texts]
     teacher.announce(texts.all + (names.texts if names else []) + held_out)
+    if task is OWN_SCORES:  # the model's scale is that of the teacher's scores for the pool
+        if data.test:
+            check_scores(data.test)
+        scored = Examples(texts.unlabelled, answers(task, texts.unlabelled, teacher.vectors))
+        task = check_task(scored, replace(setup, options=setup.options | {"task": Scores.name}))
     labellers = TeacherLabellers(setup, task, teacher, texts.labelled, names)
     return Lesson(setup, data, task, teacher, names, texts, labellers)
 
@@ -268,6 +280,8 @@ def _with_agreement(
     """How often the teacher's answers for the dev rows are the student's, and the true ones."""
     if not taught.dev:
         return record
+    if not plan.task.has_labels:  # the dev rows have the teacher's own scores
+        return replace(record, agreement=taught.model.record.dev.agreement)
     teachers = [
         set(labels)
         for fold in taught.folds

@@ -34,6 +34,7 @@ class Transformer:
 
     labels: list[str] | None = None  # a classifier's
     multi_label = False
+    gives_scores = False  # whether it is a classifier with one output
     prefix = ""  # goes before each text
     network: Any  # a `transformers.PreTrainedModel`
     tokenizer: Any
@@ -126,8 +127,11 @@ class TextClassifier(Transformer):
         self.tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
         config = network.config
         self.labels = [str(config.id2label[number]) for number in range(config.num_labels)]
-        if len(set(self.labels)) < max(2, len(self.labels)) or config.problem_type == "regression":
-            raise ValueError("it does not have two or more different labels")
+        self.gives_scores = len(self.labels) == 1
+        if config.problem_type == "regression" and not self.gives_scores:
+            raise ValueError("it gives several scores, and only one can be learnt")
+        if len(set(self.labels)) < len(self.labels):
+            raise ValueError("two of its labels have the same name")
         self.multi_label = config.problem_type == "multi_label_classification"
         self.max_tokens = _max_tokens(network, self.tokenizer)
         self.file_hashes = _file_hashes(folder)
