@@ -146,4 +146,4 @@ def test_vectors_for_another_language_are_noticed(text, letter, is_said, caplog)
     common = ["the", "is", "late", *(f"w{letter}{number}" for number in range(COMMON_WORDS))]
     vocabulary, tokens = Vocabulary.from_texts("folded", [text, "12 34 56 !"])
     note_language(vocabulary.words, tokens, common, LoggingListener())
-    assert ("another language" in caplog.text) == is_said
+    assert ("another language" in caplog.text) == ("multilingual-MiniLM" in caplog.text) == is_said

@@ -22,6 +22,10 @@ IMBALANCE = 10
 POOR_COVERAGE = 0.5
 FOREIGN_FRACTION = 0.6  # of the words, if no more are among the vectors' commonest
 ROWS_OF_A_TEMPLATE = 5  # in an average group of near-copies
+_FOR_OTHER_LANGUAGES = (
+    "Try --vectors for its language, --variant rand, or "
+    "--teacher sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 with --unlabelled texts."
+)
 _GROUPED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
@@ -225,8 +229,7 @@ def note_language(words: list[str], tokens: Packed, common: list[str], listener:
     if counts[is_common].sum() < FOREIGN_FRACTION * counts.sum():
         listener.warning(
             "The word vectors seem to be for another language: their common words are only "
-            f"{counts[is_common].sum() / counts.sum():.0%} of this text. Try --vectors for its "
-            "language, a multilingual --teacher, or --variant rand."
+            f"{counts[is_common].sum() / counts.sum():.0%} of this text. {_FOR_OTHER_LANGUAGES}"
         )
 
 
@@ -244,6 +247,4 @@ def note_coverage(words: list[str], tokens: Packed, found: np.ndarray, listener:
     ]:
         listener.notice(f"The commonest words without a vector: {format_names(commonest, 8)}")
     if fraction < POOR_COVERAGE:
-        listener.warning(
-            "The vectors cover little of this text. Try some for its language, or --variant rand."
-        )
+        listener.warning(f"The vectors cover little of this text. {_FOR_OTHER_LANGUAGES}")
