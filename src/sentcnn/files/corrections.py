@@ -147,8 +147,9 @@ def _apply(
     replaced = set(originals.values())
     edited = sum(text_key(c.text) != text_key(examples.texts[r]) for c, r in originals.items())
     moved = sum(each.line not in (0, examples.lines[row]) for each, row in originals.items())
+    kind = "reviewed rows" if added.has_true_labels else "rows"
     listener.notice(
-        f"{name}: reviewed rows added: {len(added):,}; earlier rows replaced: {len(replaced):,}"
+        f"{name}: {kind} added: {len(added):,}; earlier rows replaced: {len(replaced):,}"
         + (f"; texts edited: {edited:,}" if edited else "")
         + (f"; found on other lines: {moved:,}" if moved else "")
     )
