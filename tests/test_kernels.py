@@ -27,7 +27,6 @@ class Case:
         rng = np.random.default_rng(0)
         self.widths, self.maps = np.array(widths, np.int32), maps
         self.words = rng.integers(-2, 3, (words, size)).astype(np.float32)
-        self.words[0] = 0  # as that of padding is
         self.filters = rng.integers(-2, 3, (sum(widths) * maps, size)).astype(np.float32)
         self.tokens = rng.integers(0, words, sum(lengths)).astype(np.int32)
         self.bounds = np.cumsum([0, *lengths], dtype=np.int64)
@@ -63,7 +62,8 @@ class Case:
     def arguments(self, kernel):
         batch = self.tokens, self.bounds, self.widths
         floats, integers = np.zeros(self.shape, np.float32), np.zeros(self.shape, np.int32)
-        table = np.pad(self.words @ self.filters.T, [(0, 0), (0, kernels.SLACK)]).astype(np.int16)
+        table = np.pad(self.words @ self.filters.T, [(1, 0), (0, kernels.SLACK)]).astype(np.int16)
+        row_of_id = np.arange(1, len(table), dtype=np.int32)
         affine = np.tile(np.float32([[0.5], [1], [-3]]), self.shape[1])
         gradients = np.ones_like(self.words), np.ones_like(self.filters)
         rows, state = np.int32([0, 2]), np.zeros((2, *self.words.shape), np.float32)
@@ -81,7 +81,7 @@ class Case:
             "convolve": [self.words, self.filters, *batch, floats, integers],
             "convolve_int8": [self.words, self.filters, *batch, floats, integers],
             "largest_products_int8": [self.words, self.filters, np.zeros(len(self.filters), "f")],
-            "pool_table": [table, *batch, affine, floats],
+            "pool_table": [table, row_of_id, *batch, affine, floats, self.tokens.copy()],
             "backward": [
                 self.words,
                 self.filters,
@@ -113,7 +113,7 @@ def test_convolution_forward_and_backward(simd, widths, maps, size, lengths):
     np.testing.assert_array_equal(forward[6][filled], starts[filled])
 
     kernels.pool_table(*(table := case.arguments("pool_table")))
-    np.testing.assert_array_equal(table[-1], np.maximum(0.5 * peaks + 1, -3))
+    np.testing.assert_array_equal(table[-2], np.maximum(0.5 * peaks + 1, -3))
 
     backward = case.arguments("backward")
     backward[6] = forward[6]
@@ -163,11 +163,12 @@ def test_a_product_in_int16_has_the_bits_of_its_definition(simd, rows, depth, co
 def test_pooling_bytes_has_the_bits_of_its_definition(simd, widths, maps, lengths, byte_limit):
     rng = np.random.default_rng(0)
     table = rng.integers(0, byte_limit, (7, sum(widths) * maps + kernels.SLACK), np.uint8)
-    tokens = rng.integers(0, 7, sum(lengths), np.int32)
+    tokens = rng.integers(1, 7, sum(lengths), np.int32)
     bounds = np.cumsum([0, *lengths], dtype=np.int64)
     affine = rng.standard_normal((3, len(widths) * maps), np.float32)
     features = np.empty((len(lengths), len(widths) * maps), np.float32)
-    kernels.pool_table(table, tokens, bounds, np.int32(widths), affine, features)
+    batch = tokens, bounds, np.int32(widths)
+    kernels.pool_table(table, np.arange(7, dtype=np.int32), *batch, affine, features, tokens.copy())
 
     taps = table[:, : -kernels.SLACK].reshape(7, -1, maps).astype(np.float32)
     for row, text in zip(features, np.split(tokens, bounds[1:-1]), strict=False):
@@ -218,13 +219,14 @@ def test_an_index_out_of_range_is_refused(kernel, field, index, value):
         getattr(kernels, kernel)(*arguments)
 
 
-def test_looking_up_rows_lists_the_places_that_have_none():
-    row_of_id, rows, missing = np.int32([0, 7, 0, 3]), np.empty(5, np.int32), np.empty(5, np.int64)
-    count = kernels.look_up_rows(row_of_id, np.int32([1, 2, 3, 0, 1]), rows, missing)
-    assert (rows.tolist(), missing[:count].tolist()) == ([7, 0, 3, 0, 7], [1, 3])
-    for ids in ([0, 0, 0, 0, 4], [0, 0, 0, 0, -1], [0] * 6):
-        with pytest.raises(ValueError, match="kernel needs"):
-            kernels.look_up_rows(row_of_id, np.int32(ids), rows, missing)
+@pytest.mark.parametrize("row", [0, -1, 7])
+def test_pooling_lists_the_tokens_that_have_no_row(row):
+    case = Case()
+    _, row_of_id, *_, features, lacking = arguments = case.arguments("pool_table")
+    row_of_id[word := case.tokens[2]] = row
+    count = kernels.pool_table(*arguments)
+    assert lacking[:count].tolist() == case.tokens[case.tokens == word].tolist()
+    assert not features.any()
 
 
 def test_gathering_copies_runs_and_refuses_one_that_passes_an_end():

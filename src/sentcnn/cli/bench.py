@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import fields
-from statistics import fmean
 from typing import Any
 
 import click
@@ -98,7 +97,7 @@ def _row(name: str, variant: str, results: list[dict[str, Any]]) -> dict[str, st
     """The cells, by their headers, for one result or the mean of several."""
     deviation = results[0]["deviation"] if len(results) == 1 else None
     cells = {"data": name, "variant": variant}
-    mean = fmean(fmean(each["runs"]) for each in results)
+    mean = sum(sum(each["runs"]) / len(each["runs"]) for each in results) / len(results)
     is_true = results[0]["agreement"] is None
     if results[0]["measure"] == "spearman":
         cells |= {"Spearman": "", "agreement": ""}

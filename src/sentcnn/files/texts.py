@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from sentcnn.examples import END_OF_TEXT, MAX_DOCUMENT_BYTES, SourcedText
 from sentcnn.files.batches import Batch, join_texts, too_long, until_fault
 from sentcnn.files.formats import check_is_text
@@ -51,12 +49,11 @@ class Texts:
 
     def openings(self, batch: Batch, rows: list[int]) -> list[str]:
         """At most OPENING_BYTES of each of the texts at these positions."""
-        utf8 = self.utf8(batch)
-        starts = np.append(0, np.flatnonzero(np.frombuffer(utf8, "B") == ord(batch.text_end)) + 1)
-        spans = (
-            (starts[row], min(starts[row + 1] - 1, starts[row] + OPENING_BYTES)) for row in rows
-        )
-        return [utf8[start:end].decode(errors="ignore") for start, end in spans]
+        utf8, end, starts = self.utf8(batch), batch.text_end, [0]
+        for _ in range(max(rows)):
+            starts.append(utf8.index(end, starts[-1]) + 1)
+        openings = (utf8[starts[row] : starts[row] + OPENING_BYTES] for row in rows)
+        return [opening.partition(end)[0].decode(errors="ignore") for opening in openings]
 
     def _check(self, batch: Batch) -> Batch:
         """Find the texts, and with them the last of the faults."""

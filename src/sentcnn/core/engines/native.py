@@ -197,17 +197,22 @@ class NativeScorer:
         self._table = ProjectionTable(embedding, self._rounding, TABLE_BYTES)
 
     def features(self, tokens: Packed) -> np.ndarray:
-        table = self._table
-        rows = table.rows_of(tokens.ids)
-        if rows is None:  # the table is full; other threads may go on reading it until they finish
-            words = len(distinct(tokens.ids))
-            table = ProjectionTable(self._embedding, self._rounding, TABLE_BYTES, words)
-            rows = table.rows_of(tokens.ids)
-            self._table = table
-        assert rows is not None
         features = np.empty((tokens.row_count, len(self._layers.bias)), np.float32)
-        affine = self._rounding.affine
-        kernels.pool_table(table.values, rows, tokens.bounds, self._widths, affine, features)
+        table, lacking = self._table, np.empty_like(tokens.ids)
+        arguments = (
+            tokens.ids,
+            tokens.bounds,
+            self._widths,
+            self._rounding.affine,
+            features,
+            lacking,
+        )
+        while count := kernels.pool_table(table.values, table.row_of_id, *arguments):
+            if not table.add(lacking[:count]):  # other threads may go on reading the full table
+                words = len(distinct(tokens.ids))
+                table = ProjectionTable(self._embedding, self._rounding, TABLE_BYTES, words)
+                table.add(tokens.ids)
+                self._table = table
         return np.tanh(features) if self._layers.activation == "tanh" else features
 
     def logits(self, features: np.ndarray, layers: Layers) -> np.ndarray:

@@ -106,21 +106,15 @@ class ProjectionTable:
         aligned = memory[-memory.ctypes.data % _CACHE_LINE :][: rows * row_bytes]
         self.values = aligned.view(rounding.padding.dtype).reshape(rows, -1)
         self.values[_NO_ROW, :taps] = rounding.padding
-        self._row_of_id = np.full(len(embedding), _NO_ROW, np.int32)
+        self.row_of_id = np.full(len(embedding), _NO_ROW, np.int32)
         self._unused_rows = itertools.count(1)  # drawing from it is atomic
 
-    def rows_of(self, ids: np.ndarray) -> np.ndarray | None:
-        """The row of each id, after adding the new words. None if there is no room for them."""
-        rows, missing = np.empty(len(ids), np.int32), np.empty(len(ids), np.int64)
-        new = missing[: kernels.look_up_rows(self._row_of_id, ids, rows, missing)]
-        if not len(new):
-            return rows
-        new_ids = distinct(ids[new])
-        for first in range(0, len(new_ids), _WORDS_AT_ONCE):
-            if not self._add(new_ids[first : first + _WORDS_AT_ONCE]):
-                return None
-        rows[new] = self._row_of_id[ids[new]]
-        return rows
+    def add(self, ids: np.ndarray) -> bool:
+        """Give the words `ids` rows. False if there is no room for them."""
+        ids = distinct(ids)
+        return all(
+            self._add(ids[at : at + _WORDS_AT_ONCE]) for at in range(0, len(ids), _WORDS_AT_ONCE)
+        )
 
     def _add(self, ids: np.ndarray) -> bool:
         """Project the distinct words `ids` into unused rows. False if the table is full."""
@@ -128,7 +122,7 @@ class ProjectionTable:
         if rows[-1] >= len(self.values):
             return False
         self.values[rows, : self._taps] = self._rounding.project(self._embedding.rows(ids))
-        self._row_of_id[ids] = rows
+        self.row_of_id[ids] = rows
         return True
 
 

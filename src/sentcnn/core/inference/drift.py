@@ -43,12 +43,15 @@ class Census:
         """
         if model.familiarity is None:
             return cls()
-        values = traits(counts, confidences, model.familiarity.sure_from)[:, counts.tokens > 0]
+        values = traits(counts, confidences, model.familiarity.sure_from)
+        has_tokens = counts.tokens > 0
         rows = np.flatnonzero(counts.known < counts.words)
-        rows = rows[:: 1 + len(rows) // (_SAMPLE_TEXTS if is_first else _SAMPLE_TEXTS_OF_BATCH)]
+        rows = (
+            rows[:: 1 + len(rows) // _SAMPLE_TEXTS] if is_first else rows[:_SAMPLE_TEXTS_OF_BATCH]
+        )
         texts = texts_at(rows.tolist()) if len(rows) else []
         samples = tuple(text[:_SAMPLE_CHARACTERS] for text in texts)
-        return cls(len(values.T), values.sum(axis=1), samples)
+        return cls(int(has_tokens.sum()), values.sum(axis=1, where=has_tokens), samples)
 
     def __add__(self, other: "Census") -> "Census":
         samples = sorted(self.samples + other.samples, key=_random_place)[:_SAMPLE_TEXTS]

@@ -56,9 +56,7 @@ static inline unsigned flush_denormals(void) {
 #define TAP_LIMIT 127
 #define WORD_LIMIT 63
 
-/* As in `text/packed.py` */
-#define UNKNOWN_ID 1
-#define FIRST_WORD_ID 2
+#define FIRST_WORD_ID 2 /* as in `text/packed.py` */
 
 /* Item (i, j) is data[i * row_stride + j * column_stride].
  * Only the right-hand matrix of `multiply` may have a column stride other than 1. */
@@ -116,11 +114,13 @@ typedef struct {
 
 /* Row 0 of the table pads the sentences. pool.inc says how a window's sum becomes a feature. */
 typedef struct {
-    Matrix table;     /* int16 or uint8 [words, T + SLACK]: each word's projection onto each tap */
-    Packed sentences; /* B rows, whose ids are rows of `table` */
+    Matrix table; /* int16 or uint8 [words, T + SLACK]: each word's projection onto each tap */
+    const int32_t *row_of_id; /* 0 for a word that the table lacks */
+    Packed sentences;
     FilterShape shape;
     Matrix affine;   /* [3, F]: each filter's scale, bias and floor */
     Matrix features; /* out [B, F] */
+    int32_t *lacking; /* out [tokens]: the ids with no row. If there are any, nothing is pooled. */
 } TableLookup;
 
 typedef struct {
@@ -160,7 +160,7 @@ typedef struct {
     void (*convolve)(const Forward *pass, Workspace *space);
     void (*convolve_int8)(const Forward *pass, Workspace *space);
     void (*largest_products_int8)(Matrix words, Matrix taps, Matrix largest, Workspace *space);
-    void (*pool_table)(const TableLookup *lookup, Workspace *space);
+    Size (*pool_table)(const TableLookup *lookup, Workspace *space);
     void (*add_ngram_rows)(const NgramLookup *lookup, Workspace *space);
     void (*backward)(const Backward *pass, Workspace *space);
     void (*adadelta)(const Adadelta *update, Workspace *space);

@@ -106,65 +106,47 @@ static PyObject *call_pool_table(PyObject *module, PyObject *arguments) {
     Call call = {.arguments = arguments};
     TableLookup lookup;
     lookup.table = take_matrix(&call, "table", DTYPE_U8 DTYPE_I16, READ, ANY, ANY);
-    lookup.sentences = take_sentences(&call, lookup.table.rows);
+    Matrix row_of_id = take_matrix(&call, "row_of_id", DTYPE_I32, READ, 1, ANY);
+    lookup.row_of_id = row_of_id.data;
+    lookup.sentences = take_packed(&call, "sentences", row_of_id.columns);
     Matrix widths = take_widths(&call);
     lookup.affine = take_matrix(&call, "affine", DTYPE_F32, READ, 3, ANY);
     Size rows = lookup.sentences.rows;
     lookup.features = take_matrix(&call, "features", DTYPE_F32, WRITE, rows, lookup.affine.columns);
+    Size tokens = count_ids(&call, lookup.sentences);
+    lookup.lacking = take_vector(&call, "lacking", DTYPE_I32, WRITE, tokens);
     lookup.shape = filter_shape(&call, widths, lookup.affine.columns);
     Size columns = count_taps(lookup.shape) + SLACK;
     require(&call, lookup.table.columns >= columns, "table", "T + SLACK columns");
     require(&call, lookup.table.rows > 0, "table", "a row of padding");
-    if (start_kernel(&call)) kernels->pool_table(&lookup, &call.space);
-    return finish_call(&call);
-}
-
-/* rows = row_of_id[ids]. It lists the places whose row is 0 in `missing`, and returns how many. */
-static PyObject *call_look_up_rows(PyObject *module, PyObject *arguments) {
-    Call call = {.arguments = arguments};
-    Matrix table = take_matrix(&call, "row_of_id", DTYPE_I32, READ, 1, ANY);
-    Matrix id_list = take_indices(&call, "ids", 0, table.columns);
-    int32_t *rows = take_vector(&call, "rows", DTYPE_I32, WRITE, id_list.columns);
-    int64_t *missing = take_vector(&call, "missing", DTYPE_I64, WRITE, id_list.columns);
-    const int32_t *row_of_id = table.data, *ids = id_list.data;
-    Size missing_count = 0;
-    if (start_kernel(&call)) {
-        for (Size i = 0; i < id_list.columns; i++) {
-            prefetch(row_of_id + ids[MIN(i + 64, id_list.columns - 1)]);
-            int32_t row = rows[i] = row_of_id[ids[i]];
-            if (row == 0) missing[missing_count++] = i;
-        }
-    }
+    Size lacking = start_kernel(&call) ? kernels->pool_table(&lookup, &call.space) : 0;
     PyObject *none = finish_call(&call);
-    if (!none) return NULL;
-    Py_DECREF(none);
-    return PyLong_FromSsize_t(missing_count);
+    Py_XDECREF(none);
+    return none ? PyLong_FromSsize_t(lacking) : NULL;
 }
 
-/* counts [4, B] = each sentence's words, known words, unknown tokens and repairs. `kinds` has 1 for
- * a word's id, and 3 for a known word's. A repair is a word, but is not known. */
+/* counts [4, B] += the sum over each sentence of its ids' `codes`, which are four counts of 16 bits.
+ * A repair has the code of id 0. */
 static PyObject *call_count_words(PyObject *module, PyObject *arguments) {
     Call call = {.arguments = arguments};
-    Matrix table = take_matrix(&call, "kinds", DTYPE_U8, READ, 1, ANY);
+    Matrix table = take_matrix(&call, "codes", DTYPE_I64, READ, 1, ANY);
     Packed sentences = take_packed(&call, "sentences", table.columns);
-    const uint8_t *kinds = table.data;
+    const volatile uint64_t *codes = table.data; /* or compilers gather it slowly, in vectors */
     Size tokens = count_ids(&call, sentences);
     const uint8_t *is_repair = take_vector(&call, "repairs", DTYPE_BOOL, READ, tokens);
     Matrix counts = take_matrix(&call, "counts", DTYPE_I64, WRITE, 4, sentences.rows);
     Size rows = start_kernel(&call) ? sentences.rows : 0;
     for (Size b = 0; b < rows; b++) {
-        int64_t words = 0, known = 0, unknown = 0, repairs = 0;
-        for (Size i = sentences.bounds[b]; i < sentences.bounds[b + 1]; i++) {
-            int kind = kinds[sentences.ids[i]];
-            words += kind & 1;
-            known += kind >> 1 & ~is_repair[i];
-            unknown += sentences.ids[i] == UNKNOWN_ID;
-            repairs += is_repair[i];
+        Size end = sentences.bounds[b + 1];
+        for (Size i = sentences.bounds[b]; i < end;) {
+            uint64_t sum = 0;
+            for (Size stop = MIN(end, i + UINT16_MAX); i < stop; i++) {
+                sum += codes[sentences.ids[i] & (is_repair[i] - 1)];
+            }
+            for (int kind = 0; kind < 4; kind++) {
+                ROW(int64_t, counts, kind)[b] += sum >> 16 * kind & UINT16_MAX;
+            }
         }
-        ROW(int64_t, counts, 0)[b] = words;
-        ROW(int64_t, counts, 1)[b] = known;
-        ROW(int64_t, counts, 2)[b] = unknown;
-        ROW(int64_t, counts, 3)[b] = repairs;
     }
     return finish_call(&call);
 }
@@ -317,7 +299,6 @@ static PyMethodDef functions[] = {
     {"pool_table", call_pool_table, METH_VARARGS, NULL},
     {"count_words", call_count_words, METH_VARARGS, NULL},
     {"gather", call_gather, METH_VARARGS, NULL},
-    {"look_up_rows", call_look_up_rows, METH_VARARGS, NULL},
     {"backward", call_backward, METH_VARARGS, NULL},
     {"adadelta", call_adadelta, METH_VARARGS, NULL},
     {"sum_squares", call_sum_squares, METH_VARARGS, NULL},

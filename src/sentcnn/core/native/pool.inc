@@ -9,7 +9,7 @@
 
 #define POOL_VECTORS 4 /* at a time: the bytes of 100 maps take one pass from AVX2 up */
 #define POOL_BYTES (POOL_VECTORS * VECTOR_BYTES)
-#define PREFETCH_WORDS 48 /* a rare word's row takes this many tokens to arrive from memory */
+#define PREFETCH_WORDS 64 /* what a rare word needs takes this many tokens to arrive from memory */
 
 typedef const uint8_t *TableRow;
 
@@ -135,9 +135,11 @@ static void pool_sentence(const TableLookup *lookup, Size b, const TableRow *wor
     }
 }
 
-static void pool_table(const TableLookup *lookup, Workspace *space) {
+/* It returns how many ids it has listed as lacking. */
+static Size pool_table(const TableLookup *lookup, Workspace *space) {
     Packed sentences = lookup->sentences;
     TableRow padding = lookup->table.data;
+    size_t last_row = lookup->table.rows - 1;
     Size row_bytes = lookup->table.row_stride * lookup->table.item_bytes;
 
     /* The tokens' rows in order, with enough padding around each sentence for any window. */
@@ -145,16 +147,24 @@ static void pool_table(const TableLookup *lookup, Workspace *space) {
     Size tokens = sentences.bounds[sentences.rows] - sentences.bounds[0];
     Size count = tokens + (sentences.rows + 1) * gap + PREFETCH_WORDS;
     TableRow *rows = allocate(space, count * sizeof(TableRow));
-    if (space->fault) return;
-    for (Size i = 0; i < count; i++) {
-        rows[i] = padding;
-    }
-    TableRow *words = rows + gap;
+    if (space->fault) return 0;
+    TableRow *words = rows;
+    Size lacking = 0;
+    Size last_token = sentences.bounds[sentences.rows] - 1;
     for (Size b = 0; b < sentences.rows; b++) {
-        for (Size token = sentences.bounds[b]; token < sentences.bounds[b + 1]; token++) {
-            *words++ = padding + sentences.ids[token] * row_bytes;
+        for (Size i = 0; i < gap; i++) {
+            *words++ = padding;
         }
-        words += gap;
+        for (Size token = sentences.bounds[b], end = sentences.bounds[b + 1]; token < end; token++) {
+            prefetch(lookup->row_of_id + sentences.ids[MIN(token + PREFETCH_WORDS, last_token)]);
+            size_t row = (size_t)lookup->row_of_id[sentences.ids[token]];
+            if (row - 1 >= last_row) lookup->lacking[lacking++] = sentences.ids[token];
+            *words++ = padding + row * row_bytes;
+        }
+    }
+    if (lacking) return lacking;
+    while (words < rows + count) {
+        *words++ = padding;
     }
 
     words = rows + gap;
@@ -163,4 +173,5 @@ static void pool_table(const TableLookup *lookup, Workspace *space) {
         pool_sentence(lookup, b, words, length, gap);
         words += length + gap;
     }
+    return 0;
 }

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from sentcnn.core import native
-from sentcnn.core.text.packed import FIRST_WORD_ID, UNKNOWN_ID
+from sentcnn.core.text.packed import FIRST_WORD_ID, PADDING_ID, UNKNOWN_ID
 from sentcnn.core.text.vocabulary import Encoded, Vocabulary
 
 # Saved models depend on these.
@@ -48,18 +48,22 @@ class WordCounter:
         is_word = [
             word not in MARKS for word in vocabulary.words[: self.first_rare_id - FIRST_WORD_ID]
         ]
-        self._kinds = np.ones(len(vocabulary), np.uint8)  # 0 a mark, 1 a word, 3 a known word
-        self._kinds[FIRST_WORD_ID : self.first_rare_id] = 3 * np.array(is_word)
+        # What each id adds to the words, the known, the unknown and the repaired
+        self._adds = adds = np.zeros((len(vocabulary), 4), "<u2")
+        adds[:, 0] = 1
+        adds[FIRST_WORD_ID : self.first_rare_id, :2] = np.array(is_word)[:, None]
+        adds[UNKNOWN_ID, 2] = adds[PADDING_ID, 3] = (
+            1  # no text has padding, so it stands for a repair
+        )
 
     def count(self, encoded: Encoded) -> WordCounts:
         tokens, is_repaired = encoded
-        counts = np.empty((4, tokens.row_count), np.int64)
+        counts = np.zeros((4, tokens.row_count), np.int64)
         if native.BUILT:
-            native.kernels.count_words(self._kinds, tokens.ids, tokens.bounds, is_repaired, counts)
+            codes = self._adds.view(np.int64).ravel()
+            native.kernels.count_words(codes, tokens.ids, tokens.bounds, is_repaired, counts)
         else:
-            kinds = np.where(is_repaired, 1, self._kinds[tokens.ids])
-            tests = kinds > 0, kinds == 3, tokens.ids == UNKNOWN_ID, is_repaired
-            counts[:] = [np.bincount(tokens.row_of_id, each, tokens.row_count) for each in tests]
+            np.add.at(counts.T, tokens.row_of_id, self._adds[tokens.ids * ~is_repaired])
         return WordCounts(tokens.lengths, *counts)
 
 
