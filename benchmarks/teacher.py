@@ -27,6 +27,8 @@ from peers import MINILM, FrozenEncoder, SetFit, TfidfSvm, accuracy, mean_accura
 import sentcnn
 from sentcnn.examples import Examples
 from sentcnn.resources.catalogue import DATASETS
+from sentcnn.system.listener import QUIET
+from sentcnn.teaching.teacher import Teacher
 
 E5 = "intfloat/e5-small-v2"
 TEACHERS = {
@@ -36,11 +38,13 @@ TEACHERS = {
 LABEL_COUNTS = (500, 2000, 10_003)
 CHOSEN_COUNTS = (0, 100, 500)
 CHOSEN = "sentcnn, names and chosen labels"
-PARTS = ("all_labels", "few_labels", "frozen", "cold", "curve")
+PARTS = ("all_labels", "few_labels", "frozen", "cold", "curve", "gap", "copy")
+CLASSIFIER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+POOL_SIZES = (500, 2000, 6000)
 
 
 class Student:
-    def __init__(self, name: str, unlabelled: list[str], **settings: Any) -> None:
+    def __init__(self, name: str, unlabelled: list[str] | None, **settings: Any) -> None:
         self._settings = {"teacher": TEACHERS.get(name, E5), "unlabelled": unlabelled} | settings
 
     def fit(self, examples: Examples) -> Self:
@@ -92,6 +96,38 @@ class Benchmark:
         embeddings = dict(zip(data.train.texts, encoder.embed(data.train.texts), strict=True))
         encoder.embed = lambda texts: np.stack([embeddings[text] for text in texts])
         print(f"  mr        {mean_accuracy(encoder, splits(data)):.2%}", flush=True)
+
+    def gap(self) -> None:
+        """500 labels: no teacher, the frozen teacher, and its student with 5,000 more texts"""
+        for name in self.names or ("nsmc",):
+            rows, test = draws(load(name, self.folder))[0]
+            frozen = FrozenEncoder(TEACHERS.get(name, E5))
+            frozen.embed = Teacher(TEACHERS.get(name, E5), "cpu", QUIET).vectors  # which caches
+            for seed in range(self.runs):  # each has other labelled rows, and the same pool
+                train = rows.take(range(500 * seed, 500 * (seed + 1)))
+                student = partial(Student, name, seed=seed, **self.hardware)
+                for title, model in (
+                    ("no teacher", student(None, teacher=None, variant="rand")),
+                    ("the frozen teacher", frozen),
+                    ("the student", student(rows.texts[-5000:], teacher_texts=10_000)),
+                ):
+                    score = accuracy(model.fit(train).predict(test.texts), test)
+                    print(f"  {name:10}{title:20}{score:.1%}", flush=True)
+
+    def copy(self) -> None:
+        """SST-2: a classifier, and its student by the size of the pool, with no labels or crops"""
+        data, sentences = load("sst2"), [""]
+        for text in data.train.texts:  # each sentence is followed by its phrases
+            if text not in sentences[-1]:
+                sentences.append(text)
+        logits = Teacher(CLASSIFIER, "cpu", QUIET).vectors(data.test.texts)
+        answers = {"the teacher": [("negative", "positive")[best] for best in logits.argmax(1)]}
+        for size in POOL_SIZES:  # a smaller sample is the start of a larger one
+            settings = {"teacher": CLASSIFIER, "teacher_texts": size} | self.hardware
+            student = sentcnn.train(unlabelled=sentences, **settings)
+            answers[f"{size:,} texts"] = [each.lower() for each in student.predict(data.test.texts)]
+        for title, labels in answers.items():
+            print(f"  {title:14}{accuracy(labels, data.test):.1%}", flush=True)
 
     def cold(self) -> None:
         """Training on the first fold of MR with an empty cache, and then again"""
