@@ -38,9 +38,7 @@ TEACHERS = {
 LABEL_COUNTS = (500, 2000, 10_003)
 CHOSEN_COUNTS = (0, 100, 500)
 CHOSEN = "sentcnn, names and chosen labels"
-PARTS = ("all_labels", "few_labels", "frozen", "cold", "curve", "gap", "copy")
-CLASSIFIER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-POOL_SIZES = (500, 2000, 6000)
+PARTS = ("all_labels", "few_labels", "frozen", "cold", "curve", "gap")
 
 
 class Student:
@@ -113,21 +111,6 @@ class Benchmark:
                 ):
                     score = accuracy(model.fit(train).predict(test.texts), test)
                     print(f"  {name:10}{title:20}{score:.1%}", flush=True)
-
-    def copy(self) -> None:
-        """SST-2: a classifier, and its student by the size of the pool, with no labels or crops"""
-        data, sentences = load("sst2"), [""]
-        for text in data.train.texts:  # each sentence is followed by its phrases
-            if text not in sentences[-1]:
-                sentences.append(text)
-        logits = Teacher(CLASSIFIER, "cpu", QUIET).vectors(data.test.texts)
-        answers = {"the teacher": [("negative", "positive")[best] for best in logits.argmax(1)]}
-        for size in POOL_SIZES:  # a smaller sample is the start of a larger one
-            settings = {"teacher": CLASSIFIER, "teacher_texts": size} | self.hardware
-            student = sentcnn.train(unlabelled=sentences, **settings)
-            answers[f"{size:,} texts"] = [each.lower() for each in student.predict(data.test.texts)]
-        for title, labels in answers.items():
-            print(f"  {title:14}{accuracy(labels, data.test):.1%}", flush=True)
 
     def cold(self) -> None:
         """Training on the first fold of MR with an empty cache, and then again"""
