@@ -112,7 +112,7 @@ class LineBatch(Batch):
     @cached_property
     def starts(self) -> np.ndarray:
         """[lines + 1]: where each line begins in `data`, and where the last one ends."""
-        return np.append(0, np.flatnonzero(np.frombuffer(self.data, np.uint8) == ord("\n")) + 1)
+        return find_starts(self.data, b"\n")
 
     def decode(self) -> list[str]:
         """The lines without their ends. Unlike in `str.splitlines`, only LF ends one."""
@@ -296,6 +296,13 @@ def to_json_lines(
     encode = json.JSONEncoder(ensure_ascii=False).encode
     text = "".join(encode(dict(zip(keys, row, strict=True))) + "\n" for row in rows)
     return LineBatch(lines, text.encode(errors="replace"), "", None)
+
+
+def find_starts(data: bytes, end: bytes) -> np.ndarray:
+    """0, and the position after each byte `end`. A block at a time, the work stays in the cache."""
+    array, blocks = np.frombuffer(data, np.uint8), range(0, len(data), BLOCK_BYTES)
+    found = (np.flatnonzero(array[at : at + BLOCK_BYTES] == ord(end)) + (at + 1) for at in blocks)
+    return np.concatenate([[0], *found])
 
 
 def is_utf8(data: bytes) -> bool:

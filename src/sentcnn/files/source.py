@@ -152,7 +152,7 @@ class Source:
         for block in blocks:
             if end := block.rfind(b"\n") + 1:
                 data = b"".join([*pieces, memoryview(block)[:end]])
-                numbers = range(line, line + _count(data, b"\n"))
+                numbers = range(line, line + _count(block, b"\n"))
                 line, pieces, size = numbers.stop, [], 0
                 yield LineBatch(numbers, data, self.name, self.encoding)
             pieces.append(block[end:])

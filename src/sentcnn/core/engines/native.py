@@ -174,8 +174,7 @@ class NativeTrainer:
 class NativeScorer:
     """A `Scorer` that threads may share without locks."""
 
-    # Threads queue for the GIL between calls, but the words of one call must fit in the table.
-    tokens_at_once = 1 << 16
+    tokens_at_once = 1 << 16  # so few that their words fit in the table
 
     def __init__(
         self,
@@ -195,6 +194,8 @@ class NativeScorer:
         else:
             return
         self._table = ProjectionTable(embedding, self._rounding, TABLE_BYTES)
+        if len(self._table.values) > len(embedding):  # each call finds its tables out of the cache
+            self.tokens_at_once = 1 << 18
 
     def features(self, tokens: Packed) -> np.ndarray:
         features = np.empty((tokens.row_count, len(self._layers.bias)), np.float32)

@@ -20,6 +20,7 @@ from sentcnn.core.text.vocabulary import Encoded
 from sentcnn.system.listener import QUIET, Listener
 
 _LOGITS_AT_ONCE = 1 << 20
+_OUTPUTS_AT_ONCE = 1 << 19  # features and logits
 
 
 class Reading(NamedTuple):
@@ -59,7 +60,8 @@ class Predictor:
             output=model.layers.output / model.temperature,
             output_bias=output_bias / model.temperature,
         )
-        self._row_cost = 8 + self.scorer.tokens_at_once * len(model.labels) // _LOGITS_AT_ONCE
+        outputs = len(model.labels) + len(model.layers.bias)
+        self._row_cost = 8 + self.scorer.tokens_at_once * outputs // _OUTPUTS_AT_ONCE
         self._rule = DecisionRule.of(model)
         self.linear = None
         if model.linear and model.linear_weight:

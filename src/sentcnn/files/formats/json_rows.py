@@ -18,6 +18,7 @@ from sentcnn.files.batches import (
     LineBatch,
     Records,
     decode,
+    find_starts,
     in_groups,
     is_utf8,
     to_cell,
@@ -106,8 +107,8 @@ class JsonBatch(LineBatch):
 
     def require_keys(self, keys: Sequence[str]) -> None:
         """Make a fault of each row that has none of `keys`. Call it once `utf8` is set."""
-        ends = np.flatnonzero(np.frombuffer(self.utf8 or b"", np.uint8) == ord(END_OF_TEXT))
-        for row in np.flatnonzero(np.diff(ends, prepend=-1) == 1).tolist():  # the empty texts
+        sizes = np.diff(find_starts(self.utf8 or b"", END_OF_TEXT))
+        for row in np.flatnonzero(sizes == 1).tolist():  # the empty texts
             parsed = self._parse(row)
             if all(follow_path(parsed, key, _member_or_blank) is None for key in keys):
                 finding = f"{self.name}, line {self.lines[row]}: no key {keys[0]!r}."
@@ -199,9 +200,8 @@ def is_json_document(source: Source) -> bool:
 
 
 def read_json_lines(source: Source, layout: Layout, listener: Listener) -> JsonRecords:
-    filled = map(_without_blank_lines, source.line_batches())
-    blocks = (JsonBatch(each.lines, each.data, each.name, each.encoding) for each in filled)
-    batches = (part for block in blocks for part in block.split(BATCH_ROWS))
+    blocks = (JsonBatch(b.lines, b.data, b.name, b.encoding) for b in source.line_batches())
+    batches = (part for block in blocks for part in _without_blank_lines(block).split(BATCH_ROWS))
     return JsonRecords(JSON_LINES, batches, source.name, layout, listener)
 
 
@@ -279,7 +279,7 @@ def _member_or_blank(value: Any, key: str) -> Any:
     return (value[key] or "") if isinstance(value, dict) and key in value else None
 
 
-def _without_blank_lines(block: LineBatch) -> LineBatch:
+def _without_blank_lines(block: JsonBatch) -> JsonBatch:
     if (np.frombuffer(block.data, np.uint8)[block.starts[:-1]] == ord("{")).all():
         return block
     return block.take([row for row, line in enumerate(block.data.split(b"\n")) if line.strip()])
