@@ -135,6 +135,13 @@ def test_edits_in_a_spreadsheet_stay(server, encoding, delimiter):
     assert after[:9] == table and deleted | {"note": ""} in after[9:]
 
 
+def test_new_texts_on_old_lines_are_not_taken_for_edits(server):
+    write("posts.txt", *TEXTS[:5])
+    run(*server.command, "posts.txt")
+    write("posts.txt", *(f"{text}!" for text in TEXTS[:5]))
+    assert run_json(*server.command, "posts.txt")["asked"] == 5
+
+
 def test_a_row_that_was_typed_in_is_not_taken_for_a_torn_one(server):
     run(*server.command, "posts.txt", "--count", 2)
     OUTPUT.write_bytes(OUTPUT.read_bytes() + b"my own text,pos")
@@ -370,6 +377,16 @@ def test_the_blanks_of_a_review_are_filled_in(server):
     assert all(after[row["text"]] == row | {"labelled_by": ""} for row in table[:3])
     filled = after[blanks[0]["text"]]
     assert filled["probability"] == "0.512" and filled["suggested"] == filled["label"] != ""
+
+
+def test_corrections_carry_over_to_another_model(server):
+    run(*server.command, "posts.txt", "--count", 4)
+    table = rows()
+    table[0]["label"] = "mine"
+    save(table)
+    for _ in range(2):
+        run(*server.command, OUTPUT, "--model", "n", "-o", "new.csv")
+    assert len(server.texts) == 4 + 3 and table[0] | {"labelled_by": ""} in rows("new.csv")
 
 
 def test_mistakes_are_refused_before_any_request(server):

@@ -17,10 +17,10 @@ from sentcnn.examples import Labels, SourcedText
 from sentcnn.files.corrections import are_similar, text_key
 from sentcnn.files.label_names import as_label_names, read_label_names
 from sentcnn.files.labelled import read_labelled
-from sentcnn.files.labels import SCORE, labels_in_cells, match_labels
+from sentcnn.files.labels import SCORE, labels_in_cells, merge_spellings
 from sentcnn.files.layout import Layout
 from sentcnn.files.sequences import as_texts
-from sentcnn.files.source import open_source
+from sentcnn.files.source import display_name, open_source
 from sentcnn.files.table import read_whole_table
 from sentcnn.files.texts import read_unlabelled
 from sentcnn.jobs.review.entries import cell
@@ -35,7 +35,7 @@ from sentcnn.system.files import check_stdout, check_writable
 from sentcnn.system.listener import QUIET, Listener, LoggingListener
 from sentcnn.teaching.texts import sample
 
-MAX_SEARCHED_BYTES = 16 << 20  # of a file in which true labels are looked for without being asked
+MAX_SEARCHED_BYTES = 64 << 20  # of a file in which true labels are looked for without being asked
 
 
 @dataclass(frozen=True)
@@ -81,19 +81,21 @@ def label_files(
     listed: list[Row] = []
     plain = []
     for source in sources:
-        review, true_labels = _read_table(source, layout, order)
+        review, true_labels = _read_table(source, layout, order.policy)
         if any(map(_is_blank, review)):
             listed += review
         else:
             plain.append(source)
             truth |= true_labels
-    blanks = [row | {"label": ""} for row in listed if _is_blank(row)]
+    blanks = list(filter(_is_blank, listed))
     chosen = sample(read_unlabelled(plain, layout, order.listener), count or DEFAULT_COUNT)
     wanted = blanks[:count] + list(map(_new_row, chosen))
     if not wanted:
         raise SentCNNError("there are no texts to label. Check that these are the right files.")
-    rows, report = _label(order, wanted, [row for row in listed if not _is_blank(row)])
-    labels = _labels(rows, "label", order.policy)
+    # The others are a person's, even if they began as the answers of another model.
+    copied = [r if r["old_label"] else r | {"labelled_by": ""} for r in listed if not _is_blank(r)]
+    rows, report = _label(order, wanted, copied)
+    labels = _labels(rows, "label", order.policy).values()
     report["classes"] = dict(Counter(name for row in labels for name in row or ()).most_common())
     return {"output": str(order.output)} | report | _compare(rows, truth, order.policy)
 
@@ -124,7 +126,7 @@ def label(
     with LoggingListener(progress) as listener:
         order = Order(policy, None if model is None else str(model), url, jobs, path, listener)
         rows, _ = _label(order, [_new_row(each) for each in numbered if each.text], [])
-    answers = dict(zip(rows, _labels(rows, "label", policy), strict=True))
+    answers = _labels(rows, "label", policy)
     return [_spelt(answers.get(_key(text)), policy) for text in strings]
 
 
@@ -203,7 +205,7 @@ def _by_original(rows: list[Row], originals: list[Row]) -> dict[str, Row]:
     found = {_key(row["text"]): row for row in rows}
     keys = {_key(row["text"]) for row in originals}
     strays = {(row["file"], row["line"]): row for key, row in found.items() if key not in keys}
-    for original in originals:
+    for original in originals if 2 * len(strays) < len(found) else ():  # else TEXTS have changed
         row = strays.get((original["file"], original["line"]))
         if row and row["file"] and are_similar(original["text"], row["text"]):
             found.setdefault(_key(original["text"]), row)
@@ -216,32 +218,33 @@ def _is_blank(row: Row) -> bool:
     return bool(row["text"]) and not row["old_label"] and (is_models or not row["label"])
 
 
-def _read_table(source: str, layout: Layout, order: Order) -> tuple[list[Row], dict[str, Labels]]:
+def _read_table(source: str, layout: Layout, policy: Policy) -> tuple[list[Row], dict[str, Labels]]:
     """A source's rows if it is a review, and each text's true labels if it has the policy's."""
-    path, names = Path(source), list(order.policy.names)
-    if not path.is_file() or (
-        path.stat().st_size > MAX_SEARCHED_BYTES and not layout.label_columns
-    ):
-        if layout.label_columns:
-            raise SentCNNError("--label-column needs TEXTS to be files on this machine.")
+    path, is_asked = Path(source), bool(layout.label_columns)
+    if not (is_asked or (path.is_file() and path.stat().st_size <= MAX_SEARCHED_BYTES)):
         return [], {}
+    if source == "-":
+        raise SentCNNError("--label-column needs TEXTS to be a file. Save standard input first.")
     try:
-        data = read_labelled(source, replace(layout, is_part=True), QUIET, names)
+        data = read_labelled(source, replace(layout, is_part=True), QUIET, list(policy.names))
     except SentCNNError:
-        if layout.label_columns:
+        if is_asked:
             raise
         return [], {}
-    rows = []
+    review = []
     if data.corrections is not None:
         table = read_whole_table(source, layout, (), QUIET)
-        rows = [as_row(table.header.names, cells) for cells in table.rows.cells if any(cells)]
-    pairs = zip(data.train.texts, data.train.labels, strict=True)
-    truth = {_key(text): labels for text, labels in pairs if _fits(labels, order.policy)}
-    if 2 * len(truth) <= len(set(data.train.texts)):
-        if layout.label_columns:
-            raise SentCNNError(f"most labels of {source} are not in --labels. Spell them alike.")
-        truth = {}
-    return rows, truth
+        review = [as_row(table.header.names, cells) for cells in table.rows.cells if any(cells)]
+    rows = data.train
+    fitting = [at for at, labels in enumerate(rows.labels) if _fits(labels, policy)]
+    if 2 * len(fitting) <= len(rows):  # the column that was guessed holds something else
+        if is_asked:
+            raise SentCNNError(
+                f"most labels of {display_name(source)} are not in --labels. Spell them alike."
+            )
+        fitting = []
+    true = (at for at in fitting if not (rows.provenance and rows.provenance[at].model))
+    return review, {_key(rows.texts[at]): rows.labels[at] for at in true}
 
 
 def _fits(labels: Labels, policy: Policy) -> bool:
@@ -256,12 +259,12 @@ def _score(labels: Labels) -> float:
     return float(labels[0].replace(",", ".")) if is_number else float("nan")
 
 
-def _labels(rows: dict[str, Row], column: str, policy: Policy) -> list[Labels | None]:
+def _labels(rows: dict[str, Row], column: str, policy: Policy) -> dict[str, Labels | None]:
     """Each row's labels in that column, as the policy spells them."""
     cells = [row[column] for row in rows.values()]
     found = labels_in_cells(cells, None, lambda at: "a row of the labels", policy.multi_label)
-    spelt = match_labels({n for labels in found.values() for n in labels or ()}, list(policy.names))
-    return [(labels := found[each]) and tuple(spelt.get(n, n) for n in labels) for each in cells]
+    spelt = merge_spellings([found[each] for each in cells], list(policy.names), "", QUIET)
+    return dict(zip(rows, spelt, strict=True))
 
 
 def _spelt(labels: Labels | None, policy: Policy) -> str | list[str] | None:
@@ -272,7 +275,7 @@ def _spelt(labels: Labels | None, policy: Policy) -> str | list[str] | None:
 
 def _compare(rows: dict[str, Row], truth: dict[str, Labels], policy: Policy) -> dict[str, Any]:
     """The labeller's own answers against the true labels. No answer counts as a wrong one."""
-    answers = dict(zip(rows, _labels(rows, "suggested", policy), strict=True))
+    answers = _labels(rows, "suggested", policy)
     checked = [key for key in rows if key in truth]
     disagreements = [
         {
