@@ -81,6 +81,10 @@ def command(sources: tuple[str, ...], as_json: bool, **flags: Any) -> None:
         _print_report(report)
     if report["failed"]:
         raise SentCNNError("some texts have no row yet. Run the same command again.")
+    if policy.is_rubric:
+        print_text(
+            "To learn these labels as numbers, give `sentcnn train` --task scores.", err=True
+        )
 
 
 def _print_report(report: dict[str, Any]) -> None:
@@ -90,7 +94,7 @@ def _print_report(report: dict[str, Any]) -> None:
         f"{report['output']}: {report['labelled']:,} of {report['texts']:,} texts have a label "
         f"({report['asked']:,} asked now)"
     )
-    if classes := list(report["classes"].items())[:MAX_SHOWN_ROWS]:
+    if len(classes := report["classes"].items()) <= MAX_SHOWN_ROWS:
         print_table(["label", "texts"], [[name, f"{count:,}"] for name, count in classes])
     if report["checked"]:
         line = f"It agrees with {report['agreement']:.1%} of {report['checked']:,} true labels"

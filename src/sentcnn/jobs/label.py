@@ -96,7 +96,8 @@ def label_files(
     copied = [r if r["old_label"] else r | {"labelled_by": ""} for r in listed if not _is_blank(r)]
     rows, report = _label(order, wanted, copied)
     labels = _labels(rows, "label", order.policy).values()
-    report["classes"] = dict(Counter(name for row in labels for name in row or ()).most_common())
+    counts = Counter(name for row in labels for name in row or ())
+    report["classes"] = {name: counts[name] for name in [*order.policy.names, *counts]}
     return {"output": str(order.output)} | report | _compare(rows, truth, order.policy)
 
 
@@ -174,7 +175,7 @@ def _label(order: Order, wanted: list[Row], copied: list[Row]) -> tuple[dict[str
     del faults[""]
     if faults:
         causes = ", ".join(f"{count:,} {fault}" for fault, count in faults.most_common())
-        listener.warning(f"Left without a label: {causes}")
+        listener.warning(f"Left without a label, for a person to fill in: {causes}")
     if failures:
         listener.warning(f"Texts with no answer yet: {len(failures):,} ({failures[0]})")
     rows = {key: have[key] for key in reversed(keys) if key in have}
