@@ -337,6 +337,7 @@ def test_several_labels_scores_and_very_many_classes(server):
     texts = ['["neg", "pos", "neg"]', "[]", '["pos", "odd"]']
     for _ in range(2):
         assert ask(server, texts, multi_label=True, output=OUTPUT) == [["pos", "neg"], [], None]
+    assert schema()["maxItems"] == 2
     assert schema()["items"]["enum"] == ["pos", "neg"] and len(server.texts) == 3
     assert ask(server, ["2.0", '"-1"', "7"], {-1: "poor", 2: "fine"}) == ["2", "-1", None]
     assert ask(server, ['"c1000"'], [f"c{n}" for n in range(1001)]) == ["c1000"]
@@ -387,6 +388,13 @@ def test_corrections_carry_over_to_another_model(server):
     for _ in range(2):
         run(*server.command, OUTPUT, "--model", "n", "-o", "new.csv")
     assert len(server.texts) == 4 + 3 and table[0] | {"labelled_by": ""} in rows("new.csv")
+
+
+def test_only_the_column_that_was_named_is_sent(server):
+    write("posts.csv", "text,note", "a private matter of some length,good enough")
+    assert "'ntoe'" in fails(*server.command, "posts.csv", "--text-column", "ntoe")
+    run(*server.command, "posts.csv", "--text-column", 2)
+    assert server.texts == ["good enough"]
 
 
 def test_mistakes_are_refused_before_any_request(server):

@@ -98,26 +98,35 @@ def read_texts(
 
 
 def read_unlabelled(
-    sources: Iterable[str | Path], layout: Layout = NO_FLAGS, listener: Listener = QUIET
+    sources: Iterable[str | Path],
+    layout: Layout = NO_FLAGS,
+    listener: Listener = QUIET,
+    flags_are_theirs: bool = False,
 ) -> Iterator[SourcedText]:
     """The texts of files or folders that have a text a line or are tables, without the blank ones.
 
-    `layout` was given for the labelled files, so its columns apply only to tables that have them.
+    Unless the `flags_are_theirs`, `layout` was given for the labelled files, so its columns apply
+    only to tables that have them.
     """
+    from sentcnn.files.columns import choose_texts
     from sentcnn.files.text_table import TextTable, choose_unlabelled, table_evidence
 
     saved = replace(layout.saved, delimiter=layout.delimiter or layout.saved.delimiter)
-    layout = replace(layout, label_columns=(), delimiter=None, saved=saved)
+    is_flagged = flags_are_theirs and bool(layout.text_columns or layout.delimiter)
+    choose, delimiter = (
+        (choose_texts, layout.delimiter) if is_flagged else (choose_unlabelled, None)
+    )
+    layout = replace(layout, label_columns=(), delimiter=delimiter, saved=saved)
     for path in sources:
         first = None
         for number, shard in enumerate(list_shards(path, listener)):
             source = open_source(shard.path, layout.encoding)
             is_named = source.suffix in (TABLE_SUFFIXES if first else JSON_SUFFIXES)
-            if is_named or source.is_packed_table or table_evidence(source, layout):
+            if is_flagged or is_named or source.is_packed_table or table_evidence(source, layout):
                 if first:
                     table = TextTable(source, replace(layout, text_columns=()), listener, first)
                 else:
-                    table = TextTable(source, layout, listener, None, choose_unlabelled)
+                    table = TextTable(source, layout, listener, None, choose)
                 texts, first = Texts(source, table.batches, table), first or table.saved
             else:
                 check_is_text(source)

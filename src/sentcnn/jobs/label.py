@@ -88,7 +88,8 @@ def label_files(
             plain.append(source)
             truth |= true_labels
     blanks = list(filter(_is_blank, listed))
-    chosen = sample(read_unlabelled(plain, layout, order.listener), count or DEFAULT_COUNT)
+    texts = read_unlabelled(plain, layout, order.listener, flags_are_theirs=True)
+    chosen = sample(texts, count or DEFAULT_COUNT)
     wanted = blanks[:count] + list(map(_new_row, chosen))
     if not wanted:
         raise SentCNNError("there are no texts to label. Check that these are the right files.")

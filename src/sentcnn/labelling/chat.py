@@ -12,6 +12,7 @@ from sentcnn.labelling.service import Service
 MAX_CHARACTERS = 8000  # of a text; in English that is half of Ollama's usual context
 BYTES_IN_A_TOKEN = 4
 MAX_CHOICES, MAX_CHOICE_CHARACTERS = 1000, 15_000  # that OpenAI takes in a schema
+MAX_LABELS = 100  # of one text
 REFUSED = "refused"
 
 
@@ -83,9 +84,11 @@ def _schema(policy: Policy) -> dict[str, Any]:
     label: dict[str, Any] = {"type": "string"}
     if len(policy.names) <= MAX_CHOICES and len("".join(policy.names)) <= MAX_CHOICE_CHARACTERS:
         label["enum"] = list(policy.names)
+    if policy.multi_label:  # with no limit, a small model repeats a label until it is cut off
+        label = {"type": "array", "items": label, "maxItems": min(len(policy.names), MAX_LABELS)}
     return {
         "type": "object",
-        "properties": {"label": {"type": "array", "items": label} if policy.multi_label else label},
+        "properties": {"label": label},
         "required": ["label"],
         "additionalProperties": False,
     }
