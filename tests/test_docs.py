@@ -18,8 +18,8 @@ import pytest
 import torch
 from click.testing import CliRunner
 from support import CUES, ROOT, posix, reviews, run, run_json, write_tsv, write_vectors
-from tiny_transformers import write_encoder
-from transformers import BertConfig, BertModel, BertTokenizerFast
+from tiny_transformers import SIGNAL, write_classifier, write_encoder
+from transformers import BertConfig, BertForSequenceClassification, BertModel, BertTokenizerFast
 
 import sentcnn
 from sentcnn.cli import main
@@ -93,6 +93,67 @@ def table(path):
 def rows_of(folder):
     shards = sorted(Path(folder).glob("*.jsonl.gz"))
     return [line for shard in shards for line in gzip.decompress(shard.read_bytes()).splitlines()]
+
+
+def write_entailer(folder):
+    """An NLI model for which a text entails a hypothesis if their cue words point the same way."""
+    write_classifier(folder, ("not_entailment", "entailment"))
+    network = BertForSequenceClassification.from_pretrained(folder).requires_grad_(False)
+    pooler = network.bert.pooler.dense
+    pooler.weight[:2], pooler.bias[:2] = torch.stack([SIGNAL, -SIGNAL]) / 4, -1
+    network.classifier.weight.zero_()[1, :2] = 1
+    network.save_pretrained(folder)
+    return folder
+
+
+@posix
+def test_the_policy_tutorial():
+    """On invented reviews and tiny models, so it holds the steps and not the figures."""
+    page = read("docs/tutorial.md").replace("sentcnn fetch mr -o .\n", "")
+    for real, stand_in in {
+        "negative": "bad",
+        "positive": "good",
+        "intfloat/e5-small-v2": str(write_encoder(Path("teacher"))),
+        "sentcnn label ": f"sentcnn label --model {write_entailer(Path('nli'))} ",
+        "--count 600": "--count 200",
+        "--teacher-texts 12000": "--teacher-texts 1000 --threads 1 --maps 10",
+    }.items():
+        assert real in page
+        page = page.replace(real, stand_in)
+    step = steps(page)
+    assert list(step) == [1, 2, 3, 4, 5, 6]
+    texts, labels = reviews(2000)
+    rows = sorted(zip(labels, texts, strict=True), key=lambda row: row[0])
+    names = {"neg": "bad", "pos": "good"}
+    lines = ["label\ttext", *(f"{names[label]}\t{text}" for label, text in rows)]
+    Path("mr.tsv").write_text("\n".join(lines) + "\n")
+
+    take(step[1])
+    parts = [Path(name).read_text().splitlines() for name in ("test.tsv", "checked.tsv")]
+    assert list(map(len, parts)) == [200, 200]
+    assert "100.0% of 100" in take(step[2])
+    assert "agreement" in take(step[3]).lower()
+    assert len(table("labels.csv")) == 200
+    take(step[4])
+    assert run_json("evaluate", "model.pt", "test.tsv")["accuracy"] > 0.9
+    take(step[5])
+    scores = run_json("evaluate", "careful.pt", "test.tsv")
+    assert scores["meets_target"] and 0.5 < scores["coverage"] < 1
+
+    texts, labels = reviews(500, seed=1)
+    truth = {f"{text} , by #{row}": names[labels[row]] for row, text in enumerate(texts)}
+    Path("new.txt").write_text("\n".join(truth) + "\n")
+    *before, after = blocks(step[6], "sh")
+    assert "unlike the model's dev rows" in follow("".join(before))
+    assert all(row["label"] for row in table("more.csv"))
+    with Path("sample.csv").open(encoding="utf-8-sig", newline="") as file:
+        header, *sample = csv.reader(file)
+    with Path("sample.csv").open("w", encoding="utf-8", newline="") as file:
+        filled_in = ([text, truth[text], *rest] for text, _, *rest in sample)
+        csv.writer(file).writerows([header, *filled_in])
+    follow(after)
+    again = run("predict", "careful.pt", "new.txt")
+    assert "unlike" not in again.stderr and again.stdout.count("good") > 100
 
 
 @posix
