@@ -95,3 +95,23 @@ def test_the_word_that_a_document_keeps_repeating_tells_its_topic():
     classifier = sentcnn.train(*documents(), dev_fraction=0, **NO_NETWORK)
     texts, labels = documents()
     assert [classifier.labels[n] for n in linear_scores(classifier, texts).argmax(1)] == labels
+
+
+@pytest.mark.parametrize(("recipe", "maps"), [("default", 96), ("fast", 64)])
+def test_documents_get_a_small_network_that_learns_from_few_of_them(recipe, maps):
+    def documents(seed):
+        texts, labels = reviews(2400, seed=seed)
+        sides = {
+            side: [t for t, label in zip(texts, labels, strict=True) if label == side]
+            for side in ("pos", "neg")
+        }
+        return [
+            " ".join(rows[at : at + 25]) for rows in sides.values() for at in range(0, 1000, 25)
+        ], ["pos"] * 40 + ["neg"] * 40
+
+    settings = {"recipe": recipe, "ngrams": False, "dev_fraction": 0, "vector_size": 20}
+    sentcnn.train(*documents(0), threads=1, **settings).save("model.pt")
+    chosen = read_model(Path("model.pt")).settings
+    assert (tuple(chosen["widths"]), chosen["maps"]) == ((1, 2), maps)
+    texts, labels = documents(1)
+    assert sentcnn.load("model.pt").predict(texts) == labels

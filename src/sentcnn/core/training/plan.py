@@ -106,18 +106,19 @@ class _Data(NamedTuple):
     scores: bool
     good_vectors: bool
     taught: bool
+    free_shape: bool  # the user has not chosen the filters' widths
 
 
 def _table(data: _Data, known: dict[str, Any]) -> list[tuple[bool, dict[str, Any]]]:
     """When each line applies, and its settings. A later line wins. `paper` takes none of them."""
-    few_rows, many_classes, documents, scores, good_vectors, taught = data
+    few_rows, many_classes, documents, scores, good_vectors, taught, free_shape = data
     recipe = known["recipe"]
-    free_shape = "widths" not in known
+    is_fast, plain_documents = recipe == "fast", documents and not taught
     return [
         # The paper's filters, in whole SIMD registers
         (True, {"widths": (3, 4, 5), "maps": 96, "dropout": 0.4, "word_dropout": 0.05}),
         (few_rows and free_shape, {"widths": (1, 2), "maps": 300}),
-        (documents and free_shape, {"widths": (1, 2, 3), "maps": 150}),
+        (documents and taught and free_shape, {"widths": (1, 2, 3), "maps": 150}),
         (few_rows and many_classes, {"dropout": 0.6, "word_dropout": 0.15}),
         # Here the network alone would lose to a bag of words.
         (few_rows or documents or not good_vectors, {"ngrams": True}),
@@ -126,8 +127,11 @@ def _table(data: _Data, known: dict[str, Any]) -> list[tuple[bool, dict[str, Any
         # A squared error gives noisy gradients, which would also spoil good vectors.
         (scores, {"learning_rate": 2.0, "choose_by": "last"}),
         (scores and good_vectors and not taught, {"vector_rate": 0.25}),
-        # So does a whole document, but a student learns mostly from short crops.
-        (documents and not taught, {"learning_rate": 1.0, "batch_size": 8, "choose_by": "last"}),
+        # A whole document is much evidence, but a student learns mostly from short crops.
+        (plain_documents, {"batch_size": 8, "dropout": 0.2, "choose_by": "last"}),
+        (plain_documents, {"learning_rate": 1.0 if scores else 4.0}),
+        # Beside the linear term, a small network is as accurate on them, and quicker.
+        (plain_documents and free_shape, {"widths": (1, 2), "maps": 64 if is_fast else 96}),
         # In a document one typo hides little, and may itself be the evidence.
         (documents, {"repair_typos": False}),
         # The loss would favour the large classes again.
@@ -148,6 +152,7 @@ def make_plan(
         scores=not task.has_labels,
         good_vectors=_has_good_vectors(setup, tokens),
         taught=is_taught,
+        free_shape="widths" not in setup.options,
     )
     values = _schedule(setup, data, len(rows), length, has_dev) | known
     if known["recipe"] != "paper":
