@@ -44,8 +44,8 @@ def test_passages_shrink_as_their_text_grows_and_cover_it():
     lengths = np.array([0, 64, 65, 70, 90])
     cut = Passages(20, 64, "mean").cut(lengths)
     assert cut.texts.tolist() == [0, 1, 2, 2, 3, 3, 4, 4, 4, 4, 4]
-    assert cut.sizes.tolist() == [0, 64, 61, 61, 46, 46, 20, 20, 20, 20, 20]
-    assert cut.offsets.tolist() == [0, 0, 0, 4, 0, 24, 0, 17, 35, 52, 70]
+    assert cut.sizes.tolist() == [0, 64, 62, 62, 52, 52, 20, 20, 20, 20, 20]
+    assert cut.offsets.tolist() == [0, 0, 0, 3, 0, 18, 0, 17, 35, 52, 70]
     assert Passages(20, 64).cut(lengths[:4]).sizes.tolist() == [0, 64, 21, 22, 22, 17, 18, 17, 18]
 
 

@@ -21,7 +21,7 @@ MIN_LENGTH = 8  # in tokens
 RULES = ("mean", "surest", "equal")
 
 # Saved models depend on these.
-SHRINK = 3  # tokens that a passage loses for each token by which its text is too long
+SHRINK = 2  # tokens that a passage loses for each token by which its text is too long
 SURENESS, LEAD = 3.0, 5.0  # what a nat of information, and the first place, add to a log weight
 
 # Passages -> what is to be averaged [P, K], and the network's uncalibrated logits [P, C]
@@ -56,9 +56,9 @@ class Passages(NamedTuple):
     def suiting(cls, lengths: np.ndarray, prior: np.ndarray | None = None) -> "Passages":
         """For training texts of these lengths. With a `prior` [C], the rule is `surest`."""
         # Each text counts by its tokens, or many fragments would outweigh the whole texts.
-        lengths = np.sort(np.clip(lengths, 0, 2 * np.quantile(lengths, 0.99, method="higher")))
+        lengths = np.sort(np.clip(lengths, 0, np.quantile(lengths, 0.99, method="higher")))
         tokens = lengths.cumsum()
-        sizes = lengths[tokens.searchsorted(tokens[-1] * np.array([1 / 3, 0.98]))]
+        sizes = lengths[tokens.searchsorted(tokens[-1] * np.array([1 / 3, 0.95]))]
         length, longest = sizes.clip(min=MIN_LENGTH).tolist()
         if prior is None:
             return cls(length, longest, "mean")
