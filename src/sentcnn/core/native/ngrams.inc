@@ -58,7 +58,7 @@ static int find_rows(const NgramLookup *lookup, const int32_t *ids, Size count,
     for (Size last = 1; last < lookup->longest; last++) {
         uint32_t *runs = rows + last * count;
         for (Size i = 0; i < count - last; i++) {
-            uint32_t broken = (codes[i] == BROKEN) | (rows[i + last] == 0) ? BROKEN : 0;
+            uint32_t broken = ((codes[i] == BROKEN) | (rows[i + last] == 0)) ? BROKEN : 0;
             codes[i] = extend_code(codes[i], rows[i + last]) | broken;
             runs[i] = remainder_of(codes[i] & ~broken, buckets);
         }
