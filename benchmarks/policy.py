@@ -22,7 +22,9 @@ from sklearn.metrics import accuracy_score, f1_score
 
 from sentcnn.examples import Examples
 
-DATA = ("mr", "offensive")  # their policies are the bare names of their classes
+# Each policy is the bare names of the classes. Macro F1, which judges `offensive`, counts each
+# class the same, and so must training.
+DATA = {"mr": (), "offensive": ("--class-weight", "balanced")}
 TEACHER = "intfloat/e5-small-v2"
 
 
@@ -67,7 +69,9 @@ def measure(name: str, given: argparse.Namespace, scratch: Path) -> None:
         ("the CNN from its labels", labels),
         ("the CNN from true labels", true_labels),
     ):
-        _, seconds = measured("train", rows, *flags, "--threads", given.threads, "-o", model)
+        _, seconds = measured(
+            "train", rows, *flags, *DATA[name], "--threads", given.threads, "-o", model
+        )
         scores, _ = measured("evaluate", model, test_file)
         show(title, scores["accuracy"], scores["macro_f1"], seconds)
 
@@ -75,7 +79,7 @@ def measure(name: str, given: argparse.Namespace, scratch: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--data", action="append", choices=DATA)
+    parser.add_argument("--data", action="append", choices=list(DATA))
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--model")
     parser.add_argument("--url")
