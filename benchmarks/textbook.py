@@ -1,19 +1,15 @@
-"""The same network as it is usually written, in PyTorch and as an ONNX graph, and the timing
-of a training step on it and on sentcnn's engines."""
+"""The same network as it is usually written in PyTorch, and the timing of a training step on it and
+on sentcnn's engines."""
 
 import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import onnx
-import onnxruntime
 import torch
-from common import THREADS
 from torch import nn
 
 from sentcnn.core.engines import Hardware, Minibatch, make_trainer
-from sentcnn.core.model.model import Model
 from sentcnn.core.model.task import SingleLabel
 from sentcnn.core.model.weights import Embedding, Layers
 from sentcnn.core.settings import Settings
@@ -96,49 +92,3 @@ def milliseconds_each(step: Callable[[Any], Any], batches: list[Any]) -> float:
     for batch in batches[WARM_UP_STEPS:]:
         step(batch)
     return 1000 * (time.process_time() - began) / STEPS
-
-
-def equal_length_batches(text: Packed, size: int = 128) -> list[np.ndarray]:
-    """Sorted by length so well that no batch needs padding."""
-    groups = [
-        np.flatnonzero(text.lengths == length) for length in np.unique(text.lengths) if length
-    ]
-    return [
-        text.take(rows).padded()
-        for group in groups
-        for rows in np.split(group, range(size, len(group), size))
-    ]
-
-
-def onnx_session(model: Model) -> onnxruntime.InferenceSession:
-    """The model in the leanest graph: unlike `sentcnn export`'s, it has no padding mask."""
-    layers = model.layers
-    tensors = {
-        "vectors": model.embedding.rows(np.arange(len(model.embedding))),
-        "bias": layers.bias,
-    }
-    tensors |= {"output": layers.output, "output_bias": layers.output_bias}
-    tensors |= {f"filters{n}": filters for n, filters in enumerate(layers.convolutions())}
-    convolutions = "".join(
-        f"sums{n} = Conv<pads = [{width - 1}, {width - 1}]>(words, filters{n})\n"
-        f"peaks{n} = ReduceMax<axes = [2], keepdims = 0>(sums{n})\n"
-        for n, width in enumerate(layers.widths)
-    )
-    graph = onnx.parser.parse_model(f"""
-        <ir_version: 8, opset_import: ["" : 17]>
-        textbook (int64[batch, length] ids) => (float[batch, classes] probabilities) {{
-            rows = Gather(vectors, ids)
-            words = Transpose<perm = [0, 2, 1]>(rows)
-            {convolutions}
-            peaks = Concat<axis = 1>(peaks0, peaks1, peaks2)
-            biased = Add(peaks, bias)
-            features = Relu(biased)
-            logits = Gemm<transB = 1>(features, output, output_bias)
-            probabilities = Softmax(logits)
-        }}""")
-    graph.graph.initializer.extend(
-        onnx.numpy_helper.from_array(tensors[name], name) for name in tensors
-    )
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = THREADS
-    return onnxruntime.InferenceSession(graph.SerializeToString(), options)
