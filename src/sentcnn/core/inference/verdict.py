@@ -22,7 +22,7 @@ _TEACHER_PHRASES = {
     "test_accuracy": "test accuracy {:.1%}",
     "test_spearman": "test Spearman {:.3f}",
     "agreement": "agrees with the student on {:.1%}",
-    "share": "share {:.1%} of the targets",
+    "share": "gives {:.1%} of each target",
     "texts": "{:,} texts",
 }
 
