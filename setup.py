@@ -1,5 +1,6 @@
-"""Builds the three C extensions. Everything else about the package is in pyproject.toml."""
+"""Builds the three C extensions and the description. The rest is in pyproject.toml."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -25,7 +26,15 @@ def extension(name: str, folder: Path) -> Extension:
     )
 
 
+def description() -> str:
+    """The README for PyPI, which cannot follow a relative link. Each becomes the file's name."""
+    readme = Path("README.md").read_text("utf-8")
+    return re.sub(r"\[([^]]+)\]\((?!https?:)([^)#]+)[^)]*\)", r"\1 (`\2`)", readme)
+
+
 setup(
+    long_description=description(),
+    long_description_content_type="text/markdown",
     ext_modules=[
         extension("core.native._kernels", NATIVE),
         extension("core.native._text", NATIVE / "text"),

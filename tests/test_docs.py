@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 import torch
 from click.testing import CliRunner
-from support import CUES, ROOT, posix, reviews, run, run_json, write_tsv, write_vectors
+from support import ROOT, posix, reviews, run, run_json, write_tsv, write_vectors
 from tiny_transformers import SIGNAL, write_classifier, write_encoder
 from transformers import BertConfig, BertForSequenceClassification, BertModel, BertTokenizerFast
 
@@ -294,8 +294,8 @@ def test_the_readmes_commands_run(capsys):
     rows = zip(*reviews(100), strict=True)
     Path("tickets.csv").write_text("text,team\n" + "".join(f"{','.join(row)}\n" for row in rows))
     Path("new.csv").write_text("id,text\n1,a lovely warm film\n2,zzz\n")
-    Path("teams.txt").write_text("".join(f"{name}\t{' '.join(CUES[name])}\n" for name in CUES))
-    Path("inbox.txt").write_text("\n".join(reviews(50, seed=1)[0]))
+    Path("policy.txt").write_text("good\nbad\n")
+    Path("posts.txt").write_text("\n".join(reviews(50, seed=1)[0]))
     quality = {"pos": 4.5, "neg": 0.5}
     pages = [
         json.dumps({"text": text, "metadata": {"quality": quality[label]}}) + "\n"
@@ -305,12 +305,16 @@ def test_the_readmes_commands_run(capsys):
     for name in ("sample.jsonl", "crawl/pages.jsonl"):
         Path(name).write_text("".join(pages))
 
-    readme = read("README.md").replace(MINILM, str(write_encoder(Path("teacher"))))
+    readme = read("README.md").replace("intfloat/e5-small-v2", str(write_encoder(Path("teacher"))))
+    readme = readme.replace(
+        "sentcnn label ", f"sentcnn label --model {write_entailer(Path('nli'))} "
+    )
     script = "".join(block for block in blocks(readme, "sh") if "sentcnn train" in block)
     printed = follow(re.sub(r"sentcnn fetch .*\n", "", script))
     assert re.search(r"^pos\t[01]\.\d{4}$", printed, re.MULTILINE)
     assert [row["label"] for row in table("routed.csv")] == ["pos", ""]
     assert sentcnn.load("model.pt").predict(["a lovely film", "a dull plot"]) == ["pos", "neg"]
+    assert sentcnn.load("policy.pt").labels == ["bad", "good"]
     best = Path("best/pages.jsonl").read_text().splitlines()
     assert {json.loads(row)["metadata"]["quality"] for row in best} == {4.5}
     capsys.readouterr()
