@@ -1,12 +1,11 @@
 """What each part of a recipe is worth, measured on dev rows.
 
-    python benchmarks/ablation.py VECTORS FOLDER [--data NAME]... [--try 'dropout=0.3 maps=200']...
+    python benchmarks/ablation.py FOLDER [--data NAME]... [--try 'dropout=0.3 maps=200']...
 
 A data set's score is on its own dev rows or, without any, on a quarter of its training rows (those
 of the first fold, where it is cross-validated). The model never sees the scored rows.
 """
 
-import argparse
 import ast
 import time
 from pathlib import Path
@@ -14,7 +13,7 @@ from typing import Any
 
 import joblib
 import numpy as np
-from common import by_row, load, splits, word_source
+from common import by_row, load, make_parser, splits, word_source
 
 import sentcnn
 from sentcnn.core.settings import Settings
@@ -61,9 +60,7 @@ def score(name: str, folder: Path, vectors: str, settings: dict[str, Any]) -> tu
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("vectors")
-    parser.add_argument("folder", type=Path)
+    parser = make_parser(__doc__)
     parser.add_argument("--data", action="append")
     parser.add_argument(
         "--try", dest="tries", action="append", default=[], help="settings to try instead"

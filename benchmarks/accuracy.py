@@ -1,22 +1,19 @@
 """Accuracy that `sentcnn bench` does not cover, mostly beside TF-IDF on the same rows.
 
-    python benchmarks/accuracy.py VECTORS FOLDER [--only PART]... [--threads N]
-
-FOLDER holds the other data sets, as docs/benchmarks.md describes.
+python benchmarks/accuracy.py FOLDER [--only PART]... [--threads N]
 """
 
-import argparse
 import base64
-import json
 import logging
 import random
 import tempfile
 from collections import defaultdict
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import DRAWS, draws, load, run_parts, splits, with_typos
+from common import DRAWS, draws, load, make_parser, run_parts, scores_of, splits, with_typos
 from peers import FastText, TfidfSvm, accuracy, mean_accuracy, tfidf
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
@@ -223,19 +220,16 @@ class Benchmark:
         }
         print(f"  only clean sentences, by their number: {by_count}", flush=True)
 
+    @cached_property
     def essay_model(self) -> tuple[sentcnn.Classifier, list[str]]:
         """A model of scores with word vectors, and the test essays."""
-        train, test = (
-            list(map(json.loads, (self.folder / "essays" / name).read_bytes().splitlines()))
-            for name in ("train.jsonl", "test.jsonl")
-        )
-        texts, scores = [row["text"] for row in train], [row["metadata"]["score"] for row in train]
+        data = load("essays", self.folder)
         settings = {"task": "scores", "vectors": self.vectors, "threads": self.threads}
-        return sentcnn.train(texts, scores, **settings), [row["text"] for row in test]
+        return sentcnn.train(data.train.texts, scores_of(data.train), **settings), data.test.texts
 
     def unfamiliar(self) -> None:
         """A model of essays: the texts that get a score, and whether the run is warned of"""
-        ours, essays = self.essay_model()
+        ours, essays = self.essay_model
         rng, warnings = random.Random(0), []
         logging.getLogger("sentcnn").addFilter(warnings.append)
         inputs = {
@@ -244,7 +238,7 @@ class Benchmark:
                 "".join(f'<p class="text">{part}</p>' for part in text.split("\n\n"))
                 for text in essays
             ],
-            "film reviews": joined(load("mr").train, 0).texts,
+            "film reviews": joined(load("mr", self.folder).train, 0).texts,
             "bank messages": joined(load("banking77", self.folder).test, 0).texts,
             "Korean": joined(load("nsmc", self.folder).test, 0).texts,
             "base64": [base64.encodebytes(rng.randbytes(2000)).decode() for _ in range(100)],
@@ -257,7 +251,7 @@ class Benchmark:
 
     def gaming(self) -> None:
         """A model of essays: what a text gains, in standard deviations of the essays' scores"""
-        ours, essays = self.essay_model()
+        ours, essays = self.essay_model
         sentences = [
             f"{each}." for text in essays for each in text.split(".")[2:3] if len(each) > 60
         ]
@@ -304,10 +298,7 @@ def joined(rows: Examples, seed: int, passes: int = 1) -> Examples:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("vectors")
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", action="append", choices=PARTS)
+    parser = make_parser(__doc__, PARTS)
     parser.add_argument("--threads", type=int)
     arguments = parser.parse_args()
     benchmark = Benchmark(arguments.vectors, arguments.folder, arguments.threads)

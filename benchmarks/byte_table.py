@@ -1,18 +1,17 @@
 """What the table of bytes costs in accuracy, and how closely the float32 paths agree with it.
 
-    python benchmarks/byte_table.py VECTORS [--recipe fast] [--only SET]...
+    python benchmarks/byte_table.py FOLDER [--recipe fast] [--only SET]...
 
 Each of the paper's sets trains one model, which is then scored with both tables.
 """
 
-import argparse
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from common import load, splits
+from common import load, make_parser, splits
 
 import sentcnn
 from sentcnn.core.inference.explanation import explain
@@ -49,16 +48,14 @@ def show_agreement(model: Model, texts: list[str]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("vectors", help="word vectors: a fetched name or a file")
+    parser = make_parser(__doc__, SETS)
     parser.add_argument("--recipe", default="default")
-    parser.add_argument("--only", action="append", choices=SETS)
     arguments = parser.parse_args()
 
     options = {"recipe": arguments.recipe, "vectors": arguments.vectors, "refit": False}
     figures = []
     for name in arguments.only or SETS:
-        train, test = splits(load(name))[0]
+        train, test = splits(load(name, arguments.folder))[0]
         if len(train) > MAX_TRAINING_ROWS:
             train = train.take(np.random.default_rng(0).permutation(len(train))[:MAX_TRAINING_ROWS])
         model = sentcnn.train(train.texts, [row[0] for row in train.labels], **options)._model

@@ -1,5 +1,6 @@
 """What the benchmarks share: data, timing and printing."""
 
+import argparse
 import os
 import random
 import re
@@ -17,33 +18,41 @@ import numpy as np
 from sentcnn.examples import DataSet, Examples
 from sentcnn.files.layout import Layout
 from sentcnn.jobs.bench.trial import outer_folds
-from sentcnn.jobs.data import is_dataset, read_splits
+from sentcnn.jobs.data import read_splits
 from sentcnn.jobs.fetch import fetch
+from sentcnn.resources.catalogue import DATASETS
 from sentcnn.system.listener import QUIET
 
 SENTCNN = [str(Path(sys.executable).with_name("sentcnn"))]
 THREADS = 2
 DRAWS = 3
-FILES = {  # in the folder of other data sets: the training file, the test file, the label separator
-    "banking77": ("train.csv", "test.csv", None),
-    "nsmc": ("train.tsv", "test.tsv", None),
-    "goemotions": ("train.tsv", "test.tsv", ","),
-    "offensive": ("train.csv", "test.csv", None),
-    "hint3/curekart": ("../curekart_train.csv", "../curekart_test.csv", None),
-    "hint3/sofmattress": ("../sofmattress_train.csv", "../sofmattress_test.csv", None),
+LAYOUTS = {
+    "goemotions": Layout(label_separator=","),
+    "emobank": Layout(label_columns=("valence",), scores=True),
+    "essays": Layout(label_columns=("metadata.score",), scores=True),
 }
 
 
-def load(name: str, folder: Path | None = None) -> DataSet:
-    if is_dataset(name):
-        fetch(name)
-        return read_splits([name], None, None, Layout(), (), QUIET)
-    assert folder, f"{name} needs the folder of other data sets"
-    train, test, separator = FILES[name]
-    dev = folder / name / "dev.tsv"
-    train, test = (os.path.normpath(folder / name / file) for file in (train, test))
-    paths = [train], str(dev) if dev.exists() else None, test
-    return read_splits(*paths, Layout(label_separator=separator), (), QUIET)
+def make_parser(description: str | None, parts: Sequence[str] = ()) -> argparse.ArgumentParser:
+    """The arguments that the scripts share."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("folder", type=Path, help="the data sets that docs/benchmarks.md lists")
+    parser.add_argument("--vectors", default="word2vec", help="a fetched name or a file")
+    if parts:
+        parser.add_argument("--only", action="append", choices=parts)
+    return parser
+
+
+def load(name: str, folder: Path) -> DataSet:
+    """The data set of this name in `folder`, or else the paper's, which is fetched."""
+    start = f"{name}_" if "/" in name else f"{name}/"  # HINT3 has two sets in one folder
+    train, dev, test = (
+        next(map(str, folder.glob(f"{start}{part}.*")), None) for part in ("train", "dev", "test")
+    )
+    if train is None:
+        assert name in DATASETS, f"{folder} has no {start}train file"
+        fetch(train := name)
+    return read_splits([train], dev, test, LAYOUTS.get(name, Layout()), (), QUIET)
 
 
 def splits(data: DataSet) -> list[tuple[Examples, Examples]]:
@@ -65,6 +74,15 @@ def draws(
         (train.take(np.random.default_rng(seed).permutation(len(train))[:rows]), test)
         for seed, (train, test) in enumerate(pairs)
     ]
+
+
+def scores_of(rows: Examples) -> np.ndarray:
+    return np.array([float(label) for (label,) in rows.labels])
+
+
+def in_lines(rows: Examples) -> Examples:
+    """The rows without line breaks, for a file with a text on each line."""
+    return Examples([" ".join(text.split()) for text in rows.texts], rows.labels)
 
 
 def with_typos(text: str, count: int, rng: random.Random) -> str:

@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-import tempfile
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,6 +15,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from sentcnn.examples import Examples
+from sentcnn.system.listener import QUIET
+from sentcnn.teaching.teacher import Teacher
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 TOKEN = r"\w+|[^\w\s]"  # both peers do better with one-letter words and punctuation as tokens
@@ -75,14 +76,8 @@ def _line(text: str) -> str:
 class FrozenEncoder:
     """A frozen sentence encoder under a logistic regression, whose C is cross-validated."""
 
-    def __init__(self, name: str = MINILM) -> None:
-        from sentence_transformers import SentenceTransformer
-
-        self._encoder = SentenceTransformer(name, device="cpu")
-        self._prompt = "query: " if "e5-" in name else None
-
-    def embed(self, texts: list[str]) -> np.ndarray:
-        return self._encoder.encode(texts, prompt=self._prompt, normalize_embeddings=True)
+    def __init__(self, name: str) -> None:
+        self.embed = Teacher(name, "cpu", QUIET).vectors  # which shares the student's cache
 
     def fit(self, examples: Examples) -> Self:
         regression = GridSearchCV(
@@ -96,30 +91,6 @@ class FrozenEncoder:
 
     def predict(self, texts: list[str]) -> list[str]:
         return self._head.predict(self.embed(texts)).tolist()
-
-
-class SetFit(FrozenEncoder):
-    """The same, once SetFit has fine-tuned the encoder on pairs of rows.
-
-    SetFit's own head is regularised far too strongly for many classes, and its default of every
-    pair would take hours on a CPU.
-    """
-
-    STEPS = 300  # of 16 pairs
-
-    def fit(self, examples: Examples) -> Self:
-        import setfit
-
-        with tempfile.TemporaryDirectory() as folder:
-            arguments = setfit.TrainingArguments(
-                folder, max_steps=self.STEPS, num_iterations=5, save_strategy="no", report_to="none"
-            )
-            model = setfit.SetFitModel(model_body=self._encoder, model_head=LogisticRegression())
-            labels = np.unique(examples.labels, return_inverse=True)[1].ravel().tolist()
-            setfit.Trainer(model, arguments).train_embeddings(
-                examples.texts, labels, args=arguments
-            )
-        return super().fit(examples)
 
 
 def accuracy(predicted: list[str], examples: Examples) -> float:

@@ -1,6 +1,6 @@
 """From a written policy to a model, with no true label.
 
-    python benchmarks/policy.py FOLDER [--data NAME]... [--count N] [--model NAME] [--url URL]
+    python benchmarks/policy.py FOLDER [--only NAME]... [--count N] [--model NAME] [--url URL]
 
 `sentcnn label` labels a sample of the training texts, and `sentcnn train` learns from those rows,
 with a teacher and the training texts as its pool. The same run with the sample's true labels stands
@@ -17,10 +17,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from common import SENTCNN, load, run, splits, write_tsv
+from common import SENTCNN, in_lines, load, make_parser, run, splits, write_tsv
 from sklearn.metrics import accuracy_score, f1_score
-
-from sentcnn.examples import Examples
 
 # Each policy is the bare names of the classes. Macro F1, which judges `offensive`, counts each
 # class the same, and so must training.
@@ -41,10 +39,7 @@ def show(title: str, accuracy: float, macro_f1: float, seconds: float) -> None:
 
 
 def measure(name: str, given: argparse.Namespace, scratch: Path) -> None:
-    train, test = (
-        Examples([" ".join(text.split()) for text in rows.texts], rows.labels)
-        for rows in splits(load(name, given.folder))[0]
-    )
+    train, test = map(in_lines, splits(load(name, given.folder))[0])
     pool, policy, labels = (
         scratch / f"{name}-{end}" for end in ("pool.txt", "policy.txt", "a.csv")
     )
@@ -77,9 +72,7 @@ def measure(name: str, given: argparse.Namespace, scratch: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--data", action="append", choices=list(DATA))
+    parser = make_parser(__doc__, list(DATA))
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--model")
     parser.add_argument("--url")
@@ -88,7 +81,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder for the labels, so that a run resumes")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        for name in given.data or DATA:
+        for name in given.only or DATA:
             measure(name, given, given.keep or Path(scratch))
 
 

@@ -1,9 +1,8 @@
 """What `sentcnn review` is worth, on banking77.
 
-python benchmarks/review.py VECTORS FOLDER [--quick]
+python benchmarks/review.py FOLDER
 """
 
-import argparse
 import json
 import subprocess
 import tempfile
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import SENTCNN, load, run, write_tsv
+from common import DRAWS, SENTCNN, in_lines, load, make_parser, run, write_tsv
 from peers import accuracy
 
 import sentcnn
@@ -40,10 +39,10 @@ def wrong_labels(rows: Examples, vectors: str, scratch: Path) -> None:
     print(f"{found:.1%} of the flipped labels are in a list of {len(suspects):,}; {seconds:.0f} s")
 
 
-def texts_to_label(rows: Examples, test: Examples, vectors: str, scratch: Path, draws: int) -> None:
+def texts_to_label(rows: Examples, test: Examples, vectors: str, scratch: Path) -> None:
     """After 500 labels, label 300 rows that `review` chooses, or 300 random ones."""
     scores = []
-    for seed in range(draws):
+    for seed in range(DRAWS):
         first, pool = np.split(np.random.default_rng(seed).permutation(len(rows)), [500])
         (inbox := scratch / "inbox.txt").write_text("\n".join(rows.take(pool).texts), "utf-8")
         path = write_tsv(scratch / "first.tsv", rows.take(first))
@@ -58,20 +57,12 @@ def texts_to_label(rows: Examples, test: Examples, vectors: str, scratch: Path, 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("vectors")
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--quick", action="store_true", help="3,000 rows, and one draw")
-    arguments = parser.parse_args()
+    arguments = make_parser(__doc__).parse_args()
     data = load("banking77", arguments.folder)
-    rows = Examples([" ".join(text.split()) for text in data.train.texts], data.train.labels)
-    if arguments.quick:
-        rows = rows.take(np.random.default_rng(0).permutation(len(rows))[:3000])
+    rows = in_lines(data.train)
     with tempfile.TemporaryDirectory() as scratch:
         wrong_labels(rows, arguments.vectors, Path(scratch))
-        texts_to_label(
-            rows, data.test, arguments.vectors, Path(scratch), 1 if arguments.quick else 5
-        )
+        texts_to_label(rows, data.test, arguments.vectors, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -1,36 +1,22 @@
-"""Models of scores, and models of documents, beside TF-IDF and fastText.
+"""Models of scores, and models of documents, beside TF-IDF.
 
-    python benchmarks/scores.py VECTORS FOLDER [--only PART]... [--fasttext PROGRAM]
-
-FOLDER holds emobank/ and essays/, as docs/benchmarks.md describes.
+python benchmarks/scores.py FOLDER [--only PART]...
 """
 
-import argparse
-import re
-import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import DRAWS, SENTCNN, in_turn, run, run_parts, show, write_tsv
-from peers import TOKEN, TfidfSvm, accuracy, tfidf
+from common import DRAWS, load, make_parser, run_parts, scores_of
+from peers import TfidfSvm, accuracy, tfidf
 from scipy.stats import spearmanr
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from workbench import processor_seconds
 
 import sentcnn
 from sentcnn.examples import Examples
-from sentcnn.files.layout import Layout
-from sentcnn.jobs.data import read_splits
-from sentcnn.system.listener import QUIET
 
-PARTS = ("emobank", "essays", "two_classes", "training_time")
-FILES = {"emobank": ("csv", "valence"), "essays": ("jsonl", "metadata.score")}
+PARTS = ("emobank", "essays", "two_classes")
 JOINED = 12
-
-
-def scores_of(rows: Examples) -> np.ndarray:
-    return np.array([float(label) for (label,) in rows.labels])
 
 
 def as_two_classes(rows: Examples) -> Examples:
@@ -40,15 +26,12 @@ def as_two_classes(rows: Examples) -> Examples:
 class Benchmark:
     """Each part is a method, and its docstring is its heading."""
 
-    def __init__(self, vectors: str, folder: Path, fasttext: str) -> None:
-        self.folder, self.vectors, self.fasttext = folder, vectors, fasttext
+    def __init__(self, vectors: str, folder: Path) -> None:
+        self.folder = folder
         self.word_sources = {"with vectors": {"vectors": vectors}, "without": {"variant": "rand"}}
 
     def load(self, name: str) -> tuple[Examples, Examples]:
-        suffix, column = FILES[name]
-        train, test = (str(self.folder / name / f"{part}.{suffix}") for part in ("train", "test"))
-        layout = Layout(label_columns=(column,), scores=True)
-        data = read_splits([train], None, test, layout, (), QUIET)
+        data = load(name, self.folder)
         return data.train, data.test
 
     def spearman(self, name: str) -> dict[str, list[sentcnn.Classifier]]:
@@ -96,50 +79,10 @@ class Benchmark:
             runs = [accuracy(model.predict(test.texts), test) for model in models]
             print(f"  sentcnn {source}: {np.mean(runs):.1%} {np.round(runs, 3)}", flush=True)
 
-    def training_time(self) -> None:
-        """Processor time to train on 600 essays as two classes, on one thread"""
-        rows = as_two_classes(self.load("essays")[0].take(range(600)))
-        rows = Examples([" ".join(text.split()) for text in rows.texts], rows.labels)
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            lines = (
-                f"__label__{label} {' '.join(re.findall(TOKEN, text.lower()))}\n"
-                for text, (label,) in zip(rows.texts, rows.labels, strict=True)
-            )
-            (folder / "rows.txt").write_text("".join(lines), "utf-8")
-            ours = *SENTCNN, "train", write_tsv(folder / "rows.tsv", rows), "--threads", 1
-            ours += "--vectors", self.vectors, "-o", folder / "model.pt"
-            theirs = self.fasttext, "supervised", "-input", folder / "rows.txt", "-thread", 1
-            theirs += (
-                "-output",
-                folder / "peer",
-                "-wordNgrams",
-                2,
-                "-bucket",
-                200_000,
-                "-epoch",
-                100,
-            )
-            run(*ours)  # which caches the vectors
-            seconds = in_turn(
-                3,
-                {
-                    "sentcnn": lambda: processor_seconds([*ours]),
-                    "fastText, with bigrams and 100 epochs": lambda: processor_seconds([*theirs]),
-                },
-            )
-        for contender, values in seconds.items():
-            show(contender, values, "s")
-
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("vectors")
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", action="append", choices=PARTS)
-    parser.add_argument("--fasttext", default="fasttext", help="the program, of version 0.9.3")
-    arguments = parser.parse_args()
-    benchmark = Benchmark(arguments.vectors, arguments.folder, arguments.fasttext)
+    arguments = make_parser(__doc__, PARTS).parse_args()
+    benchmark = Benchmark(arguments.vectors, arguments.folder)
     run_parts(benchmark, arguments.only or PARTS)
 
 

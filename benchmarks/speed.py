@@ -1,6 +1,6 @@
 """Speed and memory beside fastText, core for core: processor time, with one thread each.
 
-    python benchmarks/speed.py VECTORS FASTTEXT REAL_TEXT.jsonl WORK [--only PART]...
+    python benchmarks/speed.py FOLDER FASTTEXT REAL_TEXT.jsonl WORK [--only PART]...
 
 It needs benchmarks/requirements.txt, and fastText 0.9.3, built as docs/benchmarks.md shows.
 The texts and models are kept in WORK, so only the first run makes them. For a quick run, pass
@@ -14,7 +14,7 @@ from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
-from common import in_turn, peak_memory, pin_to_two_cores, run_parts, show
+from common import in_turn, make_parser, peak_memory, pin_to_two_cores, run_parts, show
 from workbench import (
     OURS,
     OURS_WITH_AVX2,
@@ -142,21 +142,18 @@ class Benchmark:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = make_parser(__doc__, PARTS)
     add = parser.add_argument
-    add("vectors", help="300-dimensional word vectors: a fetched name or a file")
     add("fasttext", type=Path, help="the fastText 0.9.3 program")
     add("real_text", type=Path, help='real documents as JSON Lines, each with a "text"')
     add("work", type=Path, help="a folder to keep the texts and the models in")
-    add("--only", action="append", choices=PARTS)
     add("--rounds", type=int, default=3)
     add("--copies", type=int, default=4, help="how many times over the real documents are read")
     add("--lines", type=int, default=1_000_000, help="how many lines are spliced")
     arguments = parser.parse_args()
 
     pin_to_two_cores()
-    bench = Workbench(arguments.vectors, arguments.fasttext, arguments.real_text, arguments.work)
-    run_parts(Benchmark(bench, arguments), arguments.only or PARTS)
+    run_parts(Benchmark(Workbench(arguments), arguments), arguments.only or PARTS)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """What the speed benchmarks time: the texts to predict, the models, and the commands."""
 
+import argparse
 import compileall
 import random
 import resource
@@ -75,10 +76,10 @@ class Workbench:
     The rows that a model is trained on are called "mr" or "documents".
     """
 
-    def __init__(self, vectors: str, fasttext: Path, real_text: Path, folder: Path) -> None:
-        self.vectors, self.real_text, self.folder = vectors, real_text, folder
-        self._fasttext = fasttext.resolve()
-        folder.mkdir(parents=True, exist_ok=True)
+    def __init__(self, given: argparse.Namespace) -> None:
+        self.vectors, self.real_text, self.folder = given.vectors, given.real_text, given.work
+        self._data, self._fasttext = given.folder, given.fasttext.resolve()
+        self.folder.mkdir(parents=True, exist_ok=True)
         compileall.compile_dir(Path(sentcnn.__file__).parent, quiet=1)  # as pip would have
 
     # The texts
@@ -102,7 +103,8 @@ class Workbench:
         """From MR's held-out fold and from Subj, which brings many more words."""
         train, held_out = self._mr
         seen = set(train.texts)
-        texts = [text for text in [*held_out.texts, *load("subj").train.texts] if text not in seen]
+        more = load("subj", self._data).train.texts
+        texts = [text for text in [*held_out.texts, *more] if text not in seen]
         lines = (f"{line}\n".encode() for _, line in spliced(texts, count))
         return self.write(f"mr-{count}.txt", lines)
 
@@ -129,14 +131,14 @@ class Workbench:
 
     @cached_property
     def _mr(self) -> tuple[Examples, Examples]:
-        return splits(load("mr"))[0]
+        return splits(load("mr", self._data))[0]
 
     def training_rows(self, name: str) -> Examples:
         """A document's class is the part of the file that it is in, and so roughly its source."""
         if name == "mr":
             return self._mr[0]
         rows = list(_lines_of(self.real_text))
-        chosen = random.Random(0).sample(range(len(rows)), TRAINING_DOCUMENTS)
+        chosen = random.Random(0).sample(range(len(rows)), min(len(rows), TRAINING_DOCUMENTS))
         texts = [" ".join(orjson.loads(rows[at])["text"][:100_000].split()) for at in chosen]
         return Examples(texts, [(f"part{DOCUMENT_CLASSES * at // len(rows)}",) for at in chosen])
 
