@@ -170,7 +170,7 @@ def train(
     Notices go to the logger named `sentcnn`.
     """
     # A program that only predicts need not wait for these.
-    from sentcnn.core.inference.verdict import dev_shortfalls
+    from sentcnn.core.inference.verdict import run_shortfalls
     from sentcnn.files.label_names import as_label_names
     from sentcnn.jobs.request import Request, train_as_asked
 
@@ -193,6 +193,6 @@ def train(
         teaching = request.teaching(pool, names)
         setup = request.setup(examples.texts, initial_model)
         model = train_as_asked(setup, DataSet(examples, dev_examples), teaching).model
-        for sentence in dev_shortfalls(model):
+        for sentence in run_shortfalls(model):
             listener.warning(sentence)
     return Classifier(model, setup.hardware.engine)

@@ -7,7 +7,7 @@ from typing import Any
 
 from sentcnn.core.inference.metrics import score
 from sentcnn.core.inference.predictor import Predictor
-from sentcnn.core.inference.verdict import RunSummary, trained_on_warning
+from sentcnn.core.inference.verdict import describe_run, run_shortfalls, trained_on_warning
 from sentcnn.core.model.file import read_model, write_model
 from sentcnn.core.model.model import Model
 from sentcnn.core.model.record import HeldOutScores
@@ -61,8 +61,8 @@ def train_files(request: Request, output: Path) -> tuple[dict[str, Any], list[st
         "threshold": model.threshold,
         **test_scores.to_json("test"),
     }
-    run = RunSummary(model, test_scores, bool(data.dev), summary["dev_is_biased"])
-    return summary, run.shortfalls(), list(run.lines())
+    lines = describe_run(model, test_scores, bool(data.dev), summary["dev_is_biased"])
+    return summary, run_shortfalls(model, test_scores), list(lines)
 
 
 def _save(model: Model, path: Path) -> None:

@@ -1,7 +1,7 @@
 """Held-out scores in words. `train`, `evaluate`, its page and the library all say these."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from itertools import compress
 
 from sentcnn.core.inference.metrics import wilson_interval
@@ -46,8 +46,13 @@ def shortfalls(model: Model, scores: HeldOutScores, rows: str = "these rows") ->
     return list(filter(None, found))
 
 
-def dev_shortfalls(model: Model) -> list[str]:
-    """Those of a model that was just trained. Calibration has warned of a target out of reach."""
+def run_shortfalls(model: Model, test: HeldOutScores | None = None) -> list[str]:
+    """Those of a model that was just trained: by the test rows, or else by the dev rows.
+
+    Calibration has already warned of a target that the dev rows miss.
+    """
+    if test and test.examples:
+        return shortfalls(model, test, "the test rows")
     return shortfalls(model, replace(model.record.dev, coverage=None), "the dev rows")
 
 
@@ -135,65 +140,46 @@ def remarks(scores: HeldOutScores) -> list[str]:
     return lines
 
 
-@dataclass(frozen=True)
-class RunSummary:
-    """What `sentcnn train` ends by saying."""
-
-    model: Model
-    test: HeldOutScores  # of no rows, if there was no test
-    has_own_dev: bool  # whether the user gave the dev rows
-    is_dev_biased: bool
-
-    def shortfalls(self) -> list[str]:
-        """What is wrong, by the test rows if there are any."""
-        if self.test.examples:
-            return shortfalls(self.model, self.test, "the test rows")
-        return dev_shortfalls(self.model)
-
-    def lines(self) -> Iterator[str]:
-        record, target = self.model.record, self.model.settings["precision"]
-        if record.teacher:
-            facts = asdict(record.teacher)
-            if record.dev.agreement == record.teacher.agreement:  # the dev line has it
-                facts["agreement"] = None
-            yield "teacher: " + ", ".join(
-                phrase.format(facts[name])
-                for name, phrase in _TEACHER_PHRASES.items()
-                if facts[name] is not None
-            )
-        if record.dev.examples:
-            yield from self._part_lines("dev", record.dev, self._how_dev_was_held_out())
-            yield from self._what_dev_rests_on()
-        if self.test.examples:
-            yield from self._part_lines("test", self.test)
-        part, scores = ("test", self.test) if self.test.examples else ("dev", record.dev)
-        if weak := _weak_labels(scores, bool(target)):
-            yield f"weakest labels on the {part} rows: {weak}"
-
-    def _part_lines(self, part: str, scores: HeldOutScores, how: str = "") -> Iterator[str]:
-        if scores.mae is not None or scores.share_right is not None:
-            yield f"{part} {describe_scores(self.model, scores)}{how}"
-        yield from remarks(scores)
-        if self.model.settings["precision"] and scores.coverage is not None:
-            yield f"{part} {describe_answers(self.model, scores)}"
-
-    def _how_dev_was_held_out(self) -> str:
-        record = self.model.record
-        if self.has_own_dev:
-            return ""
+def describe_run(
+    model: Model, test: HeldOutScores, has_own_dev: bool, is_dev_biased: bool
+) -> Iterator[str]:
+    """The lines that `train` ends on. `has_own_dev` is whether the user gave the dev rows."""
+    record, target = model.record, model.settings["precision"]
+    if record.teacher:
+        facts = asdict(record.teacher)
+        if record.dev.agreement == record.teacher.agreement:  # the dev line has it
+            facts["agreement"] = None
+        yield "teacher: " + ", ".join(
+            phrase.format(facts[name])
+            for name, phrase in _TEACHER_PHRASES.items()
+            if facts[name] is not None
+        )
+    if record.dev.examples:
+        how = ", before refitting" if record.refitted else ""
         if record.folds:
-            return f", by {record.folds}-fold cross-validation"
-        return ", before refitting" if record.refitted else ""
-
-    def _what_dev_rests_on(self) -> Iterator[str]:
-        if self.is_dev_biased:
+            how = f", by {record.folds}-fold cross-validation"
+        yield from _describe_part(model, "dev", record.dev, how)
+        if is_dev_biased:
             yield f"These dev figures, and any threshold, are {BIASED}"
-        elif self.model.settings["precision"] and not self.has_own_dev:
+        elif target and not has_own_dev:
             yield (
                 "That rests on held-out training rows, which cannot show how real messages fare. "
                 "Label a random sample of those, and set the thresholds on it: "
                 "train --init MODEL --dev ROWS."
             )
+    yield from _describe_part(model, "test", test)
+    part, scores = ("test", test) if test.examples else ("dev", record.dev)
+    if weak := _weak_labels(scores, bool(target)):
+        yield f"weakest labels on the {part} rows: {weak}"
+
+
+def _describe_part(model: Model, part: str, scores: HeldOutScores, how: str = "") -> Iterator[str]:
+    """The figures of the dev or the test rows. Where nothing was measured, there are none."""
+    if scores.mae is not None or scores.share_right is not None:
+        yield f"{part} {describe_scores(model, scores)}{how}"
+    yield from remarks(scores)
+    if model.settings["precision"] and scores.coverage is not None:
+        yield f"{part} {describe_answers(model, scores)}"
 
 
 def _weak_labels(scores: HeldOutScores, has_target: bool) -> str:
