@@ -65,21 +65,17 @@ class Tally:
         )
 
     @property
-    def accuracy(self) -> float:
-        return float(self.right.mean())
-
-    @property
     def f1(self) -> np.ndarray:
         return 2 * self.hits / np.maximum(self.given + self.support, 1)
 
-    @property
-    def macro_f1(self) -> float:
-        """Over the labels that were given or true at least once."""
-        return float(self.f1.sum() / max(1, np.count_nonzero(self.given + self.support)))
-
-    @property
-    def micro_f1(self) -> float:
-        return float(2 * self.hits.sum() / max(1, self.given.sum() + self.support.sum()))
+    def measures(self) -> dict[str, Any]:
+        """The CLASS_MEASURES. Macro F1 is over the labels that were given or true at least once."""
+        uses = self.given + self.support
+        return {
+            "accuracy": float(self.right.mean()),
+            "macro_f1": float(self.f1.sum() / max(1, np.count_nonzero(uses))),
+            "micro_f1": float(2 * self.hits.sum() / max(1, uses.sum())),
+        }
 
     def by_label(self, labels: list[str]) -> dict[str, dict[str, Any]]:
         """The scores of each of the `labels` that was given or true at least once."""
@@ -106,9 +102,6 @@ class Tally:
     def coverage(self) -> float:
         return float(self.answered.mean())
 
-    def measures(self) -> dict[str, float]:
-        return {name: getattr(self, name) for name in CLASS_MEASURES}
-
 
 def ranks(values: np.ndarray) -> np.ndarray:
     """Each value's place in their order. Equal values share the mean of their places."""
@@ -122,7 +115,7 @@ def spearman(predicted: np.ndarray, true: np.ndarray) -> float:
     return float(left @ right / max(1e-12, np.sqrt((left @ left) * (right @ right))))
 
 
-def score_measures(predicted: np.ndarray, true: np.ndarray) -> dict[str, float]:
+def score_measures(predicted: np.ndarray, true: np.ndarray) -> dict[str, Any]:
     return {"spearman": spearman(predicted, true), "mae": float(np.abs(predicted - true).mean())}
 
 
@@ -151,9 +144,7 @@ class Marking:
         scores = HeldOutScores(
             examples=len(rows),
             majority=max((n for row, n in counts.items() if row <= known), default=0) / len(rows),
-            accuracy=self.likeliest.accuracy,
-            macro_f1=self.likeliest.macro_f1,
-            micro_f1=self.likeliest.micro_f1,
+            **self.likeliest.measures(),
             coverage=self.answered.coverage,
             precision=precision,
             answers=answers,
@@ -198,9 +189,8 @@ def summarise_scores(predicted: np.ndarray, rows: Examples) -> HeldOutScores:
     if not is_scored.any():
         return scores
     predicted, true = predicted[is_scored], true[is_scored]
-    found = score_measures(predicted, true)
     baseline = float(np.abs(true - np.median(true)).mean())
-    scores = replace(scores, spearman=found["spearman"], mae=found["mae"], baseline_mae=baseline)
+    scores = replace(scores, **score_measures(predicted, true), baseline_mae=baseline)
     return scores if rows.has_true_labels else scores.as_agreement()
 
 
