@@ -82,7 +82,7 @@ def explain(
     cut = passages.cut(tokens.lengths)
     found = _passages(predictor, passages, cut, tokens)
     return [
-        _gather(predictor, text, label, _text_terms(predictor, list(islice(found, count)), label))
+        _gather(predictor, text, label, list(islice(found, count)))
         for text, label, count in zip(texts, labels, np.bincount(cut.texts).tolist(), strict=True)
     ]
 
@@ -110,47 +110,35 @@ def _passages(
         first += rows.row_count
 
 
-class _Term(NamedTuple):
-    """One addend of a logit, and the run of tokens that it comes from, which may be empty."""
-
-    value: float
-    start: int
-    stop: int
-
-
-def _text_terms(predictor: Predictor, passages: list[_Passage], label: int) -> Iterator[_Term]:
-    """The terms of all of a text's passages. A window that hangs over its passage is clipped."""
-    total = sum(passage.weight for passage in passages)
-    for passage in passages:
-        first, length, share = passage.offset, len(passage.tokens.ids), passage.weight / total
-        for value, start, stop in _passage_terms(predictor, passage, label):
-            yield _Term(share * value, first + max(start, 0), first + min(stop, length))
-
-
-def _passage_terms(predictor: Predictor, passage: _Passage, label: int) -> Iterator[_Term]:
+def _terms(predictor: Predictor, passage: _Passage, label: int) -> Iterator[tuple[float, int, int]]:
+    """Each addend of a logit, and where its tokens start and stop, which may be past either end."""
     layers, (tokens, _, _, features, starts) = predictor.layers, passage
     values = features * layers.output[label]
     stops = starts + np.repeat(layers.widths, layers.maps)
-    yield from map(_Term, values.tolist(), starts.tolist(), stops.tolist())
+    yield from zip(values.tolist(), starts.tolist(), stops.tolist(), strict=True)
     if predictor.linear:
         intercept, contributions = predictor.linear.terms(tokens, label)
-        yield _Term(intercept, 0, 0)
+        yield intercept, 0, 0
         for width, ngrams in enumerate(contributions.tolist(), 1):
-            yield from (_Term(value, start, start + width) for start, value in enumerate(ngrams))
+            yield from ((value, start, start + width) for start, value in enumerate(ngrams))
 
 
-def _gather(predictor: Predictor, text: str, label: int, terms: Iterator[_Term]) -> Explanation:
+def _gather(predictor: Predictor, text: str, label: int, passages: list[_Passage]) -> Explanation:
     """Add up the terms that come from the same characters of the text."""
     spans = word_spans(text, predictor.model.vocabulary.tokenize)
     origin, unit = predictor.model.task.origin_and_unit
     bias = origin + unit * float(predictor.layers.output_bias[label])
+    total_weight = sum(passage.weight for passage in passages)
     by_span: defaultdict[tuple[int, int], float] = defaultdict(float)
-    for term in terms:
-        value = term.value * unit
-        if not spans or term.stop <= term.start:  # an empty text's features are constants too
-            bias += value
-        elif value:
-            by_span[spans[term.start][0], spans[term.stop - 1][1]] += value
+    for passage in passages:
+        own_spans = spans[passage.offset : passage.offset + len(passage.tokens.ids)]
+        for term, start, stop in _terms(predictor, passage, label):
+            value = passage.weight / total_weight * term * unit
+            window = own_spans[max(start, 0) : stop]
+            if not window:  # the intercept and an empty text's features are constants too
+                bias += value
+            elif value:
+                by_span[window[0][0], window[-1][1]] += value
     phrases = [
         Phrase(text[start:end], start, end, value) for (start, end), value in by_span.items()
     ]
