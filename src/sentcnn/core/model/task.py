@@ -82,10 +82,6 @@ class Task(ABC):
         """[B]: in the order of `scores`, without their ties at either end. Here, the log odds."""
         return logits[:, label]
 
-    def confidences(self, probabilities: np.ndarray) -> np.ndarray | None:
-        """[B]: the probability of each row's likeliest label, if there are labels."""
-        return probabilities.max(axis=1) if self.has_labels else None
-
     @property
     def origin_and_unit(self) -> tuple[float, float]:
         """What a logit of 0, and a step of 1, are on the scale that users see."""

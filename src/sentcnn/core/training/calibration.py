@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from sentcnn.core.inference import metrics
 from sentcnn.core.inference.decision import DecisionRule
-from sentcnn.core.inference.metrics import MEASURES, Tally, score, summarise, wilson_interval
 from sentcnn.core.inference.predictor import Predictor
 from sentcnn.core.model.model import Model
 from sentcnn.core.text.familiarity import Familiarity, WordCounts
@@ -23,7 +23,6 @@ from sentcnn.core.training.thresholds import (
 )
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import HOW_TO_CHECK, Examples
-from sentcnn.system.listener import format_names
 
 MIN_ROWS_TO_RECALIBRATE = 500  # dev rows; with fewer, an initial model's calibration is the better
 RATIO_PRIOR = 2.0  # in summed loss, against either part alone
@@ -57,79 +56,127 @@ def calibrate(plan: Plan, model: Model, folds: list[Fold], rows: Examples) -> Va
     if plan.initial_model and _inherits_calibration(plan, folds):
         model = replace(model, familiarity=plan.initial_model.familiarity)
         if folds:
-            return _keeping_calibration(plan, model, folds)
+            return Calibrator(plan, folds).keeping_initial(model)
         return _without_dev_rows(_with_initial_calibration(plan, model), rows.texts)
     if not folds:
         return _without_dev_rows(_with_usual_linear_weight(plan, model, rows.texts), rows.texts)
+    calibrator = Calibrator(plan, folds)
     if model.linear:
-        model = replace(model, linear_weight=_best_weight(plan, folds))
-    return calibrate_afresh(plan, model, folds)
+        model = replace(model, linear_weight=calibrator.best_linear_weight())
+    return calibrator.afresh(model)
 
 
-def calibrate_afresh(plan: Plan, model: Model, folds: list[Fold]) -> Validation:
-    """The temperature and the thresholds are those of the dev rows."""
-    dev, logits = DevSet.of_folds(folds, plan), _summed_logits(model, folds)
-    found = replace(model, temperature=dev.best_temperature(logits))
-    found, warning, is_reached = _with_thresholds(plan, found, dev, logits / found.temperature)
-    if not is_reached and _inherits_thresholds(plan):
-        # Rows that cannot show the target must not loosen a model that had it.
-        return _keeping_calibration(plan, model, folds)._replace(warning=warning)
-    return _scored(plan, found, folds, warning)
+class Calibrator:
+    """Calibrates a model by what was predicted for the dev rows of one fold or more."""
 
+    def __init__(self, plan: Plan, folds: list[Fold]) -> None:
+        self._plan, self._folds = plan, folds
+        self._dev = DevSet.concatenate([fold.dev for fold in folds], plan)
+        self._counts = WordCounts.concatenate([fold.counts for fold in folds])
+        self._network = np.concatenate([fold.network_logits for fold in folds])
+        self._linear = np.concatenate([fold.linear_logits for fold in folds])
 
-def _keeping_calibration(plan: Plan, model: Model, folds: list[Fold]) -> Validation:
-    """The initial model's calibration stays, and the dev rows can only raise its thresholds."""
-    model = _with_initial_calibration(plan, model)
-    dev, logits = DevSet.of_folds(folds, plan), _summed_logits(model, folds) / model.temperature
-    if _inherits_thresholds(plan) and _meets_target(model, dev, plan.task.link(logits)):
-        return _scored(plan, model, folds, "")
-    found, warning, _ = _with_thresholds(plan, model, dev, logits)
-    if _inherits_thresholds(plan):
-        found = _with_higher_thresholds(found, model)
-    return _scored(plan, found, folds, warning)
+    def best_linear_weight(self) -> float:
+        """The weight of the linear term's logits beside the network's that gives the least loss."""
+        usual = _usual_ratio(self._counts.tokens)
+        even = _spread(self._network) / _spread(self._linear)
+
+        def loss(ratio: float) -> float:
+            # A few dev rows would choose an extreme by chance, so the usual ratio has a head start.
+            prior = RATIO_PRIOR * ((ratio - usual) / (ratio + usual)) ** 2
+            return self._dev.calibrated_loss(self._network + ratio * even * self._linear) + prior
+
+        return min(_LINEAR_RATIOS, key=loss) * even
+
+    def afresh(self, model: Model) -> Validation:
+        """The temperature and the thresholds are those of the dev rows."""
+        temperature = self._dev.best_temperature(self._logits(replace(model, temperature=1.0)))
+        found, warning, is_reached = self._with_thresholds(replace(model, temperature=temperature))
+        if not is_reached and _inherits_thresholds(self._plan):
+            # Rows that cannot show the target must not loosen a model that had it.
+            return self.keeping_initial(model)._replace(warning=warning)
+        return self._scored(found, warning)
+
+    def keeping_initial(self, model: Model) -> Validation:
+        """The initial model's calibration stays, and the dev rows can only raise its thresholds."""
+        model = _with_initial_calibration(self._plan, model)
+        has_thresholds = _inherits_thresholds(self._plan)
+        if has_thresholds and self._meets_target(model):
+            return self._scored(model, "")
+        found, warning, _ = self._with_thresholds(model)
+        if has_thresholds:
+            found = _with_higher_thresholds(found, model)
+        return self._scored(found, warning)
+
+    def _logits(self, model: Model) -> np.ndarray:
+        """[dev rows, C], with the model's linear weight and temperature."""
+        return (self._network + model.linear_weight * self._linear) / model.temperature
+
+    def _answers(self, model: Model) -> metrics.Tally:
+        decision = DecisionRule.of(model).apply(model.task.link(self._logits(model)))
+        return metrics.Tally.of(decision.answers, self._dev.truth)
+
+    def _meets_target(self, model: Model) -> bool:
+        """Whether the dev rows are consistent with the precision target, if there is one."""
+        if not self._plan.settings.precision:
+            return True
+        precision, answers = self._answers(model).precision_without(model.task.is_catch_all)
+        if precision is None:
+            return True
+        _, upper_bound = metrics.wilson_interval(precision, answers, MARGIN_DEVIATIONS)
+        return bool(upper_bound >= self._plan.settings.precision)
+
+    def _with_thresholds(self, model: Model) -> tuple[Model, str, bool]:
+        """The model, any warning, and whether its answers together reach any precision target."""
+        task, settings, dev = model.task, self._plan.settings, self._dev
+        probabilities = task.link(self._logits(model))
+        if precision := settings.precision:
+            rows = np.flatnonzero(dev.is_independent)  # copies would make the margin look narrow
+            truth = dev.truth.take(rows)
+            shared, own, is_reached, warning = thresholds_for_precision(
+                task, probabilities[rows], truth, precision
+            )
+            return replace(model, threshold=shared, label_thresholds=own), warning, is_reached
+        if task.multi_label:
+            shared, own = best_shared_threshold(probabilities, dev.truth, dev.measure), None
+            if not settings.follows_paper:
+                own = best_label_thresholds(probabilities, dev.truth, shared)
+            model = replace(model, threshold=shared, label_thresholds=own)
+        return model, "", True
+
+    def _scored(self, model: Model, warning: str) -> Validation:
+        """A calibrated `model`, with what the dev rows are like and how it does on them."""
+        plan, folds, dev, logits = self._plan, self._folds, self._dev, self._logits(model)
+        probabilities = plan.task.link(logits)
+        coverage = self._answers(model).coverage if plan.settings.precision else None
+        confidences = probabilities.max(axis=1) if plan.task.has_labels else None
+        familiarity = model.familiarity or Familiarity.of(self._counts, confidences, coverage)
+        linear = model.linear if model.linear_weight else None
+        model = replace(model, familiarity=familiarity, linear=linear)
+
+        rows = folds[0].split.dev
+        if len(folds) == 1 and len(dev.examples) < len(rows):  # a sample chose, but all are scored
+            scores = metrics.score(Predictor(model, plan.hardware.engine), rows)
+        elif plan.task.has_labels:
+            is_readable = familiarity.is_readable(self._counts)
+            decision = DecisionRule.of(model).apply(probabilities, is_readable)
+            scores = metrics.Marking(plan.task, decision, dev.examples).scores()
+        else:
+            scores = metrics.summarise_scores(plan.task.scores(logits), dev.examples)
+        record = replace(model.record, measure=dev.measure, dev=scores)
+        if len(folds) > 1:
+            record = replace(record, folds=len(folds), refitted=True, epochs=_epochs(model, folds))
+        return Validation(replace(model, record=record), folds, dev, logits, warning)
 
 
 def _without_dev_rows(model: Model, texts: list[str]) -> Validation:
     """The training `texts` stand in for the dev rows, to tell which texts are readable."""
-    if texts and not model.familiarity:
+    if not model.familiarity:
         encoded = model.vocabulary.encode_with_repairs(_sample(texts, model))
         familiarity = Familiarity.of(model.word_counter.count(encoded), None)
         model = replace(model, familiarity=familiarity._replace(rows=0))
     linear = model.linear if model.linear_weight else None
     return Validation(replace(model, linear=linear), [], None, np.zeros((0, len(model.labels))))
-
-
-def _summed_logits(model: Model, folds: list[Fold]) -> np.ndarray:
-    """[dev rows, C]: the network's logits and the weighted linear term's."""
-    logits = np.concatenate([fold.network_logits for fold in folds])
-    if not model.linear_weight:
-        return logits
-    return logits + model.linear_weight * np.concatenate([fold.linear_logits for fold in folds])
-
-
-def _scored(plan: Plan, model: Model, folds: list[Fold], warning: str) -> Validation:
-    """A calibrated `model`, with what the dev rows are like and how it does on them."""
-    dev, logits = DevSet.of_folds(folds, plan), _summed_logits(model, folds) / model.temperature
-    probabilities, rule = plan.task.link(logits), DecisionRule.of(model)
-    counts = WordCounts.concatenate([fold.counts for fold in folds])
-    coverage = None
-    if plan.settings.precision:
-        coverage = float((rule.apply(probabilities).answers.lengths > 0).mean())
-    confidences = plan.task.confidences(probabilities)
-    familiarity = model.familiarity or Familiarity.of(counts, confidences, coverage)
-    linear = model.linear if model.linear_weight else None
-    model = replace(model, familiarity=familiarity, linear=linear)
-
-    rows = folds[0].split.dev
-    if len(folds) == 1 and len(dev.examples) < len(rows):  # a sample chose, but all are scored
-        scores = score(Predictor(model, plan.hardware.engine), rows)
-    else:
-        decision = DecisionRule.of(model).apply(probabilities, familiarity.is_readable(counts))
-        scores = summarise(plan.task, decision, dev.examples)
-    record = replace(model.record, measure=dev.measure, dev=scores)
-    if len(folds) > 1:
-        record = replace(record, folds=len(folds), refitted=True, epochs=_epochs(model, folds))
-    return Validation(replace(model, record=record), folds, dev, logits, warning)
 
 
 def always_answers(plan: Plan, folds: list[Fold], rows: Examples) -> bool:
@@ -144,28 +191,12 @@ def always_answers(plan: Plan, folds: list[Fold], rows: Examples) -> bool:
 
 def _epochs(model: Model, folds: list[Fold]) -> list[dict[str, Any]]:
     """The model's own epochs, each with the folds' mean dev scores."""
-    keys = [f"dev_{name}" for name in (*MEASURES, "loss")]
+    keys = [f"dev_{name}" for name in (*metrics.MEASURES, "loss")]
     names = [key for key in keys if folds[0].epochs[0][key] is not None]
     return [
         epoch | {name: fmean(fold.epochs[number][name] for fold in folds) for name in names}
         for number, epoch in enumerate(model.record.epochs)
     ]
-
-
-def _best_weight(plan: Plan, folds: list[Fold]) -> float:
-    """The weight of the linear term's logits beside the network's that gives the least dev loss."""
-    dev = DevSet.of_folds(folds, plan)
-    network = np.concatenate([fold.network_logits for fold in folds])
-    linear = np.concatenate([fold.linear_logits for fold in folds])
-    usual = _usual_ratio(WordCounts.concatenate([fold.counts for fold in folds]).tokens)
-    even = _spread(network) / _spread(linear)
-
-    def loss(ratio: float) -> float:
-        # A few dev rows would choose an extreme by chance, so the `usual` ratio has a head start.
-        prior = RATIO_PRIOR * ((ratio - usual) / (ratio + usual)) ** 2
-        return dev.calibrated_loss(network + ratio * even * linear) + prior
-
-    return min(_LINEAR_RATIOS, key=loss) * even
 
 
 def _usual_ratio(lengths: np.ndarray) -> float:
@@ -175,7 +206,7 @@ def _usual_ratio(lengths: np.ndarray) -> float:
 
 def _with_usual_linear_weight(plan: Plan, model: Model, texts: list[str]) -> Model:
     """With no dev rows to weigh them, the linear term and the network get their usual say."""
-    if not (model.linear and texts):
+    if not model.linear:
         return model
     predictor = Predictor(model, plan.hardware.engine)
     tokens = predictor.encode(_sample(texts, model))
@@ -235,49 +266,6 @@ def _with_higher_thresholds(model: Model, other: Model) -> Model:
         threshold=max(model.threshold or 0, other.threshold or 0),
         label_thresholds=own.astype(np.float32) if own.ndim else None,
     )
-
-
-def _meets_target(model: Model, dev: DevSet, probabilities: np.ndarray) -> bool:
-    """Whether the dev rows are consistent with the model's precision target, if it has one."""
-    if not model.settings["precision"]:
-        return True
-    answered = Tally.of(DecisionRule.of(model).apply(probabilities).answers, dev.truth)
-    precision, answers = answered.precision_without(model.task.is_catch_all)
-    if precision is None:
-        return True
-    _, upper_bound = wilson_interval(precision, answers, MARGIN_DEVIATIONS)
-    return bool(upper_bound >= model.settings["precision"])
-
-
-def _with_thresholds(
-    plan: Plan, model: Model, dev: DevSet, logits: np.ndarray
-) -> tuple[Model, str, bool]:
-    """The model, any warning, and whether its answers together reach any precision target."""
-    task, precision, warning = plan.task, plan.settings.precision, ""
-    probabilities = task.link(logits)
-    if precision:
-        rows = np.flatnonzero(dev.is_independent)  # copies would make the margin look narrow
-        found = thresholds_for_precision(task, probabilities[rows], dev.truth.take(rows), precision)
-        target = f"A precision of {100 * precision:g}% cannot be reached"
-        if not found.is_reached:
-            warning = (
-                f"{target} with a margin for {len(rows):,} dev rows. The safest threshold is "
-                "stored. Label more varied rows, or ask for less."
-            )
-        elif found.silenced:
-            warning = (
-                f"{target} for {format_names(found.silenced)}, so no text gets such a label. "
-                "Label more of those rows, or ask for less."
-            )
-        model = replace(model, threshold=found.shared, label_thresholds=found.by_label)
-        return model, warning, found.is_reached
-    if not task.multi_label:
-        return model, warning, True
-    shared = best_shared_threshold(probabilities, dev.truth, dev.measure)
-    own = None
-    if not plan.settings.follows_paper:
-        own = best_label_thresholds(probabilities, dev.truth, shared)
-    return replace(model, threshold=shared, label_thresholds=own), warning, True
 
 
 def match_confidence(model: Model, calibrated: Model, texts: list[str], engine: str) -> Model:

@@ -46,10 +46,6 @@ class DevSet:
             examples.extend(part.examples)
         return cls(examples, np.concatenate([part.is_independent for part in parts]), plan)
 
-    @classmethod
-    def of_folds(cls, folds: Sequence["Fold"], plan: Plan) -> "DevSet":
-        return folds[0].dev if len(folds) == 1 else cls.concatenate([f.dev for f in folds], plan)
-
     def scores(self, logits: np.ndarray) -> dict[str, float]:
         """Each measure that applies, and the mean loss. Labels get their best threshold."""
         loss = float(self.task.losses(logits, self.targets).mean())

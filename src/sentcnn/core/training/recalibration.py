@@ -7,11 +7,7 @@ import numpy as np
 from sentcnn.core.model.model import Model
 from sentcnn.core.settings import Settings
 from sentcnn.core.training import checks
-from sentcnn.core.training.calibration import (
-    always_answers,
-    calibrate_afresh,
-    check_precision_target,
-)
+from sentcnn.core.training.calibration import Calibrator, always_answers, check_precision_target
 from sentcnn.core.training.corrections import mistake_share
 from sentcnn.core.training.dev import DevSet, Fold, Validation
 from sentcnn.core.training.plan import Plan, Setup
@@ -53,4 +49,4 @@ def recalibrate(setup: Setup, model: Model, dev: Examples) -> Validation:
         settings=model.settings | {"precision": precision},
         record=replace(model.record, folds=None, refitted=False),
     )
-    return calibrate_afresh(plan, model, folds)
+    return Calibrator(plan, folds).afresh(model)

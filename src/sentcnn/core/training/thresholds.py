@@ -8,6 +8,7 @@ from sentcnn.core.inference.decision import DecisionRule
 from sentcnn.core.inference.metrics import is_true, wilson_interval
 from sentcnn.core.model.task import Task
 from sentcnn.core.text.packed import Packed
+from sentcnn.system.listener import format_names
 
 CANDIDATES = np.arange(1, 50) / 50
 MIN_LABEL_ROWS = 10  # dev rows that a label needs for a threshold of its own
@@ -75,7 +76,7 @@ class PrecisionThresholds(NamedTuple):
     shared: float  # for the labels that need no other
     by_label: np.ndarray | None  # float32 [C], or None if all have `shared`
     is_reached: bool  # if not, no threshold gives the precision with a margin
-    silenced: list[str]  # the labels whose answers fall short at any threshold
+    warning: str  # empty unless the target is out of reach, for some labels or for all
 
 
 def thresholds_for_precision(
@@ -102,8 +103,13 @@ def thresholds_for_precision(
         each[confidences >= floor] for each in (labels, is_right, confidences)
     )
     shared, is_reached, _ = lowest_threshold(confidences, is_right, precision)
+    missed = f"A precision of {100 * precision:g}% cannot be reached"
     if not is_reached:
-        return PrecisionThresholds(shared, None, False, [])
+        warning = (
+            f"{missed} with a margin for {truth.row_count:,} dev rows. The safest threshold is "
+            "stored. Label more varied rows, or ask for less."
+        )
+        return PrecisionThresholds(shared, None, False, warning)
 
     # With fewer rows than this, even answers that are all right leave the precision in doubt.
     min_rows = max(MIN_LABEL_ROWS, MARGIN_DEVIATIONS**2 * precision / (1 - precision))
@@ -125,8 +131,13 @@ def thresholds_for_precision(
             by_label[group] = NEVER
         elif own.value > confidences[answers].min():
             by_label[group] = own.value
-    silenced = [task.labels[label] for label in ids[by_label == NEVER]]
-    return PrecisionThresholds(shared, by_label if groups else None, True, silenced)
+    warning = ""
+    if silenced := [task.labels[label] for label in ids[by_label == NEVER]]:
+        warning = (
+            f"{missed} for {format_names(silenced)}, so no text gets such a label. "
+            "Label more of those rows, or ask for less."
+        )
+    return PrecisionThresholds(shared, by_label if groups else None, True, warning)
 
 
 class Threshold(NamedTuple):
