@@ -7,7 +7,7 @@ from support import TINY, reviews
 import sentcnn
 from sentcnn.core.model.task import SingleLabel
 from sentcnn.core.text.packed import UNKNOWN_ID
-from sentcnn.core.training.batches import Minibatches
+from sentcnn.core.training.batches import minibatches
 from sentcnn.core.training.plan import make_plan
 from sentcnn.core.training.splits import Splitter
 from sentcnn.core.training.training_set import Targets, with_hard_targets
@@ -21,8 +21,8 @@ def epochs(**settings):
     job, examples = Request(fixed | settings).setup(), as_examples(*reviews(2000))
     plan = make_plan(job, SingleLabel(["neg", "pos"]), examples, has_dev=False, is_taught=False)
     rows = with_hard_targets(plan, Splitter(examples).all_rows())
-    batches = Minibatches(rows, plan.settings, plan.rng("batches"))
-    found = [batch for number in range(2) for batch in batches.epoch(number)]
+    rng = plan.rng("batches")
+    found = [batch for done in range(2) for batch in minibatches(rows, plan.settings, rng, done)]
     assert UNKNOWN_ID not in rows.tokens.ids  # word dropout works on copies
     return found
 

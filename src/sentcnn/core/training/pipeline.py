@@ -20,7 +20,7 @@ from sentcnn.core.training import checks, corrections
 from sentcnn.core.training.calibration import calibrate, check_precision_target, match_confidence
 from sentcnn.core.training.continuation import with_stand_in_weights
 from sentcnn.core.training.dev import DevSet, Fold, Validation
-from sentcnn.core.training.loop import EpochLoop
+from sentcnn.core.training.loop import Checkpoint, as_model, train_network
 from sentcnn.core.training.plan import Plan, Setup, make_plan
 from sentcnn.core.training.recalibration import recalibrate
 from sentcnn.core.training.splits import FOLDS, Split, Splitter
@@ -98,40 +98,41 @@ def validate(
     own = splits.all_rows if is_cross_validated else splits.validating[0]
     own_dev = DevSet.of(own, plan) if own.dev else None
     training_set = targets(plan, own)
-    loop = EpochLoop(plan, training_set, own_dev)
 
-    def finished(folds: list[Fold]) -> Validation:
-        model = _with_linear_term(plan, loop.best_model(), training_set)
+    def finished(network: Checkpoint, folds: list[Fold]) -> Validation:
+        model = _with_linear_term(plan, training_set, network)
         if own_dev:
             folds = [Fold.scored(own, own_dev, model, plan.hardware.engine)]
         return calibrate(plan, model, folds, splits.all_rows.train)
 
+    def keep(network: Checkpoint) -> None:
+        best.model = lambda: finished(network, []).model
+
     # This network comes before those of the folds, so that a Ctrl-C soon has something to keep.
-    best.model = lambda: finished([]).model if loop.best.epoch else None
-    loop.run()
+    network = train_network(plan, training_set, own_dev, on_best=keep)
     folds = []
     for number, split in enumerate(splits.validating if is_cross_validated else [], 1):
         stage = replace(plan, repeat=f"Fold {number} of {len(splits.validating)}")
         folds.append(_train_fold(stage, split, targets(stage, split), keeps_folds))
-    run = finished(folds)
+    run = finished(network, folds)
     best.model = lambda: run.model
     return run
 
 
 def _train_fold(plan: Plan, split: Split, training_set: TrainingSet, is_kept: bool) -> Fold:
     dev = DevSet.of(split, plan)
-    loop = EpochLoop(plan, training_set, dev, None if is_kept else dev.examples.texts)
-    loop.run()
-    model = _with_linear_term(plan, loop.best_model(), training_set)
+    network = train_network(plan, training_set, dev, None if is_kept else dev.examples.texts)
+    model = _with_linear_term(plan, training_set, network)
     fold = Fold.scored(split, dev, model, plan.hardware.engine)
     return fold if is_kept else fold._replace(model=None)
 
 
-def _with_linear_term(plan: Plan, model: Model, training_set: TrainingSet) -> Model:
-    """The model with a linear term, if the settings ask for one. Its weight is still 0.
+def _with_linear_term(plan: Plan, training_set: TrainingSet, network: Checkpoint) -> Model:
+    """The network as a model, with a linear term if the settings ask for one. Its weight is 0.
 
     An update keeps the initial model's term, and trains one only for new labels.
     """
+    model = as_model(plan, training_set, network)
     if not plan.settings.ngrams:
         return model
     kept = plan.kept_linear_term
@@ -179,10 +180,8 @@ def refit(
     plan = plan.with_settings(epochs=epochs, seed=plan.settings.seed + 1, ngrams=bool(model.linear))
     plan = replace(plan, initial_model=model, repeat="Refitting")
     training_set = targets(plan, splits.all_rows)
-    loop = EpochLoop(plan, training_set)
-    loop.run()
     refitted = replace(
-        _with_linear_term(plan, loop.best_model(), training_set),
+        _with_linear_term(plan, training_set, train_network(plan, training_set)),
         linear_weight=model.linear_weight,
         always_answers=model.always_answers,
         familiarity=model.familiarity,
