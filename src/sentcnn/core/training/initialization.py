@@ -8,7 +8,6 @@ import numpy as np
 
 from sentcnn.core.model.model import Model
 from sentcnn.core.model.weights import Embedding, Layers, quantize
-from sentcnn.core.settings import Settings
 from sentcnn.core.text.familiarity import MIN_KNOWN_IDS
 from sentcnn.core.text.packed import FIRST_WORD_ID
 from sentcnn.core.text.vocabulary import Vocabulary
@@ -25,32 +24,11 @@ def initial_embedding(
 ) -> tuple[Vocabulary, Embedding]:
     """The training words followed by the extra words, and a vector for each.
 
-    A word's vector is the initial model's, else the pretrained one, else random. With `eval_texts`,
-    the only rarer extra words are those that these texts have.
+    With `eval_texts`, the only rarer extra words are those that these texts have.
     """
     settings, words = plan.settings, training_set.vocabulary.words
-    shape = FIRST_WORD_ID + len(words), settings.vector_size
-    vectors = _uniform(plan.rng("words"), settings.word_range, shape)
-    vectors[:FIRST_WORD_ID] = 0
-    extra_words, extra_rows = list[str](), np.zeros(0, np.int64)
-    initial_ids = _ids_in(plan.initial_model, words)
-    if plan.vectors is not None:
-        is_new = initial_ids[FIRST_WORD_ID:] == 0
-        rows = np.full(len(words), -1)
-        rows[is_new] = plan.vectors.find(list(compress(words, is_new.tolist())))
-        vectors[FIRST_WORD_ID:][rows >= 0] = plan.vectors.take(rows[rows >= 0])
-        note_coverage(words, training_set.tokens, ~is_new | (rows >= 0), plan.audience)
-        if plan.initial_model is None:
-            common = plan.vectors.commonest(COMMON_WORDS)[0]
-            note_language(words, training_set.tokens, common, plan.audience)
-            extra_words, extra_rows = plan.vectors.commonest(
-                settings.extra_words, without=set(words)
-            )
-    frozen = vectors.copy() if settings.variant == "multichannel" else None
-
-    if plan.initial_model:
-        _copy_vectors(plan.initial_model.embedding, initial_ids, vectors, frozen)
-        extra_words, extra_rows = _inherited_extra_words(plan.initial_model, words, plan.settings)
+    vectors, frozen = _training_vectors(plan, training_set)
+    extra_words, extra_rows = _extra_words(plan, set(words))
     rule = _repair_rule(plan, len(extra_words))
     if eval_texts is not None:
         needed = Vocabulary.from_texts(settings.tokenizer, eval_texts)[0].ids
@@ -84,34 +62,45 @@ def initial_layers(plan: Plan) -> Layers:
 
 
 def _uniform(rng: np.random.Generator, bound: float, shape: tuple[int, int]) -> np.ndarray:
-    values = rng.random(shape, np.float32)
-    values *= 2 * bound
-    values -= bound
-    return values
+    return rng.random(shape, np.float32) * (2 * bound) - bound
 
 
-def _ids_in(model: Model | None, words: list[str]) -> np.ndarray:
-    """For each id of a vocabulary of `words`, the same word's id in `model`, or 0."""
-    ids = model.vocabulary.ids if model else {}
-    return np.array([0] * FIRST_WORD_ID + [ids.get(word, 0) for word in words])
+def _training_vectors(plan: Plan, rows: TrainingSet) -> tuple[np.ndarray, np.ndarray | None]:
+    """A training word's vector is the initial model's, else the pretrained one, else random.
+
+    The second array is a multichannel model's frozen copy.
+    """
+    settings, initial, words = plan.settings, plan.initial_model, rows.vocabulary.words
+    shape = len(rows.vocabulary), settings.vector_size
+    vectors = _uniform(plan.rng("words"), settings.word_range, shape)
+    vectors[:FIRST_WORD_ID] = 0
+    id_of_word = initial.vocabulary.ids if initial else {}
+    initial_ids = np.array([id_of_word.get(word, 0) for word in words], np.int64)
+    is_old = initial_ids > 0
+    if plan.vectors is not None:
+        found = np.full(len(words), -1)
+        found[~is_old] = plan.vectors.find(list(compress(words, ~is_old)))
+        vectors[FIRST_WORD_ID:][found >= 0] = plan.vectors.take(found[found >= 0])
+        note_coverage(words, rows.tokens, is_old | (found >= 0), plan.audience)
+        if initial is None:
+            common = plan.vectors.commonest(COMMON_WORDS)[0]
+            note_language(words, rows.tokens, common, plan.audience)
+    frozen = vectors.copy() if settings.variant == "multichannel" else None
+    if initial:
+        old = initial.embedding
+        vectors[FIRST_WORD_ID:][is_old] = old.channel(old.vectors, initial_ids[is_old])
+        if frozen is not None and old.frozen is not None:
+            frozen[FIRST_WORD_ID:][is_old] = old.channel(old.frozen, initial_ids[is_old])
+    return vectors, frozen
 
 
-def _copy_vectors(
-    source: Embedding, ids: np.ndarray, vectors: np.ndarray, frozen: np.ndarray | None
-) -> None:
-    """Overwrite the rows that have one of the `ids` in `source`."""
-    known = ids > 0
-    vectors[known] = source.channel(source.vectors, ids[known])
-    if frozen is not None and source.frozen is not None:
-        frozen[known] = source.channel(source.frozen, ids[known])
-
-
-def _inherited_extra_words(
-    model: Model, training_words: list[str], settings: Settings
-) -> tuple[list[str], np.ndarray]:
-    """The extra words of `model` that have not become training words, and their rows in it."""
-    taken, words = set(training_words), model.vocabulary.extra_words
-    rows = [row for row, word in enumerate(words) if word not in taken][: settings.extra_words]
+def _extra_words(plan: Plan, training_words: set[str]) -> tuple[list[str], np.ndarray]:
+    """The initial model's other extra words, or else the vectors' commonest, and their rows."""
+    count = plan.settings.extra_words
+    if plan.vectors is not None and plan.initial_model is None:
+        return plan.vectors.commonest(count, without=training_words)
+    words = plan.initial_model.vocabulary.extra_words if plan.initial_model else []
+    rows = [row for row, word in enumerate(words) if word not in training_words][:count]
     return [words[row] for row in rows], np.array(rows, np.int64)
 
 
