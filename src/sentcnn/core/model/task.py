@@ -9,7 +9,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -238,15 +238,6 @@ class Scores(Task):
     name = "scores"
     measure = "spearman"
     has_labels = False
-
-    @classmethod
-    def of(cls, rows: Sequence[Sequence[str]]) -> Self:
-        """The task whose scale is that of these training rows."""
-        values = parse_scores(rows)
-        if values.min() == values.max():
-            raise SentCNNError(f"every score is {values[0]:g}, so there is nothing to learn")
-        figures = values.mean(), values.std(), values.min(), values.max()
-        return cls(["score"], Scale(*map(float, figures)))
 
     def link(self, logits: np.ndarray) -> np.ndarray:
         return logits

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from sentcnn.core.model.model import hash_texts
-from sentcnn.core.model.task import Scores, Task, classification, parse_score, parse_scores
+from sentcnn.core.model.task import Scale, Scores, Task, classification, parse_score, parse_scores
 from sentcnn.core.text.copies import are_copies_of
 from sentcnn.core.text.packed import FIRST_WORD_ID, Packed
 from sentcnn.core.training.plan import COMMON_WORDS, Plan, Setup
@@ -42,7 +42,7 @@ def check_task(rows: Examples, setup: Setup, named: Sequence[str] = ()) -> Task:
     if "task" not in setup.options and not named:
         _refuse_decimal_labels(rows)
     known = dict.fromkeys([*(initial.labels if initial else ()), *named])
-    labels = check_labels(rows, list(known))
+    labels = _checked_labels(rows, list(known))
     _note_classes(rows, setup.listener)
     return classification(labels, rows.multi_label or bool(initial and initial.task.multi_label))
 
@@ -57,13 +57,14 @@ def _scores_task(rows: Examples, setup: Setup) -> Task:
         f"{len(rows):,} rows, with scores from {values.min():g} to {values.max():g} "
         f"and a mean of {values.mean():.3g}"
     )
-    if not setup.initial_model:
-        return Scores.of(rows.labels)
-    task = setup.initial_model.task
-    assert isinstance(task, Scores)
-    scale = task.scale  # the weights are on this scale, and only its range can grow
-    low, high = min(scale.low, float(values.min())), max(scale.high, float(values.max()))
-    return replace(task, scale=replace(scale, low=low, high=high))
+    low, high = float(values.min()), float(values.max())
+    if setup.initial_model and isinstance(task := setup.initial_model.task, Scores):
+        scale = task.scale  # the weights are on this scale, and only its range can grow
+        scale = replace(scale, low=min(scale.low, low), high=max(scale.high, high))
+        return replace(task, scale=scale)
+    if low == high:
+        raise SentCNNError(f"every score is {low:g}, so there is nothing to learn")
+    return Scores(["score"], Scale(float(values.mean()), float(values.std()), low, high))
 
 
 def check_scores(rows: Examples) -> None:
@@ -99,32 +100,23 @@ def _refuse_decimal_labels(rows: Examples) -> None:
         )
 
 
-def check_labels(examples: Examples, known: Sequence[str] = ()) -> list[str]:
+def _checked_labels(rows: Examples, known: Sequence[str]) -> list[str]:
     """The model's labels: the `known` ones, then the new ones, sorted."""
-    found = {label for row in examples.labels for label in row}
+    found = {label for row in rows.labels for label in row}
     labels = [*known, *sorted(found.difference(known))]
-    remedy = (
-        "Check that the labels are what they should be; in a file, --label-column chooses them."
-    )
     if len(labels) < 2:
-        raise SentCNNError(
-            f"there is only one class ({format_names(labels)}); two are needed. {remedy}"
-        )
-    if len(labels) > MAX_CLASSES:
-        raise SentCNNError(
-            f"{len(labels):,} classes are over the limit of {MAX_CLASSES:,}. {remedy}"
-            + _scores_hint(found)
-        )
-    if len(labels) - len(known) > max(2, 0.75 * sum(map(len, examples.labels))):
-        raise SentCNNError(
-            f"{len(found):,} different labels in {len(examples):,} rows leave too few examples of "
-            f"each to learn from. {remedy}{_scores_hint(found)}"
-        )
-    return labels
-
-
-def _scores_hint(labels: set[str]) -> str:
-    return "" if None in map(parse_score, labels) else " For numbers, add --task scores."
+        fault = f"there is only one class ({format_names(labels)}); two are needed"
+    elif len(labels) > MAX_CLASSES:
+        fault = f"{len(labels):,} classes are over the limit of {MAX_CLASSES:,}"
+    elif len(labels) - len(known) > max(2, 0.75 * sum(map(len, rows.labels))):
+        fault = f"{len(found):,} different labels in {len(rows):,} rows leave too few of each"
+    else:
+        return labels
+    are_numbers = len(found) > 1 and None not in map(parse_score, found)
+    raise SentCNNError(
+        f"{fault}. Check that the labels are what they should be; in a file, --label-column "
+        "chooses them." + (" For numbers, add --task scores." if are_numbers else "")
+    )
 
 
 def _note_classes(examples: Examples, listener: Listener) -> None:
