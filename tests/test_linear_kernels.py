@@ -162,6 +162,7 @@ def test_an_ngram_table_that_points_outside_itself_is_refused(name, value):
 )
 def test_ngram_arguments_that_disagree_are_refused(change):
     term, tokens = ngram_case([50])
+    term.logits(tokens)  # which makes the index
     vars(term).update(change)
     with pytest.raises(ValueError, match="kernel needs"):
         term.logits(tokens)

@@ -10,12 +10,13 @@ import numpy as np
 
 from sentcnn.core.linear.svm import DesignMatrix, squared_row_norms
 from sentcnn.core.linear.term import LinearTerm, ngram_hashes
+from sentcnn.core.text.copies import document_frequencies
 from sentcnn.core.text.packed import FIRST_WORD_ID, PADDING_ID, Packed
 from sentcnn.core.text.passages import DOCUMENT_TOKENS
 from sentcnn.core.text.vocabulary import Vocabulary
 
 MAX_NGRAM_TOKENS = 2
-CHARACTER_LENGTHS = (2, 3, 4)
+MAX_NGRAM_CHARACTERS = 4
 MAX_CHARACTERS = 32  # of a word; the rest of a longer one makes no n-grams
 # Documents share most character n-grams, so those count for less than the tokens do.
 DOCUMENT_CHARACTER_WEIGHT, SCORED_DOCUMENT_CHARACTER_WEIGHT = 0.3, 0.15
@@ -51,7 +52,8 @@ def make_features(
     term = _empty_term(tokens, vocabulary.first_extra_id, max_ngrams, like)
     rows = Packed.concatenate([_units(term, part) for part in tokens.parts(_TOKENS_AT_ONCE)])
     class_sizes, unit_count = np.bincount(class_of_row), len(term.weights)
-    unit_counts = _document_counts(rows, class_of_row, unit_count)  # [classes, units]
+    by_class = (rows.take(np.flatnonzero(class_of_row == each)) for each in range(len(class_sizes)))
+    unit_counts = np.stack([document_frequencies(part, unit_count) for part in by_class])
     frequencies = unit_counts.sum(axis=0)
 
     # Each unit is a feature itself. The character n-grams are numbered after them.
@@ -114,16 +116,6 @@ def _units(term: LinearTerm, tokens: Packed) -> Packed:
     return Packed.from_lengths(with_intercept, units.lengths + 1)
 
 
-def _document_counts(rows: Packed, class_of_row: np.ndarray, unit_count: int) -> np.ndarray:
-    """[classes, units]: how many rows of each class have each unit."""
-    counts, first = np.zeros((class_of_row.max() + 1) * unit_count), 0
-    for part in rows.parts(_TOKENS_AT_ONCE):
-        row, unit = np.divmod(np.unique(part.row_of_id * unit_count + part.ids), unit_count)
-        counts += np.bincount(class_of_row[first + row] * unit_count + unit, minlength=len(counts))
-        first += part.row_count
-    return counts.reshape(-1, unit_count)
-
-
 def _character_ngrams(words: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """For each character n-gram of each word: the word's id, and the n-gram's number.
 
@@ -133,12 +125,11 @@ def _character_ngrams(words: list[str]) -> tuple[np.ndarray, np.ndarray]:
     characters = np.frombuffer("".join(padded).encode("utf-32-le"), "<u4").astype(np.uint64)
     word_ids = np.repeat(np.arange(len(words)) + FIRST_WORD_ID, [len(word) for word in padded])
     owners, hashes, running = [], [], characters
-    for length in range(2, max(CHARACTER_LENGTHS) + 1):
+    for length in range(2, MAX_NGRAM_CHARACTERS + 1):
         running = running[:-1] * np.uint64(0x9E3779B97F4A7C15) + characters[length - 1 :]
         in_one_word = word_ids[: len(running)] == word_ids[length - 1 :]
-        if length in CHARACTER_LENGTHS:
-            owners.append(word_ids[length - 1 :][in_one_word])
-            hashes.append(running[in_one_word])
+        owners.append(word_ids[length - 1 :][in_one_word])
+        hashes.append(running[in_one_word])
     return np.concatenate(owners), np.unique(np.concatenate(hashes), return_inverse=True)[1]
 
 

@@ -49,7 +49,7 @@ def fit_linear_term(
     weighs_classes = classes <= MAX_CLASSES_TO_WEIGH and not multi_label
     class_of_row = truth.ids if weighs_classes else np.zeros(truth.row_count, np.int32)
     max_ngrams = MAX_TABLE_WEIGHTS // (classes if is_dense else KEPT_WEIGHTS)
-    features = make_features(vocabulary, tokens, class_of_row.astype(np.int64), max_ngrams, like)
+    features = make_features(vocabulary, tokens, class_of_row, max_ngrams, like)
     costs = ((DOCUMENT_COST if are_documents(tokens) else COST) * row_weights).astype(np.float32)
     labels = None
     if classes == 2 and not multi_label:  # each machine is the other's negative

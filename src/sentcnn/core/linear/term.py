@@ -1,7 +1,6 @@
 """The linear term: a score for each word and token n-gram, added to the network's logits."""
 
-from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +8,6 @@ import numpy as np
 from sentcnn.core import native
 from sentcnn.core.text.packed import FIRST_WORD_ID, Packed
 
-MAX_STORED_BUCKETS = 1 << 24
 HASH_MULTIPLIER, HASH_MODULUS = 1_000_003, 2**31 - 1  # products stay within int64
 
 
@@ -49,21 +47,19 @@ class LinearTerm:
     longest: int  # tokens in an n-gram
     intercept: np.ndarray  # float32 [C]
     counts_repeats: bool = False  # as formats 1 to 3 do: each token counts, in the sum and the root
-    # For the kernel, in a sixteenth of the memory of `row_of_bucket`: see `native/kernels.h`.
-    index: np.ndarray = field(init=False)
 
     @property
     def first_extra_id(self) -> int:
         return len(self.weights) - len(self.buckets)
 
-    def __post_init__(self) -> None:
-        if not 0 < self.bucket_count <= MAX_STORED_BUCKETS:
-            raise ValueError("too few or too many buckets")
+    @cached_property
+    def index(self) -> np.ndarray:
+        """`row_of_bucket` for the kernel, in a sixteenth of the memory: see `native/kernels.h`."""
         groups = -(-self.bucket_count // 32)
         bits = np.bincount(self.buckets >> 5, np.int64(1) << self.buckets % 32, groups)
         counts = np.bitwise_count(bits := bits.astype(np.uint32))
         first_rows = self.first_extra_id + counts.cumsum(dtype=np.uint32) - counts
-        object.__setattr__(self, "index", np.column_stack([bits, first_rows]).ravel().view("i4"))
+        return np.column_stack([bits, first_rows]).ravel().view("i4")
 
     @cached_property
     def row_of_bucket(self) -> np.ndarray:
@@ -100,9 +96,8 @@ class LinearTerm:
 
     def scaled(self, factor: float) -> "LinearTerm":
         """This term times `factor`, in the float32 that `logits` needs."""
-        scale, term = np.float32(factor), copy(self)  # `replace` would make the index again
-        vars(term).update(weights=self.weights * scale, intercept=self.intercept * scale)
-        return term
+        scale = np.float32(factor)
+        return replace(self, weights=self.weights * scale, intercept=self.intercept * scale)
 
     def with_more_words(self, first_extra_id: int) -> "LinearTerm":
         """This term for a vocabulary with more training words after its own. They add nothing."""
