@@ -65,6 +65,7 @@ def check_consistent(model: Model) -> None:
 def _check_linear_term(linear: LinearTerm, first_extra_id: int, classes: int) -> None:
     _require(type(linear.longest) is int and 0 < linear.longest <= MAX_NGRAM_TOKENS)
     _require(type(linear.bucket_count) is int and 0 < linear.bucket_count <= MAX_BUCKETS)
+    _require(type(linear.counts_repeats) is bool)
     _require_array(linear.buckets, np.int32, len(linear.buckets))
     _require(bool(((linear.buckets >= 0) & (linear.buckets < linear.bucket_count)).all()))
     _require(bool((np.diff(linear.buckets) > 0).all()))

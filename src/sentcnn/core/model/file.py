@@ -29,6 +29,9 @@ _MODEL_FIELDS = ("linear_bias", "temperature", "threshold", "settings")
 _MODEL_ARRAYS = ("window_bounds", "tap_bounds", "label_thresholds", "text_hashes")
 _EMBEDDING_ARRAYS = ("vectors", "frozen", "extra", "extra_scales")
 _LAYERS_ARRAYS = ("filters", "bias", "output", "output_bias")
+# What is stored under its name in LinearTerm, with `ngram_` before it
+_LINEAR_FIELDS = ("bucket_count", "longest", "counts_repeats")
+_LINEAR_ARRAYS = ("weights", "intercept", "labels", "buckets")
 
 
 def write_model(model: Model, path: Path) -> None:
@@ -87,12 +90,8 @@ def _write(model: Model, file: BinaryIO) -> None:
     arrays |= {name: getattr(model.layers, name) for name in _LAYERS_ARRAYS}
     arrays["word_counts"] = model.vocabulary.counts
     if linear := model.linear:
-        fields |= {"ngram_bucket_count": linear.bucket_count, "ngram_longest": linear.longest}
-        fields["ngram_counts_repeats"] = linear.counts_repeats
-        arrays["ngram_weights"] = linear.weights
-        arrays["ngram_intercept"] = linear.intercept
-        arrays["ngram_labels"] = linear.labels
-        arrays["ngram_buckets"] = linear.buckets
+        fields |= {f"ngram_{name}": getattr(linear, name) for name in _LINEAR_FIELDS}
+        arrays |= {f"ngram_{name}": getattr(linear, name) for name in _LINEAR_ARRAYS}
     fields = json.loads(json.dumps(fields))  # plain types only, whatever the caller passed
     arrays = {name: array for name, array in arrays.items() if array is not None}
     write_archive(file, fields | {"checksum": _checksum(fields, arrays)}, arrays)
@@ -132,15 +131,8 @@ def assemble(fields: dict[str, Any], arrays: dict[str, Any]) -> Model:
     )
     linear = None
     if "ngram_weights" in arrays:
-        linear = LinearTerm(
-            weights=arrays["ngram_weights"],
-            labels=arrays.get("ngram_labels"),
-            buckets=arrays["ngram_buckets"],
-            bucket_count=fields["ngram_bucket_count"],
-            longest=fields["ngram_longest"],
-            intercept=arrays["ngram_intercept"],
-            counts_repeats=bool(fields["ngram_counts_repeats"]),
-        )
+        parts: dict[str, Any] = {name: arrays.get(f"ngram_{name}") for name in _LINEAR_ARRAYS}
+        linear = LinearTerm(**parts | {name: fields[f"ngram_{name}"] for name in _LINEAR_FIELDS})
     split = len(embedding.vectors) - FIRST_WORD_ID
     vocabulary = Vocabulary(
         fields["tokenizer"],
