@@ -11,12 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sentcnn.core.inference.decision import Decision, DecisionRule
-from sentcnn.core.inference.metrics import summarise
+from sentcnn.core.inference.metrics import spearman
 from sentcnn.core.inference.predictor import Predictor
 from sentcnn.core.model.model import Model
 from sentcnn.core.model.record import TeacherRecord
-from sentcnn.core.model.task import Scores, Task
+from sentcnn.core.model.task import Scores, Task, parse_scores
 from sentcnn.core.text.copies import find_copies
 from sentcnn.core.training.checks import check_scores, check_task
 from sentcnn.core.training.dev import DevSet, Validation
@@ -36,7 +35,6 @@ from sentcnn.teaching.labeller import (
     answers,
     are_few,
     hard_answers,
-    in_parts,
     note_classes,
     teachers_task,
 )
@@ -190,7 +188,7 @@ def _from_teacher_only(lesson: Lesson, best: BestSoFar) -> Validation:
     so_far = BestSoFar()
     best.model = lambda: (model := so_far.model()) and _with_record(model, lesson, record)
     taught = validate(*student, so_far)
-    record = _with_agreement(plan, taught, labeller_of, replace(record, share=1.0))
+    record = _with_agreement(taught, labeller_of, replace(record, share=1.0))
     return refit(*student, best, _recorded(taught, lesson, record))
 
 
@@ -265,38 +263,32 @@ def _with_test_score(
 ) -> TeacherRecord:
     """How the teacher does on any test rows, with a head of all the labelled rows."""
     task, test = lesson.task, lesson.data.test
-    if not test:
+    if not (test and test.has_true_labels):
         return record
     labeller = labeller or lesson.labellers(lesson.data.train, lesson.texts.unlabelled)
-    rule = DecisionRule(task, task.default_threshold or 0.0)
-    parts = [rule.apply(task.link(labeller(part))) for _, part in in_parts(test.texts)]
-    scores = summarise(task, Decision.concatenate(parts), test)
-    return replace(record, test_accuracy=scores.accuracy, test_spearman=scores.spearman)
+    given = answers(task, test.texts, labeller)
+    if task.has_labels:
+        return replace(record, test_accuracy=_share_equal(given, test.labels))
+    return replace(record, test_spearman=spearman(parse_scores(given), parse_scores(test.labels)))
 
 
 def _with_agreement(
-    plan: Plan, taught: Validation, labeller_of: Callable[[Split], Labeller], record: TeacherRecord
+    taught: Validation, labeller_of: Callable[[Split], Labeller], record: TeacherRecord
 ) -> TeacherRecord:
     """How often the teacher's answers for the dev rows are the student's, and the true ones."""
-    if not taught.dev:
-        return record
-    if not plan.task.has_labels:  # the dev rows have the teacher's own scores
+    task, dev = taught.model.task, taught.dev
+    if not (dev and task.has_labels):  # any dev rows have the teacher's own scores
         return replace(record, agreement=taught.model.record.dev.agreement)
-    teachers = [
-        set(labels)
-        for fold in taught.folds
-        for labels in answers(plan.task, fold.dev.examples.texts, labeller_of(fold.split))
-    ]
+    given = []
+    for fold in taught.folds:
+        given += answers(task, fold.dev.examples.texts, labeller_of(fold.split))
+    accuracy = _share_equal(given, dev.examples.labels) if dev.examples.has_true_labels else None
+    agreement = _share_equal(given, hard_answers(task, taught.logits))
+    return replace(record, agreement=agreement, dev_accuracy=accuracy)
 
-    def agreement(rows: list[Labels]) -> float:
-        return float(np.mean([a == set(b) for a, b in zip(teachers, rows, strict=True)]))
 
-    dev = taught.dev.examples
-    return replace(
-        record,
-        agreement=agreement(hard_answers(plan.task, taught.logits)),
-        dev_accuracy=agreement(dev.labels) if dev.has_true_labels else None,
-    )
+def _share_equal(rows: list[Labels], others: list[Labels]) -> float:
+    return float(np.mean([set(row) == set(other) for row, other in zip(rows, others, strict=True)]))
 
 
 def _recorded(run: Validation, lesson: Lesson, record: TeacherRecord) -> Validation:

@@ -174,14 +174,6 @@ class Marking:
         return [self.labels[label] for label in missed[np.argsort(-support[missed], kind="stable")]]
 
 
-def summarise(task: Task, decision: Decision, rows: Examples) -> HeldOutScores:
-    """The scores of a model's `decision` for labelled `rows`."""
-    if not task.has_labels:
-        predicted = task.scores(decision.probabilities[:, None])
-        return summarise_scores(predicted, rows)
-    return Marking(task, decision, rows).scores()
-
-
 def summarise_scores(predicted: np.ndarray, rows: Examples) -> HeldOutScores:
     """A row that is `predicted` as NaN is counted, and is no part of the measures."""
     true, is_scored = parse_scores(rows.labels), ~np.isnan(predicted)
@@ -195,7 +187,7 @@ def summarise_scores(predicted: np.ndarray, rows: Examples) -> HeldOutScores:
 
 
 def score(predictor: Predictor, rows: Examples, listener: Listener = QUIET) -> HeldOutScores:
-    """`summarise` for the answers that `predict` would give, with its warning of unusual texts."""
+    """The scores of the answers that `predict` would give, with its warning of unusual texts."""
     reading = predictor.read(rows.texts)
     task, confidences = predictor.model.task, None
     if not task.has_labels:
