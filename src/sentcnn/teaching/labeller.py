@@ -80,7 +80,7 @@ def teachers_task(
     else:
         return None
     if transformer.labels:
-        output_columns(teacher, task)  # which refuses other labels than the task's
+        _output_columns(teacher, task)  # which refuses other labels than the task's
     return task
 
 
@@ -117,7 +117,8 @@ class TeacherLabellers:
         if teacher.transformer.gives_scores:
             return self._scorer(train)
         if teacher.transformer.labels:
-            return classifier_labeller(teacher, task)
+            columns = _output_columns(teacher, task)
+            return lambda texts: teacher.vectors(texts)[:, columns]
         rows = self._head_rows(train)
         if self._names and are_few(train, task):
             penalty = FEW_ROWS_PENALTY
@@ -154,9 +155,7 @@ class TeacherLabellers:
         vectors = np.zeros((len(says_something), spoken.shape[1]), np.float32)
         vectors[says_something] = spoken
         unlabelled = self._teacher.vectors(pool[:MAX_POOL_TEXTS])
-        return head_from_names(
-            vectors, np.array(names.is_catch_all), unlabelled, rows, penalty, rounds
-        )
+        return head_from_names(vectors, rows.task.is_catch_all, unlabelled, rows, penalty, rounds)
 
     def _head_rows(self, train: Examples) -> HeadRows:
         plan = self.plan
@@ -216,12 +215,7 @@ def _shortened(text: str) -> str:
     return text if len(text) <= TYPICAL_CHARACTERS else text[: TYPICAL_CHARACTERS - 3] + "..."
 
 
-def classifier_labeller(teacher: Teacher, task: Task) -> Labeller:
-    columns = output_columns(teacher, task)
-    return lambda texts: teacher.vectors(texts)[:, columns]
-
-
-def output_columns(teacher: Teacher, task: Task) -> list[int]:
+def _output_columns(teacher: Teacher, task: Task) -> list[int]:
     """The classifier's output for each of the task's labels. They may differ in case alone."""
     labels = teacher.transformer.labels or []
     matches = match_labels(task.labels, labels)

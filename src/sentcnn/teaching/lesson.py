@@ -162,13 +162,13 @@ def _against_rival(lesson: Lesson, best: BestSoFar) -> Validation:
 
 def _from_teacher_only(lesson: Lesson, best: BestSoFar) -> Validation:
     """With too few rows to hold any out, the teacher's guesses for the pool are split instead."""
-    setup, data, task, teacher, names, texts, _ = lesson
+    setup, data, task, teacher, _, texts, _ = lesson
     sets_threshold = setup.options.get("precision") or task.multi_label
     needs_true_labels = sets_threshold or len(texts.unlabelled) < len(data.train)
     is_guessed = not data.train or (are_few(data.train, task) and not needs_true_labels)
-    guesser = lesson.sort_pool() if is_guessed or names else None
+    guesser = lesson.sort_pool()
     rows, own_rows = data.train, None
-    if guesser and is_guessed:
+    if is_guessed:
         rows = Examples(texts.unlabelled, answers(task, texts.unlabelled, guesser))
         rows = replace(rows, provenance=[Provenance(teacher.name)] * len(rows))
         own_rows = Splitter(data.train).all_rows()
@@ -179,7 +179,7 @@ def _from_teacher_only(lesson: Lesson, best: BestSoFar) -> Validation:
             )
 
     def labeller_of(split: Split) -> Labeller:
-        return guesser if guesser and is_guessed else lesson.labeller(split)
+        return guesser if is_guessed else lesson.labeller(split)
 
     plan = make_plan(setup, task, rows, has_dev=bool(data.dev), is_taught=True)
     splits = split_rows(replace(plan, listener=QUIET) if is_guessed else plan, rows, data.dev)

@@ -16,10 +16,9 @@ _PLACEHOLDER = regex.compile(
 
 
 class Names(NamedTuple):
-    """For each of a task's labels, in their order."""
+    """A text for the teacher to read for each label, in order; "" where the name says nothing."""
 
-    meanings: list[str]  # a text for the teacher to read; "" where the name says nothing
-    is_catch_all: list[bool]
+    meanings: list[str]
 
     @classmethod
     def of(
@@ -39,10 +38,8 @@ class Names(NamedTuple):
         meanings = {label: _meaning(label, described.get(label, "")) for label in task.labels}
         # `queue 1` and `queue 2` differ in nothing that a text could be like.
         stems = {label: regex.sub(r" (\d+|[a-z])$", "", text) for label, text in meanings.items()}
-        if len(set(stems.values())) == 1:
-            meanings = dict.fromkeys(meanings, "")
-        is_catch_all = task.is_catch_all.tolist()
-        if all(is_catch_all[at] for at, text in enumerate(meanings.values()) if text):
+        says_something = [bool(text) for text in meanings.values()]
+        if len(set(stems.values())) == 1 or task.is_catch_all[says_something].all():
             meanings = dict.fromkeys(meanings, "")
 
         with_rows = {label for row in set(rows.labels) for label in row}
@@ -54,7 +51,7 @@ class Names(NamedTuple):
         if not any(meanings.values()):
             listener.notice("The names in --labels say nothing, so only the rows teach.")
             return None
-        return cls(list(meanings.values()), is_catch_all)
+        return cls(list(meanings.values()))
 
     @property
     def texts(self) -> list[str]:

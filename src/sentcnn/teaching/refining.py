@@ -40,7 +40,7 @@ def head_from_names(
 ) -> Head:
     """`names` [C, D] and `pool` [N, D] are embeddings. A name that says nothing is all zeros."""
     known = rows.take(np.arange(min(MAX_ROWS, len(rows.targets))))
-    embeddings = np.concatenate([known.embeddings, pool[:MAX_POOL_TEXTS]])
+    embeddings = np.concatenate([known.embeddings, pool])
 
     def corrected(head: Head) -> Head:
         return fit_head(rows, penalty, prior=head) if len(rows.targets) else head
