@@ -100,7 +100,7 @@ class Benchmark:
 
 def main() -> None:
     parser = make_parser(__doc__, PARTS)
-    parser.add_argument("--teacher-texts", type=int, default=30_000)
+    parser.add_argument("--teacher-texts", type=int, default=20_000)
     parser.add_argument("--threads", type=int, default=2)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
