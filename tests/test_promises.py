@@ -141,6 +141,7 @@ def write_inputs():
     Path("pool.txt").write_text("\n".join(reviews(80, seed=3)[0]))
     shutil.copytree(FIXTURES / "0.2.0" / "encoder", "encoder")
     write_classifier(Path("classifier"))
+    write_classifier(Path("nli"), ("not_entailment", "entailment"))
     texts, labels = reviews(100)
     write_tsv("rated.tsv", texts, [{"pos": 4.5, "neg": 1.5}[label] for label in labels])
     Path("names.txt").write_text("good\nbad\n")
