@@ -2,7 +2,8 @@
 
     python datatrove_filter.py MODEL INPUT_FOLDER OUTPUT_FOLDER CUT [LABEL]
 
-The score is the answer of a model of scores, or else the probability of LABEL.
+The score is the answer of a model of scores, or else the probability of LABEL. A model of scores
+gives none to a text that it cannot read, so that is dropped. LABEL always has a probability.
 """
 
 import sys
