@@ -50,24 +50,26 @@ def with_soft_targets(
     task, train, groups = plan.task, split.train, split.train_groups
     given = Targets.from_labels(task, train.labels)
     labelled = _labelled_targets(task, train, given, texts, labeller)
-    unlabelled = _soft_targets(task, texts.unlabelled, labeller)
+    weights = row_weights(train, given.labels, plan.settings.class_weight)
+    unlabelled, hard_labels, hard_weights = [], [given.labels], [weights]
+    for _, part in in_parts(texts.unlabelled):
+        soft = _softened(task, part, labeller).astype(np.float32)
+        unlabelled.append(Targets.from_matrix(soft))
+        # The linear term gets the likeliest labels, weighted by how far they are from being others.
+        hard_labels.append(task.hard_labels(soft))
+        hard_weights.append(task.margins(soft))
     whole_texts, whole = train.texts + texts.unlabelled, labelled + unlabelled
     crops = _crop_targets(task, texts.crops, whole_texts, Targets.concatenate(whole), labeller)
 
-    weights = row_weights(train, given.labels, plan.settings.class_weight)
     other_weights = np.ones(len(texts.unlabelled) + len(texts.crops), np.float32)
     repeats = _extra_repeats(len(train), texts)
-    pseudo_labels = [_pseudo_labels(task, part) for part in unlabelled]
     groups = np.concatenate([groups, groups.max(initial=0) + 1 + find_copies(texts.unlabelled)])
     all_texts = whole_texts + list(texts.crops) + train.texts * repeats
     return TrainingSet(
         *encode_training_texts(plan, all_texts, groups, len(train), split.codes),
         Targets.concatenate(whole + crops + labelled * repeats),
         np.concatenate([weights, other_weights, np.tile(weights, repeats)]),
-        HardLabels(
-            Packed.concatenate([given.labels, *(part.labels for part in pseudo_labels)]),
-            np.concatenate([weights, *(part.weights for part in pseudo_labels)]),
-        ),
+        HardLabels(Packed.concatenate(hard_labels), np.concatenate(hard_weights)),
         split.train_hashes,
     )
 
@@ -78,10 +80,6 @@ def _extra_repeats(labelled_rows: int, texts: TeacherTexts) -> int:
         LABELLED_FRACTION / (1 - LABELLED_FRACTION) * (len(texts.unlabelled) + len(texts.crops))
     )
     return min(MAX_REPEATS, max(1, round(wanted / max(1, labelled_rows)))) - 1
-
-
-def _soft_targets(task: Task, texts: list[str], labeller: Labeller) -> list[Targets]:
-    return [Targets.from_matrix(_softened(task, part, labeller)) for _, part in in_parts(texts)]
 
 
 def _labelled_targets(
@@ -110,12 +108,6 @@ def _crop_targets(
         soft = _softened(task, part, labeller)
         parts.append(Targets.from_matrix(SOURCE_WEIGHT * sources + (1 - SOURCE_WEIGHT) * soft))
     return parts
-
-
-def _pseudo_labels(task: Task, targets: Targets) -> HardLabels:
-    """Each row's likeliest labels, weighted by how far they are from being other ones."""
-    probabilities = targets.matrix(np.arange(targets.labels.row_count))
-    return HardLabels(task.hard_labels(probabilities), task.margins(probabilities))
 
 
 def _softened(task: Task, texts: Sequence[str], labeller: Labeller) -> np.ndarray:

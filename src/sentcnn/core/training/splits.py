@@ -125,10 +125,8 @@ class Splitter:
 
     def _split(self, is_held_out: np.ndarray) -> Split:
         """A held-out row that has a copy in another group on the training side is not scored."""
-        train, held_out = (
-            np.flatnonzero(~is_held_out),
-            np.flatnonzero(is_held_out & self._is_scored),
-        )
+        train = np.flatnonzero(~is_held_out)
+        held_out = np.flatnonzero(is_held_out & self._is_scored)
         dev = held_out[~np.isin(self._copies[held_out], self._copies[train])]
         is_independent = _first_rows(self._copies[dev]) == np.arange(len(dev))
         rows, groups, hashes = self._rows, self._whole_groups[train], self._hashes[train]

@@ -18,15 +18,11 @@ FLOOR_QUANTILE = 0.05  # of the right answers' confidences
 NEVER = 2.0  # a threshold that no probability reaches
 
 
-class _Counts(NamedTuple):
-    """What each of CANDIDATES would give for each label."""
+def _count(probabilities: np.ndarray, truth: Packed) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """How often each label would be given rightly, and at all, at each of CANDIDATES.
 
-    hits: np.ndarray  # [C, candidates]
-    given: np.ndarray  # [C, candidates]
-    support: np.ndarray  # [C, 1]
-
-
-def _count(probabilities: np.ndarray, truth: Packed) -> _Counts:
+    Both are [C, candidates]. The third array [C, 1] has how often each label is true.
+    """
     classes, levels = probabilities.shape[1], len(CANDIDATES) + 1
     reached = np.searchsorted(CANDIDATES.astype(np.float32), probabilities, "right")
     cells = reached + levels * np.arange(classes)
@@ -37,7 +33,7 @@ def _count(probabilities: np.ndarray, truth: Packed) -> _Counts:
 
     known = truth.ids < classes
     true = at_or_above(cells[truth.row_of_id[known], truth.ids[known]])
-    return _Counts(hits=true[:, 1:], given=at_or_above(cells)[:, 1:], support=true[:, :1])
+    return true[:, 1:], at_or_above(cells)[:, 1:], true[:, :1]
 
 
 def best_shared_threshold(probabilities: np.ndarray, truth: Packed, measure: str) -> float:
