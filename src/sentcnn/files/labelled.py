@@ -48,10 +48,9 @@ from sentcnn.files.layout import (
     is_review,
     review_name,
 )
-from sentcnn.files.parts import read_parts
 from sentcnn.files.provenance import LABELLED_BY, read_provenance
 from sentcnn.files.source import is_folder
-from sentcnn.files.table import WholeTable, read_whole_table
+from sentcnn.files.whole_table import WholeTable, read_parts, read_whole_table
 from sentcnn.system.escaping import unescape_formula
 from sentcnn.system.listener import QUIET, Listener
 
