@@ -50,7 +50,7 @@ from sentcnn.files.layout import (
 )
 from sentcnn.files.provenance import LABELLED_BY, read_provenance
 from sentcnn.files.source import is_folder
-from sentcnn.files.whole_table import WholeTable, read_parts, read_whole_table
+from sentcnn.files.whole_table import WholeTable, read_whole_table
 from sentcnn.system.escaping import unescape_formula
 from sentcnn.system.listener import QUIET, Listener
 
@@ -92,8 +92,7 @@ def read_labelled(
         examples, unlabelled = read_folder(Path(source), layout.encoding, known_labels, listener)
         return FileData(examples, unlabelled=unlabelled)
     known = set(map(normalise, known_labels))
-    read = read_parts if is_folder(source) else read_whole_table
-    table = read(source, layout, known, listener)
+    table = read_whole_table(source, layout, known, listener)
     by_first_word = table.records.format == first_words.LABEL_SPACE_TEXT
     if reviewed := is_review(table.header.names):
         check_review(table)

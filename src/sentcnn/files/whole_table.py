@@ -5,7 +5,7 @@ import copy
 import re
 import shlex
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -25,45 +25,17 @@ from sentcnn.system.listener import Listener
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
+@dataclass(frozen=True)
 class WholeTable:
     """All the rows of a file, or of a folder of parts, under one header."""
 
-    def __init__(self, name: str, header: Header, first: Table) -> None:
-        if len(header.names) < 2 and not first.records.nested:
-            raise SentCNNError(
-                f"{name} has one column, so no labels. Put them in a second column"
-                + (", or check --delimiter." if first.layout.delimiter else ".")
-            )
-        self.name, self.header = name, header
-        self.records = first.records  # all parts have one format
-        self.parts: dict[str, Records] = {}  # for each file that has rows
-        self.rows = CellBatch()  # each has a cell for every column
-        self.files: list[str] = []  # each row's
-        self.columns: list[Column] = []
-
-    def add(self, part: Table, header: Header, partitions: dict[str, str]) -> None:
-        """Add a file's rows. The columns that its own `header` lacks come from `partitions`."""
-        self.parts[part.name] = part.records
-        names = self.header.names
-        lacking = [name for name in names if name not in header.names]
-        added = [partitions.get(name, "") for name in lacking]
-        order = list(map([*header.names, *lacking].index, names))
-        for batch in until_fault(part.batches(header)):
-            rows = batch.rows(names)
-            if header.names != names:
-                rows = [pick(cells + added, order) for cells in rows]
-            self.rows.extend(CellBatch(batch.lines, rows))
-            self.files += [part.name] * len(batch)
-
-    def find_columns(self, known_labels: Collection[str]) -> None:
-        """Set `columns` once every part has been added, or refuse a table that has no examples."""
-        sample = sample_rows(self.rows.cells)
-        is_lone = len(sample) == 1 and not self.header.named
-        if not sample or (is_lone and _are_names(sample[0], known_labels)):
-            raise SentCNNError(
-                f"{self.name} has a header but no rows. Check that it is the right file."
-            )
-        self.columns = make_columns(self.parts.values(), self.header, sample)
+    name: str
+    header: Header
+    records: Records  # of the first part. All have one format.
+    parts: dict[str, Records]  # for each file that has rows
+    rows: CellBatch  # each has a cell for every column
+    files: list[str]  # each row's
+    columns: list[Column]
 
     def place(self, row: int) -> str:
         return f"{self.files[row]}, line {self.rows.lines[row]}"
@@ -80,22 +52,42 @@ class WholeTable:
 def read_whole_table(
     path: str | Path, layout: Layout, known_labels: Collection[str], listener: Listener
 ) -> WholeTable:
-    """The labelled table in one file. `known_labels` are normalised."""
-    table = read_part(path, layout, {}, listener)
-    if table is None:
-        raise no_rows(path)
-    header = table.find_header(table.layout, known_labels)
-    whole = WholeTable(table.name, header, table)
-    whole.add(table, header, {})
-    whole.find_columns(known_labels)
-    return whole
+    """A file is a table of one part. `known_labels` are normalised."""
+    name = display_name(path)
+    parts: dict[Table, dict[str, str]] = {}  # with the columns that their folders give
+    for shard in list_shards(path, listener):
+        part = _read_part(shard, layout, listener)
+        if any(map(count_filled, part.sample.cells)):
+            parts[part] = _partitions(shard)
+            # The first part's delimiter is that of the others.
+            layout = replace(layout, delimiter=part.records.delimiter or layout.delimiter)
+    if not parts:
+        raise SentCNNError(f"{name} has no rows. Check that it is the right file.")
+    first, headers = next(iter(parts)), _find_headers(list(parts), known_labels)
+    header = _join_headers(parts, headers)
+    if len(header.names) < 2 and not first.records.nested:
+        raise SentCNNError(
+            f"{name} has one column, so no labels. Put them in a second column"
+            + (", or check --delimiter." if first.layout.delimiter else ".")
+        )
+    rows, files = CellBatch(), []
+    for (part, partitions), own in zip(parts.items(), headers, strict=True):
+        for batch in until_fault(part.batches(own)):
+            cells = _arrange(batch.rows(own.names), own.names, header.names, partitions)
+            rows.extend(CellBatch(batch.lines, cells))
+            files += [part.name] * len(batch)
+    sample = sample_rows(rows.cells)
+    is_lone = len(sample) == 1 and not header.named
+    if not sample or (is_lone and _are_names(sample[0], known_labels)):
+        raise SentCNNError(f"{name} has a header but no rows. Check that it is the right file.")
+    records = {part.name: part.records for part in parts}
+    columns = make_columns(records.values(), header, sample)
+    return WholeTable(name, header, first.records, records, rows, files, columns)
 
 
-def read_part(
-    path: str | Path, layout: Layout, partitions: dict[str, str], listener: Listener
-) -> Table | None:
-    """A labelled file with every row in its sample, or None if it has no rows."""
-    source = open_source(path, layout.encoding)
+def _read_part(shard: Shard, layout: Layout, listener: Listener) -> Table:
+    """A labelled file with every row in its sample."""
+    source, partitions = open_source(shard.path, layout.encoding), _partitions(shard)
     layout = _parsing_layout(source.head, layout)
     source.encoding = layout.encoding
     source.check_limits()
@@ -110,11 +102,7 @@ def read_part(
     if table.records.format == PLAIN and not has_labels:
         table.records.format = LABEL_SPACE_TEXT
         table.sample.cells = [split_first_word(line) for (line,) in table.sample.cells]
-    return table if any(map(count_filled, table.sample.cells)) else None
-
-
-def no_rows(path: str | Path) -> SentCNNError:
-    return SentCNNError(f"{display_name(path)} has no rows. Check that it is the right file.")
+    return table
 
 
 def _parsing_layout(first_block: bytes, layout: Layout) -> Layout:
@@ -131,35 +119,6 @@ def _are_names(cells: list[str], known_labels: Collection[str]) -> bool:
     if any(normalise(cell) in known_labels for cell in cells):
         return False
     return has_name(cells, TEXT_NAMES) or all(cell.strip().isidentifier() for cell in cells)
-
-
-def read_parts(
-    folder: str | Path, layout: Layout, known_labels: Collection[str], listener: Listener
-) -> WholeTable:
-    """The rows of all parts, under one header. `known_labels` are normalised."""
-    parts, partitions = [], []
-    shared = layout  # the first part's delimiter is that of the others
-    for shard in list_shards(folder, listener):
-        if part := read_part(shard.path, shared, _partitions(shard), listener):
-            parts.append(part)
-            partitions.append(_partitions(shard))
-            shared = replace(shared, delimiter=part.records.delimiter or shared.delimiter)
-    if not parts:
-        raise no_rows(folder)
-    headers = _find_headers(parts, known_labels)
-    names = list(headers[0].names)
-    for part, own in zip(parts, headers, strict=True):
-        _refuse_other_table(part, own, parts[0], headers[0])
-        names += [each for each in own.names if each not in names]
-    keys = dict.fromkeys(key for each in partitions for key in each)
-    header = replace(headers[0], names=names + [key for key in keys if key not in names])
-    if len(parts) > 1:
-        header = replace(header, description=f"{len(parts):,} parts, {header.description}")
-    whole = WholeTable(display_name(folder), header, parts[0])
-    for part, own, values in zip(parts, headers, partitions, strict=True):
-        whole.add(part, own, values)
-    whole.find_columns(known_labels)
-    return whole
 
 
 def _partitions(shard: Shard) -> dict[str, str]:
@@ -185,6 +144,17 @@ def _find_headers(parts: list[Table], known_labels: Collection[str]) -> list[Hea
     return [own if own.named else replace(common, first_data_row=0) for own in headers]
 
 
+def _join_headers(parts: dict[Table, dict[str, str]], headers: list[Header]) -> Header:
+    """The first part's columns, then those that others add, and last those of the folders."""
+    names = list(headers[0].names)
+    for part, own in zip(parts, headers, strict=True):
+        _refuse_other_table(part, own, next(iter(parts)), headers[0])
+        names += [each for each in own.names if each not in names]
+    names += dict.fromkeys(key for keys in parts.values() for key in keys if key not in names)
+    count = f"{len(parts):,} parts, " if len(parts) > 1 else ""
+    return replace(headers[0], names=names, description=count + headers[0].description)
+
+
 def _refuse_other_table(part: Table, header: Header, first: Table, first_header: Header) -> None:
     """A later part may add columns, and JSON leaves out the keys that have no value."""
     own, usual = set(header.names), set(first_header.names)
@@ -198,3 +168,14 @@ def _refuse_other_table(part: Table, header: Header, first: Table, first_header:
         f"{part.name} {finding}, so they are not parts of one table. "
         "Move one of them away, or name the files themselves."
     )
+
+
+def _arrange(
+    rows: list[list[str]], own_names: list[str], names: list[str], partitions: dict[str, str]
+) -> list[list[str]]:
+    """A part's rows under the table's `names`. The columns that it lacks come from `partitions`."""
+    if own_names == names:
+        return rows
+    added = [partitions.get(name, "") for name in names]
+    order = list(map([*own_names, *names].index, names))
+    return [pick(cells + added, order) for cells in rows]
