@@ -273,7 +273,7 @@ def in_groups(items: Iterator[Item], size_of: Callable[[Item], int]) -> Iterator
         for item in items:
             group.append(item)
             size += size_of(item)
-            if len(group) == BATCH_ROWS or size > BLOCK_BYTES:
+            if len(group) == BATCH_ROWS or size >= BLOCK_BYTES:
                 yield group
                 group, size = [], 0
     except SentCNNError:

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from sentcnn.errors import SentCNNError
-from sentcnn.files.batches import BLOCK_BYTES
+from sentcnn.files.batches import BLOCK_BYTES, in_groups
 
 ZSTD_MODULE = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 
@@ -26,23 +26,17 @@ class Compression(NamedTuple):
 
     def decompress(self, blocks: Iterator[bytes], name: str) -> Iterator[bytes]:
         """Full blocks of what `blocks` hold. All that precedes a fault comes before its error."""
+        return map(b"".join, in_groups(filter(None, self._pieces(blocks, name)), len))
+
+    def _pieces(self, blocks: Iterator[bytes], name: str) -> Iterator[bytes]:
         library = import_module(self.module)
-        pending = b""
         try:
-            for piece in _streams(blocks, lambda: self.decompressor(library)):
-                pending += piece
-                if len(pending) >= BLOCK_BYTES:
-                    yield pending
-                    pending = b""
+            yield from _streams(blocks, lambda: self.decompressor(library))
         except SentCNNError:
             raise
         except Exception as error:  # each library has its own kind
-            if pending:
-                yield pending
             message = f"{name}: damaged {self.name} data ({error}). Get a new copy."
             raise SentCNNError(message) from error
-        if pending:
-            yield pending
 
 
 COMPRESSIONS = (
