@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -372,10 +372,5 @@ def format_rows(lines: list[int]) -> str:
     """For notices: `1 row (line 7)` or `5 rows (lines 2, 3, 9, ...)`."""
     if len(lines) == 1:
         return f"1 row (line {lines[0]})"
-    return f"{len(lines):,} rows (lines {first_three(map(str, lines))})"
-
-
-def first_three(items: Iterable[str]) -> str:
-    """For notices: `a, b` or `a, b, c, ...`."""
-    shown = list(islice(items, 4))
-    return ", ".join(shown if len(shown) < 4 else [*shown[:3], "..."])
+    shown = ", ".join(map(str, lines[:3])) + (", ..." if len(lines) > 3 else "")
+    return f"{len(lines):,} rows (lines {shown})"

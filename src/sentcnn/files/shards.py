@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sentcnn.errors import SentCNNError
-from sentcnn.files.batches import first_three
 from sentcnn.files.source import is_folder
-from sentcnn.system.listener import QUIET, Listener
+from sentcnn.system.listener import QUIET, Listener, format_names
 from sentcnn.system.remote import file_system, is_url, remote_errors, version_of, without_secrets
 
 # What lies beside the data: checksums, notes, and the records of Hadoop and Hugging Face.
@@ -43,7 +42,7 @@ def list_shards(path: str | Path, listener: Listener = QUIET) -> list[Shard]:
     for shard in sorted(found, key=lambda shard: shard.name.split("/")):
         (skipped if NOT_DATA.fullmatch(shard.name.rpartition("/")[2]) else shards).append(shard)
     if skipped:
-        listener.notice(f"{name}: skipped {first_three(shard.name for shard in skipped)}")
+        listener.notice(f"{name}: skipped {format_names(shard.name for shard in skipped)}")
     if not shards:
         raise SentCNNError(f"{name} has no data files. Check that it is the right folder.")
     return shards

@@ -15,16 +15,9 @@ import numpy as np
 
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import MAX_TEXT_BYTES
-from sentcnn.files.batches import (
-    BLOCK_BYTES,
-    LEFT_OUT,
-    LineBatch,
-    decode,
-    first_three,
-    look_ahead,
-    too_long,
-)
+from sentcnn.files.batches import BLOCK_BYTES, LEFT_OUT, LineBatch, decode, look_ahead, too_long
 from sentcnn.files.compression import COMPRESSIONS, START_BYTES, Compression
+from sentcnn.system.listener import format_names
 from sentcnn.system.remote import (
     file_system,
     is_url,
@@ -341,7 +334,7 @@ def _only_member(source: Source) -> str | None:
         raise SentCNNError(f"{source.name} is an OpenDocument file. Save it as .xlsx or CSV.")
     files = [path for path in paths if not path.endswith("/") and not _is_hidden(path)]
     if len(files) != 1:
-        shown = first_three(repr(path[-60:]) for path in files)
+        shown = format_names(PurePosixPath(path).name for path in files)
         raise SentCNNError(
             f"{source.name} is a zip of {len(files):,} files ({shown}), not of one. "
             "Unpack it, and name the files or the folder to read."
