@@ -202,7 +202,7 @@ def _refuse_other_shapes(folder: Path, files: dict[Path, list[str]]) -> None:
 
 def _has_own_labels(lines: list[str]) -> bool:
     """Whether lines are fastText's or JSON, or begin or end in a cell of a few values."""
-    if is_fasttext(lines) or is_json_lines("\n".join(lines), ""):
+    if is_fasttext(lines) or is_json_lines("\n".join(lines)):
         return True
     rows = [line.split("\t") for line in lines if "\t" in line]
     ends = (Counter(cells[end] for cells in rows) for end in (0, -1))

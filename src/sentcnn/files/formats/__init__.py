@@ -9,8 +9,6 @@ from sentcnn.files.layout import Layout
 from sentcnn.files.source import JSON_SUFFIXES, PARQUET_START, ZIP_START, Source
 from sentcnn.system.listener import Listener
 
-JSON_OBJECT = re.compile(r'\{\s*+"')
-
 # The formats that are not read: a pattern for a file's first bytes, or else its suffix.
 OTHER_FORMATS: dict[bytes | str, str] = {
     rb"\xd0\xcf\x11\xe0": "an old or encrypted Office file",
@@ -46,11 +44,10 @@ def read_records(source: Source, layout: Layout, listener: Listener) -> Records:
     if source.head.startswith(PARQUET_START) or source.suffix == ".parquet":
         return parquet.ParquetRecords(source, layout)
     check_is_text(source)
-    if source.suffix in JSON_SUFFIXES or JSON_OBJECT.search(source.head_text()):
-        if json_rows.is_json_document(source):
-            return json_rows.read_json_document(source, layout, listener)
-        if json_rows.is_json_lines(source.head_text(), source.suffix):
-            return json_rows.read_json_lines(source, layout, listener)
+    if json_rows.is_json_document(source):
+        return json_rows.read_json_document(source, layout, listener)
+    if source.suffix in JSON_SUFFIXES or json_rows.is_json_lines(source.head_text()):
+        return json_rows.read_json_lines(source, layout, listener)
     sample, lines = delimited.sample_lines(source)
     if any("__label__" in line for line in sample) and fasttext.is_fasttext(sample):
         return fasttext.read_fasttext(lines, source)

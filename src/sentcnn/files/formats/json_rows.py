@@ -24,7 +24,7 @@ from sentcnn.files.batches import (
     to_cell,
 )
 from sentcnn.files.layout import LABEL_NAMES, SAMPLE_LINES, TEXT_NAMES, Layout, is_named, majority
-from sentcnn.files.source import JSON_SUFFIXES, Source
+from sentcnn.files.source import Source
 from sentcnn.system.listener import Listener
 
 try:
@@ -173,10 +173,8 @@ class JsonRecords(Records):
                 )
 
 
-def is_json_lines(start: str, suffix: str) -> bool:
+def is_json_lines(start: str) -> bool:
     """Whether a source that begins with `start` has a JSON object on each line."""
-    if suffix in JSON_SUFFIXES:
-        return True
     lines = re.split(r"\r?\n" if "\n" in start else r"\r", start, maxsplit=SAMPLE_LINES)
     sample = [line for line in lines[:SAMPLE_LINES] if line.strip()]
     return majority(re.match(r'\s*\{\s*"', line) for line in sample)
