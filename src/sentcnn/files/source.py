@@ -5,7 +5,7 @@ import re
 import sys
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import chain
 from pathlib import Path, PurePath, PurePosixPath
@@ -234,9 +234,8 @@ def open_source(
     if compression:
         unpacked = compression.decompress(source.blocks(), name)
         source = Source(name, source.suffix, unpacked, encoding)
-    if source.head.startswith(ZIP_START) and (member := _only_member(source)):
-        source = Source(name, suffix_of(member), _unzip(source, member), encoding)
-        source.was_zipped = True
+    if source.head.startswith(ZIP_START):
+        source = _unzip(source)
     if is_file and source is not as_stored:
         source.reopen = partial(open_source, path, encoding)
     source.compression = compression
@@ -309,27 +308,22 @@ def _read_blocks(path: str | Path, wait_until_full: bool) -> Iterator[bytes]:
         stream: Any
         with nullcontext(sys.stdin.buffer) if str(path) == "-" else _open(path) as stream:
             read = stream.read if wait_until_full else stream.read1
-            while block := read(BLOCK_BYTES):
-                yield block
+            yield from iter(partial(read, BLOCK_BYTES), b"")
     except OSError as error:
         name = display_name(path)
         raise SentCNNError(f"cannot read {name}: {error.strerror}. Check the path.") from error
 
 
-# Zip files. The library is imported late, so that `predict` does not wait for it.
-
-
-def _only_member(source: Source) -> str | None:
-    """The name of the one file in a zip, or None if the zip is an Excel workbook."""
-    import zipfile
+def _unzip(source: Source) -> Source:
+    """The one file in a zip, or `source` itself if the zip is an Excel workbook."""
+    import zipfile  # `predict` starts sooner without it
 
     file = source.seekable_file()
-    try:
-        paths = zipfile.ZipFile(file).namelist()
-    except Exception as error:  # a damaged zip raises many kinds
-        raise _damaged_zip(source) from error
+    with _zip_errors(source):
+        archive = zipfile.ZipFile(file)
+    paths = archive.namelist()
     if any(path.startswith("xl/") for path in paths):
-        return None
+        return source
     if "mimetype" in paths:
         raise SentCNNError(f"{source.name} is an OpenDocument file. Save it as .xlsx or CSV.")
     files = [path for path in paths if not path.endswith("/") and not _is_hidden(path)]
@@ -339,26 +333,26 @@ def _only_member(source: Source) -> str | None:
             f"{source.name} is a zip of {len(files):,} files ({shown}), not of one. "
             "Unpack it, and name the files or the folder to read."
         )
-    return files[0]
+
+    def blocks() -> Iterator[bytes]:
+        with _zip_errors(source), archive.open(files[0]) as stream:
+            yield from iter(partial(stream.read, BLOCK_BYTES), b"")
+
+    member = Source(source.name, suffix_of(files[0]), blocks(), source.encoding)
+    member.was_zipped = True
+    return member
 
 
 def _is_hidden(path: str) -> bool:
     return path.startswith("__MACOSX/") or PurePosixPath(path).name.startswith(".")
 
 
-def _unzip(source: Source, member: str) -> Iterator[bytes]:
-    import zipfile
-
+@contextmanager
+def _zip_errors(source: Source) -> Iterator[None]:
     try:
-        with zipfile.ZipFile(source.seekable_file()).open(member) as stream:
-            while block := stream.read(BLOCK_BYTES):
-                yield block
-    except Exception as error:  # also a password, or an unknown compression method
-        raise _damaged_zip(source) from error
-
-
-def _damaged_zip(source: Source) -> SentCNNError:
-    return SentCNNError(
-        f"{source.name} is a damaged or encrypted zip file, and not a readable .xlsx workbook. "
-        "Unpack or save it again."
-    )
+        yield
+    except Exception as error:  # of many kinds: damage, a password, or an unknown method
+        raise SentCNNError(
+            f"{source.name} is a damaged or encrypted zip file, and not a readable .xlsx workbook. "
+            "Unpack or save it again."
+        ) from error
