@@ -1,6 +1,5 @@
 """Records, in batches. A batch keeps them in the file's own form, and makes cells on demand."""
 
-import codecs
 import copy
 import json
 from abc import ABC, abstractmethod
@@ -21,13 +20,7 @@ try:
 except ImportError:  # installed without a compiler
 
     def _decodes(data: bytes, /) -> bool:
-        """It is decoded a block at a time, since a string may take four times the room."""
-        blocks = (data[start : start + BLOCK_BYTES] for start in range(0, len(data), BLOCK_BYTES))
-        try:
-            list(map(len, codecs.iterdecode(blocks, "utf-8")))
-        except UnicodeError:
-            return False
-        return True
+        return data.decode(errors="ignore").encode() == data
 
 
 BLOCK_BYTES = 1 << 20  # read at a time, and about the size of a batch

@@ -49,11 +49,8 @@ class Texts:
 
     def openings(self, batch: Batch, rows: list[int]) -> list[str]:
         """At most OPENING_BYTES of each of the texts at these positions."""
-        utf8, end, starts = self.utf8(batch), batch.text_end, [0]
-        for _ in range(max(rows)):
-            starts.append(utf8.index(end, starts[-1]) + 1)
-        openings = (utf8[starts[row] : starts[row] + OPENING_BYTES] for row in rows)
-        return [opening.partition(end)[0].decode(errors="ignore") for opening in openings]
+        texts = self.utf8(batch).split(batch.text_end, max(rows) + 1)
+        return [texts[row][:OPENING_BYTES].decode(errors="ignore") for row in rows]
 
     def _check(self, batch: Batch) -> Batch:
         """Find the texts, and with them the last of the faults."""
