@@ -138,6 +138,7 @@ class _RowReader:
         listener: Listener,
     ) -> None:
         self.table, self.known_labels, self.listener = table, known_labels, listener
+        self.skipped: defaultdict[str, list[int]] = defaultdict(list)  # rows, by the reason
         name, columns, saved = table.name, table.columns, layout.saved
         known = set(map(normalise, known_labels))
         added = _added_columns(columns)
@@ -183,19 +184,11 @@ class _RowReader:
         """Files that were joined by `cat` have their header several times."""
         rows, text = self.table.rows.cells, self.texts[0]
         names = {column.index: normalise(column.name) for column in self.texts + self.labels}
-        repeats = []
         for row, cells in enumerate(rows):
             is_short = len(cells[text.index].strip()) <= len(text.name) + 1  # a quick first test
             if is_short and all(normalise(cells[index]) == name for index, name in names.items()):
                 rows[row] = [""] * len(cells)
-                repeats.append(row)
-        self._note_skipped(repeats, "repeating the header")
-
-    def _note_skipped(self, rows: list[int], reason: str) -> None:
-        if rows:
-            self.listener.notice(
-                f"{self.table.name}: skipped {self.table.format_rows(rows)} {reason}"
-            )
+                self.skipped["repeating the header"].append(row)
 
     def read_labels(self) -> list[Labels | None]:
         """Each row's classes, or None if it has no label. Each distinct cell is worked out once."""
@@ -245,8 +238,7 @@ class _RowReader:
 
     def collect(self, labels: list[Labels | None], provenance: list[Provenance]) -> FileData:
         """Each row that is not blank becomes an example or is counted in a notice."""
-        data = FileData(Examples([], []))
-        skipped: defaultdict[str, list[int]] = defaultdict(list)
+        data, skipped = FileData(Examples([], [])), self.skipped
         table, rows, answers = self.table, self.table.rows, _prodigy_answers(self.table)
         unwanted = ("ignore",) if answers in self.labels else ("reject", "ignore")
         texts = join_texts([rows.column(column.index) for column in self.texts])
@@ -272,7 +264,7 @@ class _RowReader:
                     data.train.groups.append(group)
                 data.train.provenance.extend(provenance[row : row + 1])
         for reason, positions in skipped.items():
-            self._note_skipped(positions, reason)
+            self.listener.notice(f"{table.name}: skipped {table.format_rows(positions)} {reason}")
         return data
 
 
