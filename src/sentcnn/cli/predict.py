@@ -128,11 +128,12 @@ def command(
         question = ask(predictor, flags, layout)
         if output or flags.keep_top:
             from sentcnn.jobs.predict import corpus
-            from sentcnn.jobs.predict.pool import Pool
+            from sentcnn.jobs.predict.pool import ModelFile, Pool
 
-            pool = Pool(predictor, model, engine, threads or usable_cores(), display)
+            cores = threads or usable_cores()
+            pool = Pool(predictor, ModelFile.of(model, engine), cores, scheduler, display)
         if output:
-            summary = corpus.predict_to_folder(pool, question, sources, output, scheduler)
+            summary = corpus.predict_to_folder(pool, question, sources, output)
             _show(summary, output, as_json)
             return
         shards = [shard for source in sources for shard in list_shards(source, display)]

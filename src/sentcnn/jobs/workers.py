@@ -14,16 +14,16 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import islice
+from types import ModuleType
 from typing import Any
 
 from sentcnn.errors import SentCNNError, import_extra
-from sentcnn.system.code import code_fingerprint
 from sentcnn.system.listener import Listener
 from sentcnn.system.process import holding_back_ctrl_c
 from sentcnn.system.remote import without_secrets
 
 Result = Any  # whatever a call returns; it must pickle
-Calls = Mapping[Any, Callable[[], Result]]  # each under a key of the caller's choice
+Calls = Mapping[Any, Callable[..., Result]]  # each under a key of the caller's choice
 Results = Generator[tuple[Any, Result], None, None]  # each with its key, as it finishes
 
 _calls_of_this_worker: dict[Any, Callable[[], Result]] = {}
@@ -35,19 +35,13 @@ def run_side_by_side(executor: Executor, calls: Calls, at_once: Callable[[], int
     running: dict[Future[Result], Any] = {}
     while True:
         for key in islice(waiting, max(0, at_once() - len(running))):
-            running[executor.submit(calls[key])] = key
+            with holding_back_ctrl_c():  # a process that this starts begins with it blocked
+                running[executor.submit(calls[key])] = key
         if not running:
             return
         # On Windows, Ctrl-C cannot end a wait that has no timeout.
         for future in wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done:
             yield running.pop(future), future.result()
-
-
-class _ProcessPool(ProcessPoolExecutor):
-    def submit(self, *arguments: Any, **keywords: Any) -> Future[Any]:
-        # Submitting may start a worker, which then begins with Ctrl-C blocked.
-        with holding_back_ctrl_c():
-            return super().submit(*arguments, **keywords)
 
 
 def run_in_processes(calls: Calls, count: int, flag: str = "--jobs") -> Results:
@@ -62,7 +56,7 @@ def run_in_processes(calls: Calls, count: int, flag: str = "--jobs") -> Results:
     their_end, our_end = context.Pipe(duplex=False)
     # A worker gets all the calls at its start, so what they share is sent once. Also, before
     # Python 3.11.5 a pool hangs if its workers end while a large call is on its way to them.
-    pool = _ProcessPool(count, context, _start_worker, (pickle.dumps(calls), their_end))
+    pool = ProcessPoolExecutor(count, context, _start_worker, (pickle.dumps(calls), their_end))
     try:
         with pool, their_end, our_end:
             by_key = {key: partial(_call_in_worker, key) for key in calls}
@@ -88,95 +82,47 @@ def _call_in_worker(key: Any) -> Result:
     return _calls_of_this_worker[key]()
 
 
-class Cluster:
-    """A Dask cluster. Its workers have sentcnn, but neither our files nor our cache."""
+def run_on_cluster(
+    calls: Calls, scheduler: str, listener: Listener, at_once: int | None = None, shared: tuple = ()
+) -> Results:
+    """Run the calls on a Dask cluster, and yield each one's key and result.
 
-    def __init__(self, client: Any) -> None:
-        self._client = client
-        # With `pure`, Dask would hash each call. A call's data travels inside its function: as an
-        # argument, its only copy would be on one worker, and lost if that worker died.
-        self._executor: Executor = client.get_executor(pure=False)
+    Its workers have sentcnn, but neither our files nor our cache. `shared` are the arguments of
+    every call. Each worker gets them once, even if it joins later.
+    """
+    distributed = import_extra("distributed", "dask")
 
-    def slots(self) -> int:
-        """How many calls the cluster's present workers can run at once."""
-        return sum(self._client.nthreads().values())
+    class Shared(distributed.WorkerPlugin):  # type: ignore[name-defined, misc]
+        def __init__(self, arguments: tuple) -> None:
+            self.arguments = arguments
 
-    def run(self, calls: Calls, at_once: int | None) -> Results:
-        """Yield each call's key and result. `at_once` limits the calls that are submitted."""
-        # Calls beyond the slots keep the workers busy, and make a cluster that can grow do so.
-        with _cluster_errors():
-            yield from run_side_by_side(
-                self._executor, calls, lambda: at_once or 2 * self.slots() + 1
-            )
-
-    def run_with_shared(self, calls: Mapping[Any, Callable[[Any], Result]], value: Any) -> Results:
-        """`run` for calls that take `value`. Each worker gets it once, even if it joins later."""
-
-        class Shared(import_extra("distributed", "dask").WorkerPlugin):  # type: ignore[misc]
-            def __init__(self, value: object) -> None:
-                self.value = value
-
-        name = f"sentcnn-{os.urandom(8).hex()}"
-        bound = {key: partial(_call_with_shared, call, name) for key, call in calls.items()}
+    name = f"sentcnn-{os.urandom(8).hex()}"
+    # A call's own data travels inside its function: as an argument, its only copy would be on one
+    # worker, and lost if that worker died.
+    bound = {key: partial(_call_with_shared, call, name) for key, call in calls.items()}
+    with _connected(distributed, scheduler) as client:
+        _check_versions(client)
+        if not client.nthreads():
+            listener.notice(f"Waiting for {without_secrets(scheduler)} to get a worker.")
         try:
-            with _cluster_errors():
-                self._client.register_plugin(Shared(value), name=name)
-            yield from self.run(bound, None)
+            client.register_plugin(Shared(shared), name=name)
+            executor = client.get_executor(pure=False)  # or Dask would hash each call
+            # Spare calls keep the workers busy, and make a cluster that can grow do so.
+            yield from run_side_by_side(
+                executor, bound, lambda: at_once or 2 * sum(client.nthreads().values()) + 1
+            )
         finally:
             with suppress(Exception):  # a lost cluster has forgotten it anyway
-                self._client.unregister_worker_plugin(name)
+                client.unregister_worker_plugin(name)
 
-    def code_fingerprint(self) -> str:
-        """The fingerprint of the workers' sentcnn, which may differ from ours."""
-        with _cluster_errors():
-            return self._executor.submit(code_fingerprint).result()
 
-    def check_versions(self) -> None:
-        """The scheduler needs sentcnn too, since it unpickles the calls."""
-
-        def installed_version() -> str | None:  # a local function travels without our package
-            with suppress(ImportError):
-                return importlib.metadata.version("sentcnn")
-            return None
-
-        with _cluster_errors():
-            versions = {"scheduler": self._client.run_on_scheduler(installed_version)}
-            versions |= self._client.run(installed_version, on_error="ignore")
-        for address, version in versions.items():
-            if version != (ours := installed_version()):
-                where = "scheduler" if address == "scheduler" else f"worker at {address}"
-                has = f"sentcnn {version}" if version else "no sentcnn"
-                raise SentCNNError(f"the Dask {where} has {has}. Install sentcnn {ours} there.")
+def _call_with_shared(call: Callable[..., Result], name: str) -> Result:
+    return call(*import_extra("distributed", "dask").get_worker().plugins[name].arguments)
 
 
 @contextmanager
-def _cluster_errors() -> Iterator[None]:
-    try:
-        yield
-    except SentCNNError:
-        raise
-    except import_extra("distributed", "dask").KilledWorker as error:
-        raise SentCNNError(
-            "one task killed several of the cluster's workers, perhaps for want of memory. "
-            "Give them more, and run the command again: the finished work is kept."
-        ) from error
-    except Exception as error:  # a lost scheduler alone has several kinds
-        cause = f"{type(error).__name__}: {error}".splitlines()[0][:200].rstrip(": ")
-        raise SentCNNError(
-            f"the Dask cluster failed ({cause}). Check that it runs, with this sentcnn on every "
-            "machine, and run the command again: the finished work is kept."
-        ) from error
-
-
-def _call_with_shared(call: Callable[[Any], Result], name: str) -> Result:
-    return call(import_extra("distributed", "dask").get_worker().plugins[name].value)
-
-
-@contextmanager
-def dask_cluster(scheduler: str, listener: Listener) -> Iterator[Cluster]:
-    """Connect to the Dask scheduler at an address, for the length of the block."""
-    distributed = import_extra("distributed", "dask")
-    address = without_secrets(scheduler)
+def _connected(distributed: ModuleType, scheduler: str) -> Iterator[Any]:
+    """A client of the Dask scheduler at an address. Each failure in the block becomes one line."""
     with ExitStack() as stack:
         stack.callback(logging.disable, logging.root.manager.disable)
         logging.disable()  # Dask logs a traceback for each failure
@@ -184,12 +130,39 @@ def dask_cluster(scheduler: str, listener: Listener) -> Iterator[Cluster]:
             client = stack.enter_context(distributed.Client(scheduler, timeout=10))
         except (OSError, ValueError) as error:
             raise SentCNNError(
-                f"no Dask scheduler answers at {address}. Check --scheduler."
+                f"no Dask scheduler answers at {without_secrets(scheduler)}. Check --scheduler."
             ) from error
         stack.enter_context(warnings.catch_warnings())
-        warnings.filterwarnings("ignore", "Sending large graph")  # on purpose: see `Cluster`
-        cluster = Cluster(client)
-        cluster.check_versions()
-        if cluster.slots() == 0:
-            listener.notice(f"Waiting for the scheduler at {address} to get a worker.")
-        yield cluster
+        warnings.filterwarnings("ignore", "Sending large graph")  # the calls hold their data
+        try:
+            yield client
+        except SentCNNError:
+            raise
+        except distributed.KilledWorker as error:
+            raise SentCNNError(
+                "one task killed several of the cluster's workers, perhaps for want of memory. "
+                "Give them more, and run the command again: the finished work is kept."
+            ) from error
+        except Exception as error:  # a lost scheduler alone has several kinds
+            cause = f"{type(error).__name__}: {error}".splitlines()[0][:200].rstrip(": ")
+            raise SentCNNError(
+                f"the Dask cluster failed ({cause}). Check that it runs, with this sentcnn on "
+                "every machine, and run the command again: the finished work is kept."
+            ) from error
+
+
+def _check_versions(client: Any) -> None:
+    """The scheduler needs sentcnn too, since it unpickles the calls."""
+
+    def installed_version() -> str | None:  # a local function travels without our package
+        with suppress(ImportError):
+            return importlib.metadata.version("sentcnn")
+        return None
+
+    versions = {"scheduler": client.run_on_scheduler(installed_version)}
+    versions |= client.run(installed_version, on_error="ignore")
+    for address, version in versions.items():
+        if version != (ours := installed_version()):
+            where = "scheduler" if address == "scheduler" else f"worker at {address}"
+            has = f"sentcnn {version}" if version else "no sentcnn"
+            raise SentCNNError(f"the Dask {where} has {has}. Install sentcnn {ours} there.")

@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Iterator, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from sentcnn.jobs.bench.trial import Trial, VectorSubset, data_fingerprint, dige
 from sentcnn.jobs.data import is_dataset, read_splits
 from sentcnn.jobs.fetch import fetch
 from sentcnn.jobs.request import Request, by_token
-from sentcnn.jobs.workers import Cluster, Results, dask_cluster, run_in_processes
+from sentcnn.jobs.workers import Results, run_in_processes, run_on_cluster
 from sentcnn.resources.catalogue import DATASETS
 from sentcnn.resources.derived import TokenIndex
 from sentcnn.system.code import code_fingerprint
@@ -82,43 +82,38 @@ def _run_all(
     listener = setup.listener
     _note_idle_flags(data, schedule, listener)
     finished = FinishedRuns(listener)
-    with (
-        dask_cluster(schedule.scheduler, listener)
-        if schedule.scheduler
-        else nullcontext() as cluster
-    ):
-        code = cluster.code_fingerprint() if cluster else code_fingerprint()
-        if teaching:
-            teacher = load_transformer(teaching.teacher, "cpu", listener).fingerprint()
-            code = digest(code, teacher, teaching.max_texts, teaching.unlabelled)
-        comparisons = [
-            comparison
-            for source, rows in data.items()
-            for comparison in _comparisons(setup, teaching, source, rows, schedule, code)
-        ]
-        trials = {key: trial for each in comparisons for key, trial in each.trials.items()}
-        waiting = {key: trial for key, trial in trials.items() if key not in finished}
-        if already := len(trials) - len(waiting):
-            listener.notice(
-                f"{already} of {len(trials)} runs are already done, and are not run again"
-            )
-        if teaching and not cluster:  # or runs side by side would each embed the same texts
-            for source in dict.fromkeys(
-                each.source for each in comparisons if each.trials.keys() & waiting
-            ):
-                lesson = prepare_lesson(setup, data[source], teaching)
-                lesson.teacher.embed(lesson.texts.all)
-        listener.progress("Benchmark", 0, len(waiting))
-        results = _run_on(cluster, waiting, schedule) if cluster else _run_here(waiting, schedule)
-        with closing(results):  # which ends the workers, whatever ends this loop
-            for done, (key, result) in enumerate(results, 1):
-                finished.add(key, result)
-                for each in comparisons:
-                    if key in each.trials and all(other in finished for other in each.trials):
-                        summary = _summary(each, finished)
-                        mean = format_measure(summary["measure"], statistics.fmean(summary["runs"]))
-                        listener.notice(f"{each.source} {each.variant}: {mean}")
-                listener.progress("Benchmark", done, len(waiting))
+    code = code_fingerprint()
+    if schedule.scheduler:  # its workers' sentcnn may differ from ours
+        ((_, code),) = run_on_cluster({"code": code_fingerprint}, schedule.scheduler, listener)
+    if teaching:
+        teacher = load_transformer(teaching.teacher, "cpu", listener).fingerprint()
+        code = digest(code, teacher, teaching.max_texts, teaching.unlabelled)
+    comparisons = [
+        comparison
+        for source, rows in data.items()
+        for comparison in _comparisons(setup, teaching, source, rows, schedule, code)
+    ]
+    trials = {key: trial for each in comparisons for key, trial in each.trials.items()}
+    waiting = {key: trial for key, trial in trials.items() if key not in finished}
+    if already := len(trials) - len(waiting):
+        listener.notice(f"{already} of {len(trials)} runs are already done, and are not run again")
+    if teaching and not schedule.scheduler:  # or runs side by side would each embed the same texts
+        for source in dict.fromkeys(
+            each.source for each in comparisons if each.trials.keys() & waiting
+        ):
+            lesson = prepare_lesson(setup, data[source], teaching)
+            lesson.teacher.embed(lesson.texts.all)
+    listener.progress("Benchmark", 0, len(waiting))
+    # Closing the results ends the workers, whatever ends this loop.
+    with closing(_run(waiting, schedule, listener)) as results:
+        for done, (key, result) in enumerate(results, 1):
+            finished.add(key, result)
+            for each in comparisons:
+                if key in each.trials and all(other in finished for other in each.trials):
+                    summary = _summary(each, finished)
+                    mean = format_measure(summary["measure"], statistics.fmean(summary["runs"]))
+                    listener.notice(f"{each.source} {each.variant}: {mean}")
+            listener.progress("Benchmark", done, len(waiting))
     return [_summary(each, finished) for each in comparisons]
 
 
@@ -174,8 +169,11 @@ def _comparisons(
         yield Comparison(source, variant, trials)
 
 
-def _run_here(trials: dict[str, Trial], schedule: Schedule) -> Results:
-    """The runs share the threads, and a single job needs no other process."""
+def _run(trials: dict[str, Trial], schedule: Schedule, listener: Listener) -> Results:
+    """On this machine the runs share the threads, and a single job needs no other process."""
+    if schedule.scheduler:
+        calls = {key: partial(trial.run, schedule.threads or 1) for key, trial in trials.items()}
+        return run_on_cluster(calls, schedule.scheduler, listener, schedule.jobs)
     threads = schedule.threads or usable_cores()
     jobs = max(1, min(schedule.jobs or threads, len(trials)))
     share = min(max(1, threads // jobs), schedule.threads or MAX_THREADS)
@@ -187,11 +185,6 @@ def _run_here(trials: dict[str, Trial], schedule: Schedule) -> Results:
     if jobs == 1:
         return ((key, call()) for key, call in calls.items())
     return run_in_processes(calls, jobs)
-
-
-def _run_on(cluster: Cluster, trials: dict[str, Trial], schedule: Schedule) -> Results:
-    calls = {key: partial(trial.run, schedule.threads or 1) for key, trial in trials.items()}
-    return cluster.run(calls, schedule.jobs)
 
 
 def _summary(comparison: Comparison, finished: FinishedRuns) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,6 @@ from sentcnn.jobs.predict.answers import Question
 from sentcnn.jobs.predict.cut import TopCut, find_cut
 from sentcnn.jobs.predict.pool import ModelFile, Pool
 from sentcnn.jobs.predict.shard import Outcome, write_shard
-from sentcnn.jobs.workers import dask_cluster
 from sentcnn.system.listener import QUIET, Listener
 from sentcnn.system.remote import absolute, is_url, without_secrets
 
@@ -62,7 +61,7 @@ class Summary:
 
 
 def predict_to_folder(
-    pool: Pool, question: Question, sources: Sequence[str], location: str, scheduler: str | None
+    pool: Pool, question: Question, sources: Sequence[str], location: str
 ) -> Summary:
     """Write an output for each file of `sources`, unless an earlier run has."""
     listener = pool.listener
@@ -72,11 +71,9 @@ def predict_to_folder(
     names = [shard.name for shard in shards]
     partitions = _partitions([f"{location}/", *names], question.flags.field)
     question, failures = _choose_columns(replace(question, partitions=partitions), shards, listener)
-    with ExitStack() as stack:
-        if scheduler:
-            shards = [shard._replace(path=absolute(shard.path)) for shard in shards]
-            pool.cluster = stack.enter_context(dask_cluster(scheduler, listener))
-        folder = stack.enter_context(owning(location, listener))
+    if pool.scheduler:  # its workers have other working folders
+        shards = [shard._replace(path=absolute(shard.path)) for shard in shards]
+    with owning(location, listener) as folder:
         if question.flags.keep_top:
             question = _with_cut(pool, question, shards, folder)
         key = _key(question, pool.model)

@@ -15,7 +15,7 @@ from sentcnn.errors import SentCNNError
 from sentcnn.files.shards import Shard
 from sentcnn.jobs.predict.answers import Question
 from sentcnn.jobs.predict.stream import Meter, Worker
-from sentcnn.jobs.workers import Cluster, Results, run_in_processes
+from sentcnn.jobs.workers import Results, run_in_processes, run_on_cluster
 from sentcnn.system.listener import Listener
 from sentcnn.system.threads import MAX_THREADS
 
@@ -33,6 +33,11 @@ class ModelFile:
     digest: str
     engine: str
 
+    @classmethod
+    def of(cls, path: Path, engine: str) -> "ModelFile":
+        with path.open("rb") as file:
+            return cls(path.absolute(), hashlib.file_digest(file, "sha256").hexdigest(), engine)
+
     def contents(self) -> bytes:
         contents = self.file if isinstance(self.file, bytes) else self.file.read_bytes()
         if hashlib.sha256(contents).hexdigest() != self.digest:
@@ -44,17 +49,15 @@ class ModelFile:
         return Predictor(model_from_bytes(self.contents()), self.engine)
 
 
+@dataclass(frozen=True)
 class Pool:
-    """The cores of this machine, or a `cluster`. `predictor` was loaded from `model`."""
+    """This machine's cores, or the cluster of a `scheduler`. `predictor` was read from `model`."""
 
-    def __init__(
-        self, predictor: Predictor, model: Path, engine: str, cores: int, listener: Listener
-    ) -> None:
-        self.predictor, self.cores, self.listener = predictor, cores, listener
-        self.cluster: Cluster | None = None
-        with model.open("rb") as file:
-            checksum = hashlib.file_digest(file, "sha256").hexdigest()
-        self.model = ModelFile(model.absolute(), checksum, engine)
+    predictor: Predictor
+    model: ModelFile
+    cores: int
+    scheduler: str | None
+    listener: Listener
 
     def run(
         self, question: Question, shards: Sequence[Shard], work: Sequence[Work], verb: str = ""
@@ -62,10 +65,10 @@ class Pool:
         """Do each shard's work, and yield its number and its result as it finishes."""
         meter, processes = Meter(shards, self.listener, verb), min(self.cores, len(shards))
         total = sum(SHARD_COST_BYTES + shard.size for shard in shards)
-        if self.cluster and shards:
+        if self.scheduler and shards:
             calls = {number: partial(_call, each, question, 1) for number, each in enumerate(work)}
             model = replace(self.model, file=self.model.contents())
-            results = self.cluster.run_with_shared(calls, model)
+            results = run_on_cluster(calls, self.scheduler, self.listener, shared=(model,))
         elif processes > 1 and total >= MIN_BYTES_FOR_PROCESSES:
             calls = {
                 number: partial(
