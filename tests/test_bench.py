@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 import pytest
 from mirror_server import MirrorServer
-from support import SHARED, needs_data, reviews, run, run_json, spawn, write_tsv
+from support import SHARED, made_up_word, needs_data, reviews, run, run_json, spawn, write_tsv
 
 import sentcnn
 from sentcnn.cli.display import Display
@@ -218,6 +218,20 @@ def test_a_cluster_runs_every_trial_and_gives_the_local_results(files, data, clu
     assert runs(*flags, "--scheduler", cluster.scheduler.address, "--jobs", 1) == local
     assert Path("died").exists()
     assert "12 of 12 runs are already done" in run("bench", *flags).stderr
+
+
+def test_a_cluster_knows_as_many_common_words_as_a_local_run(files, data, cluster):
+    """They tell whether the vectors suit the texts, and so how a model of scores is trained."""
+    rare = "".join(f"{made_up_word(number)}{' 0.5' * 20}\n" for number in range(100))
+    Path("vectors.txt").write_text(rare + (files / "vectors.txt").read_text())
+    texts, labels = data
+    write_tsv("data.tsv", texts, [4.5 if label == "pos" else 1.5 for label in labels])
+    flags = "bench", *ALONE, "--task=scores", "--vectors=vectors.txt", "--variant=non-static"
+    flags += "--extra-words=0", "--no-ngrams"
+    (local,) = run_json(*flags)["results"]
+    forget()
+    (remote,) = run_json(*flags, "--scheduler", cluster.scheduler.address)["results"]
+    assert remote["mae"] == local["mae"]
 
 
 def test_no_more_runs_are_under_way_than_asked_for():

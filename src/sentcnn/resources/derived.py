@@ -7,6 +7,7 @@ only time, so a failure to read or write it is no error.
 import math
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -79,6 +80,19 @@ class _Projected:
         return vectors
 
 
+class Listing(NamedTuple):
+    """Tokens, commonest first, and each one's row or -1."""
+
+    tokens: list[str]
+    rows: NDArray[np.int64]
+
+    def first(self, count: int, without: Collection[str]) -> tuple[list[str], NDArray[np.int64]]:
+        """The first `count` tokens outside `without`, and their rows, less any with none."""
+        chosen = np.flatnonzero([token not in without for token in self.tokens])[:count]
+        chosen = chosen[self.rows[chosen] >= 0]
+        return [self.tokens[at] for at in chosen.tolist()], self.rows[chosen]
+
+
 class TokenIndex:
     """The rows of `vectors` for the tokens that `tokenize`, named `tokenizer`, makes.
 
@@ -117,20 +131,14 @@ class TokenIndex:
     def commonest(
         self, count: int, without: Collection[str] = ()
     ) -> tuple[list[str], NDArray[np.int64]]:
-        """The `count` commonest tokens outside `without`, and their rows, less any with none."""
         if count == 0:
             return [], np.zeros(0, np.int64)
-        text, rows, source_rows = self._list(count + len(without))
-        tokens = text.decode().split("\n", len(rows))[: len(rows)]
-        if self._normalizes:
-            rows = np.where(rows < 0, source_rows, rows)
-        chosen = np.flatnonzero([token not in without for token in tokens])[:count]
-        chosen = chosen[rows[chosen] >= 0]
-        return [tokens[at] for at in chosen.tolist()], rows[chosen]
+        return self.listing(count + len(without)).first(count, without)
 
-    def words_behind(self, count: int) -> int:
-        """How many of the vectors' first words it takes to make the `count` commonest tokens."""
-        return int(self._list(count)[2].max(initial=-1)) + 1
+    def listing(self, count: int) -> Listing:
+        text, rows, source_rows = self._list(count)
+        tokens = text.decode().split("\n", len(rows))[: len(rows)]
+        return Listing(tokens, np.where(rows < 0, source_rows, rows) if self._normalizes else rows)
 
     def _list(self, count: int) -> tuple[bytes, NDArray[np.int64], NDArray[np.int64]]:
         """The tokens, one a line; and for the first `count`, each one's own row or -1, and the row

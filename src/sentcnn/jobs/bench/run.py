@@ -140,13 +140,14 @@ def _comparisons(
     task = check_task(data.train, setup)
     if is_dataset(source) and setup.known_settings["recipe"] == "paper":
         setup = replace(setup, options={"tokenizer": paper_tokenizer(source)} | setup.options)
+    vectors_fingerprint = None
     if isinstance(setup.vectors, TokenIndex):
-        tokenizer = setup.known_settings["tokenizer"]
-        index = by_token(setup.vectors.vectors, tokenizer)
+        vectors_fingerprint = setup.vectors.vectors.fingerprint
+        index = by_token(setup.vectors.vectors, setup.known_settings["tokenizer"])
+        setup = replace(setup, vectors=index)
         if schedule.scheduler:
             texts = [*data.train.texts, *(teaching.sample_pool(data) if teaching else ())]
-            index = by_token(VectorSubset(index, setup.known_settings, texts), tokenizer)
-        setup = replace(setup, vectors=index)
+            setup = replace(setup, vectors=VectorSubset(index, setup.known_settings, texts))
     if data.test:
         runs = [(data, seed + number) for number in range(schedule.seeds or 1)]
     else:
@@ -158,14 +159,12 @@ def _comparisons(
     )
     for variant in dict.fromkeys(schedule.variants) or usual_variants:
         shared = replace(setup, vectors=None) if variant == "rand" else setup
+        tools = code, setup.hardware.engine, shared.vectors and vectors_fingerprint
         trials = {}
         for (rows, seed), fingerprint in zip(runs, fingerprints, strict=True):
-            trial = Trial(
-                rows,
-                replace(shared, options=setup.options | {"variant": variant, "seed": seed}),
-                teaching,
-            )
-            trials[trial.key(fingerprint, code)] = trial
+            options = setup.options | {"variant": variant, "seed": seed}
+            key = digest(tools, fingerprint, sorted(options.items()))  # all that sways the result
+            trials[key] = Trial(rows, replace(shared, options=options), teaching)
         yield Comparison(source, variant, trials)
 
 

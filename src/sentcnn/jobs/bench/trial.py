@@ -3,20 +3,17 @@
 import hashlib
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from sentcnn.core.inference.metrics import MEASURES, score
 from sentcnn.core.inference.predictor import Predictor
 from sentcnn.core.model.task import Task
 from sentcnn.core.text.vocabulary import Vocabulary
-from sentcnn.core.training.plan import Setup
+from sentcnn.core.training.plan import COMMON_WORDS, Setup
 from sentcnn.core.training.splits import Splitter
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import DataSet
@@ -64,14 +61,6 @@ class Trial:
         figures = {name: getattr(scores, name) for name in MEASURES} | {"seconds": seconds}
         return {name: figure for name, figure in figures.items() if figure is not None}
 
-    def key(self, *fingerprints: str) -> str:
-        """A name for all that the result depends on. `fingerprints` are the rows' and code's."""
-        setup = self.setup
-        vectors = (
-            setup.vectors.vectors.fingerprint if isinstance(setup.vectors, TokenIndex) else None
-        )
-        return digest(*fingerprints, sorted(setup.options.items()), vectors, setup.hardware.engine)
-
 
 def data_fingerprint(data: DataSet) -> str:
     parts = (data.train, data.dev, data.test)
@@ -84,32 +73,23 @@ def digest(*plain_data: object) -> str:
 
 
 class VectorSubset:
-    """The vectors that training on `texts` needs, small enough to send to a cluster."""
+    """What training on `texts` asks of a `TokenIndex`, small enough to send to a cluster."""
 
     def __init__(self, index: TokenIndex, settings: dict[str, Any], texts: Sequence[str]) -> None:
-        vectors = index.vectors
-        self.size = vectors.size
-        self.fingerprint = vectors.fingerprint
-        self.folder: Path | None = None
-        self._count = len(vectors)
-
         own = Vocabulary.from_texts(settings["tokenizer"], texts)[0].words
         count = settings["extra_words"] + len(own)
+        self._listing = index.listing(max(count, COMMON_WORDS))
         common, common_rows = index.commonest(count)
         rows = np.concatenate([common_rows, index.find(own)])
-        self._words = list(islice(vectors.words(), index.words_behind(count)))
         self._row_of_token = dict(zip(common + own, rows.tolist(), strict=True))
         self._rows = np.unique(rows[rows >= 0])
-        self._vectors = vectors.take(self._rows)
+        self._vectors = index.take(self._rows)
 
-    def __len__(self) -> int:
-        return self._count
-
-    def words(self) -> Iterator[str]:
-        return iter(self._words)
-
-    def find(self, tokens: list[str]) -> NDArray[np.int64]:
+    def find(self, tokens: list[str]) -> np.ndarray:
         return np.array([self._row_of_token.get(token, -1) for token in tokens], np.int64)
 
-    def take(self, rows: ArrayLike) -> NDArray[np.float32]:
+    def commonest(self, count: int, without: Collection[str] = ()) -> tuple[list[str], np.ndarray]:
+        return self._listing.first(count, without)
+
+    def take(self, rows: np.ndarray) -> np.ndarray:
         return self._vectors[np.searchsorted(self._rows, rows)]
