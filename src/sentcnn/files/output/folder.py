@@ -7,7 +7,6 @@ New files are written under temporary names, then recorded along with those that
 only then given their names. So after a kill at any moment, each file is whole and has a receipt.
 """
 
-import hashlib
 import io
 import json
 import os
@@ -25,6 +24,7 @@ from sentcnn.errors import SentCNNError
 from sentcnn.files.batches import BLOCK_BYTES
 from sentcnn.files.compression import Compression
 from sentcnn.files.shards import Shard
+from sentcnn.system.code import digest
 from sentcnn.system.remote import file_system, is_local, is_url, remote_errors, without_secrets
 
 INNER_ANNEX = "_sentcnn"  # within the folder: in release 0.3, and where there is no place beside it
@@ -349,10 +349,6 @@ class Draft:
                 f"cannot write {self._folder.place_of(name)}: sentcnn did not write the file that "
                 "is there, or it was changed since. Move it away, or choose another folder."
             )
-
-
-def digest(*values: object) -> str:
-    return hashlib.sha256(repr(values).encode(errors="backslashreplace")).hexdigest()[:32]
 
 
 def _receipt_name(input: str) -> str:

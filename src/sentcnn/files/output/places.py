@@ -6,9 +6,10 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from sentcnn.errors import SentCNNError
-from sentcnn.files.output.folder import ERRORS, INNER_ANNEX, Folder, Receipt, digest
+from sentcnn.files.output.folder import ERRORS, INNER_ANNEX, Folder, Receipt
 from sentcnn.files.shards import Shard, is_hidden
 from sentcnn.files.source import TABLE_SUFFIXES, is_folder, split_compression_suffix, suffix_of
+from sentcnn.system.code import digest
 from sentcnn.system.listener import Listener
 from sentcnn.system.remote import (
     file_system,

@@ -14,15 +14,15 @@ from sentcnn.core.training.checks import check_task
 from sentcnn.core.training.plan import Setup
 from sentcnn.examples import DataSet, Examples
 from sentcnn.files.texts import read_unlabelled
-from sentcnn.jobs.bench.results import FinishedRuns, paper_tokenizer, published_accuracy
-from sentcnn.jobs.bench.trial import Trial, VectorSubset, data_fingerprint, digest, outer_folds
+from sentcnn.jobs.bench.results import PAPER_ACCURACY, Figures, finished_run, keeping
+from sentcnn.jobs.bench.trial import Trial, VectorSubset, data_fingerprint, outer_folds
 from sentcnn.jobs.data import is_dataset, read_splits
 from sentcnn.jobs.fetch import fetch
 from sentcnn.jobs.request import Request, by_token
 from sentcnn.jobs.workers import Results, run_in_processes, run_on_cluster
 from sentcnn.resources.catalogue import DATASETS
 from sentcnn.resources.derived import TokenIndex
-from sentcnn.system.code import code_fingerprint
+from sentcnn.system.code import code_fingerprint, digest
 from sentcnn.system.files import check_stdout
 from sentcnn.system.listener import QUIET, Listener, format_measure
 from sentcnn.system.remote import without_secrets
@@ -32,6 +32,8 @@ from sentcnn.teaching.teacher import Teaching
 from sentcnn.teaching.transformer import load_transformer
 
 DEFAULT_FOLDS = 10
+# The paper's other data sets have the tokenizer `paper`.
+PAPER_TOKENIZERS = {"trec": "paper-cased", "sst1": "paper-unsplit", "sst2": "paper-unsplit"}
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,6 @@ def _run_all(
     """A result for each data set and variant. `setup` has all that their runs share."""
     listener = setup.listener
     _note_idle_flags(data, schedule, listener)
-    finished = FinishedRuns(listener)
     code = code_fingerprint()
     if schedule.scheduler:  # its workers' sentcnn may differ from ours
         ((_, code),) = run_on_cluster({"code": code_fingerprint}, schedule.scheduler, listener)
@@ -94,8 +95,9 @@ def _run_all(
         for comparison in _comparisons(setup, teaching, source, rows, schedule, code)
     ]
     trials = {key: trial for each in comparisons for key, trial in each.trials.items()}
+    finished = {key: result for key in trials if (result := finished_run(key))}
     waiting = {key: trial for key, trial in trials.items() if key not in finished}
-    if already := len(trials) - len(waiting):
+    if already := len(finished):
         listener.notice(f"{already} of {len(trials)} runs are already done, and are not run again")
     if teaching and not schedule.scheduler:  # or runs side by side would each embed the same texts
         for source in dict.fromkeys(
@@ -106,10 +108,10 @@ def _run_all(
     listener.progress("Benchmark", 0, len(waiting))
     # Closing the results ends the workers, whatever ends this loop.
     with closing(_run(waiting, schedule, listener)) as results:
-        for done, (key, result) in enumerate(results, 1):
-            finished.add(key, result)
+        for done, (key, result) in enumerate(keeping(results, listener), 1):
+            finished[key] = result
             for each in comparisons:
-                if key in each.trials and all(other in finished for other in each.trials):
+                if key in each.trials and each.trials.keys() <= finished.keys():
                     summary = _summary(each, finished)
                     mean = format_measure(summary["measure"], statistics.fmean(summary["runs"]))
                     listener.notice(f"{each.source} {each.variant}: {mean}")
@@ -139,7 +141,8 @@ def _comparisons(
     setup, seed = replace(setup, listener=QUIET), setup.known_settings["seed"]
     task = check_task(data.train, setup)
     if is_dataset(source) and setup.known_settings["recipe"] == "paper":
-        setup = replace(setup, options={"tokenizer": paper_tokenizer(source)} | setup.options)
+        tokenizer = PAPER_TOKENIZERS.get(source, "paper")
+        setup = replace(setup, options={"tokenizer": tokenizer} | setup.options)
     vectors_fingerprint = None
     if isinstance(setup.vectors, TokenIndex):
         vectors_fingerprint = setup.vectors.vectors.fingerprint
@@ -186,7 +189,7 @@ def _run(trials: dict[str, Trial], schedule: Schedule, listener: Listener) -> Re
     return run_in_processes(calls, jobs)
 
 
-def _summary(comparison: Comparison, finished: FinishedRuns) -> dict[str, Any]:
+def _summary(comparison: Comparison, finished: dict[str, Figures]) -> dict[str, Any]:
     source, variant, trials = comparison
     runs = [finished[key] for key in trials]
     measure = "accuracy" if "accuracy" in runs[0] else Scores.measure
@@ -194,6 +197,7 @@ def _summary(comparison: Comparison, finished: FinishedRuns) -> dict[str, Any]:
     means = {name: statistics.fmean(run[name] for run in runs) for name in runs[0]}
     if not all(trial.data.test and trial.data.test.has_true_labels for trial in trials.values()):
         means = {"agreement": means[measure]}
+    is_published = is_dataset(source) and "accuracy" in means
     return {
         "dataset": source,
         "variant": variant,
@@ -201,8 +205,6 @@ def _summary(comparison: Comparison, finished: FinishedRuns) -> dict[str, Any]:
         **{name: means.get(name) for name in (*MEASURES, "agreement")},
         "deviation": statistics.stdev(figures) if len(runs) > 1 else None,
         "runs": figures,
-        "paper": published_accuracy(source, variant)
-        if is_dataset(source) and "accuracy" in means
-        else None,
+        "paper": PAPER_ACCURACY[source][VARIANTS.index(variant)] if is_published else None,
         "seconds": sum(run["seconds"] for run in runs),
     }

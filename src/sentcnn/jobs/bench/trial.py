@@ -1,7 +1,5 @@
 """One fold or seed of a benchmark: train a model, and score it as `predict` would."""
 
-import hashlib
-import json
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +19,7 @@ from sentcnn.jobs.bench.results import Figures
 from sentcnn.jobs.data import is_dataset
 from sentcnn.jobs.request import train_as_asked
 from sentcnn.resources.derived import TokenIndex
+from sentcnn.system.code import digest
 from sentcnn.teaching.teacher import Teaching
 
 
@@ -66,10 +65,6 @@ def data_fingerprint(data: DataSet) -> str:
     parts = (data.train, data.dev, data.test)
     rows = [p and (p.texts, p.labels, p.groups, p.multi_label, p.provenance) for p in parts]
     return digest(*rows, [row.text for row in data.unlabelled])
-
-
-def digest(*plain_data: object) -> str:
-    return hashlib.sha256(json.dumps(plain_data).encode()).hexdigest()
 
 
 class VectorSubset:

@@ -13,7 +13,7 @@ from typing import Any
 from sentcnn.core.inference.drift import Census
 from sentcnn.errors import SentCNNError
 from sentcnn.files.layout import SavedLayout
-from sentcnn.files.output.folder import ERRORS, Counts, Folder, Receipt, digest
+from sentcnn.files.output.folder import ERRORS, Counts, Folder, Receipt
 from sentcnn.files.output.lock import owning
 from sentcnn.files.output.places import check_earlier_outputs, check_places, origin_of
 from sentcnn.files.shards import Shard, list_shards
@@ -22,6 +22,7 @@ from sentcnn.jobs.predict.answers import Question
 from sentcnn.jobs.predict.cut import TopCut, find_cut
 from sentcnn.jobs.predict.pool import ModelFile, Pool
 from sentcnn.jobs.predict.shard import Outcome, write_shard
+from sentcnn.system.code import digest
 from sentcnn.system.listener import QUIET, Listener
 from sentcnn.system.remote import absolute, is_url, without_secrets
 
