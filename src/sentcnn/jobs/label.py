@@ -3,8 +3,8 @@
 import os
 import threading
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ from sentcnn.labelling import DEFAULT_COUNT, DEFAULT_JOBS, DEFAULT_MODEL
 from sentcnn.labelling.asking import ask
 from sentcnn.labelling.chat import ChatLabeller
 from sentcnn.labelling.entailment import EntailmentLabeller
-from sentcnn.labelling.policy import Answer, Labeller, Policy
+from sentcnn.labelling.policy import Answer, Policy
 from sentcnn.labelling.service import Service
 from sentcnn.labelling.sheet import Row, Sheet, as_row, only_writer
 from sentcnn.system.files import check_stdout, check_writable
@@ -134,18 +134,15 @@ def label(
 
 def _label(order: Order, wanted: list[Row], copied: list[Row]) -> tuple[dict[str, Row], dict]:
     """The row of each `wanted` text that now has one, by its key, and the counts of this run."""
-    listener, signature = order.listener, order.policy.signature(order.model_name)
-    with ExitStack() as stack:
-        sheet, earlier = None, []
-        if order.output:
-            stack.enter_context(only_writer(order.output))
-            texts = [row["text"] for row in wanted + copied]
-            sheet = Sheet(order.output, signature, texts, listener)
-            earlier = sheet.rows
-        have = _by_original(earlier, wanted + copied)
-        keys = {_key(row["text"]): row for row in reversed(wanted)}  # the first of any copies
-        missing = [row for key, row in reversed(keys.items()) if key not in have]
-        faults: Counter[str] = Counter()
+    signature = order.policy.signature(order.model_name)
+    distinct: dict[str, Row] = {}
+    for row in wanted:
+        distinct.setdefault(_key(row["text"]), row)
+    with only_writer(order.output) if order.output else nullcontext():
+        texts = [row["text"] for row in wanted + copied]
+        sheet = order.output and Sheet(order.output, signature, texts, order.listener)
+        have = _by_original(sheet.rows if sheet else [], wanted + copied)
+        missing = [row for key, row in distinct.items() if key not in have]
 
         def keep(position: int, answer: Answer) -> None:
             label = cell("label", answer.label)
@@ -153,44 +150,35 @@ def _label(order: Order, wanted: list[Row], copied: list[Row]) -> tuple[dict[str
             if sheet:
                 sheet.add(row)
             have[_key(row["text"])] = row
-            faults[answer.fault] += 1
 
-        failures = []
-        if texts := [row["text"] for row in missing]:
-            stopping = threading.Event()
-            labeller, jobs = _labeller(order, stopping)
-            listener.notice(
-                f"Asking {order.model_name} about {len(texts):,} of {len(keys):,} texts: "
-                f"{labeller.describe(texts)}"
-            )
-            try:
-                failures = ask(labeller, texts, keep, jobs, stopping, listener)
-            except SentCNNError:
-                if sheet and have:
-                    listener.notice(f"{order.output} has the answers so far. A new run goes on.")
-                raise
+        try:
+            if missing:
+                _ask(order, [row["text"] for row in missing], len(distinct), keep)
+        except SentCNNError:
+            if sheet and have:
+                order.listener.notice(f"{order.output} has the answers so far. A new run goes on.")
+            raise
         for row in copied:
             if sheet and _key(row["text"]) not in have:
                 sheet.add(row)
-    asked = faults.total()
-    del faults[""]
-    if faults:
-        causes = ", ".join(f"{count:,} {fault}" for fault, count in faults.most_common())
-        listener.warning(f"Left without a label, for a person to fill in: {causes}")
-    if failures:
-        listener.warning(f"Texts with no answer yet: {len(failures):,} ({failures[0]})")
-    rows = {key: have[key] for key in reversed(keys) if key in have}
-    labelled = sum(bool(row["label"]) for row in rows.values())
-    counts = {"texts": len(keys), "asked": asked, "labelled": labelled}
-    counts |= {"unlabelled": len(rows) - labelled, "failed": len(failures)}
+    rows = {key: have[key] for key in distinct if key in have}
+    failed, labelled = len(distinct) - len(rows), sum(bool(row["label"]) for row in rows.values())
+    counts = {"texts": len(distinct), "asked": len(missing) - failed, "labelled": labelled}
+    counts |= {"unlabelled": len(rows) - labelled, "failed": failed}
     return rows, {"labelled_by": signature} | counts
 
 
-def _labeller(order: Order, stopping: threading.Event) -> tuple[Labeller, int]:
-    """With the number of texts to ask it about at once. torch has threads of its own."""
-    if order.url is None:
-        return EntailmentLabeller(order.policy, order.model_name, order.listener), 1
-    return ChatLabeller(order.policy, Service(order.url, order.model_name, stopping)), order.jobs
+def _ask(order: Order, texts: list[str], total: int, keep: Callable[[int, Answer], None]) -> None:
+    """Say what asking about these of the `total` texts will take, and then ask."""
+    policy, model, stopping = order.policy, order.model_name, threading.Event()
+    labeller: EntailmentLabeller | ChatLabeller
+    if order.url is None:  # torch has threads of its own
+        labeller, jobs = EntailmentLabeller(policy, model, order.listener), 1
+    else:
+        labeller, jobs = ChatLabeller(policy, Service(order.url, model, stopping)), order.jobs
+    cost = labeller.describe(texts)
+    order.listener.notice(f"Asking {model} about {len(texts):,} of {total:,} texts: {cost}")
+    ask(labeller, texts, keep, jobs, stopping, order.listener)
 
 
 def _key(text: str) -> str:

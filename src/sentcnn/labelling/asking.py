@@ -8,7 +8,7 @@ from itertools import islice, takewhile
 
 from sentcnn.errors import SentCNNError
 from sentcnn.labelling.chat import REFUSED
-from sentcnn.labelling.policy import Answer, Labeller, Unanswered
+from sentcnn.labelling.policy import Answer, Unanswered
 from sentcnn.system.listener import Listener
 
 MAX_FAILURES_IN_A_ROW = 5
@@ -17,14 +17,14 @@ SECONDS_TO_FINISH = 30.0  # for the answers that are on their way when a run sto
 
 
 def ask(
-    labeller: Labeller,
+    labeller: Callable[[str], Answer],
     texts: Sequence[str],
     keep: Callable[[int, Answer], None],
     jobs: int,
     stopping: threading.Event,
     listener: Listener,
-) -> list[Unanswered]:
-    """Give `keep` each text's position and answer as they come. Returns the other texts' errors."""
+) -> None:
+    """Give `keep` each text's position and answer as they come, and warn of the texts without."""
     waiting, lock = iter(range(len(texts))), threading.Lock()
     failures: list[Unanswered] = []
     fatal: list[Exception] = []
@@ -85,4 +85,7 @@ def ask(
     listener.progress("Labelling", len(texts), len(texts))
     if fatal:
         raise fatal[0]
-    return failures
+    if causes := [f"{count:,} {fault}" for fault, count in faults.most_common() if fault]:
+        listener.warning(f"Left without a label, for a person to fill in: {', '.join(causes)}")
+    if failures:
+        listener.warning(f"Texts with no answer yet: {len(failures):,} ({failures[0]})")

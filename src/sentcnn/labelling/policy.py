@@ -2,9 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
 from dataclasses import astuple, dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from sentcnn.errors import SentCNNError
 from sentcnn.files.labels import SCORE
@@ -42,10 +41,3 @@ class Answer(NamedTuple):
 
 class Unanswered(SentCNNError):
     """One text could not be asked about. Others may fare better, and so may a later run."""
-
-
-class Labeller(Protocol):
-    def describe(self, texts: Sequence[str]) -> str:
-        """What asking about these texts will take, for the user to see beforehand."""
-
-    def __call__(self, text: str) -> Answer: ...

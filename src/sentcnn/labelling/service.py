@@ -6,6 +6,7 @@ import os
 import random
 import re
 import threading
+from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -22,12 +23,7 @@ MAX_ANSWER_TOKENS = 2000  # with a reasoning model's thoughts
 NO_CREDIT = re.compile(r"insufficient.(quota|credit|balance|funds)|credit balance")
 FILTERED = re.compile(r"content.(filter|policy|management)|invalid_prompt|flagged")
 TOO_LONG = re.compile(r"context.(length|size|window)|prompt is too long")
-OPTIONS = {
-    "temperature": "temperature",
-    "max_tokens": "max_tokens",
-    "max_completion_tokens": "max_completion_tokens",
-    "response_format": "response.format|json.schema",
-}
+SCHEMA_OPTION = re.compile(r"response.format|json.schema")
 
 
 class Service:
@@ -36,7 +32,7 @@ class Service:
     def __init__(self, url: str, model: str, stopping: threading.Event) -> None:
         self._openai = openai = import_extra("openai", "chat")
         self._model, self._stopping = model, stopping
-        self._refused: set[str] = set()  # of the OPTIONS
+        self._refused: set[str] = set()  # of the `_options`
         self._has_answered = False
         self.address = without_secrets(url).rstrip("/").removesuffix("/chat/completions")
         try:
@@ -82,21 +78,18 @@ class Service:
         did not fit. No error is chained to the client's own, which may quote a key."""
         retries = 0
         while True:
-            options, pause = (
-                self._options(schema),
-                FIRST_PAUSE * 2**retries * random.uniform(1, 1.5),
-            )
+            options = self._options(schema)
+            pause = FIRST_PAUSE * 2**retries * random.uniform(1, 1.5)
             try:
                 reply = self._client.chat.completions.with_raw_response.create(
                     model=self._model, messages=messages, **options
                 )
                 return self._read(reply.text)
             except self._openai.APIConnectionError as error:
-                is_late = "ReadTimeout" in repr(error.__cause__)
                 fault = self._shown(f"no answer from {self.address}: {error.__cause__ or error}")
                 if not self._has_answered and "Connect" in type(error.__cause__).__name__:
                     raise SentCNNError(f"{fault}. Check --url, and that the server runs.") from None
-                if is_late:  # the server may still be at work on it, and charge for that
+                if "ReadTimeout" in repr(error.__cause__):  # the server may yet charge for it
                     raise Unanswered(fault) from None
                 status = 0
             except self._openai.APIStatusError as error:
@@ -109,14 +102,13 @@ class Service:
                         return "", "content_filter"
                     if status == 413 or TOO_LONG.search(body):
                         return "", "context"
-                    if named := [name for name in options if re.search(OPTIONS[name], body)]:
+                    body = SCHEMA_OPTION.sub("response_format", body)
+                    if named := [name for name in options if name in body]:
                         self._refused.add(named[0])
                         continue
                     raise Unanswered(fault) from None
-                if wait := re.fullmatch(
-                    r"\d+\.?\d*", error.response.headers.get("retry-after", "")
-                ):
-                    pause = max(pause, float(wait[0]))
+                with suppress(KeyError, ValueError):
+                    pause = max(pause, float(error.response.headers["retry-after"]))
             retries += 1
             if status == 429 and retries > RETRIES_OF_A_RATE_LIMIT:
                 raise SentCNNError(f"{fault}. Wait a while, or lower --jobs.")
@@ -158,9 +150,9 @@ class Service:
             return f"Set SENTCNN_API_KEY to a key that may use {self._model} there."
         if status in (404, 405):
             return f"Check that it has the model {self._model}, and --url, which often ends in /v1."
-        return (
-            "Redirects are not followed. Give the final address as --url." if status < 400 else ""
-        )
+        if status < 400:
+            return "Redirects are not followed. Give the final address as --url."
+        return ""
 
     def _quote(self, status: int, body: Any) -> str:
         """The server's own words. Those about a wrong key often hold a part of it."""

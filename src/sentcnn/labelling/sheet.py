@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from sentcnn.errors import SentCNNError
 from sentcnn.files.layout import REVIEW_COLUMNS, review_name
-from sentcnn.system.escaping import escape_formula, unescape_formula
+from sentcnn.system.escaping import safe_csv, unescape_formula
 from sentcnn.system.files import naming_write_errors
 from sentcnn.system.listener import Listener
 
@@ -56,7 +56,7 @@ class Sheet:
     ) -> None:
         self._path, self._signature = path, signature
         self._names, self._delimiter = list(COLUMNS), ","
-        self._lead = codecs.BOM_UTF8 + self._encoded(COLUMNS)  # what the next row must follow
+        self._lead = codecs.BOM_UTF8 + safe_csv([COLUMNS])  # what the next row must follow
         self.rows: list[Row] = []
         data = path.read_bytes() if path.exists() else b""
         if data and (torn := self._read(data, texts)):
@@ -68,15 +68,10 @@ class Sheet:
     def add(self, row: Row) -> None:
         cells = [row.get(review_name(name), "") for name in self._names]
         with naming_write_errors(self._path), self._path.open("ab") as file:
-            file.write(self._lead + self._encoded(cells))
+            file.write(self._lead + safe_csv([cells], self._delimiter))
             file.flush()
             os.fsync(file.fileno())
         self._lead = b""
-
-    def _encoded(self, cells: Iterable[str]) -> bytes:
-        line = io.StringIO()
-        csv.writer(line, delimiter=self._delimiter).writerow(map(escape_formula, cells))
-        return line.getvalue().encode(errors="replace")
 
     def _read(self, data: bytes, texts: Sequence[str]) -> int:
         """Take in the file, and return how many bytes at its end are a torn row."""
@@ -91,12 +86,9 @@ class Sheet:
                 f"{self._path} exists, and has no column {min(missing)!r}. "
                 "Name a new file, or one that `label` wrote, in UTF-8 and with all its columns."
             )
-        torn = "".join(lines[records[-2][1] :]) if len(records) > 1 else ""
-        if torn and self._is_torn(records[-1][0], torn, texts):
+        if len(records) > 1 and self._is_torn(records[-1][0], lines[records[-2][1] :], texts):
             records.pop()
-        else:
-            torn = ""
-        lines = lines[: records[-1][1]]
+        lines, torn = lines[: records[-1][1]], "".join(lines[records[-1][1] :])
         self._check(lines)
         self._lead = b"" if lines[-1].endswith(("\r", "\n")) else b"\r\n"
         self.rows = [as_row(self._names, cells) for cells, _ in records[1:]]
@@ -109,10 +101,10 @@ class Sheet:
             )
         return len(torn.encode(errors="surrogateescape"))
 
-    def _is_torn(self, cells: list[str], record: str, texts: Sequence[str]) -> bool:
+    def _is_torn(self, cells: list[str], lines: list[str], texts: Sequence[str]) -> bool:
         """Whether the last record is the start of a row of ours. Some editors leave a whole row
         with no line break, and a person may have typed in a short one."""
-        if record.endswith(("\r", "\n")) and record.count('"') % 2 == 0:
+        if lines[-1].endswith(("\r", "\n")) and "".join(lines).count('"') % 2 == 0:
             return False
         row = as_row(self._names, (re.sub("[\udc80-\udcff]", "", cell) for cell in cells))
         by, start = row["labelled_by"], row["text"].lstrip("'")

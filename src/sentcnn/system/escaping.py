@@ -38,8 +38,8 @@ def unescape_formula(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
-def safe_csv(rows: Iterable[Iterable[str]]) -> bytes:
+def safe_csv(rows: Iterable[Iterable[str]], delimiter: str = ",") -> bytes:
     """The rows as CSV in UTF-8, with every formula escaped."""
     text = io.StringIO()
-    csv.writer(text).writerows(map(escape_formula, row) for row in rows)
+    csv.writer(text, delimiter=delimiter).writerows(map(escape_formula, row) for row in rows)
     return text.getvalue().encode(errors="replace")
