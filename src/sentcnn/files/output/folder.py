@@ -123,9 +123,11 @@ class Folder:
 
     def __init__(self, location: str, annex: str, owner: str) -> None:
         self.location, self.annex, self.owner = location, annex, owner
+        self._root, self._annex_root = file_system(location)[1].rstrip("/"), file_system(annex)[1]
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Folder, (self.location, self.annex, self.owner)  # a worker connects by itself
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker connects by itself."""
+        return {name: value for name, value in vars(self).items() if name != "system"}
 
     @classmethod
     def create(cls, location: str) -> "Folder":
@@ -233,14 +235,6 @@ class Folder:
         """For messages."""
         above = self.annex if name.partition("/")[0] == ERRORS else self.location
         return without_secrets(f"{above}/{name}".rstrip("/"))
-
-    @cached_property
-    def _root(self) -> str:
-        return file_system(self.location)[1].rstrip("/")
-
-    @cached_property
-    def _annex_root(self) -> str:
-        return file_system(self.annex)[1]
 
     def path(self, name: str) -> str:
         return f"{self._annex_root if name.startswith(f'{ERRORS}/') else self._root}/{name}"

@@ -22,8 +22,6 @@ from sentcnn.system.escaping import printable
 from sentcnn.system.listener import Listener
 from sentcnn.system.remote import without_secrets
 
-MAX_NOTICES = 5  # for one shard
-
 
 class Outcome(NamedTuple):
     counts: Counts = Counts()
@@ -34,8 +32,7 @@ class Outcome(NamedTuple):
 
 class _Notices(list[str], Listener):
     def notice(self, message: str) -> None:
-        if len(self) < MAX_NOTICES:
-            self.append(message)
+        self.append(message)
 
 
 def write_shard(folder: Folder, shard: Shard, receipt: Receipt, worker: Worker) -> Outcome:
