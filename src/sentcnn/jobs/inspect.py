@@ -7,6 +7,8 @@ import numpy as np
 from sentcnn.core.model.model import Model
 from sentcnn.core.text.packed import FIRST_WORD_ID
 from sentcnn.errors import SentCNNError
+from sentcnn.files.labels import match_labels
+from sentcnn.system.listener import format_names
 
 NEIGHBOURS = 8
 
@@ -33,6 +35,16 @@ def model_summary(model: Model) -> dict[str, Any]:
 def thresholds_by_label(model: Model) -> dict[str, float] | None:
     own = model.label_thresholds
     return None if own is None else dict(zip(model.labels, own.tolist(), strict=True))
+
+
+def scored_label(model: Model, name: str) -> int:
+    """The number of the label that `--score` names."""
+    if not model.task.has_labels:
+        raise SentCNNError("this model has no labels, and gives its score anyway. Drop --score.")
+    if not (matched := match_labels([name], model.labels)):
+        labels = format_names(model.labels, 20)
+        raise SentCNNError(f"the model has no label {name!r}. Give --score one of: {labels}")
+    return model.labels.index(matched[name])
 
 
 def neighbours(model: Model, word: str) -> dict[str, list[dict[str, Any]]]:

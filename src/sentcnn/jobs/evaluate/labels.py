@@ -10,13 +10,11 @@ from sentcnn.core.inference.decision import Decision, DecisionRule
 from sentcnn.core.inference.explanation import Explanation, explain
 from sentcnn.core.inference.metrics import Marking, drift_warning, is_true, pick, wilson_interval
 from sentcnn.core.inference.predictor import Predictor
-from sentcnn.errors import SentCNNError
 from sentcnn.examples import Examples
-from sentcnn.files.labels import match_labels, spelling_key
+from sentcnn.files.labels import spelling_key
 from sentcnn.jobs.evaluate.comparison import paired_test
 from sentcnn.jobs.evaluate.evaluation import MAX_MISTAKES, Evaluation, Figures
 from sentcnn.jobs.inspect import thresholds_by_label
-from sentcnn.system.listener import format_names
 
 CALIBRATION_BINS = 15
 MAX_MOVED_LABELS = 10
@@ -81,18 +79,11 @@ class LabelEvaluation(Evaluation):
             entries.append({"threshold": threshold, "coverage": coverage, "precision": precision})
         return entries
 
-    def cuts(self, label: str) -> list[Figures]:
+    def cuts(self, label: int) -> list[Figures]:
         """What keeping the rows whose probability of `label` reaches each cut would give."""
-        matches = match_labels([label], self.model.labels)
-        if not matches:
-            raise SentCNNError(
-                f"--score {label} is not a label of the model, whose labels are "
-                f"{format_names(self.model.labels, 20)}"
-            )
-        number = self.model.labels.index(matches[label])
         # As `predict` cuts: rounded, and keeping no text that the model cannot read.
-        probabilities = self.predictor.rate(self._reading, number).scores.round(6)
-        has_label = self._rows_with(self._truth.ids == number)
+        probabilities = self.predictor.rate(self._reading, label).scores.round(6)
+        has_label = self._rows_with(self._truth.ids == label)
         kept_by_cut = {cut: probabilities >= cut for cut in (0.01, 0.05, *THRESHOLDS)}
         return [
             {

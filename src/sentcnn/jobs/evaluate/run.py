@@ -15,6 +15,7 @@ from sentcnn.jobs.evaluate.labels import LabelEvaluation
 from sentcnn.jobs.evaluate.report import write_report
 from sentcnn.jobs.evaluate.scores import ScoreEvaluation
 from sentcnn.jobs.evaluate.tables import Findings, findings
+from sentcnn.jobs.inspect import scored_label
 from sentcnn.system.files import check_stdout, check_writable
 from sentcnn.system.listener import QUIET, Listener
 from sentcnn.system.remote import without_secrets
@@ -51,14 +52,10 @@ def evaluate_files(
     predictor = Predictor.load(model, listener=listener)
     other = Predictor.load(against) if against else None
     task = predictor.model.task
-    is_scores = not task.has_labels
     if other and other.model.task.has_labels != task.has_labels:
         raise SentCNNError("--against needs two models of scores, or two models of classes")
-    if is_scores and score is not None:
-        raise SentCNNError(
-            f"--score names a label, and {model} is a model of scores. Leave it out."
-        )
-    layout = replace(layout.with_saved(predictor.model.layout), scores=is_scores)
+    cut_label = None if score is None else scored_label(predictor.model, score)
+    layout = replace(layout.with_saved(predictor.model.layout), scores=not task.has_labels)
     examples = read_held_out(data, "test", layout, task.known_labels, listener)
 
     evaluation = _evaluate(predictor, examples, str(model), threads, listener)
@@ -68,8 +65,8 @@ def evaluate_files(
             "Add the true scores, or name their column with --label-column."
         )
     summary = evaluation.summary()
-    if score is not None and isinstance(evaluation, LabelEvaluation):
-        summary["cuts"] = evaluation.cuts(score)
+    if cut_label is not None and isinstance(evaluation, LabelEvaluation):
+        summary["cuts"] = evaluation.cuts(cut_label)
     if other:
         rows = _respelled(examples, other.model.task.known_labels)
         rival = _evaluate(other, rows, str(against), threads, listener)

@@ -16,13 +16,13 @@ from sentcnn.core.text.vocabulary import Encoded
 from sentcnn.errors import SentCNNError
 from sentcnn.examples import MAX_DOCUMENT_BYTES, MAX_TEXT_BYTES
 from sentcnn.files.batches import Batch
-from sentcnn.files.labels import match_labels
 from sentcnn.files.layout import Layout, SavedLayout
 from sentcnn.files.output.writer import Answers, Fields, Writer
 from sentcnn.files.shards import Shard
 from sentcnn.files.texts import Texts, read_texts
+from sentcnn.jobs.inspect import scored_label
 from sentcnn.system.escaping import escape_formula, printable
-from sentcnn.system.listener import Listener, format_names
+from sentcnn.system.listener import Listener
 
 SCORE_DIGITS = 7  # as many as a float32 has
 
@@ -70,20 +70,11 @@ def ask(predictor: Predictor, flags: Flags, layout: Layout) -> Question:
     """The question that the flags put, unless the model cannot answer it."""
     labels, task = predictor.model.labels, predictor.model.task
     places = score_output = 0
-    if isinstance(task, Scores):
-        if flags.score is not None:
-            raise SentCNNError(
-                "this model has no labels, and gives its score anyway. Drop --score."
-            )
+    if flags.score is not None:
+        places, score_output = SCORE_DIGITS - 1, scored_label(predictor.model, flags.score)
+    elif isinstance(task, Scores):
         largest = max(-task.scale.low, task.scale.high)
         places = max(1, SCORE_DIGITS - 1 - math.floor(math.log10(largest)))
-    elif flags.score is not None:
-        if not (matched := match_labels([flags.score], labels)):
-            raise SentCNNError(
-                f"the model has no label {flags.score!r}. "
-                f"Give --score one of: {format_names(labels, 20)}"
-            )
-        places, score_output = SCORE_DIGITS - 1, labels.index(matched[flags.score])
     if places and (flags.top_k or flags.threshold is not None):
         flag = "--top-k" if flags.top_k else "--threshold"
         raise SentCNNError(
