@@ -216,7 +216,7 @@ def test_only_on_windows_does_an_invalid_argument_mean_a_closed_pipe(model, wind
 
 
 def test_a_missing_file_error_is_of_both_kinds_and_survives_a_pickle():
-    error = pickle.loads(pickle.dumps(MissingFileError("no a.pt here", Path("a.pt"))))
+    error = pickle.loads(pickle.dumps(MissingFileError("no a.pt here", Path("a.pt"), errno.ENOENT)))
     assert isinstance(error, SentCNNError) and isinstance(error, FileNotFoundError)
     assert (str(error), error.filename, error.errno) == ("no a.pt here", "a.pt", errno.ENOENT)
 

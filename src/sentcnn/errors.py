@@ -1,6 +1,5 @@
 """The exceptions that users are meant to see. Each is a SentCNNError."""
 
-import errno
 import importlib
 import os
 from types import ModuleType
@@ -27,11 +26,6 @@ class FileError(SentCNNError, OSError):
 
 class MissingFileError(FileError, FileNotFoundError):
     """A file that the user named does not exist."""
-
-    def __init__(
-        self, message: str, path: str | os.PathLike[str], code: int | None = errno.ENOENT
-    ) -> None:
-        super().__init__(message, path, code)
 
 
 class MissingExtraError(SentCNNError, ImportError):

@@ -14,11 +14,6 @@ from sentcnn.errors import SentCNNError
 from sentcnn.system.process import ReaderGone, cleaning_up_on_signals, guard_streams
 
 
-class _Failure(click.ClickException):
-    def show(self, file: object = None) -> None:
-        print_text(f"Error: {self.message}", err=True)
-
-
 class _Group(click.Group):
     def main(self, *arguments: Any, **options: Any) -> Any:
         guard_streams()
@@ -34,12 +29,13 @@ class _Group(click.Group):
         except ReaderGone:
             ctx.exit(0)
         except SentCNNError as error:
-            raise _Failure(str(error)) from error
+            message = str(error)
         except OSError as error:
             message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-            raise _Failure(message) from error
-        except MemoryError as error:
-            raise _Failure("out of memory. Try fewer rows or a smaller model.") from error
+        except MemoryError:
+            message = "out of memory. Try fewer rows or a smaller model."
+        print_text(f"Error: {message}", err=True)
+        raise click.exceptions.Exit(1)
 
 
 def _show_help(context: click.Context, flag: click.Parameter, asked: bool) -> None:

@@ -21,10 +21,6 @@ FATAL_SIGNALS = [
 ]
 
 
-class Terminated(BaseException):
-    """A fatal signal has arrived. Like KeyboardInterrupt, it passes through `except Exception`."""
-
-
 @contextmanager
 def cleaning_up_on_signals() -> Iterator[None]:
     """Let the block's `finally` clauses run on a fatal signal, and only then end by that signal.
@@ -46,7 +42,7 @@ def cleaning_up_on_signals() -> Iterator[None]:
             deadline = threading.Timer(SECONDS_TO_CLEAN_UP, os._exit, [128 + number])
             deadline.daemon = True
             deadline.start()
-            raise Terminated
+            raise SystemExit(128 + number)  # which passes through `except Exception`
 
     try:
         for each in handled:

@@ -45,7 +45,7 @@ def read_model(path: Path) -> Model:
         file = path.open("rb")
     except FileNotFoundError as error:
         raise MissingFileError(
-            f"{path} does not exist. `sentcnn train` writes one.", path
+            f"{path} does not exist. `sentcnn train` writes one.", path, error.errno
         ) from error
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror}", path, error.errno) from error
