@@ -191,7 +191,7 @@ def train(
             settings, listener, vectors, teacher, teacher_texts, engine, device, threads
         )
         teaching = request.teaching(pool, names)
-        setup = request.setup(examples.texts, initial_model)
+        setup = request.setup(initial_model, has_rows=bool(examples))
         model = train_as_asked(setup, DataSet(examples, dev_examples), teaching).model
         for sentence in run_shortfalls(model):
             listener.warning(sentence)

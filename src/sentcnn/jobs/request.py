@@ -1,7 +1,6 @@
 """What a user asks of a training run. `train`, `bench`, `review` and the library all come here."""
 
 import os
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
@@ -106,10 +105,10 @@ class Request:
             os.fspath(self.teacher), () if pool is None else pool, int(count), self.device, names
         )
 
-    def setup(self, texts: Sequence[str] = (), initial: Model | None = None) -> Setup:
+    def setup(self, initial: Model | None = None, has_rows: bool = True) -> Setup:
         """Check the choices, and open the word vectors.
 
-        `texts` are the training texts. With none and no teacher, `initial` is only calibrated.
+        With no training rows and no teacher, `initial` is only calibrated.
         """
         listener, device = self.listener, self.device
         if self.teacher is not None and self.engine != "torch":  # the device is the teacher's alone
@@ -117,7 +116,7 @@ class Request:
             device = "cpu"
         hardware = choose_hardware(self.engine, device, self.threads, listener)
         options, source = checked_settings(self.settings), self.vectors
-        if initial and not texts and self.teacher is None:
+        if initial and not has_rows and self.teacher is None:
             for idle in sorted(options.keys() - {"precision"}) + (["vectors"] if source else []):
                 listener.notice(f"{flag_of(idle)} has no effect without DATA.")
             options, source = checked_settings({"precision": options.get("precision")}), None
@@ -129,7 +128,7 @@ class Request:
                 listener.notice("The rand variant does not use --vectors.")
             source = None
         elif source is None and initial is None:
-            source = self.teacher or _default_vectors(options.get("variant"), texts, listener)
+            source = self.teacher or _default_vectors(options.get("variant"), listener)
         setup = Setup(options, hardware, None, initial, listener)
         return setup if source is None else self._with_vectors(setup, os.fspath(source))
 
@@ -163,23 +162,16 @@ def by_token(vectors: Vectors, tokenizer: str) -> TokenIndex:
     return TokenIndex(vectors, tokenizer, TOKENIZERS[tokenizer], normalizes="folded" in tokenizer)
 
 
-def _default_vectors(variant: str | None, texts: Sequence[str], listener: Listener) -> str | None:
+def _default_vectors(variant: str | None, listener: Listener) -> str | None:
     """The first of the default vectors that is cached. A `variant` other than None needs some."""
     cached = [name for name in DEFAULT_VECTORS if is_cached(name)]
     if cached or variant is not None:
         return (cached or DEFAULT_VECTORS)[0]
-    advice = " For English text, pretrained ones gain several points. Run: sentcnn fetch e5"
     listener.warning(
-        "No word vectors, so the variant is rand." + (advice if _is_latin(texts) else "")
+        "No word vectors, so the variant is rand. "
+        "For English text, pretrained ones gain several points. Run: sentcnn fetch e5"
     )
     return None
-
-
-def _is_latin(texts: Sequence[str]) -> bool:
-    """Whether most letters in a sample of the texts are of the Latin script."""
-    sample = "".join(text[:100] for text in texts[:: 1 + len(texts) // 200])
-    scripts = [unicodedata.name(letter, "")[:5] for letter in sample if letter.isalpha()]
-    return 2 * scripts.count("LATIN") >= len(scripts)
 
 
 def _at_wanted_size(vectors: Vectors, settings: dict[str, Any], listener: Listener) -> Vectors:

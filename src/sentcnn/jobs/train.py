@@ -30,7 +30,7 @@ def train_files(request: Request, output: Path) -> tuple[dict[str, Any], list[st
     data, names, pool = request.read(initial)
     layout = initial.layout if initial and not sources else data.layout
     teaching = request.teaching((row.text for row in pool) if request.unlabelled else None, names)
-    setup = request.setup(data.train.texts, initial)
+    setup = request.setup(initial, has_rows=bool(data.train))
     best = BestSoFar()
     try:
         model = train_as_asked(setup, data, teaching, best).model

@@ -63,7 +63,7 @@ def review(request: Request, top: int, at_random: bool) -> dict[str, list[dict[s
         setup = replace(request, settings=settings | {"variant": "rand"}, vectors=None).setup()
         judge = teacher_judge(setup, teaching, data.train, [row.text for row in pool])
     else:
-        judge = network_judge(replace(request, settings=settings).setup(data.train.texts), data)
+        judge = network_judge(replace(request, settings=settings).setup(), data)
     suspects = find_suspects(judge.dev, judge.dev_logits, top, listener) if judge.dev else []
     for each in suspects:
         if model := models.get((each["file"], each["line"])):
