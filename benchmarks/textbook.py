@@ -82,7 +82,7 @@ def engine_step(engine: str, text: Packed, labels: np.ndarray) -> float:
 
 def batch_rows(row_count: int) -> np.ndarray:
     """The row numbers of the same random batches for every contender."""
-    return np.random.default_rng(0).choice(row_count, (WARM_UP_STEPS + STEPS, 50), replace=False)
+    return np.random.default_rng(0).integers(row_count, size=(WARM_UP_STEPS + STEPS, 50))
 
 
 def milliseconds_each(step: Callable[[Any], Any], batches: list[Any]) -> float:
