@@ -22,7 +22,9 @@ from sentcnn.core.native import kernels, product
 from sentcnn.core.settings import Settings
 from sentcnn.core.text.packed import FIRST_WORD_ID, Packed
 
-TABLE_BYTES = 80 << 20  # the size of a scorer's table of projections
+# The size of a scorer's table of projections. It holds every word of a usual model, since real
+# text soon has them all, and a full table has to begin again.
+TABLE_BYTES = 144 << 20
 
 
 class Gradients(NamedTuple):
