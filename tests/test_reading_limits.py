@@ -1,10 +1,12 @@
-"""A small compressed file that holds a huge table is refused before it fills the memory."""
+"""Reading takes bounded memory. A small file that unpacks to a huge table is refused in time."""
 
 import gzip
 import io
+import json
 import sys
 import tracemalloc
 import zipfile
+from pathlib import Path
 
 import pytest
 from support import fails, run
@@ -12,6 +14,9 @@ from support import fails, run
 from sentcnn.errors import SentCNNError
 from sentcnn.files import source
 from sentcnn.files.labelled import read_labelled
+from sentcnn.files.layout import Layout
+from sentcnn.files.texts import read_texts
+from sentcnn.system.listener import QUIET
 
 ROW = b"a,x\nb,y\n"
 OBJECT = b'{"x":1},'
@@ -74,3 +79,14 @@ def test_predict_limits_only_what_it_reads_whole(model, low_limit):
     assert streamed.stdout.count("pos") == len(rows)
     array = gzip.compress(b"[" + b",".join(rows) + b"]")
     assert "over the limit" in fails("predict", model, *flags, input=array)
+
+
+def test_a_long_first_text_is_not_split_into_words_to_find_the_columns():
+    text = "so it is " * 500_000
+    Path("rows.jsonl").write_text(json.dumps({"id": 1, "text": text}) + "\n")
+    tracemalloc.start()
+    try:
+        assert read_texts("rows.jsonl", Layout(), QUIET, None, len(text)).names == ["id", "text"]
+        assert tracemalloc.get_traced_memory()[1] < 8 * len(text)
+    finally:
+        tracemalloc.stop()

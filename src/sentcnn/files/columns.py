@@ -370,7 +370,9 @@ def _stands_out(columns: list[Column], known_labels: Collection[str]) -> bool:
 
     names_text = has_name([text.name], TEXT_NAMES)
     names_label = has_name([c.name for c in others], LABEL_NAMES)
-    longer = text.mean(lambda value: len(value.split()) > 2 or len(value) > 2 * len(text.name))
+    longer = text.mean(
+        lambda value: len(value.split(maxsplit=2)) > 2 or len(value) > 2 * len(text.name)
+    )
     is_short = len(text.name.split()) <= 2 and longer > 0.9
     heads_classes = any(
         2 * len(set(c.values) - labels) <= len(c.values) for c in others if c not in like_data

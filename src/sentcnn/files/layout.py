@@ -128,7 +128,7 @@ def is_named(name: str, names: frozenset[str]) -> bool:
 
 def has_name(cells: Iterable[str], names: frozenset[str]) -> bool:
     """Only single words count here: "a fair review" is a text, and `user_review` a name."""
-    return any(len(cell.split()) == 1 and is_named(cell, names) for cell in cells)
+    return any(len(cell.split(maxsplit=1)) == 1 and is_named(cell, names) for cell in cells)
 
 
 def looks_like_label(word: str) -> bool:
