@@ -99,7 +99,9 @@ def test_a_model_from_x86_64_linux_gives_its_recorded_labels(path):
     answers = json.loads(path.with_name("answers.json").read_bytes())
     classifier = sentcnn.load(path, engine="native")
     found, expected = classifier.predict(answers["texts"]), answers[path.stem]["predictions"]
-    assert found == (pytest.approx(expected, abs=1e-4) if path.stem == "scores" else expected)
+    if path.stem == "scores":  # a text that the model cannot read has NaN
+        expected = pytest.approx(expected, abs=1e-4, nan_ok=True)
+    assert found == expected
 
 
 def test_the_light_install_asks_for_what_the_package_does_but_the_three_large_ones():
