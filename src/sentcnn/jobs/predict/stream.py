@@ -18,6 +18,7 @@ from sentcnn.files.source import Source
 from sentcnn.files.texts import Texts
 from sentcnn.jobs.predict.answers import Question, answer
 from sentcnn.system.listener import QUIET, Listener
+from sentcnn.system.memory import reuse_freed_blocks
 
 # The limits of the batch that a thread works on
 MAX_ROWS = 16384
@@ -27,9 +28,7 @@ MAX_BYTES_UNDER_WAY = 24 << 20  # of the texts of all the threads, unless one ba
 SECONDS_BEFORE_PROGRESS = 0.5
 SECONDS_BETWEEN_PROGRESS = 0.25
 
-# Once a large block has been freed, glibc keeps smaller ones for reuse (see mallopt(3)). It would
-# otherwise give each batch's arrays back to Linux, which would clear them again.
-bytes(8 * BLOCK_BYTES)
+reuse_freed_blocks(up_to=8 * BLOCK_BYTES)  # which covers the arrays of an ordinary batch
 
 # A step's work may run on any thread. It returns a function that writes its result.
 Step = tuple[Callable[[], Callable[[], None]], int]  # the work, and the bytes of its texts
