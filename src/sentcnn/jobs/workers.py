@@ -19,7 +19,7 @@ from typing import Any
 
 from sentcnn.errors import SentCNNError, import_extra
 from sentcnn.system.listener import Listener
-from sentcnn.system.process import holding_back_ctrl_c
+from sentcnn.system.process import FATAL_SIGNALS, WINDOWS, holding_back_signals
 from sentcnn.system.remote import without_secrets
 
 Result = Any  # whatever a call returns; it must pickle
@@ -35,7 +35,7 @@ def run_side_by_side(executor: Executor, calls: Calls, at_once: Callable[[], int
     running: dict[Future[Result], Any] = {}
     while True:
         for key in islice(waiting, max(0, at_once() - len(running))):
-            with holding_back_ctrl_c():  # a process that this starts begins with it blocked
+            with holding_back_signals():  # a worker whose start is cut short prints a traceback
                 running[executor.submit(calls[key])] = key
         if not running:
             return
@@ -50,7 +50,7 @@ def run_in_processes(calls: Calls, count: int, flag: str = "--jobs") -> Results:
     The processes end as soon as this generator does, or this process is killed. `flag` is the one
     that sets `count`.
     """
-    if os.name == "nt":
+    if WINDOWS:
         count = min(count, 61)  # Python refuses a larger pool there
     context = multiprocessing.get_context("spawn")  # a fork would copy other threads' held locks
     their_end, our_end = context.Pipe(duplex=False)
@@ -74,6 +74,8 @@ def _start_worker(pickled_calls: bytes, pipe: Any) -> None:
         os._exit(0)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    if not WINDOWS:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, FATAL_SIGNALS)
     threading.Thread(target=exit_when_the_pipe_closes, daemon=True).start()
     _calls_of_this_worker.update(pickle.loads(pickled_calls))
 

@@ -57,12 +57,12 @@ def cleaning_up_on_signals() -> Iterator[None]:
 
 
 @contextmanager
-def holding_back_ctrl_c() -> Iterator[None]:
-    """Block SIGINT in this thread and in the processes that it starts. Windows cannot."""
+def holding_back_signals() -> Iterator[None]:
+    """Block Ctrl-C and the fatal signals in this thread and in what it starts. Windows cannot."""
     if not hasattr(signal, "pthread_sigmask"):
         yield
         return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, *FATAL_SIGNALS])
     try:
         yield
     finally:
