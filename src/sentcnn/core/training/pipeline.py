@@ -24,7 +24,7 @@ from sentcnn.core.training.loop import Checkpoint, as_model, train_network
 from sentcnn.core.training.plan import Plan, Setup, make_plan
 from sentcnn.core.training.recalibration import recalibrate
 from sentcnn.core.training.splits import FOLDS, Split, Splitter
-from sentcnn.core.training.training_set import MakeTargets, TrainingSet
+from sentcnn.core.training.training_set import MakeTargets, TrainingSet, with_hard_targets
 from sentcnn.examples import DataSet, Examples
 
 REFIT_FRACTION, FAST_REFIT_FRACTION = 0.4, 0.25  # of the epochs up to the best one
@@ -51,7 +51,10 @@ def train_model(setup: Setup, data: DataSet, best: BestSoFar) -> Validation:
     if setup.initial_model and dev and not rows:
         return recalibrate(setup, setup.initial_model, dev)
     plan = make_plan(setup, checks.check_task(rows, setup), rows, has_dev=bool(dev))
-    plan, targets, is_correction = corrections.plan_for(plan, rows, bool(dev))
+    targets: MakeTargets = with_hard_targets
+    is_correction = False
+    if setup.initial_model:
+        plan, targets, is_correction = corrections.plan_for(plan, rows, bool(dev))
     splits = split_rows(plan, rows, dev)
     run = validate(plan, splits, targets, best)
     run = refit(plan, splits, targets, best, run)
