@@ -20,7 +20,7 @@ from sentcnn.files.labels import labels_in_cells
 from sentcnn.files.layout import NEEDED_IN_REVIEW, REVIEW_COLUMNS, review_name
 from sentcnn.files.provenance import cells_of, label_keys
 from sentcnn.files.spreadsheets import could_become
-from sentcnn.files.whole_table import WholeTable
+from sentcnn.files.table import WholeTable
 from sentcnn.system.escaping import unescape_formula
 from sentcnn.system.listener import Listener
 

@@ -48,9 +48,10 @@ from sentcnn.files.layout import (
     is_review,
     review_name,
 )
+from sentcnn.files.parts import read_parts
 from sentcnn.files.provenance import LABELLED_BY, read_provenance
 from sentcnn.files.source import is_folder
-from sentcnn.files.whole_table import WholeTable, read_whole_table
+from sentcnn.files.table import WholeTable, read_whole_table
 from sentcnn.system.escaping import unescape_formula
 from sentcnn.system.listener import QUIET, Listener
 
@@ -92,7 +93,8 @@ def read_labelled(
         examples, unlabelled = read_folder(Path(source), layout.encoding, known_labels, listener)
         return FileData(examples, unlabelled=unlabelled)
     known = set(map(normalise, known_labels))
-    table = read_whole_table(source, layout, known, listener)
+    read = read_parts if is_folder(source) else read_whole_table
+    table = read(source, layout, known, listener)
     by_first_word = table.records.format == first_words.LABEL_SPACE_TEXT
     if reviewed := is_review(table.header.names):
         check_review(table)

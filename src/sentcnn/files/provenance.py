@@ -3,7 +3,7 @@
 from sentcnn.examples import Labels, Provenance
 from sentcnn.files.labels import labels_in_cells, spelling_key
 from sentcnn.files.layout import is_review, review_name
-from sentcnn.files.whole_table import WholeTable
+from sentcnn.files.table import WholeTable
 from sentcnn.system.escaping import unescape_formula
 
 LABELLED_BY = "labelled_by"

@@ -3,10 +3,14 @@
 `predict` streams a table, and samples its first rows. Training's sample is the whole file.
 """
 
+import codecs
 import random
+import re
+import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from sentcnn.errors import SentCNNError
 from sentcnn.files.batches import (
@@ -17,12 +21,17 @@ from sentcnn.files.batches import (
     count_filled,
     format_rows,
     look_ahead,
+    pick,
     to_cell,
+    until_fault,
 )
 from sentcnn.files.columns import Column, find_header_row
+from sentcnn.files.first_words import LABEL_SPACE_TEXT, split_first_word
 from sentcnn.files.formats import read_records
-from sentcnn.files.layout import Layout
-from sentcnn.files.source import Source, check_size
+from sentcnn.files.formats.delimited import PLAIN
+from sentcnn.files.labels import normalise
+from sentcnn.files.layout import LABEL_NAMES, TEXT_NAMES, Layout, has_name, is_review
+from sentcnn.files.source import Source, check_size, display_name, open_source
 from sentcnn.system.listener import Listener
 
 SAMPLE_ROWS = 2000
@@ -165,3 +174,114 @@ def make_columns(
 
 def _size(rows: CellBatch) -> int:
     return sum(len(cell) for cells in rows.cells for cell in cells)
+
+
+# Labelled tables, which are held in memory
+
+
+class WholeTable:
+    """All the rows of a file, or of a folder of parts, under one header."""
+
+    def __init__(self, name: str, header: Header, first: Table) -> None:
+        if len(header.names) < 2 and not first.records.nested:
+            raise SentCNNError(
+                f"{name} has one column, so no labels. Put them in a second column"
+                + (", or check --delimiter." if first.layout.delimiter else ".")
+            )
+        self.name, self.header = name, header
+        self.records = first.records  # all parts have one format
+        self.parts: dict[str, Records] = {}  # for each file that has rows
+        self.rows = CellBatch()  # each has a cell for every column
+        self.files: list[str] = []  # each row's
+        self.columns: list[Column] = []
+
+    def add(self, part: Table, header: Header, partitions: dict[str, str]) -> None:
+        """Add a file's rows. The columns that its own `header` lacks come from `partitions`."""
+        self.parts[part.name] = part.records
+        names = self.header.names
+        lacking = [name for name in names if name not in header.names]
+        added = [partitions.get(name, "") for name in lacking]
+        order = list(map([*header.names, *lacking].index, names))
+        for batch in until_fault(part.batches(header)):
+            rows = batch.rows(names)
+            if header.names != names:
+                rows = [pick(cells + added, order) for cells in rows]
+            self.rows.extend(CellBatch(batch.lines, rows))
+            self.files += [part.name] * len(batch)
+
+    def find_columns(self, known_labels: Collection[str]) -> None:
+        """Set `columns` once every part has been added, or refuse a table that has no examples."""
+        sample = sample_rows(self.rows.cells)
+        is_lone = len(sample) == 1 and not self.header.named
+        if not sample or (is_lone and _are_names(sample[0], known_labels)):
+            raise SentCNNError(
+                f"{self.name} has a header but no rows. Check that it is the right file."
+            )
+        self.columns = make_columns(self.parts.values(), self.header, sample)
+
+    def place(self, row: int) -> str:
+        return f"{self.files[row]}, line {self.rows.lines[row]}"
+
+    def format_rows(self, rows: list[int]) -> str:
+        """For notices: how many `rows` there are, and where the first of them are."""
+        if self.name in self.parts:
+            return format_rows(pick(self.rows.lines, rows))
+        if len(rows) == 1:
+            return f"1 row ({self.place(rows[0])})"
+        return f"{len(rows):,} rows ({self.place(rows[0])}, ...)"
+
+
+def read_whole_table(
+    path: str | Path, layout: Layout, known_labels: Collection[str], listener: Listener
+) -> WholeTable:
+    """The labelled table in one file. `known_labels` are normalised."""
+    table = read_part(path, layout, {}, listener)
+    if table is None:
+        raise no_rows(path)
+    header = table.find_header(table.layout, known_labels)
+    whole = WholeTable(table.name, header, table)
+    whole.add(table, header, {})
+    whole.find_columns(known_labels)
+    return whole
+
+
+def read_part(
+    path: str | Path, layout: Layout, partitions: dict[str, str], listener: Listener
+) -> Table | None:
+    """A labelled file with every row in its sample, or None if it has no rows."""
+    source = open_source(path, layout.encoding)
+    layout = _parsing_layout(source.head, layout)
+    source.encoding = layout.encoding
+    source.check_limits()
+    table = Table(source, layout, listener)
+    if mark := table.records.better_delimiter:
+        typed = shlex.quote(mark) if mark.isprintable() else f"${mark!r}"
+        raise SentCNNError(
+            f"{source.name} seems to have {mark!r} between its cells. Pass --delimiter {typed}"
+        )
+    table.sample_all()
+    has_labels = has_name(partitions, LABEL_NAMES) or partitions.keys() & layout.label_columns
+    if table.records.format == PLAIN and not has_labels:
+        table.records.format = LABEL_SPACE_TEXT
+        table.sample.cells = [split_first_word(line) for (line,) in table.sample.cells]
+    return table if any(map(count_filled, table.sample.cells)) else None
+
+
+def no_rows(path: str | Path) -> SentCNNError:
+    return SentCNNError(f"{display_name(path)} has no rows. Check that it is the right file.")
+
+
+def _parsing_layout(first_block: bytes, layout: Layout) -> Layout:
+    """`layout`, less the flags that were meant for other files if this one is a review."""
+    first_line = first_block[:1000].partition(b"\n")[0].decode("ascii", "ignore")
+    if not is_review(re.split(r'[,;\t"\r]', first_line)):
+        return layout
+    encoding = None if first_block.startswith(codecs.BOM_UTF8) else layout.encoding
+    return replace(layout.for_review(), encoding=encoding)
+
+
+def _are_names(cells: list[str], known_labels: Collection[str]) -> bool:
+    """Whether a file's only row is a header. There are no other rows to compare it with."""
+    if any(normalise(cell) in known_labels for cell in cells):
+        return False
+    return has_name(cells, TEXT_NAMES) or all(cell.strip().isidentifier() for cell in cells)

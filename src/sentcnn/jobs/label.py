@@ -21,8 +21,8 @@ from sentcnn.files.labels import SCORE, labels_in_cells, merge_spellings
 from sentcnn.files.layout import Layout
 from sentcnn.files.sequences import as_texts
 from sentcnn.files.source import display_name, open_source
+from sentcnn.files.table import read_whole_table
 from sentcnn.files.texts import read_unlabelled
-from sentcnn.files.whole_table import read_whole_table
 from sentcnn.jobs.review.entries import cell
 from sentcnn.labelling import DEFAULT_COUNT, DEFAULT_JOBS, DEFAULT_MODEL
 from sentcnn.labelling.asking import ask
