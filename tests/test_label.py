@@ -85,18 +85,22 @@ def test_a_file_of_an_earlier_release_resumes_and_trains(server):
 
 
 @posix
-@pytest.mark.parametrize(("ending", "kept"), [(signal.SIGKILL, 6), (signal.SIGINT, 10)])
-def test_a_stopped_run_loses_no_answer_and_holds_up_no_other(server, ending, kept):
+@pytest.mark.parametrize(
+    ("ending", "jobs", "kept"),
+    [(signal.SIGKILL, 4, 6), (signal.SIGINT, 4, 10), (signal.SIGINT, 1, 7)],
+)
+def test_a_stopped_run_loses_no_answer_and_holds_up_no_other(server, ending, jobs, kept):
     tickets, release = threading.Semaphore(6), threading.Event()
 
     def answer(text, request):
         if not tickets.acquire(blocking=False):
             release.wait()
+            time.sleep(0.2 * (process.poll() is None))  # a run that does not wait ends first
         return by_cue(text)
 
     server.answer = answer
-    with spawn(*server.command, "posts.txt") as process:
-        while len(server.texts) < 10 and process.poll() is None:  # four are then on their way
+    with spawn(*server.command, "posts.txt", "--jobs", jobs) as process:
+        while len(server.texts) < 6 + jobs and process.poll() is None:  # each job is then waiting
             time.sleep(0.01)
         assert "another run is writing" in fails(*server.command, "posts.txt")
         process.send_signal(ending)

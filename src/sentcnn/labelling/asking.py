@@ -52,33 +52,35 @@ def ask(
                     f"{faults.most_common(1)[0][0]}. Try another model, with a new file for -o."
                 )
 
-    def work(positions: Iterable[int]) -> None:
+    def work(positions: Iterable[int], done: threading.Event) -> None:
         try:
             for position in takewhile(lambda _: not stopping.is_set(), positions):
                 ask_about(position)
         except Exception as error:  # the main thread raises it
             fatal.append(error)
             stopping.set()
+        finally:
+            done.set()
 
     def run(count: int, positions: Iterable[int]) -> None:
-        # They are daemons, so that a server that hangs cannot keep the process from ending.
-        threads = [
-            threading.Thread(target=work, args=[positions], daemon=True) for _ in range(count)
-        ]
+        # One for each thread. A Ctrl-C during `join` can make a busy thread pass for ended.
+        ends: list[threading.Event] = []
         try:
-            for thread in threads:
-                thread.start()
-            while not stopping.is_set() and (busy := [t for t in threads if t.is_alive()]):
+            for _ in range(count):
+                ends.append(threading.Event())
+                # As a daemon, it cannot keep the process from ending when a server hangs.
+                threading.Thread(target=work, args=[positions, ends[-1]], daemon=True).start()
+            while not stopping.is_set() and (busy := [end for end in ends if not end.is_set()]):
                 listener.progress("Labelling", faults.total() + len(failures), len(texts))
-                busy[0].join(0.2)
+                busy[0].wait(0.2)
         except BaseException:
             stopping.set()
             listener.notice("Stopping, once the answers that are on their way have been saved")
             raise
         finally:
             deadline = time.monotonic() + SECONDS_TO_FINISH
-            for thread in filter(threading.Thread.is_alive, threads):
-                thread.join(max(0, deadline - time.monotonic()))
+            for end in ends:
+                end.wait(max(0, deadline - time.monotonic()))
 
     run(1, islice(waiting, 1))  # alone, so that a wrong key or setting costs one request
     run(jobs, waiting)
