@@ -171,7 +171,7 @@ def test_true_labels_are_found_beside_predictions(write, content):
         ("inbox.csv", lines("{n},{t}"), 1),
         ("inbox", lines("{n}\t{t}"), 1),
         ("inbox", lines('{{"id": {n}, "body": "{t}"}}'), 1),
-        ("inbox", gzip.compress(lines("__label__{l} {t}").encode()), 1),
+        ("inbox", gzip.compress(lines("__label__{l} {t}").encode(), mtime=0), 1),
         ("inbox", "title|body\n" + lines("|{t}"), 2),
     ],
     ids=lambda value: repr(value)[:20],
